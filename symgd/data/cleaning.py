@@ -1,0 +1,219 @@
+"""A block of cells to checked arrays: bad cells are refused and missing ones marked."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from math import isfinite
+
+import numpy as np
+
+from symgd.data.columns import BadCell, Converter, Labels, as_array
+from symgd.data.dataset import Part, slices
+from symgd.data.names import Selection
+from symgd.data.request import Reading, Wanted
+from symgd.data.table import Block, Table, shorten
+from symgd.errors import InputError
+
+LABEL = "\0label"  # the key of the group codes in a part, which no formula can spell
+
+
+@dataclass
+class Tally:
+    """What cleaning has met so far. It is small, so a worker can send it to the client."""
+
+    rows: int = 0
+    left_out: int = 0
+    first_left_out: str = ""
+    gaps: dict[str, None] = field(default_factory=dict)  # the headers with missing cells
+    widths: dict[str, int] = field(default_factory=dict)
+    earliest: dict[str, np.datetime64] = field(default_factory=dict)
+    undated: set[str] = field(default_factory=set)
+    met: set[str] = field(default_factory=set)
+    notes: dict[str, None] = field(default_factory=dict)
+
+    def add(self, other: "Tally") -> "Tally":
+        self.rows += other.rows
+        self.left_out += other.left_out
+        self.first_left_out = self.first_left_out or other.first_left_out
+        self.gaps |= other.gaps
+        self.undated |= other.undated
+        self.met |= other.met
+        self.notes |= other.notes
+        for name, width in other.widths.items():
+            self.saw_width(name, width)
+        for name, date in other.earliest.items():
+            self.saw_date(name, date)
+        return self
+
+    def saw_date(self, name: str, date: np.datetime64) -> None:
+        self.earliest[name] = min(self.earliest.get(name, date), date)
+
+    def saw_width(self, name: str, width: int) -> None:
+        if (known := self.widths.setdefault(name, width)) != width:
+            raise InputError(f"{name} has {known} columns in some rows and {width} in others.")
+
+
+class Cleaner:
+    """Cleans the blocks of one table in turn."""
+
+    def __init__(self, table: Table, selection: Selection, wanted: Wanted, reading: Reading):
+        self.origin, self.headers = table.origin, table.headers
+        self.conventions = (reading, table.shown, table.usual)
+        self.selection, self.wanted = selection, wanted
+        self.converters: dict[int, Converter] = {}
+        self.labels = Labels()
+        self.tally = Tally()
+
+    def __call__(self, block: Block) -> tuple[Part, np.ndarray | None]:
+        """The arrays with all their rows, and which rows to keep if not all."""
+        columns = {position: as_array(values) for position, values in block.columns.items()}
+        rows = self._length(columns)
+        part: Part = {}
+        gaps: dict[int, np.ndarray | None] = {}
+        try:
+            for name, positions in self.selection.numbers.items():
+                arrays = []
+                for position in positions:
+                    arrays.append(self._convert(name, position, columns[position]))
+                    gaps[position] = _missing(arrays[-1])
+                    self._check_sign(name, arrays[-1])
+                part[name] = (
+                    self._matrix(name, arrays) if name in self.wanted.matrices else arrays[0]
+                )
+            if self.selection.label is not None:
+                position = self.selection.label
+                part[LABEL] = self.labels(self._vector(position, columns[position]))
+                if gaps.get(position) is None:
+                    gaps[position] = _missing(part[LABEL])
+        except BadCell as bad:
+            place, content = block.cell(position, bad.row)
+            raise InputError(
+                f"In {self.origin}, {place}, column {shorten(self.headers[position].strip())}: "
+                f'"{shorten(content)}" {bad.complaint}'
+            ) from None
+        keep = self._keep(block, {p: mask for p, mask in gaps.items() if mask is not None})
+        self._count(part, rows, keep, block.notes)
+        return part, keep
+
+    def _length(self, columns: dict[int, np.ndarray]) -> int:
+        for position, values in columns.items():
+            if values.ndim == 0:
+                raise InputError(
+                    f"The column {self.headers[position]} must be a list or an array of values. "
+                    "To hold a name constant, use fixed."
+                )
+        lengths = {len(values) for values in columns.values()}
+        if len(lengths) > 1:
+            each = ", ".join(f"{self.headers[p]} has {len(v)}" for p, v in columns.items())
+            raise InputError(
+                f"The columns must have the same number of rows: {shorten(each, 300)}."
+            )
+        return lengths.pop()
+
+    def _vector(self, position: int, values: np.ndarray) -> np.ndarray:
+        if values.ndim == 1:
+            return values
+        if values.shape[1:] == (1,):
+            return values[:, 0]
+        raise InputError(
+            f"The column {self.headers[position]} has the shape {values.shape}, but needs one "
+            "value per row. A matrix has two dimensions and is used as in dot(w, x)."
+        )
+
+    def _convert(self, name: str, position: int, values: np.ndarray) -> np.ndarray:
+        if name in self.wanted.matrices:
+            if values.dtype == object and values.ndim == 1 and len(values) and np.ndim(values[0]):
+                values = _from_lists(values)
+            if values.ndim == 2 and values.dtype.kind in "fiub":
+                return values
+            if values.ndim == 2 and values.size:
+                return np.column_stack([self._convert(name, position, v) for v in values.T])
+        values = self._vector(position, values)
+        if values.dtype == np.float64:
+            return values
+        converter = self.converters.setdefault(position, Converter(*self.conventions))
+        values = converter(values)
+        self.tally.met |= converter.met
+        if converter.remark:
+            self.tally.notes[f"In the column {self.headers[position]}, {converter.remark}."] = None
+        if values.dtype.kind == "M" and name in self.wanted.matrices:
+            raise BadCell(0, "is a date, which cannot be part of a matrix.")
+        return values
+
+    def _check_sign(self, name: str, values: np.ndarray) -> None:
+        strict = name in self.wanted.positive
+        if (strict or name in self.wanted.non_negative) and len(values):
+            if values.dtype.kind == "M":
+                raise BadCell(0, "is a date, where a number is needed.")
+            wrong = values <= 0 if strict else values < 0
+            if np.count_nonzero(wrong):
+                raise BadCell(
+                    int(wrong.nonzero()[0][0]),
+                    f"must be {'positive' if strict else 'zero or more'}. "
+                    "Correct it, or empty it to leave the row out.",
+                )
+
+    def _matrix(self, name: str, arrays: list[np.ndarray]) -> np.ndarray:
+        matrix = arrays[0] if len(arrays) == 1 and arrays[0].ndim == 2 else np.column_stack(arrays)
+        if len(matrix):
+            if not matrix.shape[1]:
+                raise InputError(f"The matrix {name} has no columns.")
+            self.tally.saw_width(name, matrix.shape[1])
+        return matrix
+
+    def _keep(self, block: Block, gaps: dict[int, np.ndarray]) -> np.ndarray | None:
+        if not gaps:
+            return None
+        missing = np.logical_or.reduce(list(gaps.values()))
+        self.tally.gaps |= dict.fromkeys(self.headers[position].strip() for position in gaps)
+        if not self.tally.first_left_out:
+            self.tally.first_left_out = block.cell(next(iter(gaps)), int(missing.argmax()))[0]
+        return ~missing
+
+    def _count(self, part: Part, rows: int, keep: np.ndarray | None, notes: Iterable[str]) -> None:
+        kept = rows if keep is None else int(np.count_nonzero(keep))
+        self.tally.rows += kept
+        self.tally.left_out += rows - kept
+        self.tally.notes |= dict.fromkeys(notes)
+        for name, values in part.items() if kept else ():
+            if values.dtype.kind == "M":
+                self.tally.saw_date(name, (values if keep is None else values[keep]).min())
+            else:
+                self.tally.undated.add(name)
+
+
+def _from_lists(rows: np.ndarray) -> np.ndarray:
+    """A matrix from a column that holds a list in each row, as frames and Parquet do."""
+    width = len(rows[0])
+    for row, values in enumerate(rows):
+        if values is not None and (np.ndim(values) != 1 or len(values) != width):
+            raise BadCell(row, f"is not a list of {width} numbers like the first row.")
+    return np.array([[np.nan] * width if values is None else values for values in rows])
+
+
+def _missing(values: np.ndarray) -> np.ndarray | None:
+    """Which rows have a missing value, or None if none has. Infinite values are refused."""
+    if values.dtype.kind == "M":
+        missing = np.isnat(values)
+    elif values.dtype.kind != "f" or (values.ndim == 1 and isfinite(_total(values))):
+        return None
+    else:
+        missing = np.zeros(len(values), bool)
+        for rows in slices(len(values), values[:1].nbytes):
+            block = values[rows].reshape(len(missing[rows]), -1)
+            with np.errstate(all="ignore"):
+                suspects = np.flatnonzero(
+                    ~np.isfinite(block @ np.ones(block.shape[1], block.dtype))
+                )
+            block = block[suspects]
+            if (infinite := np.isinf(block).any(axis=1)).any():
+                raise BadCell(
+                    rows.start + int(suspects[infinite.argmax()]),
+                    "is infinite. Correct it, or empty it to leave the row out.",
+                )
+            missing[rows.start + suspects] = np.isnan(block).any(axis=1)
+    return missing if missing.any() else None
+
+
+def _total(values: np.ndarray) -> float:
+    # Unlike sum, einsum does not warn of overflow, and errstate costs more than a short sum.
+    return np.einsum("i->", values)

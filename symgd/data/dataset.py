@@ -1,0 +1,104 @@
+"""The clean rows of a fit, wherever they are kept."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+PART_BYTES = 16 * 2**20
+
+Part = dict[str, np.ndarray]
+T = TypeVar("T")
+
+
+class Groups(NamedTuple):
+    labels: list[Any]  # in order of first appearance
+    sizes: np.ndarray
+
+
+class Parts(Protocol):
+    """Rows that are never all in this process at once."""
+
+    sizes: list[int]
+
+    def fold(self, tasks: dict[int, Callable[[Part], T]], merge: Callable[[T, T], T]) -> T:
+        """Run each task on the part of that number, and merge the results in order."""
+
+
+@dataclass
+class LocalParts:
+    sizes: list[int]
+    fetch: Callable[[int], Part]
+
+    def fold(self, tasks: dict[int, Callable[[Part], T]], merge: Callable[[T, T], T]) -> T:
+        return functools.reduce(merge, (task(self.fetch(index)) for index, task in tasks.items()))
+
+
+@dataclass(eq=False)
+class Dataset:
+    origin: str
+    columns: dict[str, str]  # the formula's name to the header as the source spells it
+    headers: tuple[str, ...]
+    widths: dict[str, int]  # the number of columns of each matrix
+    rows: int
+    notes: tuple[str, ...]
+    epochs: dict[str, np.datetime64]  # day 0 of each date column
+    groups: Groups | None
+    arrays: Part | None  # None when the rows are streamed or on a cluster
+    parts: Parts | None = None
+
+    def reduce(self, function: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
+        """Merge the function's results for all parts of the rows, always in the same order."""
+        if self.parts is None:
+            return function(self.arrays or {})
+        task = functools.partial(_in_days, function, self.epochs)
+        return self.parts.fold(dict.fromkeys(range(len(self.parts.sizes)), task), merge)
+
+    def sample(self, count: int, seed: int = 0) -> Part:
+        """Rows drawn at random, in their original order: the same ones wherever they are kept."""
+        if count >= self.rows and self.arrays is not None:
+            return self.arrays
+        size = min(max(count, 1), self.rows)
+        rows = np.sort(np.random.default_rng(seed).choice(self.rows, size, replace=False))
+        if self.parts is None:
+            return take(rows, self.arrays or {})
+        starts = np.cumsum([0, *self.parts.sizes])
+        shares = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+        tasks: dict[int, Callable[[Part], list[Part]]] = {
+            index: functools.partial(_draw, share - starts[index])
+            for index, share in enumerate(shares)
+            if len(share)
+        }
+        return in_days(join(self.parts.fold(tasks, list.__add__)), self.epochs)
+
+
+def take(rows: np.ndarray | slice | None, part: Part) -> Part:
+    return part if rows is None else {name: values[rows] for name, values in part.items()}
+
+
+def join(parts: Sequence[Part]) -> Part:
+    """All parts as one. They are emptied on the way, so only one column is ever held twice."""
+    if len(parts) == 1:
+        return parts[0]
+    return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+
+
+def slices(rows: int, row_bytes: int) -> list[slice]:
+    step = max(1, PART_BYTES // max(1, row_bytes))
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def in_days(part: Part, epochs: dict[str, np.datetime64]) -> Part:
+    return part | {
+        name: (part[name] - day) / np.timedelta64(1, "D") for name, day in epochs.items()
+    }
+
+
+def _in_days(function: Callable[[Part], T], epochs: dict[str, np.datetime64], part: Part) -> T:
+    return function(in_days(part, epochs))
+
+
+def _draw(rows: np.ndarray, part: Part) -> list[Part]:
+    return [take(rows, part)]
