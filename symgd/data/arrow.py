@@ -27,7 +27,7 @@ def parse_csv(
         table = csv.read_csv(
             pa.py_buffer(text.encode()),
             csv.ReadOptions(column_names=list(map(str, range(width)))),
-            csv.ParseOptions(delimiter=delimiter),
+            csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
             csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),

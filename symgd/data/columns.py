@@ -27,14 +27,15 @@ def as_array(values: Any) -> np.ndarray:
     if type(values) is np.ndarray:
         return values
     if hasattr(values, "filled"):  # masked entries are missing
-        blank = np.nan if values.dtype.kind in "fiub" else None
-        return np.where(values.mask, blank, values.data) if values.mask.any() else values.data  # type: ignore[arg-type]
-    if isinstance(values, list | tuple) and any(isinstance(v, str) for v in values):
-        return np.fromiter(values, object)  # or NumPy would turn the numbers beside it into text
+        blank: Any = np.nan if values.dtype.kind in "fiub" else None
+        return np.where(values.mask, blank, values.data) if values.mask.any() else values.data
     try:
-        return np.asarray(values)
+        array = np.asarray(values)
     except ValueError:  # rows of unequal length, which are then refused one by one
         return np.fromiter(values, object)
+    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+        return np.array(values, object)  # or the numbers beside a piece of text become text too
+    return array
 
 
 @dataclass
@@ -192,7 +193,9 @@ class Labels:
         return np.repeat(runs, np.diff(starts, append=len(values)))
 
     def _code(self, label: Any) -> float:
-        if type(label) is not int:
+        if isinstance(label, float) and label != label:
+            return np.nan
+        if type(label) not in (int, float):
             text = cells.as_text(label)
             if cells.is_absent(text):
                 return np.nan
@@ -204,7 +207,7 @@ class Labels:
 
 
 def typed_labels(texts: list[str]) -> list[Any]:
-    """Labels from a text file as numbers, unless that would lose something: 007, or 1.1 and 1.10."""
+    """Labels from a file as numbers, unless that would lose something: 007, or 1.1 and 1.10."""
     if all(re.fullmatch(r"-?(0|[1-9][0-9]{0,17})([.,][0-9]+)?", text) for text in texts):
         kind = int if all(text.lstrip("-").isdigit() for text in texts) else float
         numbers = [kind(text.replace(",", ".")) for text in texts]

@@ -1,6 +1,7 @@
 """The clean rows of a fit, wherever they are kept."""
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -71,7 +72,8 @@ class Dataset:
             for index, share in enumerate(shares)
             if len(share)
         }
-        return in_days(join(self.parts.fold(tasks, list.__add__)), self.epochs)
+        drawn = self.parts.fold(tasks, operator.add)
+        return in_days(join(drawn), self.epochs)
 
 
 def take(rows: np.ndarray | slice | None, part: Part) -> Part:

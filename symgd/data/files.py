@@ -18,7 +18,7 @@ from symgd.data.table import Table, shorten
 from symgd.data.text import HEAD_CHARACTERS, open_text
 from symgd.errors import InputError, did_you_mean
 
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -46,7 +46,7 @@ def open_file(path: str, wanted: Wanted, reading: Reading) -> Iterator[Table]:
         ) from None
     except UnicodeError:
         raise InputError(
-            f"{origin} is not text in {reading.encoding or 'an encoding that symgd recognises'}. "
+            f"{origin} is not text in {reading.encoding or 'one encoding throughout'}. "
             "Save it as UTF-8, or name its encoding, as in --encoding cp1252."
         ) from None
     except Exception as error:  # each reader has its own errors for a damaged file
@@ -67,9 +67,8 @@ def _copy(stream: BinaryIO, stack: ExitStack) -> str:
 def _open(path: str, origin: str, wanted: Wanted, reading: Reading, stack: ExitStack) -> Table:
     # By content, since pipes have no suffix and instruments call their text files .xls.
     with open(path, "rb") as file:
-        head = file.read(HEAD_CHARACTERS)
-        if rest := file.readline(HEAD_CHARACTERS):  # end on a whole character, also of UTF-16
-            head = (head + rest)[: (len(head) + len(rest)) // 4 * 4]
+        head = file.read(HEAD_CHARACTERS) + file.readline(HEAD_CHARACTERS)
+    head = head.removesuffix(b"\n") if len(head) % 2 else head  # half a line end of UTF-16
     if head.startswith(b"\x93NUMPY"):
         return open_memory(np.load(path, "r", allow_pickle=False), origin, wanted, reading)
     if head.startswith(ZIP) and head[30 : 30 + head[26]].endswith(b".npy"):
@@ -86,14 +85,8 @@ def _open(path: str, origin: str, wanted: Wanted, reading: Reading, stack: ExitS
 
         reading.refuse(origin, "names", "encoding")
         return open_parquet(path, origin)
-    encoding = reading.encoding or _encoding(head)
+    from bs4.dammit import UnicodeDammit
+
+    # It goes by the byte-order mark and then by this order; statistical guessers misjudge numbers.
+    encoding = reading.encoding or UnicodeDammit(head, user_encodings=ENCODINGS).original_encoding
     return open_text(partial(open, path, encoding=encoding), origin, wanted, reading)
-
-
-def _encoding(head: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(head, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False).best()
-    if best is None:
-        raise UnicodeError
-    return best.encoding

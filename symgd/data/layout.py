@@ -5,11 +5,11 @@ The formula helps. The header is the first line that holds its names with values
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import islice
-from typing import NamedTuple
+from statistics import mode
+from typing import TYPE_CHECKING, NamedTuple
 
 from symgd.data import cells
 from symgd.data.names import fold, match
@@ -17,8 +17,12 @@ from symgd.data.request import Wanted
 from symgd.data.table import listed, shorten
 from symgd.errors import InputError
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
 HEAD_LINES = 1000  # the header must be among these
 ROWS_TRIED = 20
+CELLS_TRIED = 100
 ROWS_OF_UNITS = 3
 GAP = re.compile(r"[ \t]{2,}")
 
@@ -27,7 +31,7 @@ class Separator(NamedTuple):
     delimiter: str
     squeeze: Callable[[str], str] | None = None  # for columns that are aligned with spaces
 
-    def records(self, lines: Sequence[str]) -> Iterator[list[str]]:
+    def records(self, lines: Sequence[str]) -> "Reader":
         prepared = map(self.squeeze, lines) if self.squeeze else lines
         return csv.reader(prepared, delimiter=self.delimiter, skipinitialspace=True, strict=True)
 
@@ -86,8 +90,9 @@ class Finder:
         try:
             row = next(records)
         except csv.Error:  # a title may hold any quotes
-            return Row(start, start + 1, [self.lines[start].strip()])
-        return Row(start, start + records.line_num, [cell.strip() for cell in row])  # type: ignore[attr-defined]
+            row = self.lines[start].split(None if separator.squeeze else separator.delimiter)
+            return Row(start, start + 1, [cell.strip() for cell in row])
+        return Row(start, start + records.line_num, [cell.strip() for cell in row])
 
     def below(self, start: int, separator: Separator) -> Iterator[Row]:
         while start < len(self.lines):
@@ -139,21 +144,21 @@ class Finder:
         body = [row.cells for row in rows if row.start >= start]
         return Layout(separator, tuple(header.cells), start, body, tuple(notes))
 
-    def _shape(self) -> tuple[Separator, list[Row]]:
+    def _shape(self, separators: Sequence[Separator]) -> tuple[Separator, list[Row]]:
         """The separator that finds the most values, and the rows that hold some."""
 
         def values(separator: Separator) -> list[Row]:
             rows = self.below(0, separator)
-            return [row for row in rows if any(map(cells.is_value, row.cells[:50]))]
+            return [row for row in rows if _count_values(row.cells)]
 
-        def merit(separator: Separator) -> tuple[int, bool]:
-            # 1,5;2,5 splits at commas too, but leaves a cell with the true separator in it.
+        def merit(separator: Separator) -> tuple[int, int]:
             rows = [trimmed(row.cells) for row in values(separator)]
+            # 1,5;2,5 splits at commas too, but leaves a cell with the true separator in it.
             whole = [row for row in rows if not any(";" in c or "\t" in c for c in row)]
-            clean = sum(all(cells.is_value(c) or " " not in c for c in row[:50]) for row in whole)
-            return len(whole) + clean, any(len(row) > 1 for row in whole)
+            width = mode(map(len, whole)) if whole else 0
+            return sum(_count_values(row) for row in whole if len(row) == width), -width
 
-        separator = max(self.separators, key=merit)
+        separator = max(separators, key=merit)
         rows = values(separator)
         if not rows:
             raise InputError(
@@ -161,19 +166,18 @@ class Finder:
                 if any(self.filled)
                 else f"There is nothing in {self.origin}."
             )
-        width = Counter(len(trimmed(row.cells)) for row in rows).most_common(1)[0][0]
-        typical = Counter(sum(map(cells.is_value, row.cells[:50])) for row in rows).most_common(1)
-        first = next(
-            index
-            for index, row in enumerate(rows)
-            if (len(row.cells) >= width and _filled_in(row.cells) >= typical[0][0])
-            or index == len(rows) - 1
-        )
-        return separator, rows[first:]
+        # The table begins at the first row that is as wide and as full as most.
+        width = mode(len(trimmed(row.cells)) for row in reversed(rows))
+        typical = mode(_count_values(row.cells) for row in reversed(rows))
+        for index, row in enumerate(rows):
+            missing = sum(map(cells.is_missing, row.cells[:width]))
+            if len(row.cells) >= width and _count_values(row.cells) + missing >= typical:
+                return separator, rows[index:]
+        return separator, rows
 
     def _by_shape(self) -> Layout:
         """The likeliest header, when no line holds the names, so that the refusal can list it."""
-        separator, rows = self._shape()
+        separator, rows = self._shape(self.separators)
         width = len(trimmed(rows[0].cells))
         above = [
             row
@@ -198,24 +202,19 @@ class Finder:
         # The names tell how many cells a row has, which settles whether 1,5 is one or two.
         counts = {separator: width(separator) for separator in self.separators}
         most = max(counts.values())
-        self.separators = [separator for separator, count in counts.items() if count == most]
-        separator, rows = self._shape()
-        if (found := max(len(trimmed(row.cells)) for row in rows[:ROWS_TRIED])) != len(names) and (
-            not most
-        ):
+        separator, rows = self._shape([s for s, count in counts.items() if count == most])
+        if not most:
+            found = max(len(trimmed(row.cells)) for row in rows)
             raise InputError(f"There are {found} columns in {self.origin}, but {len(names)} names.")
         start = rows[0].start
-        skipped = [line for line in self.lines[:start] if line.strip() and line[0] != "#"]
-        notes = [
-            f'The data begin on line {start + 1}, below "{shorten(line.strip())}".'
-            for line in skipped[-1:]
-        ]
+        skipped = [line.strip() for line in self.lines[:start] if line.strip() and line[0] != "#"]
+        notes = [f'The data begin on line {start + 1}, below "{shorten(s)}".' for s in skipped[-1:]]
         body = [row.cells for row in rows[:ROWS_TRIED]]
         return Layout(separator, tuple(map(str, names)), start, body, tuple(notes))
 
 
-def _filled_in(row: list[str]) -> int:
-    return sum(cells.is_value(cell) or cells.is_missing(cell) for cell in row[:50])
+def _count_values(row: list[str]) -> int:
+    return sum(map(cells.is_value, row[:CELLS_TRIED]))
 
 
 def _spellings(row: Row, separator: Separator) -> list[Row]:

@@ -57,7 +57,7 @@ def _unnamed(
     array = source if hasattr(source, "chunks") else as_array(source)
     if array.ndim not in (1, 2):
         raise InputError(
-            f"The data must be a mapping of columns, a data frame, a 2-D array or a path, not "
+            "The data must be a mapping of columns, a data frame, a 2-D array or a path, not "
             + (f"an array of shape {array.shape}." if array.ndim else f"{type(source).__name__}.")
         )
     array = array[:, None] if array.ndim == 1 else array

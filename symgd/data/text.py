@@ -2,10 +2,12 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, TextIO
+from functools import cache, partial
+from itertools import chain, pairwise
+from typing import TextIO
 
 import numpy as np
 
@@ -19,6 +21,9 @@ from symgd.errors import InputError
 HEAD_CHARACTERS = 2**21
 BLOCK_CHARACTERS = 2**22
 ARROW_CHARACTERS = 2**18  # below this, importing Arrow costs more than it saves
+SUMMARY = re.compile(
+    r'[ "]*((grand )?totals?|sum|mean|average|median|sd|std|stdev):?"?(?=[,;|\t]| +[-\d])', re.I
+)
 
 
 def open_text(
@@ -33,7 +38,7 @@ def open_text(
     lines = [line + "\n" for line in head.split("\n", HEAD_LINES + 50)]
     if len(head) >= HEAD_CHARACTERS - 1 or len(lines) > HEAD_LINES + 50:
         lines.pop()  # not a whole line
-    if "\0" in "".join(lines[:10]):
+    if head.count("\0", 0, 1000) > 2:
         raise InputError(f"{origin} is not a text table. If it is, name its --encoding.")
     finder = Finder(origin, lines, separators)
     layout = finder.by_names(reading.names) if reading.names else finder.by_formula(wanted)
@@ -44,7 +49,8 @@ def open_text(
     numeric = {
         position
         for position, column in enumerate(columns)
-        if all(cells.is_number(c) or cells.is_missing(c) or is_comment(c) for c in column)
+        if any(map(cells.is_number, column))
+        and all(cells.is_number(c) or cells.is_missing(c) or is_comment(c) for c in column)
     }
     marks = {cells.decimal_mark(columns[position]) for position in numeric} - {None}
     shown = marks.pop() if len(marks) == 1 else None
@@ -69,12 +75,15 @@ class Reader:
             for _ in range(self.layout.start):
                 file.readline()
             line = self.layout.start + 1
-            while text := _whole_records(file):
+            texts = chain(iter(partial(_whole_records, file), ""), [""])
+            for text, following in pairwise(texts):
                 text = text.removeprefix("\ufeff")
-                count = text.count("\n")
+                text, notes = (text, []) if following else _cut_summary(text)
                 large = len(text) >= ARROW_CHARACTERS
-                block = self._quickly(text, line, count, positions) if large else None
-                yield block or self._carefully(text, line, positions, comments)
+                block = self._quickly(text, line, positions) if large else None
+                count = len(block.columns[positions[0]]) if block else text.count("\n")
+                block = block or self._carefully(text, line, positions, comments)
+                yield block._replace(notes=[*block.notes, *notes])
                 line += count
 
     def _carefully(
@@ -92,7 +101,7 @@ class Reader:
                     comments.append(first_line + index)
             if comments and not seen:
                 notes.append(f"Lines that begin with # are skipped, from line {comments[0]} on.")
-        records: Any = separator.records(lines)
+        records = separator.records(lines)
         rows, numbers = [], []
         number = first_line
         try:
@@ -146,9 +155,7 @@ class Reader:
             f'"{shorten(self.layout.separator.delimiter.join(filled))}". {fix}'
         )
 
-    def _quickly(
-        self, text: str, first_line: int, count: int, positions: Sequence[int]
-    ) -> Block | None:
+    def _quickly(self, text: str, first_line: int, positions: Sequence[int]) -> Block | None:
         """Read text that has one full row on every line, or give None."""
         from symgd.data.arrow import parse_csv
 
@@ -158,22 +165,38 @@ class Reader:
         ):
             return None
         body = "".join(map(separator.squeeze, io.StringIO(text))) if separator.squeeze else text
-        if separator.delimiter == "," and ', "' in body:  # Arrow would keep these quotes
+        if '"' in body and f'{separator.delimiter} "' in body:  # Arrow would keep these quotes
             return None
         width = len(self.layout.headers)
         columns = parse_csv(body, separator.delimiter, width, positions, self.numeric, self.mark)
-        if columns is None or len(columns[positions[0]]) != count:
+        if columns is None:
+            return None
+        # Without quotes, Arrow gives a row for every line, even an empty one.
+        if '"' in text and (text.count('"') % 2 or len(columns[positions[0]]) != text.count("\n")):
             return None
         blank = np.logical_and.reduce(
             [np.isnan(v) if v.dtype.kind == "f" else v == "" for v in columns.values()]
         )
         lines = cache(lambda: text.split("\n"))
-        if any(not lines()[row].strip(f' "{separator.delimiter}') for row in np.flatnonzero(blank)):
-            return None
+        if not all(any(map(str.isalnum, lines()[row])) for row in np.flatnonzero(blank)):
+            return None  # an empty line is not a row with missing values
         return Block(
             columns,
             lambda p, row: self._carefully(lines()[row], first_line + row, [p], []).cell(p, 0),
         )
+
+
+def _cut_summary(text: str) -> tuple[str, list[str]]:
+    """The text without rows of totals at its end, which would pass for data."""
+    notes: list[str] = []
+    while True:
+        body, _, last = text.rstrip(' \t\n,;|"').rpartition("\n")
+        summary = SUMMARY.match(last)
+        # A word that begins other rows too is a category, as "average" is beside "good".
+        if not summary or summary[0] in body[:10_000] or len(notes) == 10:
+            return text, notes
+        notes.insert(0, f'The row "{shorten(last)}" is left out, as a summary of the others.')
+        text = body + "\n"
 
 
 def _whole_records(file: TextIO) -> str:

@@ -32,7 +32,9 @@ def open_workbook(path: str, origin: str, wanted: Wanted, reading: Reading) -> T
     tables, errors = {}, []
     for sheet in sheets:
         place = origin if len(book.sheet_names) == 1 else f"{origin} (sheet {sheet})"
-        rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+        rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        )
         try:
             table = _table(rows, place, wanted, reading)
             tables[sheet] = (len(select(place, table.headers, wanted).numbers), table)
