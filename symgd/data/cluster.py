@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from symgd.data.cleaning import Cleaner, Tally
-from symgd.data.dataset import Part, T, join, take
+from symgd.data.dataset import Part, T
 from symgd.data.files import open_file
 from symgd.data.memory import block_of, columns_of
 from symgd.data.names import Selection, select
 from symgd.data.request import Reading, Wanted
+from symgd.data.storage import store
 from symgd.data.table import Block, Table, listed
 from symgd.errors import InputError
 
@@ -63,13 +64,16 @@ def distribute(
 
     client = _connect(reading.scheduler)
     stored = ClusterParts([], [], client)
-    if reading.scheduler is not None:
-        weakref.finalize(stored, client.close)
-    if client is not None:
+    close = weakref.finalize(stored, client.close if reading.scheduler else lambda: None)
+    try:
         # Dask keeps the recipe too, and reads a part again if its worker is lost.
-        parts = client.persist(parts)
+        parts = parts if client is None else client.persist(parts)
+        tallies = _compute([part[1] for part in parts], client)
+    except BaseException:
+        close()
+        raise
     tally = Tally()
-    for part, own in zip(parts, _compute([part[1] for part in parts], client), strict=True):
+    for part, own in zip(parts, tallies, strict=True):
         if own.rows:
             stored.parts.append(part)
             stored.sizes.append(own.rows)
@@ -106,8 +110,9 @@ def _on_rows(task: Callable[[Part], T], cleaned: Cleaned) -> T:
 
 
 def _clean(cleaner: Cleaner, blocks: Iterable[Block]) -> Cleaned:
-    parts = [take(keep, part) for part, keep in map(cleaner, blocks) if keep is None or keep.any()]
-    return join(parts) if cleaner.tally.rows else {}, cleaner.tally
+    rows = store(map(cleaner, blocks), in_memory=True)
+    assert isinstance(rows, dict)
+    return rows, cleaner.tally
 
 
 def _files(patterns: list[str], wanted: Wanted, reading: Reading) -> Plan:

@@ -81,10 +81,7 @@ def take(rows: np.ndarray | slice | None, part: Part) -> Part:
 
 
 def join(parts: Sequence[Part]) -> Part:
-    """All parts as one. They are emptied on the way, so only one column is ever held twice."""
-    if len(parts) == 1:
-        return parts[0]
-    return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def slices(rows: int, row_bytes: int) -> list[slice]:

@@ -88,5 +88,6 @@ def _open(path: str, origin: str, wanted: Wanted, reading: Reading, stack: ExitS
     from bs4.dammit import UnicodeDammit
 
     # It goes by the byte-order mark and then by this order; statistical guessers misjudge numbers.
+    head = head.ljust(8)  # it logs a complaint if a byte-order mark is all there is
     encoding = reading.encoding or UnicodeDammit(head, user_encodings=ENCODINGS).original_encoding
     return open_text(partial(open, path, encoding=encoding), origin, wanted, reading)

@@ -2,12 +2,14 @@
 
 import threading
 import weakref
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import chain
+from math import inf
 
 import numpy as np
 
-from symgd.data.dataset import LocalParts, Part, join, slices, take
+from symgd.data.dataset import LocalParts, Part, slices, take
 
 STREAM_BYTES = 256 * 2**20  # a file whose used columns hold more than this is streamed
 COPY_BYTES = 64 * 2**20  # arrays larger than this are not copied to leave rows out
@@ -23,14 +25,29 @@ def store(blocks: Iterable[tuple[Part, np.ndarray | None]], in_memory: bool) -> 
             return take(keep, part)
         return _in_place(part, keep)
     parts = filter(_rows, (take(keep, part) for part, keep in chain(head, blocks)))
-    held: list[Part] = []
-    size = 0
+    held = _gather(parts, inf if in_memory else STREAM_BYTES)
+    following = next(parts, None)
+    if following is None:
+        return held
+    return _on_disk(chain((take(rows, held) for rows in _cuts(held)), [following], parts))
+
+
+def _gather(parts: Iterator[Part], most_bytes: float) -> Part:
+    """Join parts until they pass the limit. A bytearray grows in place, so none is held twice."""
+    buffers: dict[str, bytearray] = defaultdict(bytearray)
+    row_types: dict[str, np.dtype] = {}
     for part in parts:
-        held.append(dict(part))
-        size += _bytes(part)
-        if size > STREAM_BYTES and not in_memory:
-            return _on_disk(chain((held.pop(0) for _ in range(len(held))), parts))
-    return join(held) if held else {}
+        for name, values in part.items():
+            kind = values.dtype if values.dtype.kind == "M" else np.float64
+            row_types.setdefault(name, np.dtype((kind, values.shape[1:])))
+            buffers[name] += values.astype(kind, copy=False).tobytes()
+        if sum(map(len, buffers.values())) > most_bytes:
+            break
+    return {name: np.frombuffer(buffers[name], row) for name, row in row_types.items()}
+
+
+def _cuts(part: Part) -> list[slice]:
+    return slices(_rows(part), _bytes(part) // _rows(part))
 
 
 def _bytes(part: Part) -> int:
@@ -43,7 +60,7 @@ def _rows(part: Part) -> int:
 
 def _in_place(part: Part, keep: np.ndarray) -> LocalParts:
     """Leave rows out part by part, each time that they are read."""
-    cuts = [rows for rows in slices(len(keep), _bytes(part) // len(keep)) if keep[rows].any()]
+    cuts = [rows for rows in _cuts(part) if keep[rows].any()]
 
     def fetch(index: int) -> Part:
         rows = cuts[index]

@@ -125,3 +125,10 @@ def test_a_sample_is_in_order_and_spread_over_all_rows():
     assert len(y) == 1000
     assert (np.diff(y) > 0).all()
     assert y.mean() == pytest.approx(5e4, rel=0.05)
+
+
+def test_a_matrix_is_put_together_from_many_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 50)
+    rows = np.arange(300.0).reshape(100, 3)
+    np.savetxt(tmp_path / "a.txt", rows, "%g", header="y x1 x2")
+    assert np.array_equal(load(tmp_path / "a.txt", WIDE).arrays["x"], rows[:, 1:])
