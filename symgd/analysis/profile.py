@@ -1,0 +1,72 @@
+"""Confidence intervals by profile: move one parameter, refit the others, and watch the cost."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import InputError
+from ..solve.landscapes import descend_batch
+from ..solve.objective import Array, Box, Order
+from .uncertainty import Uncertainty
+
+_ROUNDS = 60
+_ENDLESS = 1e8  # standard errors, beyond which an interval counts as open
+
+
+def profile_intervals(uncertainty: Uncertainty, level: float) -> Array:
+    """The (low, high) of each parameter. Both ends of all of them are sought as one batch."""
+    fit, centre = uncertainty.fit, uncertainty.point
+    kind, size = fit.model.loss.kind, len(centre)
+    if kind not in ("squares", "likelihood") or uncertainty.pooled:
+        raise InputError(
+            "Profile intervals need the squares, poisson or logistic loss, and no shared "
+            "parameters. Use the intervals from the standard errors."
+        )
+    goal, task = uncertainty.quantile(level), fit.task
+    lowest = task.objective(centre[None], Order.COST).cost[0]
+    per_cost = fit.source.rows * (1 if kind == "squares" else 2) / uncertainty.variance
+
+    place, side = np.repeat(np.arange(size), 2), np.tile([-1.0, 1.0], size)
+    room = abs(np.where(side < 0, fit.box.low[place], fit.box.high[place]) - centre[place])
+    unit = np.where(np.isnan(uncertainty.errors), 1e-3 * fit.box.size(centre), uncertainty.errors)[
+        place
+    ]
+    # Distances known to lie inside and outside the interval, and their scores in standard errors.
+    inside, inner, outside, outer = (
+        np.zeros(2 * size),
+        np.zeros(2 * size),
+        *np.full((2, 2 * size), np.inf),
+    )
+    distance, points = np.minimum(goal * unit, room), np.tile(centre, (2 * size, 1))
+    going = np.flatnonzero((distance > 0) & np.isfinite(per_cost))
+    for round_ in range(_ROUNDS):
+        if not len(going):
+            break
+        low, high = (np.tile(end, (len(going), 1)) for end in (fit.box.low, fit.box.high))
+        pinned = np.arange(len(going)), place[going]
+        low[pinned] = high[pinned] = (centre[place] + side * distance)[going]
+        ends, costs = descend_batch(replace(task, box=Box(low, high)), points[going], None, 200)
+        score = np.nan_to_num(np.sqrt(np.maximum(costs - lowest, 0.0) * per_cost), nan=np.inf)
+        within, beyond = going[score < goal], going[score >= goal]
+        inside[within], inner[within], points[within] = (
+            distance[within],
+            score[score < goal],
+            ends[score < goal],
+        )
+        outside[beyond], outer[beyond] = distance[beyond], score[score >= goal]
+        open_ended = (inside >= room) | (inside > _ENDLESS * unit)
+        distance[open_ended] = room[open_ended]
+        going = going[
+            (abs(score - goal) > 1e-6)
+            & ~open_ended[going]
+            & (outside - inside > 1e-9 * inside)[going]
+        ]
+        share = np.where(
+            (outer < 3 * goal) & (round_ % 4 < 3), (goal - inner) / (outer - inner), 0.5
+        )
+        onward = np.minimum(inside * np.clip(1.02 * goal / inner, 1.1 ** (round_ + 1), 4.0), room)
+        distance[going] = np.where(
+            np.isfinite(outside), inside + share * (outside - inside), onward
+        )[going]
+    ends = centre[place] + side * distance
+    return (ends if np.isfinite(uncertainty.variance) else ends * np.nan).reshape(size, 2)

@@ -1,0 +1,145 @@
+"""Carry the parameters' uncertainty into predictions and derived quantities."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from sympy import Expr
+
+from ..errors import InputError
+from ..evaluate.blocks import Columns
+from ..evaluate.compiled import name_of
+from ..evaluate.kernel import value_of
+from ..solve.objective import Array, Order
+from ..symbolic.algebra import add, multiply
+from ..symbolic.calculus import differentiate
+from ..symbolic.convert import to_sympy
+from ..symbolic.grammar import is_comparison
+from ..symbolic.losses import SIGNAL
+from ..symbolic.printing import brief, to_text
+from ..symbolic.problem import Problem
+from ..symbolic.reading import Formula, parsed, refuse_unknown, with_constants
+from ..symbolic.structure import written_out
+from ..symbolic.tree import ONE, TWO, Call, Power, is_call, names, variables
+from .uncertainty import Uncertainty
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Values of the left side. It can stand in for the array or number `value`."""
+
+    value: Any
+    stderr: Any
+    confidence: tuple[Any, Any]  # the band that holds the true curve
+    prediction: tuple[Any, Any]  # the band that holds a new measurement
+    level: float
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.asarray(self.value, dtype)
+
+    def __float__(self) -> float:
+        return float(np.asarray(self.value).item())
+
+
+def predict(uncertainty: Uncertainty, columns: Columns, level: float, trusted: bool) -> Prediction:
+    fit, point = uncertainty.fit, uncertainty.point
+    model = fit.model
+    if not trusted:
+        value = fit.value(model.prediction, point, columns).copy()
+        unknown = np.full_like(value, np.nan)
+        return Prediction(value, unknown, (unknown, unknown), (unknown, unknown), level)
+    value, gradients = fit.values(model.prediction, point, columns)
+    stderr, reach = uncertainty.spread(gradients), uncertainty.quantile(level)
+    if model.loss.kind == "likelihood":
+        # The band is drawn where the estimate is nearly normal, which keeps it in range.
+        signal, slopes = fit.values(model.signal, point, columns)
+        half = reach * uncertainty.spread(slopes)
+        low, high = (value_of(model.loss.link, {SIGNAL: signal + side * half}) for side in (-1, 1))
+        half = reach * np.sqrt(stderr**2 + uncertainty.variance * value)
+        counts = model.loss.name == "poisson"
+        spread = (np.maximum(value - half, 0.0), value + half) if counts else (value * np.nan,) * 2
+        return Prediction(value.copy(), stderr, (low, high), spread, level)
+    # New rows without stated uncertainties are taken to be typical ones.
+    typical = {
+        name: np.full(len(value), np.median(v))
+        for name, v in fit.sample(10_000).items()
+        if v.ndim == 1
+    }
+    scatter = fit.value(model.spread, point, typical | columns) ** 2
+    scatter = scatter * (
+        uncertainty.variance if model.loss.kind == "squares" else uncertainty.residual_variance
+    )
+    near, far = reach * stderr, reach * np.sqrt(stderr**2 + scatter)
+    return Prediction(
+        value.copy(), stderr, (value - near, value + near), (value - far, value + far), level
+    )
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A formula in the parameters, and the formula of its standard error."""
+
+    name: str
+    expr: Expr
+    error_expr: Expr  # in σ_a for the error of a, and cov_a_b for a covariance
+
+
+def read_quantity(formula: Formula, problem: Problem) -> Quantity:
+    known = (*problem.parameters, *problem.fixed)
+    expr = with_constants(parsed(formula, False), known)
+    name = to_text(expr)
+    if is_call(expr, "=") and expr.args[0].is_Symbol:
+        name, expr = expr.args[0].name, expr.args[1]
+    if is_comparison(expr) or name in known and not expr.is_Symbol:
+        raise InputError(
+            f"Write the derived quantity {name} as new_name = formula in the parameters."
+        )
+    refuse_unknown(names(expr), known, f"The derived quantity {brief(expr)}")
+    expr = written_out(expr)
+    slopes = {
+        to_text(v).strip("`"): differentiate(expr, v)
+        for v in variables(expr)
+        if name_of(v) in problem.parameters
+    }
+    errors = [multiply(slope, sp.Symbol(f"σ_{label}")) for label, slope in slopes.items()]
+    if len(errors) == 1:
+        ((label, slope),) = slopes.items()
+        return Quantity(
+            name,
+            expr,
+            multiply(ONE if slope is ONE else Call("abs", slope), sp.Symbol(f"σ_{label}")),
+        )
+    crossed = [
+        multiply(TWO, slopes[a], slopes[b], sp.Symbol(f"cov_{a}_{b}"))
+        for a, b in combinations(slopes, 2)
+    ]
+    return Quantity(
+        name, expr, Call("sqrt", add(*(Power(error, TWO) for error in errors), *crossed))
+    )
+
+
+@dataclass(frozen=True)
+class Derived:
+    quantity: Quantity
+    value: float
+    stderr: float
+
+    @property
+    def formula(self) -> Expr:
+        return to_sympy(self.quantity.expr)
+
+    @property
+    def error_formula(self) -> Expr:
+        return to_sympy(self.quantity.error_expr)
+
+    def __repr__(self) -> str:
+        return f"Derived({self.quantity.name} = {self.value:.6g} ± {self.stderr:.2g})"
+
+
+def propagate(uncertainty: Uncertainty, quantity: Quantity, trusted: bool) -> Derived:
+    here = uncertainty.fit.formula_objective(quantity.expr)(uncertainty.point[None], Order.GRADIENT)
+    only_bounded = here.gradient.any() and not here.gradient[0, ~uncertainty.on_bound].any()
+    stderr = uncertainty.spread(here.gradient)[0] if trusted and not only_bounded else np.nan
+    return Derived(quantity, float(here.cost[0]), float(stderr))

@@ -1,0 +1,78 @@
+"""How good a fit is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..symbolic.algebra import add, divide, number, power, subtract
+from ..symbolic.tree import ONE, Call
+from .uncertainty import Uncertainty
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Those that do not apply to a fit are None."""
+
+    degrees_of_freedom: int
+    r_squared: float | None = None
+    residual_std: float | None = None
+    chi_squared: float | None = None
+    reduced_chi_squared: float | None = None
+    p_value: float | None = None  # the chance of a χ² at least this large
+    log_likelihood: float | None = None
+    aic: float | None = None
+    bic: float | None = None
+
+
+def statistics_of(uncertainty: Uncertainty, cost: float) -> Statistics:
+    fit, point, rss = uncertainty.fit, uncertainty.point, uncertainty.rss
+    model, rows, freedom = (
+        fit.model,
+        fit.source.rows,
+        uncertainty.fit.source.rows - uncertainty.rank,
+    )
+    found: dict[str, float] = {}
+    if model.loss.of_residual:
+        weight = power(model.spread, -2)
+        centre = fit.mean(divide(model.left, power(model.spread, 2)), point) / fit.mean(
+            weight, point
+        )
+        total = (
+            rows
+            * fit.mean(power(divide(subtract(model.left, number(centre)), model.spread), 2), point)
+            if np.isfinite(centre)
+            else 0.0
+        )
+        found |= {"r_squared": 1 - rss / total} if total > 0 else {}
+    if model.loss.kind == "squares":
+        reduced = rss / freedom if freedom > 0 else np.nan
+        if model.is_weighted:
+            from scipy.special import chdtrc
+
+            found |= {
+                "chi_squared": rss,
+                "reduced_chi_squared": reduced,
+                "p_value": chdtrc(freedom, rss) if freedom > 0 else np.nan,
+            }
+        else:
+            found["residual_std"] = np.sqrt(reduced)
+        misfit = rows * (1 + np.log(rss / rows)) if uncertainty.scaled else rss
+        found["log_likelihood"] = -(misfit + rows * np.log(2 * np.pi)) / 2 - rows * fit.mean(
+            Call("log", model.spread), point
+        )
+    elif model.loss.kind == "likelihood":
+        factorials = (
+            fit.mean(Call("loggamma", add(model.left, ONE)), point)
+            if model.loss.name == "poisson"
+            else 0.0
+        )
+        found["log_likelihood"] = -rows * (cost + factorials)
+    if "log_likelihood" in found:
+        deviance = -2 * found["log_likelihood"]
+        found |= {
+            "aic": deviance + 2 * uncertainty.rank,
+            "bic": deviance + np.log(rows) * uncertainty.rank,
+        }
+    return Statistics(
+        freedom, **{name: float(value) for name, value in found.items() if np.isfinite(value)}
+    )

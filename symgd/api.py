@@ -1,0 +1,194 @@
+"""The four verbs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Unpack
+
+from .analysis.propagation import read_quantity
+from .derivation import Derivation
+from .errors import InputError
+from .evaluate.compiled import Compiled
+from .evaluate.domain import refuse_undefined_constants
+from .evaluate.fit import Fit
+from .fit_results import FitResult
+from .many_results import Comparison, GroupFits
+from .options import DeriveKeywords, FitKeywords, Keywords, Options, Values, read_options
+from .preparing import prepare_fit, prepare_function, read_problem, recompiled, with_sigma_column
+from .results import Result, quietly
+from .running import (
+    interrupted,
+    plan_for,
+    refuse_undefined,
+    run,
+    run_groups,
+    run_shared,
+    with_loss_scale,
+)
+from .solve.objective import Array
+from .symbolic.reading import (
+    Formula,
+    columns_by_custom,
+    is_model,
+    parsed,
+    read_function,
+    with_respect_to,
+)
+
+
+@quietly
+def minimize(formula: Formula, start: Values | None = None, **options: Unpack[Keywords]) -> Any:
+    """Find the lowest value of a formula.
+
+    >>> minimize("x^2 + sin(x)", start={"x": 5}).params
+    {'x': -0.4501836112948736}
+
+    Returns a `Result`, or a `Comparison` when given several rates or methods.
+    """
+    checked = read_options("minimize", Keywords.__annotations__, {"start": start, **options})
+    return _solved(prepare_function("minimize", formula, checked), checked)
+
+
+@quietly
+def maximize(formula: Formula, start: Values | None = None, **options: Unpack[Keywords]) -> Any:
+    """Find the highest value of a formula. The options are those of `minimize`."""
+    checked = read_options("maximize", Keywords.__annotations__, {"start": start, **options})
+    return _solved(prepare_function("maximize", formula, checked), checked)
+
+
+@quietly
+def fit(
+    formula: Formula, data: Any, start: Values | None = None, **options: Unpack[FitKeywords]
+) -> Any:
+    """Fit a model to a file, a dict of columns or a data frame.
+
+    >>> fit("y = m*x + c", {"x": [10, 20], "y": [6, 11]}).params
+    {'m': 0.5, 'c': 1.0}
+
+    Names that are columns are data, and the others are parameters. Returns a `FitResult`;
+    `GroupFits` with `by`; or a `Comparison` when given several rates or methods.
+    """
+    checked = read_options("fit", FitKeywords.__annotations__, {"start": start, **options})
+    data, checked = with_sigma_column(data, checked)
+    compiled = prepare_fit("fit", formula, data, checked)
+    for quantity in checked.derived:  # refused now, if at all, and not after the work
+        compiled.formula_objective(read_quantity(quantity, compiled.problem).expr)
+    return _solved(compiled, checked)
+
+
+@quietly
+def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]) -> Derivation:
+    """Differentiate a formula, or the cost of a model, rule by rule.
+
+    >>> derive("x^2*sin(x*y)").gradient["y"]
+    x**3*cos(x*y)
+    """
+    checked = read_options("derive", DeriveKeywords.__annotations__, options)
+    data, checked = with_sigma_column(data, checked)
+    compiled: Compiled | None = None
+    if data is not None:
+        compiled = with_loss_scale(prepare_fit("derive", formula, data, checked), checked)[0]
+        problem = compiled.problem
+    elif is_model(formula):
+        sigmas = [
+            *[checked.sigma] * bool(checked.sigma),
+            *(errors for _, errors in checked.x_sigma),
+        ]
+        columns = columns_by_custom(formula, checked.wrt, checked.declared)
+        problem = read_problem("derive", formula, (*columns, *sigmas), None, checked)
+    else:
+        for name in options.keys() - {"wrt", "hessian", "fixed", "subject_to"}:
+            if options[name] is not None:  # type: ignore[literal-required]
+                raise InputError(f"{name} applies to a model, such as y = m*x + c. Drop it.")
+        problem = read_function(
+            "derive",
+            formula,
+            checked.declared | {*checked.wrt},
+            tuple(checked.fixed),
+            checked.subject_to,
+        )
+    refuse_undefined_constants(
+        problem.formula, *(constraint.expr for constraint in problem.constraints)
+    )
+    heading = () if problem.model else parsed(formula).heading[1:]
+    chosen = with_respect_to(
+        problem, checked.wrt or tuple(name for name in heading if name in problem.parameters)
+    )
+    if {*chosen.fixed} - checked.fixed.keys():
+        compiled = None
+    elif compiled is not None or problem.model is None:
+        compiled = recompiled(chosen, checked, compiled)
+    if checked.hessian:
+        chosen.hessian  # noqa: B018  (refused now if it is too large)
+    return Derivation(chosen, checked, compiled)
+
+
+def _solved(compiled: Compiled, options: Options) -> Any:
+    kept = replace(options, callback=None)  # results hold nothing that cannot be pickled
+    kind = FitResult if isinstance(compiled, Fit) else Result
+    plans = [plan_for(name, compiled, options) for name in options.method]
+    results: list[Result] = []
+    try:
+        with _progress(compiled, options):
+            points: Array | None = None
+            if isinstance(compiled, Fit):
+                compiled, points = with_loss_scale(compiled, options)
+                if options.by:
+                    starts = None if plans[0].method else points
+                    if options.shared:
+                        return GroupFits.tied(
+                            compiled,
+                            kept,
+                            plans[0],
+                            *run_shared(compiled, plans[0], options, starts),
+                        )
+                    return GroupFits.of(
+                        compiled, kept, plans[0], run_groups(compiled, plans[0], options, starts)
+                    )
+            for plan in plans:
+                before = compiled.meter.evaluations
+                outcomes = run(
+                    compiled, plan, options, None if plan.method or points is None else points[0]
+                )
+                refuse_undefined(compiled, outcomes[0])
+                each = (compiled.meter.evaluations - before) / sum(
+                    outcome.leg.steps + 1 for outcome in outcomes
+                )
+                for single, outcome in zip(plan.singly(), outcomes, strict=True):
+                    results.append(
+                        kind(compiled, kept, single, outcome, round(each * (outcome.leg.steps + 1)))
+                    )
+    except KeyboardInterrupt:
+        plan = plans[-1].singly()[0]
+        if isinstance(compiled, Fit) and options.by:
+            return GroupFits.of(
+                compiled,
+                kept,
+                plan,
+                [interrupted(compiled, options, k) for k in range(compiled.groups)],
+            )
+        return kind(
+            compiled, kept, plan, interrupted(compiled, options), compiled.meter.evaluations
+        )
+    return _compared(results, options) if results[1:] else results[0]
+
+
+def _compared(results: Sequence[Result], options: Options) -> Comparison:
+    if len(options.method) == 1:
+        return Comparison({result.plan.rate: result for result in results}, "rate")
+    several = len(options.rate) > 1
+    keys = [f"{r.method} {r.plan.rate:g}" if several and r.plan.rate else r.method for r in results]
+    return Comparison(dict(zip(keys, results, strict=True)), "method")
+
+
+@contextmanager
+def _progress(compiled: Compiled, options: Options) -> Iterator[None]:
+    if not options.progress:
+        yield
+        return
+    from .report.progress import progress_bar
+
+    with progress_bar(compiled.problem.verb, compiled.meter, compiled.sign):
+        yield

@@ -1,0 +1,95 @@
+"""What `derive` returns."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sympy import Expr
+
+from .errors import InputError
+from .evaluate.compiled import Compiled
+from .options import Options
+from .report.reportable import Reportable
+from .results import Formulas, plain, quietly
+from .solve.objective import Array, Local, Order
+from .symbolic.convert import to_sympy
+from .symbolic.printing import to_text
+from .symbolic.problem import Problem
+
+
+class Derivation(Formulas, Reportable):
+    """A cost and its derivatives: as formulas, as steps, as source and as callables.
+
+    `fun`, `jac` and `hess` take one vector in the order of `variables`, which is how
+    `scipy.optimize.minimize` calls the arguments of those names.
+    """
+
+    kind = "derivation"
+
+    def __init__(self, problem: Problem, options: Options, compiled: Compiled | None) -> None:
+        self.problem, self.options, self.compiled = problem, options, compiled
+
+    @cached_property
+    def hessian(self) -> dict[tuple[str, str], Expr]:
+        """The second derivative for each pair of variables."""
+        upper = {pair: to_sympy(expr) for pair, expr in self.problem.hessian.items()}
+        return upper | {(b, a): expr for (a, b), expr in upper.items()}
+
+    @property
+    def variables(self) -> list[str]:
+        return (
+            list(self.problem.parameters) if self.compiled is None else self.compiled.layout.labels
+        )
+
+    def fun(self, point: Any) -> float:
+        return float(self._at(point, Order.COST).cost[0])
+
+    def jac(self, point: Any) -> Array:
+        return self._at(point, Order.GRADIENT).gradient[0]
+
+    def hess(self, point: Any) -> Array:
+        return self._at(point, Order.HESSIAN).curvature.dense()[0]
+
+    @quietly
+    def _at(self, point: Any, order: Order) -> Local:
+        if self.compiled is None:
+            lacking = [name for name in self.problem.fixed if name not in self.options.fixed]
+            need = (
+                f"a value for {lacking[0]}, in fixed"
+                if lacking
+                else "data"
+                if self.problem.model
+                else "the limits of its sums, in fixed"
+            )
+            raise InputError(f"To be evaluated, this formula needs {need}. Give that to derive.")
+        vector = np.array(point, float).reshape(1, -1)
+        if vector.size != self.compiled.layout.size:
+            raise InputError(
+                f"The point has {vector.size} values. Give {self.compiled.layout.size}, for {', '.join(self.variables[:8])}."
+            )
+        return self.compiled.task.objective(vector, order)
+
+    def to_python(self) -> str:
+        """Source that needs only NumPy."""
+        return self.render("python")
+
+    def to_c(self) -> str:
+        return self.render("c")
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = self._formula_fields() | {
+            "variables": self.problem.parameters,
+            "notes": self.problem.notes,
+        }
+        if self.options.hessian:
+            pairs = self.problem.hessian
+            names = self.problem.parameters
+            fields["hessian"] = {
+                a: {b: to_text(pairs.get((a, b), pairs.get((b, a)))) for b in names} for a in names
+            }
+        return plain(fields)
+
+    def __repr__(self) -> str:
+        return f"<Derivation of {to_text(self.problem.formula):.80}>"

@@ -1,0 +1,1 @@
+"""Formulas compiled to NumPy, and the objectives that evaluate them."""

@@ -1,0 +1,198 @@
+"""Cut rows into blocks that stay in cache, and run the blocks here, on threads or on workers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from ..data import Dataset
+
+Array = np.ndarray
+Columns = dict[str, Array]
+BLOCK = 32_768  # rows times points
+_MATRIX_BLOCK = 1_500_000  # numbers of a matrix
+_THREADED = 6  # blocks, from which threads pay for themselves
+
+
+class Block(NamedTuple):
+    members: Any  # which points of the batch it serves
+    columns: Columns  # each with rows along its first axis or, for groups, its second
+    length: int
+    present: Array | None = None  # for groups of unequal size, which rows are real
+
+
+class Work(Protocol):
+    """What to do with blocks. It is sent to workers, so it has to pickle."""
+
+    count: int  # the points of the batch
+
+    def __call__(self, block: Block) -> Any:
+        """The totals of one block, with a row for each of its members."""
+
+    def merge(self, first: Any, second: Any) -> Any: ...
+
+    def gather(self, totals: list[tuple[Any, Any]]) -> Any:
+        """The totals of the whole batch, from those of each set of members."""
+
+
+class Source(Protocol):
+    rows: int  # in all
+
+    def run(self, work: Work, groups: Array | None) -> tuple[Any, Any]:
+        """The totals, and over how many rows they are."""
+
+
+@dataclass(frozen=True)
+class InMemory:
+    columns: Columns
+    rows: int
+
+    @classmethod
+    def of(cls, columns: Columns) -> InMemory:
+        return cls(columns, len(next(iter(columns.values()))))
+
+    def run(self, work: Work, groups: Array | None) -> tuple[Any, Any]:
+        room = _room(self.columns)
+        if work.count * self.rows <= room:
+            return work(Block(slice(None), self.columns, self.rows)), self.rows
+        length = min(self.rows, room)
+        together = room // length
+        jobs = [
+            [
+                partial(self._block, slice(k, k + together), slice(at, at + length))
+                for at in range(0, self.rows, length)
+            ]
+            for k in range(0, work.count, together)
+        ]
+        # The products with a matrix are threaded by BLAS already.
+        return _run(work, jobs, threads=room == BLOCK), self.rows
+
+    def _block(self, members: slice, rows: slice) -> Block:
+        return Block(
+            members,
+            {name: values[rows] for name, values in self.columns.items()},
+            min(rows.stop, self.rows) - rows.start,
+        )
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """Rows ordered group by group. Groups of like size share a block, padded to the longest."""
+
+    columns: Columns
+    sizes: Array
+    rows: int
+
+    @cached_property
+    def firsts(self) -> Array:
+        return np.cumsum(self.sizes) - self.sizes
+
+    def run(self, work: Work, groups: Array | None) -> tuple[Any, Any]:
+        groups = np.zeros(work.count, int) if groups is None else groups
+        sizes, firsts = self.sizes[groups], self.firsts[groups]
+        equal = bool((self.sizes == self.sizes[0]).all())
+
+        def block(members: Array, rows: Array) -> Block:
+            if equal and len(rows) == self.sizes[0]:
+                tables = {
+                    name: v.reshape(-1, len(rows), *v.shape[1:]) for name, v in self.columns.items()
+                }
+                return Block(
+                    members,
+                    {name: table.take(groups[members], axis=0) for name, table in tables.items()},
+                    len(rows),
+                )
+            present = rows < sizes[members, None]
+            places = firsts[members, None] + rows * present
+            return Block(
+                members,
+                {name: values[places] for name, values in self.columns.items()},
+                len(rows),
+                present,
+            )
+
+        room, order, jobs = _room(self.columns), np.argsort(-sizes, kind="stable"), []
+        while len(order):
+            longest = int(sizes[order[0]])
+            members, order = np.split(order, [max(1, room // longest)])
+            jobs.append(
+                [
+                    partial(block, members, np.arange(at, min(at + room, longest)))
+                    for at in range(0, longest, room)
+                ]
+            )
+        return _run(work, jobs, threads=room == BLOCK), sizes
+
+    def group(self, group: int) -> InMemory:
+        first = self.firsts[group]
+        return InMemory.of(
+            {name: v[first : first + self.sizes[group]] for name, v in self.columns.items()}
+        )
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """Rows that come part by part, from a large file or on the workers of a cluster."""
+
+    dataset: Dataset
+    rows: int
+
+    def run(self, work: Work, groups: Array | None) -> tuple[Any, Any]:
+        return self.dataset.reduce(partial(_run_part, work), partial(_merge_parts, work)), self.rows
+
+
+def source_of(dataset: Dataset) -> Source:
+    if dataset.arrays is None:
+        return Streamed(dataset, dataset.rows)
+    if dataset.groups is None:
+        return InMemory(dataset.arrays, dataset.rows)
+    return Grouped(dataset.arrays, dataset.groups.sizes, dataset.rows)
+
+
+def _run_part(work: Work, part: Columns) -> Any:
+    source = InMemory.of(part)
+    with np.errstate(all="ignore"):
+        return source.run(work, None)[0] if source.rows else None
+
+
+def _merge_parts(work: Work, first: Any, second: Any) -> Any:
+    if first is None or second is None:
+        return second if first is None else first
+    with np.errstate(all="ignore"):
+        return work.merge(first, second)
+
+
+def _room(columns: Columns) -> int:
+    width = sum(values.shape[1] for values in columns.values() if values.ndim > 1)
+    return max(256, min(BLOCK, _MATRIX_BLOCK // width)) if width else BLOCK
+
+
+def _run(work: Work, jobs: list[list[Callable[[], Block]]], threads: bool) -> Any:
+    """Each job is the blocks of one set of members. The order of merging is always the same."""
+    flat = [make for job in jobs for make in job]
+
+    def total(make: Callable[[], Block]) -> tuple[Any, Any]:
+        block = make()
+        with np.errstate(all="ignore"):  # a new thread does not inherit this
+            return block.members, work(block)
+
+    def merged(results: Iterator[tuple[Any, Any]]) -> Any:
+        totals = []
+        for job in jobs:
+            members, first = next(results)
+            totals.append((members, reduce(work.merge, (next(results)[1] for _ in job[1:]), first)))
+        return work.gather(totals)
+
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    if not threads or len(flat) < _THREADED or cores == 1:
+        return merged(map(total, flat))
+    with ThreadPoolExecutor(min(cores, 8)) as pool:
+        return merged(pool.map(total, flat))

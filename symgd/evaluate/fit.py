@@ -1,0 +1,308 @@
+"""A model and its data made numeric."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from sympy import Expr
+
+from ..data import Dataset
+from ..errors import InputError
+from ..solve.objective import Array, Local, Order
+from ..solve.task import Task
+from ..symbolic.algebra import multiply, subtract
+from ..symbolic.losses import OBSERVED, SCALE, SIGNAL
+from ..symbolic.printing import brief
+from ..symbolic.problem import Model
+from ..symbolic.rewrites import smoothed
+from ..symbolic.structure import linear_parameters, written_out
+from ..symbolic.tree import ONE, TWO, ZERO, Call, Entry, leaves, substitute, variables
+from .blocks import Block, Columns, Grouped, InMemory, Source
+from .compiled import Compiled, change_between_anchors, name_of, rounded
+from .domain import undefined_part
+from .layout import Layout, Span
+from .rows import SQUARE, Rows, row_formula, weight_of
+
+_SAMPLED = 60_000  # rows, from which a fit first converges on a sample
+_DEAR = 200_000  # rows times parameters, from which every pass counts
+_PICKLED_BYTES = 2**28
+_HAS_EXTENDED = np.finfo(np.longdouble).eps < np.finfo(float).eps
+
+
+@lru_cache(maxsize=256)
+def _linear_places(signal: Expr, layout: Layout) -> tuple[int, ...]:
+    candidates = [v for v in variables(signal) if name_of(v) in layout.slices]
+    places: set[int] = set()
+    for variable in linear_parameters(signal, candidates):
+        part = layout.slices[name_of(variable)]
+        places.update(
+            layout.places(variable) if isinstance(variable, Entry) else range(part.start, part.stop)
+        )
+    return tuple(sorted(places))
+
+
+_written_out = lru_cache(maxsize=256)(written_out)
+_weight_of = lru_cache(maxsize=64)(weight_of)
+
+
+@dataclass(frozen=True)
+class Fit(Compiled):
+    dataset: Dataset
+    source: Source
+    scales: Array  # of a robust loss, for each group
+    is_whole: bool = True  # whether the source is all the rows of the one fit asked for
+
+    @property
+    def model(self) -> Model:
+        assert self.problem.model is not None
+        return self.problem.model
+
+    @property
+    def groups(self) -> int:
+        return len(self.source.sizes) if isinstance(self.source, Grouped) else 1
+
+    def on(self, source: Source) -> Fit:
+        return replace(self, source=source, is_whole=False)
+
+    def group(self, group: int) -> Fit:
+        assert isinstance(self.source, Grouped)
+        source, scales = self.source.group(group), self.scales[[group]]
+        return Fit(
+            self.problem, self.variables, self.box, self.meter, self.dataset, source, scales, False
+        )
+
+    def sample(self, count: int) -> Columns:
+        """All rows, or about this many of them."""
+        if not isinstance(self.source, InMemory | Grouped):
+            return self.dataset.sample(count)
+        if self.source.rows <= count:
+            return self.source.columns
+        rows = np.sort(np.random.default_rng(0).choice(self.source.rows, count, replace=False))
+        return {name: values[rows] for name, values in self.source.columns.items()}
+
+    def row(self, expr: Expr) -> Expr:
+        """An expression of one row, ready to compile."""
+        return _written_out(self.variables.prepared(expr))
+
+    @cached_property
+    def signal(self) -> Expr:
+        return self.row(self.model.signal)
+
+    @cached_property
+    def loss(self) -> Expr:
+        formula = self.model.loss.formula
+        return (
+            formula
+            if formula is SQUARE
+            else substitute(formula, {OBSERVED: self.row(self.model.left)})
+        )
+
+    def linear_places(self, signal: Expr) -> Array:
+        return np.array(_linear_places(signal, self.layout), int)
+
+    def rows(
+        self,
+        signal: Expr,
+        loss: Expr = SQUARE,
+        weight: Expr = TWO,
+        moving: Array | None = None,
+        anchors: Array | None = None,
+    ) -> Rows:
+        """The mean of any loss of any signal, with derivatives for some or all parameters."""
+        held, values = self.held(anchors)
+        constants = np.atleast_2d(values)
+        if SCALE in leaves(loss):
+            held += Layout((Span(SCALE.name),))
+            constants = np.column_stack(
+                [np.broadcast_to(constants, (len(self.scales), constants.shape[1])), self.scales]
+            )
+        places = range(self.layout.size) if moving is None else frozenset(moving.tolist())
+        formula = row_formula(signal, loss, weight, self.layout + held, places)
+        return Rows(
+            formula,
+            self.source,
+            np.arange(self.layout.size) if moving is None else moving,
+            constants,
+        )
+
+    def objective(self, anchors: Array | None = None) -> Rows:
+        signal, loss = self.signal, self.loss
+        if anchors is not None:
+            signal = rounded(signal, self.layout)
+            if self.model.loss.cornered:
+                loss = smoothed(
+                    loss,
+                    {SIGNAL},
+                    lambda u: change_between_anchors(
+                        substitute(u, {SIGNAL: self.signal}), self.layout
+                    ),
+                )
+        return self.rows(
+            signal, loss, _weight_of(loss, self.model.loss.of_residual), anchors=anchors
+        )
+
+    @cached_property
+    def corner_variables(self) -> frozenset[int]:
+        return (
+            frozenset(range(self.layout.size))
+            if self.model.loss.cornered
+            else self.corners(self.signal)
+        )
+
+    @cached_property
+    def task(self) -> Task:
+        rows, size, corners = self.objective(), self.layout.size, self.corner_variables
+        linear = self.linear_places(self.signal)
+
+        def stand_in(anchors: Array) -> Task:
+            smooth = self.objective(anchors)
+            return Task(
+                self.metered(smooth),
+                self.box,
+                self.constraints(anchors),
+                corners,
+                sharp=rows,
+                is_fit=True,
+                bend=smooth.bend,
+            )
+
+        sampled = self.sampled
+        return Task(
+            self.metered(rows, self.is_whole and self.groups == 1),
+            self.box,
+            self.constraints(),
+            corners,
+            self.smoother(stand_in) if corners else None,
+            is_fit=True,
+            linear=linear if self.loss is SQUARE else linear[:0],
+            convex=len(linear) == size and self.model.loss.convex,
+            dear=self.source.rows * size >= _DEAR,
+            sample=sampled.task if sampled else None,
+            bend=sampled.task.bend if sampled else rows.bend,
+            precise=(lambda: self.metered(replace(rows, dtype=np.longdouble)))
+            if _HAS_EXTENDED
+            else None,
+        )
+
+    @cached_property
+    def sampled(self) -> Fit | None:
+        """The same fit on far fewer rows, if there are very many."""
+        count = max(8192, 20 * self.layout.size)
+        if self.groups > 1 or self.source.rows < max(_SAMPLED, 3 * count):
+            return None
+        return self.on(InMemory.of(self.sample(count)))
+
+    def mean(self, expr: Expr, point: Array) -> float:
+        """The mean of a row's expression over all rows."""
+        return float(self.rows(self.row(expr), SIGNAL)(point[None], Order.COST).cost[0])
+
+    def refuse_bad_observations(self) -> None:
+        """The left side must have a value on every row, and one that the loss can take."""
+        model, point = self.model, np.ones(self.layout.size)
+        left, whole = (
+            self.row(model.left),
+            self if self.groups == 1 else self.on(InMemory.of(self.sample(self.source.rows))),
+        )
+        if any(name_of(v) in self.layout.slices for v in leaves(left)):
+            return
+        if left.args and not np.isfinite(whole.mean(left, point)):
+            raise InputError(
+                f"{brief(left)} has no value on some rows. Leave those rows out, or move the function to the right side."
+            )
+        outside = {
+            "poisson": (Call("<", left, ZERO), "counts, 0 or more"),
+            "logistic": (
+                Call(">", multiply(left, subtract(left, ONE)), ZERO),
+                "values from 0 to 1",
+            ),
+        }
+        if model.loss.name in outside:
+            condition, wanted = outside[model.loss.name]
+            if rows := round(
+                whole.mean(Call("where", condition, ONE, ZERO), point) * self.source.rows
+            ):
+                raise InputError(
+                    f"The {model.loss.name} loss needs {wanted}, and {brief(left)} is not that on {rows:,} rows. Recode it, or choose another loss."
+                )
+
+    @property
+    def travels_whole(self) -> bool:
+        """Whether a pickle holds all the rows; otherwise it holds a sample, for pictures."""
+        if not isinstance(self.source, InMemory | Grouped):
+            return False
+        return (
+            isinstance(self.source, Grouped)
+            or sum(v.nbytes for v in self.source.columns.values()) <= _PICKLED_BYTES
+        )
+
+    @property
+    def rows_fitted(self) -> int:
+        return self.dataset.rows if self.dataset.groups is None else self.source.rows
+
+    def refuse_without_rows(self, work: str) -> None:
+        if self.source.rows < self.rows_fitted:
+            raise InputError(
+                f"{work} needs all the rows, and a pickle of so many holds only a sample. Fit again."
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__() | {"dataset": replace(self.dataset, arrays=None, parts=None)}
+        return state if self.travels_whole else state | {"source": InMemory.of(self.sample(5000))}
+
+    def values(self, expr: Expr, point: Array, columns: Columns) -> tuple[Array, Array]:
+        """A row's expression on these rows, and its derivatives as (rows, parameters)."""
+        rows = replace(self.rows(self.row(expr)), careful=True)
+        count = len(next(iter(columns.values())))
+        work, block = (
+            rows.work(point[None], Order.GAUSS_NEWTON, None),
+            Block(slice(None), columns, count),
+        )
+        value, *slopes = work.outputs(rows.formula.residuals, block)
+        return np.broadcast_to(value, (1, count))[0], -work.jacobian(slopes, (1, count), block)[0].T
+
+    def value(self, expr: Expr, point: Array, columns: Columns) -> Array:
+        """The same without derivatives."""
+        rows = replace(self.rows(self.row(expr), SIGNAL), careful=True)
+        count = len(next(iter(columns.values())))
+        work = rows.work(point[None], Order.COST, None)
+        return np.broadcast_to(
+            work.outputs(rows.formula.values, Block(slice(None), columns, count))[0], (1, count)
+        )[0]
+
+    def undefined_at(self, point: Array) -> str:
+        columns = self.sample(100_000)
+        whole = substitute(self.loss, {SIGNAL: self.signal, SCALE: sp.S.One})
+        if np.isfinite(self.value(whole, point, columns)).all():
+            return "the cost is undefined"
+        return undefined_part(whole, lambda part: self.value(part, point, columns))
+
+    def mini_batches(self, size: int, rng: np.random.Generator) -> MiniBatches:
+        return MiniBatches(self.objective(), self, size, rng)
+
+
+@dataclass
+class MiniBatches:
+    """The cost of the next few rows at each call. Every epoch takes them in a new order."""
+
+    rows: Rows
+    fit: Fit
+    size: int
+    rng: np.random.Generator
+    _columns: Columns | None = None
+    _order: Array | None = None
+
+    def __call__(self, points: Array, order: Order, groups: Array | None = None) -> Local:
+        if self._columns is None or self._order is None or not len(self._order):
+            # Rows that are not in memory come a large sample at a time.
+            seed = int(self.rng.integers(2**32))
+            self._columns = self.fit.dataset.arrays or self.fit.dataset.sample(
+                max(self.size, 2**22 // len(points[0])), seed
+            )
+            self._order = self.rng.permutation(len(next(iter(self._columns.values()))))
+        chosen, self._order = np.sort(self._order[: self.size]), self._order[self.size :]
+        batch = InMemory.of({name: values[chosen] for name, values in self._columns.items()})
+        return replace(self.rows, source=batch)(points, order)

@@ -1,0 +1,209 @@
+"""Compile expressions with `lambdify`, each common part worked out once."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import sympy as sp
+from sympy import Expr
+
+from ..symbolic.functions import FUNCTIONS, INTERNAL, NAMESPACE, source
+from ..symbolic.printing import Binding, Piece, Printer, as_divisor
+from ..symbolic.rewrites import guarded
+from ..symbolic.tree import (
+    MINUS_ONE,
+    ONE,
+    TWO,
+    Call,
+    Plus,
+    Power,
+    Times,
+    exact,
+    fold,
+    leaves,
+    substitute,
+    walk,
+)
+
+_INLINE = 40  # nodes on one line of code; Python's compiler recurses on long expressions
+_PLAIN_FLOATS = {
+    **NAMESPACE,
+    **{name: value for name, value in vars(math).items() if name in NAMESPACE},
+    **{"abs": abs, "maximum": max, "minimum": min, "float64": float},
+    "where": lambda condition, yes, no: yes if condition else no,
+}
+
+
+class NumPyPrinter(Printer):
+    """Source in the names of `NAMESPACE`. Symbols print as they are, so rename them first."""
+
+    def symbol(self, name: str) -> Piece:
+        return Piece(name)
+
+    def number(self, text: str) -> Piece:
+        return Piece(repr(float(text)))
+
+    def constant(self, expr: Expr) -> Piece:
+        return self.number(str(float(expr)))
+
+    def power(self, base: Expr, exponent: Expr) -> Piece:
+        if base is sp.E:
+            return self.call("exp", (exponent,))
+        raised = self.at_least(base, Binding.ATOM)
+        # A Python float would raise on overflow, and make roots of negative numbers complex.
+        raised = raised if leaves(base) else f"float64({raised})"
+        by = str(exponent) if exponent is TWO else self.at_least(exponent, Binding.ATOM)
+        return Piece(f"{raised}**{by}", Binding.POWER)
+
+    def call(self, name: str, args: tuple[Expr, ...]) -> Piece:
+        template = (FUNCTIONS.get(name) or INTERNAL[name]).numpy
+        return Piece(source(template, name, [self.at_least(arg, Binding.ATOM) for arg in args]))
+
+    def comparison(self, call: Call) -> Piece:
+        return self.call(call.name, call.args)
+
+
+def common_parts(
+    exprs: Sequence[Expr], prefix: str = "t"
+) -> tuple[list[tuple[Expr, Expr]], list[Expr]]:
+    """Assignments for the parts that are shared or long, and the expressions in terms of them."""
+    uses = Counter(exprs)
+    for node in walk(exprs):
+        repeats = (
+            isinstance(node, Call) and (FUNCTIONS.get(node.name) or INTERNAL[node.name]).repeats
+        )
+        uses.update(node.args * (2 if repeats else 1))
+    assignments: list[tuple[Expr, Expr]] = []
+
+    def named(value: Expr) -> Expr:
+        assignments.append((sp.Symbol(f"{prefix}{len(assignments)}"), value))
+        return assignments[-1][0]
+
+    def visit(node: Expr, args: list[Expr]) -> Expr:
+        while len(args) > _INLINE:
+            args = [named(node.func(*args[:_INLINE])), *args[_INLINE:]]
+        value = node.func(*args) if args else node
+        if not args or not leaves(node) or as_divisor(node) is not None:
+            return value
+        return named(value) if uses[node] > 1 or value.size > _INLINE else value
+
+    done = fold(exprs, visit)
+    return assignments, [done[expr] for expr in exprs]
+
+
+def _reusing_names(exprs: Sequence[Expr]) -> tuple[list[tuple[Expr, Expr | None]], list[Expr]]:
+    """`common_parts`, with each part deleted after its last use so that it leaves the cache."""
+    assignments, results = common_parts(exprs)
+    needed = set().union(*map(leaves, results))
+    parts = {name for name, _ in assignments}
+    lines: list[tuple[Expr, Expr | None]] = []
+    for name, value in reversed(assignments):
+        lines += [(last, None) for last in (leaves(value) & parts) - needed]
+        needed |= leaves(value)
+        lines.append((name, value))
+    return lines[::-1], results
+
+
+def _lowered(exprs: Sequence[Expr], arrays: frozenset[Expr]) -> list[Expr]:
+    """Fewer and cheaper operations on long arrays: scalars first, and whole powers as products."""
+
+    def whole_power(base: Expr, count: int) -> Expr:
+        if count <= 2:
+            return base if count == 1 else Power(base, TWO)
+        half = Power(whole_power(base, count // 2), TWO)
+        return Times(half, base) if count % 2 else half
+
+    def visit(node: Expr, args: list[Expr]) -> Expr:
+        if isinstance(node, Power) and args[1].is_Integer and 2 <= abs(args[1].p) <= 16:
+            raised = whole_power(args[0], abs(args[1].p))
+            return raised if args[1].p > 0 else Power(raised, MINUS_ONE)
+        if isinstance(node, Times):
+            long = [arg for arg in args if not arrays.isdisjoint(leaves(arg))]
+            short = [arg for arg in args if arrays.isdisjoint(leaves(arg))]
+            if long and len(short) > 1:
+                return Times(Plus(Times(*short)), *long)
+        return node.func(*args) if args else node
+
+    done = fold(exprs, visit)
+    return [done[expr] for expr in exprs]
+
+
+def compile_expressions(
+    exprs: Sequence[Expr],
+    inputs: Sequence[Expr | tuple],
+    arrays: Sequence[Expr] = (),
+    floats: bool = False,
+) -> Callable[..., Any]:
+    """A function from the inputs to the list of values. `floats` makes it quick on plain floats.
+
+    The user's names never reach the generated code: the inputs become v0, v1, ... A tuple of
+    inputs is passed as one argument.
+    """
+    flat = [part for given in inputs for part in (given if isinstance(given, tuple) else [given])]
+    renamed = {variable: sp.Symbol(f"v{k}") for k, variable in enumerate(flat)}
+    exprs = substitute(Plus(ONE, *exprs), renamed).args[1:]
+    lowered = _lowered(exprs, frozenset(renamed[variable] for variable in arrays))
+    printer = NumPyPrinter()
+    return sp.lambdify(
+        [
+            [renamed[v] for v in given] if isinstance(given, tuple) else renamed[given]
+            for given in inputs
+        ],
+        lowered,
+        modules=[_PLAIN_FLOATS if floats else NAMESPACE],
+        printer=lambda expr: printer(expr),
+        cse=_reusing_names,
+        use_imps=False,
+        docstring_limit=0,
+    )
+
+
+class Kernel:
+    """Compiled values and their derivatives, in a quick form and one that guards 0 × infinity."""
+
+    def __init__(
+        self,
+        exprs: tuple[Expr, ...],
+        inputs: tuple[Expr, ...],
+        arrays: tuple[Expr, ...],
+        values: int,
+    ) -> None:
+        self._arguments = exprs, inputs, arrays, values
+        self.quick = compile_expressions(exprs, inputs, arrays)
+
+    @cached_property
+    def careful(self) -> Callable[..., Any]:
+        exprs, inputs, arrays, values = self._arguments
+        safe = guarded(exprs, values)
+        return self.quick if safe == list(exprs) else compile_expressions(safe, inputs, arrays)
+
+    def __reduce__(self) -> tuple:
+        return kernel, self._arguments  # generated functions do not pickle; expressions do
+
+
+@lru_cache(maxsize=512)
+def kernel(
+    exprs: tuple[Expr, ...],
+    inputs: tuple[Expr, ...],
+    arrays: tuple[Expr, ...] = (),
+    values: int = 1,
+) -> Kernel:
+    return Kernel(exprs, inputs, arrays, values)
+
+
+def value_of(expr: Expr, given: dict[Expr, Any]) -> Any:
+    return kernel((expr,), tuple(given)).careful(*given.values())[0]
+
+
+def constants(exprs: Sequence[Expr]) -> list[float]:
+    """The values of expressions that hold no variable."""
+    values: dict[Expr, Any] = {expr: exact(expr) for expr in dict.fromkeys(exprs)}
+    if rest := [expr for expr, value in values.items() if value is None]:
+        # Raised to the first power, every number is NumPy's, which gives inf where Python raises.
+        safe = substitute(
+            Plus(*rest), {n: Power(n, ONE) for n in walk(rest) if n.is_Integer and n.p == 0}
+        )
+        values.update(zip(rest, compile_expressions(safe.args, [])(), strict=True))
+    return [float(values[expr]) for expr in exprs]

@@ -1,0 +1,77 @@
+"""Among answers that fit equally well, choose the one a person would write."""
+
+from collections.abc import Callable
+from itertools import combinations
+
+import numpy as np
+from sympy import Expr
+
+from ..solve.objective import Array, Box, Objective, Order
+from ..symbolic.calculus import differentiate
+from ..symbolic.functions import FUNCTIONS
+from ..symbolic.tree import Call, leaves, variables, walk
+from .kernel import value_of
+
+_MOST_PARAMETERS = 24
+
+
+def most_natural(
+    objective: Objective,
+    model: Expr,
+    places: dict[Expr, int],
+    points: Array,
+    groups: Array,
+    dislike: Array,
+    box: Box,
+) -> Array:
+    """Flip signs and shift phases by half turns, keeping each change that leaves the cost alone.
+
+    `dislike` weighs how unnatural each parameter is when negative; NaN leaves it as it is.
+    """
+    if points.shape[1] > _MOST_PARAMETERS:
+        return points
+    points, free = points.copy(), np.flatnonzero(~np.isnan(dislike)).tolist()
+    periods = {place: period for place, period in _periods(model, places).items() if place in free}
+    dislike = np.nan_to_num(dislike)
+    dislike[list(periods)] = 0.0
+    here = objective(points, Order.GRADIENT, groups)
+    margin = 1e-9 * abs(here.cost) + 1e3 * here.noise
+
+    def adopt(changed: Array, wanted: Array) -> None:
+        rows = np.flatnonzero(wanted & (changed == box.clip(changed)).all(axis=1))
+        if len(rows):
+            same = rows[
+                objective(changed[rows], Order.COST, groups[rows]).cost
+                <= (here.cost + margin)[rows]
+            ]
+            points[same] = changed[same]
+
+    for flipped in [*combinations(free, 1), *combinations(free, 2)] * 2:
+        for turned in (None, *periods):
+            changed = points.copy()
+            changed[:, flipped] *= -1
+            if turned is not None:
+                changed[:, turned] += periods[turned](changed) / 2
+            adopt(changed, (changed < 0) @ dislike < (points < 0) @ dislike)
+    for place, period in periods.items():
+        for centre in (0.5, 0.0):  # within half a turn of zero if the bounds allow, else one turn
+            changed, turn = points.copy(), period(points)
+            changed[:, place] -= turn * np.floor(points[:, place] / turn + centre)
+            adopt(changed, abs(changed[:, place]) < abs(points[:, place]) - 1e-9 * turn)
+    return points
+
+
+def _periods(model: Expr, places: dict[Expr, int]) -> dict[int, Callable[[Array], Array]]:
+    """For each phase, the shift that makes one whole turn."""
+    periods = {}
+    for node in walk([model]):
+        if isinstance(node, Call) and FUNCTIONS[node.name].periodic:
+            for variable in (v for v in variables(node) if v in places):
+                rate = differentiate(node.args[0], variable)
+                if leaves(rate) <= places.keys() - {variable}:
+                    periods[places[variable]] = lambda points, rate=rate: abs(
+                        2
+                        * np.pi
+                        / value_of(rate, {v: points[:, places[v]] for v in variables(rate)})
+                    )
+    return periods

@@ -1,0 +1,267 @@
+"""A formula as a sum of terms. Terms of one shape are derived once and evaluated as arrays."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+import numpy as np
+import sympy as sp
+from sympy import Expr
+
+from ..errors import InputError
+from ..solve.curvature import EPS, Hessian, Pattern, scatter
+from ..solve.objective import Array, Local, Objective, Order
+from ..symbolic import limits
+from ..symbolic.calculus import Derivatives, rounding
+from ..symbolic.structure import Term, has_sum, shape_of, terms_of, written_out
+from ..symbolic.tree import ZERO, Plus, Total, leaves, substitute, variables, walk
+from .kernel import Kernel, constants, kernel
+from .layout import Layout, Span, grid_of
+
+_ALIKE = 4  # fewer terms of one shape are quicker written out than as arrays
+_CHUNK = 100_000  # terms times points in one call
+STEEPEST = 1e120  # stands for an infinite slope, such as that of sqrt(x) at 0
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """One expression, and for each of its terms where the inputs come from."""
+
+    expr: Expr
+    moving: dict[Expr, Array]  # places in the point
+    held: dict[Expr, Array]  # places in the constants that follow the point
+    data: dict[Expr, Array]
+    count: int
+    _derive: Derivatives = field(default_factory=Derivatives)
+    _kernels: dict[Order, Kernel] = field(default_factory=dict)
+
+    @cached_property
+    def slopes(self) -> list[Expr]:
+        return [self._derive(self.expr, variable) for variable in self.moving]
+
+    @cached_property
+    def curvatures(self) -> dict[tuple[Expr, Expr], Expr]:
+        rank = {variable: k for k, variable in enumerate(self.moving)}
+        pairs = {
+            (a, b): self._derive(slope, b)
+            for a, slope in zip(self.moving, self.slopes, strict=True)
+            for b in sorted(leaves(slope) & rank.keys(), key=rank.__getitem__)
+            if rank[b] >= rank[a]
+        }
+        return {pair: expr for pair, expr in pairs.items() if expr is not ZERO}
+
+    def kernel(self, order: Order) -> Kernel:
+        if order not in self._kernels:
+            exprs = [self.expr]
+            exprs += [rounding(self.expr), *self.slopes] if order >= Order.GRADIENT else []
+            exprs += self.curvatures.values() if order > Order.GRADIENT else []
+            self._kernels[order] = kernel(tuple(exprs), (*self.moving, *self.held, *self.data))
+        return self._kernels[order]
+
+    def spread(self, places: Array) -> Array:
+        return np.broadcast_to(places, self.count)
+
+    @cached_property
+    def _places(self) -> list[Array]:
+        return [*self.moving.values(), *self.held.values()]
+
+    def __call__(self, inputs: Array, order: Order, careful: bool) -> Array:
+        """The outputs, as (points, outputs, terms)."""
+        compiled = self.kernel(order)
+        function = compiled.careful if careful else compiled.quick
+        if len(inputs) == 1 == self.count:  # NumPy's scalars are ten times quicker than arrays
+            scalars = [values[0] for values in self.data.values()]
+            return np.array(function(*(inputs[0, at[0]] for at in self._places), *scalars), float)[
+                None, :, None
+            ]
+        values = function(*(inputs.take(at, axis=1) for at in self._places), *self.data.values())
+        outputs = np.empty((len(inputs), len(values), self.count))
+        for k, value in enumerate(values):
+            outputs[:, k] = value
+        return outputs
+
+
+class _Plan:
+    """The shapes of a formula, and where their outputs go in the gradient and the Hessian."""
+
+    def __init__(self, terms: list[Term], layout: Layout, size: int) -> None:
+        self.size, self._layout = size, layout
+        self.shapes = [self._summed(term) for term in terms if term.ranges]
+        alike = defaultdict(list)
+        for term in terms:
+            if not term.ranges:
+                shape, found, numbers = shape_of(term.expr)
+                places = [layout.places(variable)[0] for variable in found]
+                alike[shape, tuple(place < size for place in places)].append(
+                    (term.expr, places, numbers)
+                )
+        unlike = [expr for found in alike.values() if len(found) < _ALIKE for expr, _, _ in found]
+        for (shape, _), found in alike.items():
+            if len(found) >= _ALIKE:
+                places = np.array([places for _, places, _ in found]).T
+                numbers = np.array(constants([n for _, _, numbers in found for n in numbers]))
+                numbers = numbers.reshape(len(found), -1).T.copy()
+                gathered = {sp.Symbol(f"`v{k}"): at for k, at in enumerate(places)}
+                data = {sp.Symbol(f"`n{k}"): values for k, values in enumerate(numbers)}
+                self.shapes.append(self._shape(shape, gathered, data, len(found)))
+        if unlike:
+            self.shapes.append(self._summed(Term(Plus(*unlike) if unlike[1:] else unlike[0])))
+        self.terms = sum(shape.count for shape in self.shapes)
+        self.gradient_places = _joined(
+            [s.spread(at) for s in self.shapes for at in s.moving.values()]
+        )
+
+    def _summed(self, term: Term) -> _Shape:
+        grid = grid_of(term.ranges)
+        gathered = {v: self._layout.places(v, grid) for v in variables(term.expr) if v not in grid}
+        return self._shape(term.expr, gathered, grid, max(map(len, grid.values()), default=1))
+
+    def _shape(
+        self, expr: Expr, gathered: dict[Expr, Array], data: dict[Expr, Array], count: int
+    ) -> _Shape:
+        moving = {variable: at for variable, at in gathered.items() if at[0] < self.size}
+        held = {variable: at for variable, at in gathered.items() if at[0] >= self.size}
+        return _Shape(expr, moving, held, data, count)
+
+    @cached_property
+    def hessian_places(self) -> tuple[Pattern, Array, Array]:
+        """The pattern, the place of each output in it, and how many times each counts."""
+        pairs = [(shape, a, b) for shape in self.shapes for a, b in shape.curvatures]
+        rows = _joined([shape.spread(shape.moving[a]) for shape, a, _ in pairs])
+        columns = _joined([shape.spread(shape.moving[b]) for shape, _, b in pairs])
+        mixed = _joined([np.full(shape.count, a != b) for shape, a, b in pairs])
+        # x[i] and x[j] are one variable in the terms where i = j.
+        return *Pattern.of(rows, columns, self.size), 1.0 + mixed * (rows == columns)
+
+
+def _joined(parts: list[Array]) -> Array:
+    return np.concatenate([np.zeros(0, int), *parts])
+
+
+@lru_cache(maxsize=128)
+def _plan(expr: Expr, layout: Layout, size: int) -> _Plan:
+    terms = [Term(written_out(t.expr), t.ranges) if has_sum(t.expr) else t for t in terms_of(expr)]
+    return _Plan(terms, layout, size)
+
+
+class Terms:
+    """The objective of a formula. Its layout may go on past the point, over some constants."""
+
+    def __init__(self, expr: Expr, layout: Layout, values: Array) -> None:
+        self._plan = _plan(expr, layout, layout.size - len(values))
+        self._constants = values
+        self._careful = False
+
+    def __call__(self, points: Array, order: Order, groups: Array | None = None) -> Local:
+        plan = self._plan
+        chunk = max(1, _CHUNK // plan.terms)
+        if len(points) <= chunk:
+            totals = self._totals(points, order)
+        else:
+            parts = [
+                self._totals(points[k : k + chunk], order) for k in range(0, len(points), chunk)
+            ]
+            totals = [np.concatenate(part) for part in zip(*parts, strict=True)]
+        if order == Order.COST:
+            return Local(points, totals[0])
+        cost, noise, gradient, *entries = totals
+        here = Local(points, cost, gradient, EPS * noise)
+        return (
+            here.with_curvature(plan.hessian_places[0].curvature(entries[0])) if entries else here
+        )
+
+    def _totals(self, points: Array, order: Order) -> list[Array]:
+        plan, count = self._plan, len(points)
+        inputs = points
+        if len(self._constants):
+            inputs = np.concatenate(
+                [points, np.broadcast_to(self._constants, (count, len(self._constants)))], axis=1
+            )
+        outputs = [shape(inputs, order, self._careful) for shape in plan.shapes]
+        totals = [sum(out[:, 0].sum(axis=1) for out in outputs)]
+        if order >= Order.GRADIENT:
+            ends = [2 + len(shape.moving) for shape in plan.shapes]
+            slopes = np.concatenate(
+                [out[:, 2:k].reshape(count, -1) for out, k in zip(outputs, ends, strict=True)],
+                axis=1,
+            )
+            totals.append(sum(out[:, 1].sum(axis=1) for out in outputs))
+            totals.append(scatter(slopes, plan.gradient_places, plan.size))
+        if order > Order.GRADIENT:
+            pattern, places, weights = plan.hessian_places
+            entries = np.concatenate(
+                [out[:, k:].reshape(count, -1) for out, k in zip(outputs, ends, strict=True)],
+                axis=1,
+            )
+            totals.append(scatter(entries * weights, places, len(pattern.rows)))
+        if np.isfinite(sum(total.sum() for total in totals)):
+            return totals
+        if not self._careful:
+            self._careful = True
+            return self._totals(points, order)
+        return [totals[0], *tamed(totals[0], *totals[1:])]
+
+
+def tamed(cost: Array, *derived: Array) -> list[Array]:
+    """Noise, gradient and curvature made finite, so that a step can leave a point such as a tip."""
+    if not derived:
+        return []
+    noise, gradient, *rest = derived
+    gradient = np.nan_to_num(gradient, nan=0.0, posinf=STEEPEST, neginf=-STEEPEST)
+    rest = [np.where(np.isfinite(part), part, 0.0) for part in rest]
+    return [np.where(np.isfinite(noise), noise, abs(cost)), gradient, *rest]
+
+
+@dataclass(frozen=True)
+class Composite:
+    """A function of long sums, such as `sqrt(sum(x[i]^2, i = 1..999))`, by the chain rule."""
+
+    outer: Objective  # of the point followed by the value of each sum
+    sums: list[Objective]
+
+    def __call__(self, points: Array, order: Order, groups: Array | None = None) -> Local:
+        size, inner = points.shape[1], [total(points, order) for total in self.sums]
+        outer = self.outer(np.column_stack([points, *(local.cost for local in inner)]), order)
+        if order == Order.COST:
+            return Local(points, outer.cost)
+        weights, slopes = (
+            outer.gradient[:, size:],
+            np.stack([local.gradient for local in inner], axis=1),
+        )
+        gradient = outer.gradient[:, :size] + np.einsum("bk,bkn->bn", weights, slopes)
+        noise = outer.noise + np.vecdot(
+            abs(weights), np.column_stack([local.noise for local in inner])
+        )
+        here = Local(points, outer.cost, gradient, noise)
+        if order == Order.GRADIENT:
+            return here
+        hessian = outer.curvature.dense()
+        hessian = hessian[:, :, :size] + hessian[:, :, size:] @ slopes
+        hessian = hessian[:, :size] + slopes.mT @ hessian[:, size:]
+        for weight, local in zip(weights.T, inner, strict=True):
+            hessian += weight[:, None, None] * local.curvature.dense()
+        return here.with_curvature(Hessian(hessian))
+
+
+def objective_of(expr: Expr, free: Layout, held: Layout, values: Array) -> Objective:
+    inside = [term.expr for term in terms_of(expr) if not term.ranges]
+    sums = [
+        node for node in walk(inside, lambda n: isinstance(n, Total)) if isinstance(node, Total)
+    ]
+    if not sums:
+        return Terms(expr, free + held, values)
+    refuse_dense(free.size, "A sum inside a function")
+    named = {total: sp.Symbol(f"`sum{k}") for k, total in enumerate(sums)}
+    extended = free + Layout(tuple(Span(symbol.name) for symbol in named.values()))
+    outer = Terms(substitute(expr, named), extended + held, values)
+    return Composite(outer, [objective_of(total, free, held, values) for total in sums])
+
+
+def refuse_dense(size: int, cause: str) -> None:
+    if size > limits.DENSE:
+        raise InputError(
+            f"{cause} couples all {size:,} parameters, and the limit for that is {limits.DENSE:,}. "
+            "Use fewer."
+        )

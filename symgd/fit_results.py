@@ -1,0 +1,268 @@
+"""What `fit` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .analysis.profile import profile_intervals
+from .analysis.propagation import Derived, Prediction, predict, propagate, read_quantity
+from .analysis.statistics import Statistics, statistics_of
+from .analysis.uncertainty import Uncertainty
+from .data import as_numbers
+from .errors import InputError, did_you_mean
+from .evaluate.blocks import Columns
+from .evaluate.fit import Fit
+from .results import Result, quietly
+from .solve.curvature import Factor
+from .solve.finding import Verdict
+from .solve.objective import Array, Order
+from .symbolic.algebra import power
+from .symbolic.printing import to_text
+from .symbolic.reading import Formula
+
+_WIDE = 40  # parameters of a dot(w, x) model, from which errors are worked out only when asked
+
+
+class FitResult(Result):
+    """A result with the uncertainty of its parameters. An error that cannot be given is NaN."""
+
+    kind = "fit"
+    compiled: Fit
+
+    @property
+    def rows(self) -> int:
+        return self.compiled.rows_fitted
+
+    @cached_property
+    @quietly
+    def rss(self) -> float:
+        """The sum of the squared residuals, each over its uncertainty if it has one."""
+        model = self.compiled.model
+        mean = (
+            self.cost
+            if model.loss.kind == "squares"
+            else self.compiled.mean(power(model.misfit, 2), self.point)
+        )
+        return self.rows * mean
+
+    @cached_property
+    @quietly
+    def uncertainty(self) -> Uncertainty:
+        fit, constraints = self.compiled, self.compiled.constraints()
+        slopes = [] if constraints is None else constraints.at(self.point[None], Order.GRADIENT)
+        normals = [
+            local.gradient[0] for local, active in zip(slopes, self.active, strict=True) if active
+        ]
+        scaled = self.options.scale_errors
+        return Uncertainty(
+            fit,
+            self.point,
+            self.rss,
+            self.finding.concerned if self.verdict is Verdict.NOT_UNIQUE else (),
+            (fit.model.loss.kind == "squares" and not fit.model.is_weighted)
+            if scaled is None
+            else scaled,
+            np.reshape(normals, (-1, len(self.point))),
+            self._known_root(),
+        )
+
+    def _known_root(self) -> Array | None:
+        curvature = self._last_curvature()
+        if self.compiled.model.loss.kind != "squares" or not isinstance(curvature, Factor):
+            return None
+        return curvature.data[0] * np.sqrt(self.rows / 2)
+
+    def _last_curvature(self) -> Any:
+        return self.outcome.leg.end.curvature
+
+    @property
+    def reports_errors(self) -> bool:
+        """Whether reports include the uncertainty, which for a wide model is the dearest part."""
+        if self.options.errors is not None:
+            return self.options.errors
+        return (
+            not self.compiled.dataset.widths
+            or len(self.point) < _WIDE
+            or "uncertainty" in vars(self)
+        )
+
+    @property
+    @quietly
+    def errors(self) -> Array:
+        """The standard errors as one vector, like `point`."""
+        return self.uncertainty.errors if self.success else np.full(len(self.point), np.nan)
+
+    @cached_property
+    def stderr(self) -> dict[str, Any]:
+        return self.compiled.layout.named(self.errors)
+
+    @cached_property
+    @quietly
+    def covariance(self) -> Array:
+        """A matrix, its rows and columns in the order of `params`."""
+        return self.uncertainty.covariance if self.success else np.outer(self.errors, self.errors)
+
+    @cached_property
+    @quietly
+    def correlation(self) -> Array:
+        return self.covariance / np.outer(self.errors, self.errors)
+
+    @cached_property
+    @quietly
+    def statistics(self) -> Statistics:
+        return statistics_of(self.uncertainty, self.cost)
+
+    r_squared = property(lambda self: self.statistics.r_squared)
+    chi_squared = property(lambda self: self.statistics.chi_squared)
+    p_value = property(lambda self: self.statistics.p_value)
+    aic = property(lambda self: self.statistics.aic)
+    bic = property(lambda self: self.statistics.bic)
+
+    @property
+    def loss_scale(self) -> float | None:
+        """The residual at which the huber or cauchy loss stops being a square."""
+        return float(self.compiled.scales[0]) if self.compiled.model.loss.tuning else None
+
+    @quietly
+    def confidence_intervals(
+        self, level: float = 0.95, profile: bool = False
+    ) -> dict[str, tuple[Any, Any]]:
+        """(low, high) for each parameter: from its standard error, or by refitting the others."""
+        _check_level(level)
+        if profile and self.success:
+            self.compiled.refuse_without_rows("A profile")
+            low, high = profile_intervals(self.uncertainty, level).T
+        else:
+            half = self.errors * (self.uncertainty.quantile(level) if self.success else np.nan)
+            low, high = self.point - half, self.point + half
+        low, high = map(self.compiled.layout.named, (low, high))
+        return {name: (low[name], high[name]) for name in low}
+
+    @cached_property
+    def intervals(self) -> dict[str, tuple[Any, Any]]:
+        """The intervals that the options `level` and `profile` ask for."""
+        return self.confidence_intervals(self.options.level, self.options.profile)
+
+    @quietly
+    def propagate(self, formula: Formula) -> Derived:
+        """A formula in the parameters, with its standard error."""
+        return propagate(self.uncertainty, read_quantity(formula, self.problem), self.success)
+
+    @cached_property
+    def derived(self) -> dict[str, Derived]:
+        return {found.quantity.name: found for found in map(self.propagate, self.options.derived)}
+
+    @quietly
+    def predict(self, data: Any = None, /, *, level: float = 0.95, **columns: Any) -> Prediction:
+        """The model at new values: `predict(x=[1, 2])`, or a dict or frame of columns."""
+        _check_level(level)
+        given, single = self._new_rows(data, columns)
+        found = predict(self.uncertainty, given, level, self.success and self.reports_errors)
+        if not single:
+            return found
+        low, high, below, above = (float(end[0]) for end in (*found.confidence, *found.prediction))
+        return replace(
+            found,
+            value=float(found.value[0]),
+            stderr=float(found.stderr[0]),
+            confidence=(low, high),
+            prediction=(below, above),
+        )
+
+    def _new_rows(self, data: Any, columns: dict[str, Any]) -> tuple[Columns, bool]:
+        fit, inputs = self.compiled, self.compiled.model.inputs
+        if data is None and not columns:
+            fit.refuse_without_rows("Predicting with no new values")
+            return fit.sample(fit.source.rows), False
+        for name in columns.keys() - {*fit.model.columns}:
+            raise InputError(
+                f"predict has no use for {name}.{did_you_mean(name, inputs)} The model's columns are {', '.join(inputs)}."
+            )
+        if isinstance(data, Mapping) or hasattr(data, "columns"):
+            present = data if isinstance(data, Mapping) else data.columns
+            spelt = {name: (name, fit.dataset.columns[name]) for name in fit.model.columns}
+            columns = {
+                name: data[key] for name, keys in spelt.items() for key in keys if key in present
+            } | columns
+        elif data is not None and len(inputs) == 1:
+            columns = {inputs[0]: data} | columns
+        for name in (name for name in inputs if name not in columns):
+            raise InputError(
+                f"predict needs values of {name}. Give them as predict({{{name!r}: ...}})."
+            )
+        arrays, single = {}, True
+        for name, values in columns.items():
+            if width := fit.dataset.widths.get(name):
+                if np.shape(values)[-1:] != (width,):
+                    raise InputError(
+                        f"predict needs {width} columns of {name}. Give an array of shape (rows, {width})."
+                    )
+                arrays[name], single = (
+                    np.reshape(values, (-1, width)),
+                    single and np.ndim(values) == 1,
+                )
+            else:
+                arrays[name] = as_numbers(
+                    name, values if np.ndim(values) else [values], fit.dataset.epochs.get(name)
+                )
+                single &= not np.ndim(values)
+        rows = max(map(len, arrays.values()), default=1)
+        if any(len(values) not in (1, rows) for values in arrays.values()):
+            raise InputError(
+                "The columns given to predict differ in length. Give each the same number of values, or one."
+            )
+        return {name: np.broadcast_to(v, (rows, *v.shape[1:])) for name, v in arrays.items()} or {
+            "": np.zeros(1)
+        }, single
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.problem.notes, *self.compiled.dataset.notes]
+
+    def _fields(self) -> dict[str, Any]:
+        fields = super()._fields() | {
+            "columns": self.compiled.dataset.columns,
+            "rows": self.rows,
+            "loss": self.compiled.model.loss.name,
+            "loss_scale": self.loss_scale,
+            "rss": self.rss,
+        }
+        if not self.reports_errors:
+            return fields | {"stderr": None, "covariance": None}
+        derived = {
+            name: {
+                "value": d.value,
+                "stderr": d.stderr,
+                "formula": to_text(d.quantity.expr),
+                "error_formula": to_text(d.quantity.error_expr),
+            }
+            for name, d in self.derived.items()
+        }
+        return fields | {
+            "stderr": self.stderr,
+            "covariance": self.covariance,
+            "correlation": self.correlation,
+            "scale_errors": self.uncertainty.scaled,
+            "level": self.options.level,
+            "intervals": self.intervals,
+            **asdict(self.statistics),
+            "derived": derived,
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Rows that are not in memory stay behind, so what needs them is worked out first."""
+        if not self.compiled.travels_whole:
+            self.rss, self.message, self.advice  # noqa: B018
+            if self.reports_errors:
+                self._fields()
+        return vars(self)
+
+
+def _check_level(level: float) -> None:
+    if not isinstance(level, float) or not 0 < level < 1:
+        raise InputError(f"level is {level!r}. Give a share between 0 and 1, such as 0.95.")

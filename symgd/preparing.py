@@ -1,0 +1,131 @@
+"""From a formula, data and options to a compiled problem."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .data import Dataset, Wanted, load
+from .errors import InputError
+from .evaluate.blocks import source_of
+from .evaluate.compiled import Compiled, Function, Variables
+from .evaluate.fit import Fit
+from .evaluate.meter import Meter
+from .options import Options
+from .solve.objective import Array, Box
+from .symbolic import limits
+from .symbolic.problem import Problem, Verb
+from .symbolic.reading import Formula, model_names, read_function, read_model, refuse_unknown
+
+_COPIED = 100_000  # rows, up to which a result keeps its own copy of the data
+
+
+def prepare_function(verb: Verb, formula: Formula, options: Options) -> Function:
+    problem = read_function(
+        verb, formula, options.declared, tuple(options.fixed), options.subject_to
+    )
+    return Function(*_common(problem, options, {}))
+
+
+def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> Fit:
+    dataset = _load(formula, data, options)
+    problem = read_problem(verb, formula, tuple(dataset.columns), dataset.rows, options)
+    problem, variables, box, meter = _common(problem, options, dataset.widths)
+    refuse_unknown(options.shared, problem.parameters, "shared")
+    if variables.free.size > limits.DENSE_FIT:
+        raise InputError(
+            f"A fit has at most {limits.DENSE_FIT:,} parameters, and this has {variables.free.size:,}. Use fewer columns."
+        )
+    scales = np.full(len(dataset.groups.sizes) if dataset.groups else 1, options.loss_scale or 1.0)
+    fit = Fit(problem, variables, box, meter, dataset, source_of(dataset), scales)
+    fit.refuse_bad_observations()
+    return fit
+
+
+def recompiled(problem: Problem, options: Options, fit: Compiled | None) -> Compiled:
+    """The same data, if there is any, under a problem whose parameters are in another order."""
+    if not isinstance(fit, Fit):
+        return Function(*_common(problem, options, {}))
+    return Fit(*_common(problem, options, fit.dataset.widths), fit.dataset, fit.source, fit.scales)
+
+
+def read_problem(
+    verb: Verb, formula: Formula, columns: tuple[str, ...], rows: int | None, options: Options
+) -> Problem:
+    return read_model(
+        verb,
+        formula,
+        columns,
+        rows,
+        options.declared,
+        tuple(options.fixed),
+        options.subject_to,
+        options.loss,
+        options.sigma,
+        options.x_sigma,
+    )
+
+
+def with_sigma_column(data: Any, options: Options) -> tuple[Any, Options]:
+    """Uncertainties given as numbers become a column beside the others."""
+    if options.sigma is None or isinstance(options.sigma, str):
+        return data, options
+    if not isinstance(data, Mapping) or not data:
+        raise InputError(
+            "sigma as numbers needs the data as a dict. Otherwise give the name of its column."
+        )
+    name = next(name for name in ("σ" + "_" * k for k in range(len(data) + 1)) if name not in data)
+    sigma = (
+        options.sigma
+        if np.ndim(options.sigma)
+        else np.full(max(map(np.size, data.values())), options.sigma)
+    )
+    return {**data, name: sigma}, replace(options, sigma=name)
+
+
+def _load(formula: Formula, data: Any, options: Options) -> Dataset:
+    names, on_left, dotted, letters = model_names(formula)
+    sigma, x_sigma = (
+        [options.sigma] if options.sigma else [],
+        [errors for _, errors in options.x_sigma],
+    )
+    required = [name for name in on_left if name not in options.declared]
+    wanted = Wanted(
+        tuple(dict.fromkeys([*names, *sigma, *x_sigma])),
+        required=(*required, *sigma, *x_sigma, *[options.by] * bool(options.by)),  # type: ignore[arg-type]
+        parameters=options.declared | {*options.shared},
+        matrices=tuple(dotted),
+        positive=tuple(sigma),
+        non_negative=tuple(x_sigma),
+        label=options.by,
+        fallback=tuple(letters),
+    )
+    dataset = load(data, wanted, options.reading)
+    if dataset.arrays is not None and dataset.rows <= _COPIED and not dataset.widths:
+        dataset.arrays = {name: values.copy() for name, values in dataset.arrays.items()}
+    return dataset
+
+
+def _common(
+    problem: Problem, options: Options, widths: Mapping[str, int]
+) -> tuple[Problem, Variables, Box, Meter]:
+    refuse_unknown(options.start, problem.parameters, "start")
+    refuse_unknown(options.bounds, problem.parameters, "bounds")
+    variables = Variables.of(problem, options.fixed, widths)
+    layout = variables.free
+    low, high = (
+        layout.flat({name: ends[k] for name, ends in options.bounds.items()}, default, "bounds")
+        for k, default in enumerate((-np.inf, np.inf))
+    )
+    if options.bounds:
+        for k in np.flatnonzero((low > high) | (low == np.inf) | (high == -np.inf)):
+            raise InputError(
+                f"The bounds of {layout.labels[k]}, {low[k]:g} to {high[k]:g}, leave no room. Put the lower one first."
+            )
+    return problem, variables, Box.of(low, high), Meter()
+
+
+def start_of(compiled: Compiled, options: Options) -> Array:
+    """NaN where no start was given. A start outside its bounds moves onto them."""
+    return compiled.box.clip(compiled.layout.flat(options.start, np.nan, "start"))

@@ -1,0 +1,1 @@
+"""Results as documents, pictures and source code."""

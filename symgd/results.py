@@ -1,0 +1,218 @@
+"""What the verbs return."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import cached_property, wraps
+from typing import Any, TypeVar
+
+import numpy as np
+from sympy import Expr
+
+from .analysis.advice import Advice, advise
+from .analysis.history import History
+from .analysis.messages import message
+from .evaluate.compiled import Compiled
+from .options import Options
+from .report.reportable import Reportable
+from .running import Plan
+from .solve.auto import Outcome
+from .solve.finding import Finding, Verdict
+from .solve.fixed_rate import FixedRate
+from .solve.objective import Array, Order
+from .symbolic.convert import to_sympy
+from .symbolic.printing import to_text
+from .symbolic.problem import Problem
+
+T = TypeVar("T")
+
+
+def quietly(method: Callable[..., T]) -> Callable[..., T]:
+    """Overflow and undefined values are expected, and are handled where they arise."""
+
+    @wraps(method)
+    def quiet(*args: Any, **keywords: Any) -> T:
+        with np.errstate(all="ignore"):
+            return method(*args, **keywords)
+
+    return quiet
+
+
+def plain(value: Any) -> Any:
+    """The value as strict JSON holds it: lists for arrays, and None for what is not finite."""
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float):
+        return value if np.isfinite(value) else None
+    return value if value is None or isinstance(value, bool | int) else str(value)
+
+
+class Formulas:
+    """The derived formulas of a problem, as ordinary SymPy expressions."""
+
+    problem: Problem
+
+    @cached_property
+    def cost_formula(self) -> Expr:
+        return to_sympy(self.problem.cost)
+
+    @cached_property
+    def gradient(self) -> dict[str, Expr]:
+        return {name: to_sympy(partial) for name, partial in self.problem.gradient.items()}
+
+    def _formula_fields(self) -> dict[str, Any]:
+        return {
+            "formula": to_text(self.problem.formula),
+            "cost_formula": to_text(self.problem.cost),
+            "gradient": {name: to_text(partial) for name, partial in self.problem.gradient.items()},
+        }
+
+
+@dataclass(frozen=True)
+class Minimum:
+    params: dict[str, Any]
+    cost: float
+
+
+class Result(Formulas, Reportable):
+    """The outcome of `minimize` or `maximize`. Print it for the report."""
+
+    kind = "result"
+
+    def __init__(
+        self, compiled: Compiled, options: Options, plan: Plan, outcome: Outcome, evaluations: int
+    ) -> None:
+        self.compiled, self.options, self.plan, self.outcome = compiled, options, plan, outcome
+        self.problem, self.evaluations = compiled.problem, evaluations
+        leg = outcome.leg
+        self.point: Array = leg.point  # the free parameters as one vector
+        self.finding: Finding = leg.finding
+        self.cost: float = compiled.sign * leg.cost + 0.0
+        self.steps: int = leg.steps
+
+    @cached_property
+    def params(self) -> dict[str, Any]:
+        """Every parameter, the fixed ones last."""
+        return self.compiled.layout.named(self.point + 0.0) | self.compiled.variables.fixed()
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.finding.verdict
+
+    @property
+    def success(self) -> bool:
+        return self.verdict.success
+
+    @property
+    def method(self) -> str:
+        return self.plan.name
+
+    @cached_property
+    @quietly
+    def message(self) -> str:
+        advice = self.advice if self.verdict is Verdict.DIVERGED else None
+        text = message(self.compiled, self.outcome, self.plan.rate, advice)
+        slow = self.verdict is Verdict.STEP_LIMIT and self.plan.rate and not self.finding.detail
+        return f"{text} {self.advice.text}" if slow and self.advice else text
+
+    @cached_property
+    def history(self) -> History:
+        return History.of(self.outcome.leg.path, self.compiled.layout, self.compiled.sign)
+
+    @property
+    def undetermined(self) -> list[str]:
+        concerned = self.finding.concerned if self.verdict is Verdict.NOT_UNIQUE else ()
+        return [self.compiled.layout.labels[k] for k in concerned]
+
+    @cached_property
+    def multipliers(self) -> list[float]:
+        """For each constraint, how fast the best cost changes as its right side rises."""
+        found = self.outcome.leg.constrained
+        if found is None:
+            return [np.nan] * len(self.problem.constraints)
+        signs = np.array([1 if c.relation == ">=" else -1 for c in self.problem.constraints])
+        return (
+            self.compiled.sign * signs * found.multipliers[0] + (0.0 if self.success else np.nan)
+        ).tolist()
+
+    @cached_property
+    @quietly
+    def active(self) -> list[bool]:
+        """For each constraint, whether the point lies on it."""
+        if (constraints := self.compiled.constraints()) is None:
+            return []
+        size = np.maximum(abs(self.point), 1e-3 * self.outcome.leg.reach)
+        excess, scale = constraints.measure(self.point[None], size[None])
+        return (abs(excess[0]) <= 1e-9 * scale[0]).tolist()
+
+    @cached_property
+    def active_bounds(self) -> dict[str, float]:
+        """For each parameter on a bound, how fast the best cost changes as that bound rises."""
+        box, slopes = self.compiled.box, self.compiled.sign * self.outcome.leg.end.gradient[0] + 0.0
+        edge = np.flatnonzero((self.point <= box.low) | (self.point >= box.high))
+        return {self.compiled.layout.labels[k]: float(slopes[k]) for k in edge}
+
+    @cached_property
+    def minima(self) -> list[Minimum]:
+        """The distinct optima that a search met, the best first."""
+        layout, sign = self.compiled.layout, self.compiled.sign
+        return [
+            Minimum(layout.named(point), sign * cost + 0.0) for point, cost in self.outcome.minima
+        ]
+
+    @cached_property
+    @quietly
+    def advice(self) -> Advice | None:
+        """Which fixed rates suit this problem."""
+        method = self.plan.method if isinstance(self.plan.method, FixedRate) else None
+        return advise(self.compiled, self.outcome.leg, method, self.options.tol)
+
+    @quietly
+    def costs(self, points: Array) -> Array:
+        """The cost at each row of an array of points."""
+        return (
+            self.compiled.sign
+            * self.compiled.task.objective(np.asarray(points, float), Order.COST).cost
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain(self._fields() | {"history": [vars(step) for step in self.history.thinned()]})
+
+    def _fields(self) -> dict[str, Any]:
+        return {
+            **self._formula_fields(),
+            "notes": self.notes,
+            "verdict": self.verdict.value,
+            "success": self.success,
+            "message": self.message,
+            "params": self.params,
+            "fixed": self.problem.fixed,
+            "cost": self.cost,
+            "method": self.method,
+            "steps": self.steps,
+            "evaluations": self.evaluations,
+            "undetermined": self.undetermined,
+            "constraints": [str(constraint) for constraint in self.problem.constraints],
+            "active": self.active,
+            "multipliers": self.multipliers,
+            "active_bounds": self.active_bounds,
+            "minima": [vars(minimum) for minimum in self.minima],
+            "advice": asdict(self.advice) if self.plan.rate and self.advice else None,
+        }
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on how the input was read."""
+        return list(self.problem.notes)
+
+    def __repr__(self) -> str:
+        shown = ", ".join(
+            f"{name}={np.array2string(np.asarray(value), threshold=6, precision=8)}"
+            for name, value in list(self.params.items())[:8]
+        )
+        return f"<{type(self).__name__} {self.verdict}: {shown}; cost={self.cost:.8g}>"

@@ -1,0 +1,1 @@
+"""Descent on any objective that gives its derivatives. Everything here is NumPy."""

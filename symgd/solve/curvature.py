@@ -1,0 +1,335 @@
+"""Second derivatives in three shapes, each able to give the best step within a trust radius.
+
+Steps are found in scaled variables, `scale * x`, in which the curvature's diagonal is about 1.
+That is what makes them independent of units.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+Array = np.ndarray
+Solver = Callable[[Array], Array]
+EPS = float(np.finfo(float).eps)
+LARGE = 150  # above this many variables, factorising is much cheaper than diagonalising
+
+
+def norm(vectors: Array) -> Array:
+    return np.sqrt(np.vecdot(vectors, vectors))
+
+
+class Region(NamedTuple):
+    """The trust-region problem, in scaled variables."""
+
+    gradient: Array
+    scale: Array  # infinite for a variable that may not move
+    radius: Array
+    blur: Array  # slopes below this are rounding
+    escape: bool  # whether to follow negative curvature where the slope gives no lead
+
+    def rows(self, rows: Any) -> Region:
+        gradient, scale, radius, blur, escape = self
+        return Region(gradient[rows], scale[rows], radius[rows], blur[rows], escape)
+
+
+@dataclass(frozen=True)
+class Curvature:
+    data: Array
+
+    def __getitem__(self, rows: Any) -> Self:
+        return replace(self, data=self.data[rows])
+
+    def __setitem__(self, rows: Any, other: Self) -> None:
+        self.data[rows] = other.data
+
+    def diagonal(self) -> Array:
+        raise NotImplementedError
+
+    def times(self, vectors: Array) -> Array:
+        raise NotImplementedError
+
+    def dense(self) -> Array:
+        raise NotImplementedError
+
+    def along(self, steps: Array) -> Array:
+        return np.vecdot(steps, self.times(steps))
+
+    def spectrum(self, scale: Array) -> tuple[Array, Array]:
+        """Scaled eigenvalues in rising order, those lost in rounding as 0, and their columns."""
+        values, vectors = np.linalg.eigh(self._scaled(scale))
+        floor = 8 * EPS * np.sqrt(values.shape[1]) * abs(values).max(axis=1, keepdims=True)
+        return np.where(abs(values) > floor, values, 0.0), vectors
+
+    def step(self, region: Region) -> tuple[Array, Array]:
+        """The best scaled step within the radius, and whether it is the full Newton step."""
+        if region.scale.shape[1] <= LARGE:
+            return _step_by_spectrum(*self.spectrum(region.scale), region)
+        members = range(len(self.data))
+        found = [
+            _step_by_shifts(
+                self.factoriser(k, region.scale[k]), region.gradient[k], region.radius[k]
+            )
+            for k in members
+        ]
+        return np.array([step for step, _ in found]), np.array([full for _, full in found])
+
+    def factoriser(self, member: int, scale: Array) -> Callable[[float], Solver | None]:
+        """For a shift, a solver with the scaled matrix plus that shift, if that is positive."""
+        from scipy.linalg import cho_factor, cho_solve
+
+        matrix = self[[member]]._scaled(scale[None])[0]
+
+        def factorise(shift: float) -> Solver | None:
+            try:
+                factor = cho_factor(matrix + shift * np.eye(len(scale)), check_finite=False)
+            except np.linalg.LinAlgError:
+                return None
+            return lambda vector: cho_solve(factor, vector, check_finite=False)
+
+        return factorise
+
+    def _scaled(self, scale: Array) -> Array:
+        matrix = _finite(self.dense() / scale[:, :, None] / scale[:, None, :])
+        return _with_held(matrix, scale)
+
+
+class Hessian(Curvature):
+    """A full symmetric matrix."""
+
+    def diagonal(self) -> Array:
+        return self.data.diagonal(axis1=1, axis2=2)
+
+    def times(self, vectors: Array) -> Array:
+        return np.vecdot(self.data, vectors[:, None, :])
+
+    def dense(self) -> Array:
+        return self.data
+
+
+class Factor(Curvature):
+    """A triangular R whose RᵀR is the curvature. It keeps twice the digits of the product."""
+
+    def diagonal(self) -> Array:
+        return np.einsum("bij,bij->bj", self.data, self.data)
+
+    def times(self, vectors: Array) -> Array:
+        return np.einsum("bij,bi->bj", self.data, np.einsum("bij,bj->bi", self.data, vectors))
+
+    def along(self, steps: Array) -> Array:
+        image = np.einsum("bij,bj->bi", self.data, steps)
+        return np.vecdot(image, image)
+
+    def dense(self) -> Array:
+        return self.data.mT @ self.data
+
+    def spectrum(self, scale: Array) -> tuple[Array, Array]:
+        scaled = _finite(self.data / scale[:, None, :])
+        if np.isinf(scale).any():
+            scaled = np.concatenate([scaled, _with_held(np.zeros_like(scaled), scale)], axis=1)
+        _, roots, vectors = np.linalg.svd(scaled, full_matrices=False)
+        roots = np.where(roots > 64 * EPS * roots[:, :1], roots, 0.0)
+        return roots[:, ::-1] ** 2, vectors[:, ::-1].mT
+
+    def holding(self, held: Array) -> Factor:
+        """The same with these variables cut loose from the others."""
+        apart = held[:, None, :] * np.eye(held.shape[1])
+        stacked = np.concatenate([self.data * ~held[:, None, :], apart], axis=1)
+        return Factor(np.linalg.qr(stacked, mode="r"))
+
+    def inverse(self, scale: Array) -> tuple[Array, Array]:
+        """The inverse of the scaled R, and whether R is far enough from singular to have one."""
+        scaled = self.data / scale[:, None, :]
+        regular = (abs(scaled.diagonal(axis1=1, axis2=2)) > 1e-11).all(axis=1)
+        if not regular.all():
+            scaled[~regular] = np.eye(scale.shape[1])
+        return _invert_triangles(scaled), regular
+
+    def step(self, region: Region) -> tuple[Array, Array]:
+        # Most steps lie inside the radius, and those need no decomposition.
+        inverse, full = self.inverse(region.scale)
+        step = -np.einsum("bij,bj->bi", inverse, np.einsum("bij,bi->bj", inverse, region.gradient))
+        full &= norm(step) <= region.radius
+        if not full.all():
+            rest = ~full
+            step[rest], full[rest] = Curvature.step(self[rest], region.rows(rest))
+        return step, full
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Where a sparse symmetric matrix has entries: its upper triangle, with the whole diagonal."""
+
+    rows: Array
+    columns: Array
+    size: int
+
+    @classmethod
+    def of(cls, rows: Array, columns: Array, size: int) -> tuple[Pattern, Array]:
+        """The pattern that holds these entries, and the place of each in it."""
+        keys = np.minimum(rows, columns) * size + np.maximum(rows, columns)
+        unique, places = np.unique(
+            np.append(keys, np.arange(size) * (size + 1)), return_inverse=True
+        )
+        return cls(unique // size, unique % size, size), places[: len(keys)]
+
+    @cached_property
+    def on_diagonal(self) -> Array:
+        return np.flatnonzero(self.rows == self.columns)
+
+    @cached_property
+    def band(self) -> int:
+        return int((self.columns - self.rows).max())
+
+    def curvature(self, entries: Array) -> Curvature:
+        sparse = Sparse(entries, self)
+        worthwhile = self.size > LARGE and len(self.rows) < self.size**2 / 20
+        return sparse if worthwhile else Hessian(sparse.dense())
+
+
+@dataclass(frozen=True)
+class Sparse(Curvature):
+    pattern: Pattern
+
+    def diagonal(self) -> Array:
+        return self.data[:, self.pattern.on_diagonal]
+
+    def times(self, vectors: Array) -> Array:
+        rows, columns, size = self.pattern.rows, self.pattern.columns, self.pattern.size
+        upper = scatter(self.data * vectors[:, columns], rows, size)
+        lower = scatter(self.data * vectors[:, rows], columns, size)
+        return upper + lower - self.diagonal() * vectors
+
+    def dense(self) -> Array:
+        rows, columns, size = self.pattern.rows, self.pattern.columns, self.pattern.size
+        matrix = np.zeros((len(self.data), size, size))
+        matrix[:, rows, columns] = matrix[:, columns, rows] = self.data
+        return matrix
+
+    def factoriser(self, member: int, scale: Array) -> Callable[[float], Solver | None]:
+        pattern = self.pattern
+        entries = _finite(self.data[member] / (scale[pattern.rows] * scale[pattern.columns]))
+        entries[pattern.on_diagonal] += np.isinf(scale)
+
+        def factorise(shift: float) -> Solver | None:
+            shifted = entries.copy()
+            shifted[pattern.on_diagonal] += shift
+            return (_banded if pattern.band <= 32 else _general)(pattern, shifted)
+
+        return factorise
+
+    def spectrum(self, scale: Array) -> tuple[Array, Array]:
+        """Only the lowest eigenvalue, by inverse iteration, and for one member."""
+        solve, _ = least_shift(self.factoriser(0, scale[0]))
+        vector = np.random.default_rng(0).normal(size=scale.shape[1]) * np.isfinite(scale[0])
+        for _ in range(40):
+            vector = solve(vector / norm(vector))
+        vector /= norm(vector)
+        value = self.along(vector / scale)
+        return np.where(abs(value) > 64 * EPS, value, 0.0)[None], vector[None, :, None]
+
+
+def scatter(values: Array, places: Array, size: int) -> Array:
+    """Add each member's values into a vector of the given size."""
+    if len(values) > 1:
+        places = (places + size * np.arange(len(values))[:, None]).ravel()
+    return np.bincount(places, values.ravel(), len(values) * size).reshape(len(values), size)
+
+
+def least_shift(factorise: Callable[[float], Solver | None]) -> tuple[Solver, float]:
+    """About the least shift that makes the matrix positive, with its solver."""
+    for shift in (0.0, 1e-13, 1e-9, 1e-6, *1e-3 * 4.0 ** np.arange(60)):
+        if solve := factorise(shift):
+            return solve, shift
+    return np.zeros_like, np.inf
+
+
+def _step_by_spectrum(values: Array, vectors: Array, region: Region) -> tuple[Array, Array]:
+    """Solve the trust-region problem exactly (Moré and Sorensen, 1983), in the eigenbasis."""
+    radius = region.radius[:, None]
+    slopes = np.einsum("bij,bi->bj", vectors, region.gradient)
+    slopes[(values == 0) & (abs(slopes) <= region.blur[:, None])] = 0.0
+    lowest = np.minimum(values[:, :1], 0.0)
+    if region.escape:  # a nudge along negative curvature settles the "hard case"
+        nudge = -1e-9 * lowest * radius
+        slopes[:, :1] = np.copysign(np.maximum(abs(slopes[:, :1]), nudge), slopes[:, :1])
+    values = np.where(slopes == 0, 1.0, values - lowest)
+    shift = np.maximum(abs(slopes) / radius - values, 0.0).max(axis=1, keepdims=True)
+    for _ in range(20):
+        step = slopes / (values + shift)
+        length = norm(step)[:, None]
+        outside = length > 1.05 * radius
+        if not outside.any():
+            break
+        rate = np.vecdot(step / length, step / length / (values + shift))[:, None]
+        shift = shift + np.where(outside, (length / radius - 1) / rate, 0.0)
+    return -np.einsum("bij,bj->bi", vectors, step), (shift - lowest)[:, 0] == 0
+
+
+def _step_by_shifts(
+    factorise: Callable[[float], Solver | None], gradient: Array, radius: float
+) -> tuple[Array, bool]:
+    """The same problem by repeated factorisation, for large matrices."""
+    solve, shift = least_shift(factorise)
+    for _ in range(12):
+        step = -solve(gradient)
+        length = norm(step)
+        if not length > 1.25 * radius:
+            break
+        shift += (length / radius - 1) * length**2 / (step @ solve(step))
+        solve = factorise(shift) or solve
+    return step, shift <= 1e-13
+
+
+def _banded(pattern: Pattern, entries: Array) -> Solver | None:
+    from scipy.linalg.lapack import dpbtrf, dpbtrs
+
+    bands = np.zeros((pattern.band + 1, pattern.size), order="F")
+    bands[pattern.columns - pattern.rows, pattern.rows] = entries
+    factor, failed = dpbtrf(bands, lower=1, overwrite_ab=1)
+    return None if failed else lambda vector: dpbtrs(factor, vector, lower=1)[0]
+
+
+def _general(pattern: Pattern, entries: Array) -> Solver | None:
+    from scipy.sparse import csc_array, triu
+    from scipy.sparse.linalg import splu
+
+    upper = csc_array((entries, (pattern.rows, pattern.columns)), shape=(pattern.size,) * 2)
+    try:
+        # With no pivoting, the signs of the pivots are the signs of the eigenvalues.
+        factor = splu(
+            (upper + triu(upper, 1).T).tocsc(), "COLAMD", 0.0, options={"SymmetricMode": True}
+        )
+    except RuntimeError:
+        return None
+    positive = (factor.perm_r == factor.perm_c).all() and (factor.U.diagonal() > 0).all()
+    return factor.solve if positive else None
+
+
+def _invert_triangles(upper: Array) -> Array:
+    count, size, _ = upper.shape
+    if count < 20 * size:
+        return np.linalg.inv(upper)
+    # For many small matrices, substitution across the batch beats a LAPACK call for each.
+    upper = np.ascontiguousarray(upper.transpose(1, 2, 0))
+    inverse = np.zeros_like(upper)
+    for k in reversed(range(size)):
+        inverse[k, k] = 1.0
+        inverse[k] -= np.einsum("ib,ijb->jb", upper[k, k + 1 :], inverse[k + 1 :])
+        inverse[k] /= upper[k, k]
+    return inverse.transpose(2, 0, 1)
+
+
+def _finite(matrix: Array) -> Array:
+    return matrix if np.isfinite(matrix).all() else np.where(np.isfinite(matrix), matrix, 0.0)
+
+
+def _with_held(matrix: Array, scale: Array) -> Array:
+    """Give the variables that may not move a curvature of 1, apart from all others."""
+    members, held = np.nonzero(np.isinf(scale))
+    matrix[members, held, held] = 1.0
+    return matrix

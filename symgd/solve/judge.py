@@ -1,0 +1,205 @@
+"""Is this point an optimum? Judged from the point alone, whichever method reached it.
+
+Nothing here has units. Gains are compared with the cost's own rounding noise, and distances with
+the variables' own sizes.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .curvature import EPS, Factor, Region, norm
+from .finding import OPTIMUM, Finding, Verdict
+from .loop import Limits, descend
+from .objective import Array, Box, Local, Objective, Order
+from .path import Path
+from .task import Task
+from .valley import Valley
+
+_NEGLIGIBLE_GAIN = 16  # times the noise
+_PROBE_RISE = 4096  # times the noise: enough to measure, and too little to leave the quadratic
+_MOST_PROBES = 24
+
+
+def fits_confirmed(task: Task, here: Local, groups: Array | None = None) -> Array:
+    """For a whole batch of fits at once, which are plainly at a well-determined optimum.
+
+    The rest are not condemned, only left to `judge`.
+    """
+    assert isinstance(here.curvature, Factor)
+    gradient, factor = task.box.downhill(here), here.curvature
+    free = gradient == here.gradient
+    if not free.all():
+        factor = factor.holding(~free)
+    scale = np.sqrt(factor.diagonal())
+    inverse, regular = factor.inverse(scale)
+    whitened = np.einsum("bij,bi->bj", inverse, gradient / scale)
+    inflation = np.einsum("bij,bij->bi", inverse, inverse)
+    level = np.vecdot(whitened, whitened) <= 2 * _NEGLIGIBLE_GAIN * here.noise
+    # Over this distance the cost changes by no more than its noise.
+    blur = np.sqrt(inflation * here.noise[:, None]) / scale
+    sharp = (blur <= 1e-4 * abs(here.point)) | ~free
+    sharp[:, task.linear] = True
+    confirmed = regular & level & sharp.all(axis=1)
+    if task.quadratic:
+        return confirmed & (inflation.max(axis=1) < 1e22)
+    confirmed &= inflation.max(axis=1) < 1e12
+    if task.convex or task.bend is None or not confirmed.any():
+        return confirmed
+    # The residuals bend the cost too. The exact Hessian, whitened, is the identity plus that.
+    whiten = inverse * (free / scale)[:, :, None]
+    bent = np.nan_to_num(whiten.mT @ task.bend(here.point, groups) @ whiten, nan=-1.0)
+    bent += np.eye(scale.shape[1])
+    dominant = (2 * bent.diagonal(axis1=1, axis2=2) - abs(bent).sum(axis=2)).min(axis=1) > 0.05
+    doubtful = confirmed & ~dominant
+    if doubtful.any():
+        confirmed[doubtful] = np.linalg.eigvalsh(bent[doubtful])[:, 0] > 0.01
+    return confirmed
+
+
+def judge(task: Task, point: Array, reach: Array, thorough: bool = True) -> Finding:
+    """Slope and curvature first; where they cannot tell, the floor of the valley is surveyed.
+
+    `reach` is how large each variable has been. Without `thorough`, only a plain optimum is
+    recognised, and anything else is called stalled.
+    """
+    objective, box = task.objective, task.box
+    here = best_curvature(task, point)
+    if not np.isfinite(here.cost[0]):
+        return Finding(Verdict.STALLED, detail="undefined")
+    size = np.where(abs(point) > 1e-8 * reach, abs(point), reach)
+    gradient, diagonal = here.gradient[0], abs(here.curvature.diagonal()[0])
+    pressed = box.blocks(point, -gradient) & (abs(gradient) * size > 1e3 * here.noise[0])
+    held = pressed | (box.low == box.high)
+    if held.all():
+        return OPTIMUM
+    scale = np.where(held, np.inf, _scale(diagonal, size))[None]
+    values, vectors = (part[0] for part in here.curvature.spectrum(scale))
+    directions = (vectors / scale.T).T
+    free = (vectors[held] ** 2).sum(axis=0) < 0.5
+
+    step = _newton_step(here, scale, values, vectors)
+    gain = abs(gradient @ step) / 2
+    still = abs(step) > 1e-8 * abs(point) + 1e-12 * reach
+    noise = here.noise[0] + diagonal @ (EPS * size * (abs(point) < size)) ** 2
+    level = gain <= _NEGLIGIBLE_GAIN * noise or not still.any()
+    moving = Finding(Verdict.STALLED, tuple(np.flatnonzero(still)))
+    if not level:
+        return moving
+    floor = max(noise, gain)
+    firm = ~free | (values > 0)
+    if not task.quadratic:
+        tested = np.flatnonzero(free & (values > 0))[:_MOST_PROBES]
+        firm[tested] = _rise_as_predicted(
+            objective, here, box, directions[tested], values[tested], floor
+        )
+    if firm.all():
+        return OPTIMUM
+    if _is_pole(task, here, size, np.maximum(abs(step), EPS * abs(point)), floor):
+        steepest = int((abs(gradient) * size).argmax())
+        return Finding(Verdict.UNBOUNDED, (steepest,), "pole")
+    if not thorough:
+        return moving
+    valley = Valley(task, here, size, reach, floor, scale[0])
+    finding = valley.survey(directions[~firm])
+    return replace(finding, detail="degenerate") if finding.verdict is Verdict.OPTIMUM else finding
+
+
+def best_curvature(task: Task, point: Array) -> Local:
+    """The exact Hessian, unless a fit is so ill-conditioned that only its factor has digits."""
+    if not task.is_fit:
+        return task.objective(point[None], Order.HESSIAN)
+    here = task.objective(point[None], Order.GAUSS_NEWTON)
+    if task.quadratic:
+        return here
+    exact = task.objective(point[None], Order.HESSIAN)
+    scale = np.sqrt(here.curvature.diagonal())
+    if scale.all() and here.curvature.spectrum(scale)[0][0, 0] < 1e-12:
+        here.noise = np.maximum(here.noise, exact.noise)
+        return here
+    return exact
+
+
+def _scale(diagonal: Array, size: Array) -> Array:
+    stiffest = np.sqrt((diagonal * size**2).max()) or 1.0
+    return np.where(diagonal > 0, np.sqrt(diagonal), stiffest / size)
+
+
+def _newton_step(here: Local, scale: Array, values: Array, vectors: Array) -> Array:
+    """The step to the model's stationary point, over the directions that have curvature."""
+    gradient = here.gradient / scale
+    if len(values) < scale.size:  # a sparse matrix gives one eigenvalue, and solves for the rest
+        region = Region(gradient, scale, np.array([np.inf]), np.zeros(1), False)
+        return (here.curvature.step(region)[0] / scale)[0]
+    slopes = gradient[0] @ vectors
+    return -(vectors @ np.where(values != 0, slopes / values, 0.0)) / scale[0]
+
+
+def _is_pole(task: Task, here: Local, size: Array, blur: Array, floor: float) -> bool:
+    """Whether the last digits of the point still matter as much as a long step, as in log(x)."""
+    gradient = task.box.downhill(here)[0]
+    last_digits = abs(gradient) @ blur
+    uphill = task.box.clip(here.point + 0.01 * size * np.sign(gradient))
+    depth = task.objective(uphill, Order.COST).cost[0] - here.cost[0]
+    return bool(last_digits > 0.01 * floor and floor < depth < 1e3 * last_digits)
+
+
+def _rise_as_predicted(
+    objective: Objective, here: Local, box: Box, directions: Array, values: Array, floor: float
+) -> Array:
+    """Whether the cost really rises on both sides as the curvature says.
+
+    It does not on a tail such as exp(-x), at an inflection, or across a curved valley.
+    """
+    if not len(directions):
+        return np.zeros(0, bool)
+    offsets = directions * np.sqrt(2 * _PROBE_RISE * floor / values)[:, None]
+    points = box.clip(here.point + np.concatenate([offsets, -offsets]))
+    steps = points - here.point
+    model = here.curvature[np.zeros(len(steps), int)]
+    predicted = steps @ here.gradient[0] + model.along(steps) / 2
+    rise = objective(points, Order.COST).cost - here.cost
+    agrees = (abs(rise - predicted) <= 0.3 * predicted + 4 * floor) | (norm(steps) == 0)
+    agrees &= (predicted > 16 * floor) | (
+        points != here.point + np.concatenate([offsets, -offsets])
+    ).any(axis=1)
+    return agrees.reshape(2, -1).all(axis=0)
+
+
+def judge_at_tolerance(task: Task, point: Array, reach: Array) -> Finding:
+    """The user's tolerance is met, so only the curvature can speak against the point."""
+    here = best_curvature(task, point)
+    held = task.box.downhill(here)[0] != here.gradient[0]
+    scale = np.where(held, np.inf, _scale(abs(here.curvature.diagonal()[0]), reach))
+    values, vectors = (part[0] for part in here.curvature.spectrum(scale[None]))
+    if values[0] > 0:
+        return replace(OPTIMUM, detail="tolerance")
+    # Just off a curved valley the curvature is slightly negative, so see where the slope leads.
+    run = descend(
+        task.objective, point[None], replace(task.method, bold=False), task.box, Limits(200)
+    )
+    finding = judge(task, run.end.point[0], reach)
+    if finding.verdict is Verdict.NOT_UNIQUE and values[0] > -0.1:
+        return finding
+    if values[0] < 0 or finding.verdict is Verdict.SADDLE:
+        concerned = tuple(np.flatnonzero(abs(vectors[:, 0]) > 0.1))
+        moved = (run.end.point[0] != point).any()
+        return Finding(
+            Verdict.SADDLE, concerned, better=run.end.point[0] if moved else finding.better
+        )
+    return replace(OPTIMUM, detail="tolerance") if finding.verdict.success else finding
+
+
+def look_ahead(task: Task, path: Path) -> Array | None:
+    """A lower point far along the way that a slow run was going, if there is one."""
+    point, here = path.points[-1], best_curvature(task, path.points[-1])
+    size = task.box.size(point)
+    heading = point - path.points[len(path.points) * 3 // 4 - 1]
+    if not heading.any() or not np.isfinite(here.cost[0]):
+        return None
+    scale = _scale(abs(here.curvature.diagonal()[0]), size)
+    return (
+        Valley(task, here, size, size, here.noise[0], scale)
+        .survey(heading[None], scatter=False)
+        .better
+    )

@@ -1,0 +1,117 @@
+"""The one loop that every method runs on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Protocol
+
+import numpy as np
+
+from .objective import Array, Box, Local, Objective, Order
+from .path import Trace
+
+State = dict[str, Array]  # whatever a method remembers, with a row for each member
+Probe = Callable[[Array], Array]  # the gradient at other points than the current ones
+
+FAR = 1e40  # a variable this many times its start (and at least this large) has run away
+ABYSS = -1e200  # and so has a cost below this
+
+
+class Stop(IntEnum):
+    """Why a member left the loop. Whether it is at an optimum is judged afterwards."""
+
+    RUNNING = 0
+    SETTLED = 1  # no step changes the point any more
+    STUCK = 2  # no step lowers the cost any more
+    TOLERANCE = 3
+    STEP_LIMIT = 4
+    RAN_AWAY = 5
+    DIVERGED = 6
+    UNDEFINED = 7  # the start is not in the formula's domain
+    ASKED = 8  # by the callback, or by Ctrl-C
+
+
+class Method(Protocol):
+    @property
+    def order(self) -> Order: ...
+
+    def begin(self, here: Local, box: Box) -> State: ...
+
+    def propose(self, here: Local, state: State, box: Box, probe: Probe) -> tuple[Array, Array]:
+        """The points to try next, and a `Stop` for each member."""
+
+    def review(self, here: Local, trial: Local, state: State) -> Array:
+        """Which trials to accept."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_steps: int
+    tol: float | None = None
+    callback: Callable[[int, Local], object] | None = None  # a true answer stops the run
+    is_users: bool = False  # whether the user chose `max_steps`
+
+    def reached(self, here: Local, steps: Array, box: Box, far: Array) -> Array:
+        stop = np.where(steps >= self.max_steps, Stop.STEP_LIMIT.value, 0)
+        stop[(abs(here.point) > far).any(axis=1) | (here.cost < ABYSS)] = Stop.RAN_AWAY
+        if self.tol is not None:
+            stop[(abs(box.downhill(here)) < self.tol).all(axis=1)] = Stop.TOLERANCE
+        return stop
+
+
+@dataclass
+class Run:
+    end: Local
+    stop: Array
+    steps: Array
+
+
+def descend(
+    objective: Objective,
+    start: Array,
+    method: Method,
+    box: Box,
+    limits: Limits,
+    groups: Array | None = None,
+    trace: Trace | None = None,
+    resume: tuple[int, State] | None = None,
+) -> Run:
+    """Descend from each row of `start`. A turn makes one trial; finished members drop out."""
+    here = objective(box.clip(start), method.order, groups)
+    first_step, state = resume or (0, method.begin(here, box))
+    members, steps = np.arange(len(start)), np.full(len(start), first_step)
+    run = Run(here.copy(), np.zeros_like(members), np.zeros_like(members))
+    far = FAR * np.maximum(abs(here.point), 1.0)
+    accepted = np.ones(len(start), bool)
+    ended = np.where(np.isfinite(here.cost), 0, Stop.UNDEFINED.value)
+
+    def probe(points: Array) -> Array:
+        return objective(box.clip(points), Order.GRADIENT, groups).gradient
+
+    while True:
+        if trace is not None:
+            trace.record(members, steps, here, accepted)
+        if limits.callback and accepted[0] and limits.callback(int(steps[0]), here):
+            ended = Stop.ASKED  # type: ignore[assignment]
+        points, stop = method.propose(here, state, box, probe)
+        reached = np.maximum(ended, limits.reached(here, steps, box, far))
+        stop, ended = np.where(reached, reached, stop), 0  # type: ignore[assignment]
+        if stop.any():
+            done, going = stop > 0, stop == 0
+            leaving = members[done]
+            run.end[leaving], run.stop[leaving], run.steps[leaving] = (
+                here[done],
+                stop[done],
+                steps[done],
+            )
+            if not going.any():
+                return run
+            here, box, points, far = here[going], box[going], points[going], far[going]
+            members, steps = members[going], steps[going]
+            groups = None if groups is None else groups[going]
+            state = {name: values[going] for name, values in state.items()}
+        trial = objective(points, method.order, groups)
+        accepted = method.review(here, trial, state)
+        if not accepted.all():
+            trial[~accepted] = here[~accepted]
+        here, steps = trial, steps + accepted

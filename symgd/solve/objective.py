@@ -1,0 +1,96 @@
+"""What the solvers ask of a cost. Every array has a leading batch axis."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Protocol
+
+import numpy as np
+
+from .curvature import EPS, Curvature
+
+Array = np.ndarray
+
+
+class Order(IntEnum):
+    """How much to work out at a point."""
+
+    COST = 0
+    GRADIENT = 1
+    GAUSS_NEWTON = 2  # curvature from first derivatives alone; only fits have it
+    HESSIAN = 3
+
+
+@dataclass(slots=True)
+class Local:
+    """The cost around a batch of points. Parts above the order asked for are None."""
+
+    point: Array
+    cost: Array
+    gradient: Array = None  # type: ignore[assignment]
+    noise: Array = None  # type: ignore[assignment]  # how far rounding may have moved the cost
+    curvature: Curvature = None  # type: ignore[assignment]
+
+    def _parts(self) -> tuple[Any, ...]:
+        return self.point, self.cost, self.gradient, self.noise, self.curvature
+
+    def __getitem__(self, rows: Any) -> Local:
+        return Local(*(None if part is None else part[rows] for part in self._parts()))  # type: ignore[arg-type]
+
+    def __setitem__(self, rows: Any, other: Local) -> None:
+        for mine, theirs in zip(self._parts(), other._parts(), strict=True):
+            if mine is not None:
+                mine[rows] = theirs
+
+    def copy(self) -> Local:
+        return self[np.arange(len(self.cost))]
+
+    def with_curvature(self, curvature: Curvature) -> Local:
+        """Attach the curvature, and count the rounding of the point itself as noise."""
+        self.curvature = curvature
+        self.noise = self.noise + np.vecdot(abs(curvature.diagonal()), (2 * EPS * self.point) ** 2)
+        return self
+
+
+class Objective(Protocol):
+    def __call__(self, points: Array, order: Order, groups: Array | None = None) -> Local:
+        """`groups` says which of several data sets each point belongs to."""
+
+
+@dataclass(frozen=True)
+class Box:
+    """Bounds, for all members of a batch alike or with a row for each."""
+
+    low: Array
+    high: Array
+    bounded: bool = True
+
+    @classmethod
+    def of(cls, low: Array, high: Array) -> Box:
+        return cls(low, high, bool(np.isfinite(low).any() or np.isfinite(high).any()))
+
+    def __getitem__(self, rows: Any) -> Box:
+        return Box(self.low[rows], self.high[rows]) if self.low.ndim > 1 else self
+
+    def clip(self, points: Array) -> Array:
+        return np.minimum(np.maximum(points, self.low), self.high) if self.bounded else points
+
+    def blocks(self, points: Array, direction: Array) -> Array:
+        """Where a move along the direction would leave the box at once."""
+        at_low, at_high = points <= self.low, points >= self.high
+        return at_low & (at_high | (direction < 0)) | at_high & (direction > 0)
+
+    def downhill(self, here: Local) -> Array:
+        """The gradient, less its parts that only press against a bound."""
+        if not self.bounded:
+            return here.gradient
+        return np.where(self.blocks(here.point, -here.gradient), 0.0, here.gradient)
+
+    def size(self, points: Array) -> Array:
+        """A first guess at each variable's scale, in its own units."""
+        size = abs(points)
+        if size.all():
+            return size
+        width = self.high - self.low
+        return np.where(size > 0, size, np.where(np.isfinite(width) & (width > 0), width, 1.0))

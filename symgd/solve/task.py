@@ -1,0 +1,53 @@
+"""A problem as the solvers see it: an objective, and what is known of its structure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from .constraints import Constraints
+from .methods import LEVENBERG_MARQUARDT, NEWTON
+from .objective import Array, Box, Objective
+from .trust_region import TrustRegion
+
+
+@dataclass(frozen=True)
+class Task:
+    objective: Objective
+    box: Box
+    constraints: Constraints | None = None
+    # With corners, such as abs and max: the variables that reach them, and a smooth stand-in
+    # whose corners are as wide as a given step from a given point.
+    corner_variables: frozenset[int] = frozenset()
+    smoothed: Callable[[Array, Array], Task] | None = None
+    sharp: Objective | None = None  # for such a stand-in, the objective that it stands for
+
+    is_fit: bool = False  # whether the objective has Gauss-Newton curvature
+    linear: Array = field(default_factory=lambda: np.zeros(0, int))  # exact by least squares
+    convex: bool = False
+    dear: bool = False  # whether every evaluation counts
+    sample: Task | None = None  # the same fit on far fewer rows
+    bend: Callable[[Array, Array | None], Array] | None = None  # what Gauss-Newton leaves out
+    precise: Callable[[], Objective] | None = None  # the objective in extended precision
+
+    @property
+    def quadratic(self) -> bool:
+        return len(self.linear) == len(self.box.low)
+
+    @property
+    def cornered(self) -> bool:
+        return self.smoothed is not None
+
+    @property
+    def method(self) -> TrustRegion:
+        if not self.is_fit:
+            return replace(NEWTON, bold=True)
+        return replace(
+            LEVENBERG_MARQUARDT, radius=1e100 if self.quadratic else 1.0, enough=float(self.dear)
+        )
+
+    def with_objective(self, objective: Objective) -> Task:
+        """Another objective over the same variables, with nothing else known of it."""
+        return Task(objective, self.box, corner_variables=self.corner_variables, sharp=self.sharp)

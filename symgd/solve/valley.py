@@ -1,0 +1,180 @@
+"""Where the curvature vanishes, follow the floor of the valley to see what it does.
+
+One variable is held at a ladder of distances on each side while the others are minimised again,
+all as one batch. The floor may rise on both sides (x^4), fall (x^3), stay level ((x + y)^2), or
+level off for ever in one direction (exp(-x)).
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .finding import OPTIMUM, Finding, Verdict
+from .loop import Limits, Stop, descend
+from .objective import Array, Box, Local, Order
+from .task import Task
+
+# Distances as fractions of the variable's size, uneven so as not to land on special values.
+_NEAR = np.array(
+    [1.1e-6, 1.2e-5, 1.1e-4, 1.3e-3, 0.0097, 0.031, 0.093, 0.21, 0.33, 0.46, 0.58, 0.71, 0.83]
+)
+_OUTWARD = np.array([1.9, 4.7, 11, 97, 1.1e3, 1.2e4, 1.1e6, 1.3e8, 1.1e12])
+_INWARD = 1.07 * 10.0 ** -np.array([1, 1.5, 2, 3, 4, 5, 6, 8, 10, 12, 14, 17])
+_ACROSS = np.array([1.1e-3, 0.031, 0.33, 1.1])
+_NARROW = 0.02  # a floor that rises within this fraction on both sides has one lowest point
+_MOST_LADDERS = 12
+
+
+class _Side(NamedTuple):
+    """What the floor does on one side, going outward."""
+
+    lower: Array | None = None  # the point that it falls to
+    walled: bool = False  # it rises at once, or a bound is in the way
+    gentle: bool = False  # it is level at first, then begins to rise very slowly
+    changes: bool = False
+    falling: bool = False  # its slope leads on, though the cost is too flat to show it
+    bound: Array | None = None  # the point where it meets a bound, still level
+
+
+@dataclass(frozen=True)
+class Valley:
+    task: Task
+    here: Local
+    size: Array
+    reach: Array
+    floor: float  # differences in cost below this mean nothing
+    scale: Array
+
+    def survey(self, directions: Array, scatter: bool = True) -> Finding:
+        """The verdict, given the directions in which the curvature could not be confirmed."""
+        pivots, lines = _pivoted(directions / self.size)
+        lines = lines * self.size
+        weights = abs(lines) * np.where(np.isfinite(self.scale), self.scale, 0.0)
+        involved = (weights > 1e-6 * weights.max(axis=1, keepdims=True)) | (
+            abs(lines) / self.size > 1e-3
+        )
+        if self.task.quadratic:
+            return Finding(Verdict.NOT_UNIQUE, tuple(np.flatnonzero(involved.any(axis=0))))
+        if scatter and (lower := self._scattered(lines)) is not None:
+            return Finding(Verdict.SADDLE, tuple(pivots), better=lower)
+        undetermined = np.zeros(len(self.size), bool)
+        for k, pivot in enumerate(pivots[:_MOST_LADDERS]):
+            finding = self._along(pivot, tuple(np.flatnonzero(involved[k])))
+            if not finding.verdict.success:
+                return finding
+            undetermined[list(finding.concerned)] = True
+        if not undetermined.any():
+            return OPTIMUM
+        undetermined |= involved[_MOST_LADDERS:].any(axis=0)
+        return Finding(Verdict.NOT_UNIQUE, tuple(np.flatnonzero(undetermined)))
+
+    def _scattered(self, lines: Array) -> Array | None:
+        """A lower point close by, along a line or a blend of them, as x*y*z has at 0."""
+        blends = np.random.default_rng(0).normal(size=(24 * (len(lines) > 1), len(lines))) @ lines
+        steps = np.concatenate([lines[:_MOST_LADDERS], blends])
+        steps = np.concatenate([steps, -steps])
+        for distance in _NEAR[:5:2]:
+            points = self.task.box.clip(self.here.point + distance * steps)
+            costs = np.nan_to_num(self.task.objective(points, Order.COST).cost, nan=np.inf)
+            if costs.min() < self.here.cost[0] - 64 * self.floor:
+                return points[costs.argmin()]
+        return None
+
+    def _along(self, pivot: int, involved: tuple[int, ...]) -> Finding:
+        inward, outward = sides = self._sides(pivot)
+        for side in sides:
+            if side.lower is not None:
+                return Finding(Verdict.SADDLE, involved, better=side.lower)
+        if inward.walled and outward.walled:
+            return OPTIMUM
+        stiffness = abs(self.here.curvature.diagonal()[0, pivot]) * self.size[pivot] ** 2
+        # A formula that has stopped depending on a variable has only faded, unless a corner
+        # cut it off.
+        faded = stiffness <= 1e3 * self.floor and not (inward.changes and outward.changes)
+        slope, underflows = self._sharp_slope(pivot)
+        if pivot in self.task.corner_variables:
+            faded = endless = faded and (slope != 0 or underflows)
+        else:
+            faded &= inward.changes or outward.changes or underflows
+            endless = faded or inward.gentle != outward.gentle or inward.falling or outward.falling
+        if not endless:
+            return Finding(Verdict.NOT_UNIQUE, involved)
+        onward = outward if inward.gentle or inward.changes else inward
+        if onward.walled and not onward.changes:
+            return OPTIMUM
+        return Finding(Verdict.UNBOUNDED, involved, "plateau" * faded, better=onward.bound)
+
+    def _sides(self, pivot: int) -> tuple[_Side, _Side]:
+        x, size, box = self.here.point[0], self.size[pivot], self.task.box
+        sign = np.copysign(1.0, x[pivot])
+        away = size * np.concatenate([_NEAR, _OUTWARD])
+        outward, inward, across = x[pivot] + sign * away, x[pivot] - sign * away, np.zeros(0)
+        if abs(x[pivot]) == size:
+            inward = x[pivot] * np.concatenate([1 - _NEAR, _INWARD])
+            across = -sign * self.reach[pivot] * _ACROSS
+        points = np.tile(x, (len(inward) + len(across) + len(outward), 1))
+        points[:, pivot] = np.concatenate([inward, across, outward])
+        points = box.clip(points)
+        low, high = np.tile(box.low, (len(points), 1)), np.tile(box.high, (len(points), 1))
+        low[:, pivot] = high[:, pivot] = points[:, pivot]
+        run = descend(self.task.objective, points, self.task.method, Box(low, high), Limits(80))
+        sound = np.isin(run.stop, (Stop.SETTLED, Stop.STUCK))
+        split = len(inward) + len(across)
+        return (
+            self._side(pivot, -sign, run.end[:split], sound[:split], len(inward)),
+            self._side(pivot, sign, run.end[split:], sound[split:], len(outward)),
+        )
+
+    def _side(self, pivot: int, sign: float, rungs: Local, sound: Array, within: int) -> _Side:
+        """Only the first `within` rungs tell how it rises; the others lie across zero."""
+        distance = abs(rungs.point[:, pivot] - self.here.point[0, pivot]) / self.size[pivot]
+        if not distance.any():
+            return _Side(walled=True)
+        excess = np.nan_to_num(rungs.cost - self.here.cost[0], nan=np.inf, posinf=np.inf)
+        uneven = np.flatnonzero(
+            abs(excess) > 64 * (self.floor + np.nan_to_num(rungs.noise, posinf=0.0))
+        )
+        first = uneven[0] if len(uneven) else len(excess)
+        if first < len(excess) and excess[first] < 0:
+            last = first
+            while last + 1 < len(excess) and excess[last + 1] < excess[last]:
+                last += 1
+            return _Side(lower=rungs.point[last])
+        # The slope often shows what the cost is too flat to.
+        slopes = sign * rungs.gradient[2:7, pivot]
+        climbing = slopes[0] > 0 and (np.diff(slopes) > 0).all()
+        falling = slopes[-1] < 0 and (np.diff(slopes) > 0).all()
+        if first >= within:
+            ends = rungs.point[within - 1]
+            stopped = ends[pivot] in (self.task.box.low[pivot], self.task.box.high[pivot])
+            return _Side(falling=falling, bound=ends if stopped else None)
+        diagonal = abs(self.here.curvature.diagonal()[0])
+        finite = excess[first : first + 4][np.isfinite(excess[first : first + 4])]
+        steep = max(diagonal @ self.size**2, finite.max(initial=0.0) * (not diagonal.any()))
+        gentle = bool(sound[first] and excess[first] <= 1e-7 * steep)
+        narrow = _NEAR[1] / 2 if pivot in self.task.corner_variables else _NARROW
+        return _Side(
+            walled=climbing or distance[first] <= narrow,
+            gentle=gentle,
+            changes=True,
+            falling=falling,
+        )
+
+    def _sharp_slope(self, pivot: int) -> tuple[float, bool]:
+        """The slope with no corner smoothed, and whether working it out left the range of floats."""
+        events: list[str] = []
+        with np.errstate(under="call", over="call", call=lambda kind, _: events.append(kind)):
+            here = (self.task.sharp or self.task.objective)(self.here.point, Order.GRADIENT)
+        return here.gradient[0, pivot], bool(events)
+
+
+def _pivoted(lines: Array) -> tuple[list[int], Array]:
+    """The same span in lines that each move one pivot variable by 1 and no other pivot."""
+    lines, pivots = lines.copy(), []
+    for k in range(len(lines)):
+        pivots.append(int(abs(lines[k]).argmax()))
+        line = lines[k] / lines[k, pivots[k]]
+        lines -= np.outer(lines[:, pivots[k]], line)
+        lines[k] = line
+    return pivots, lines

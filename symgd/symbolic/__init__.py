@@ -1,0 +1,1 @@
+"""Formulas: reading them, differentiating them, and seeing their structure."""

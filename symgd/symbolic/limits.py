@@ -1,0 +1,12 @@
+"""How large a formula may be. Each limit lies well above real use."""
+
+LENGTH = 200_000  # characters typed, or nodes of a SymPy expression
+DEPTH = 100  # operations nested in one another
+DIGITS = 400  # characters in one number
+TERMS = 10_000_000  # terms of all long sums together, and entries of one vector
+WRITTEN_OUT = 2_000  # terms of a sum that has to be written out
+SWELL = 1_500_000  # pieces put together while one set of derivatives is taken
+PRINTED = 5_000_000  # nodes of a derivative that is written as one formula
+PRINTED_HESSIAN = 100  # variables whose second derivatives are written out
+DENSE_FIT = 10_000  # parameters of one fit
+DENSE = 3_000  # parameters, when every pair of them may be coupled

@@ -1,0 +1,181 @@
+"""Formulas as text. Other notations are subclasses that override a method per kind of node."""
+
+import re
+from enum import IntEnum
+from itertools import groupby
+from typing import NamedTuple
+
+import sympy as sp
+from sympy import Expr
+
+from .functions import FUNCTIONS
+from .tree import MINUS_ONE, ONE, Call, Entry, Numeral, Plus, Power, Times, Total, exact, fold
+
+# Superscripts and π count as letters in Unicode, but are an exponent and a constant here.
+NAME = r"(?![\dπ⁰¹²³⁴-⁹])(?:(?![π⁰¹²³⁴-⁹])\w)+"
+
+
+class Binding(IntEnum):
+    """How tightly a piece of text holds together, which decides where brackets are needed."""
+
+    RELATION = 0
+    SUM = 1
+    PRODUCT = 2
+    POWER = 3
+    ATOM = 4
+
+
+class Piece(NamedTuple):
+    text: str
+    binding: Binding = Binding.ATOM
+
+
+def without_sign(expr: Expr) -> Expr | None:
+    """What follows the minus sign, if the expression is written with one in front."""
+    first, *rest = expr.args if isinstance(expr, Times) else [expr]
+    if not (first.is_Rational and first.p < 0):
+        return None
+    factors = rest if first is MINUS_ONE and rest else [-first, *rest]
+    return Times(*factors) if factors[1:] else factors[0]
+
+
+def as_divisor(expr: Expr) -> Expr | None:
+    """`x^2` for `x^-2`; None unless the exponent is a negative number."""
+    if not isinstance(expr, Power) or (exact(expr.args[1]) or 0) >= 0:
+        return None
+    exponent = without_sign(expr.args[1])
+    return expr.args[0] if exponent is ONE else Power(expr.args[0], exponent)
+
+
+class Printer:
+    """Prints the formula language, so that symgd can read the text again."""
+
+    def __init__(self) -> None:
+        self._printed: dict[Expr, Piece] = {}
+
+    def __call__(self, expr: Expr) -> str:
+        fold([expr], lambda node, _: self.piece(node))  # from the leaves up, to spare the stack
+        return self.piece(expr).text
+
+    def piece(self, expr: Expr) -> Piece:
+        if expr not in self._printed:
+            self._printed[expr] = self.dispatch(expr)
+        return self._printed[expr]
+
+    def at_least(self, expr: Expr, binding: Binding) -> str:
+        piece = self.piece(expr)
+        return piece.text if piece.binding >= binding else self.bracket(piece.text)
+
+    def dispatch(self, expr: Expr) -> Piece:
+        if (rest := without_sign(expr)) is not None:
+            return Piece(self.minus + self.at_least(rest, Binding.PRODUCT), Binding.SUM)
+        if isinstance(expr, Times) or as_divisor(expr) is not None:
+            return self.product(_factors(expr))
+        match expr:
+            case Plus():
+                return self.sum(expr.args)
+            case Power():
+                return self.power(*expr.args)
+            case Call(name=name) if name in FUNCTIONS and FUNCTIONS[name].infix:
+                return self.comparison(expr)
+            case Call(name=name):
+                return self.call(name, expr.args)
+            case Entry():
+                return self.entry(*expr.args)
+            case Total():
+                return self.total(*expr.args)
+            case sp.Symbol(name=name):
+                return self.symbol(name)
+            case Numeral(name=text):
+                return self.number(text)
+            case sp.Rational():
+                return self.number(str(expr.p)) if expr.q == 1 else self.product(_factors(expr))
+        return self.constant(expr)
+
+    minus = "-"
+
+    def bracket(self, text: str) -> str:
+        return f"({text})"
+
+    def symbol(self, name: str) -> Piece:
+        plain = re.fullmatch(NAME, name) and name not in ("pi", "e")
+        return Piece(name if plain else f"`{name}`")
+
+    def number(self, text: str) -> Piece:
+        return Piece(text)
+
+    def constant(self, expr: Expr) -> Piece:
+        return Piece("pi" if expr is sp.pi else "exp(1)")
+
+    def sum(self, terms: tuple[Expr, ...]) -> Piece:
+        text = [self.at_least(terms[0], Binding.SUM)]
+        for term in terms[1:]:
+            rest = without_sign(term)
+            text.append("+" if rest is None else self.minus)
+            text.append(self.at_least(term if rest is None else rest, Binding.PRODUCT))
+        return Piece(" ".join(text), Binding.SUM)
+
+    def product(self, factors: list[tuple[Expr, bool]]) -> Piece:
+        """Each factor comes with whether it divides."""
+        text = ""
+        for divides, run in groupby(factors, key=lambda factor: factor[1]):
+            parts = [self.at_least(factor, Binding.POWER) for factor, _ in run]
+            joined = "*".join(parts)
+            if divides:
+                text = f"{text or self.number('1').text}/{self.bracket(joined) if parts[1:] else joined}"
+            else:
+                text += f"*{joined}" if text else joined
+        return Piece(text, Binding.PRODUCT)
+
+    def power(self, base: Expr, exponent: Expr) -> Piece:
+        raised = "e" if base is sp.E else self.at_least(base, Binding.ATOM)
+        return Piece(f"{raised}^{self.at_least(exponent, Binding.ATOM)}", Binding.POWER)
+
+    def call(self, name: str, args: tuple[Expr, ...]) -> Piece:
+        return Piece(f"{name}({', '.join(self.piece(arg).text for arg in args)})")
+
+    def comparison(self, call: Call) -> Piece:
+        links = chain(call)
+        text = [self.piece(links[0].args[0]).text]
+        for link in links:
+            text += [self.relation(link.name), self.piece(link.args[1]).text]
+        return Piece(" ".join(text), Binding.RELATION)
+
+    def relation(self, name: str) -> str:
+        return name
+
+    def entry(self, vector: Expr, index: Expr) -> Piece:
+        return Piece(f"{self.piece(vector).text}[{self.piece(index).text}]")
+
+    def total(self, term: Expr, index: Expr, first: Expr, last: Expr) -> Piece:
+        return Piece("sum({}, {} = {}..{})".format(*map(self, (term, index, first, last))))
+
+
+def chain(condition: Call) -> list[Call]:
+    """The comparisons that make up `0 < x < 1`."""
+    if condition.name != "and":
+        return [condition]
+    return [link for part in condition.args for link in chain(part)]
+
+
+def _factors(expr: Expr) -> list[tuple[Expr, bool]]:
+    first, *rest = expr.args if isinstance(expr, Times) else [expr]
+    below = []
+    if first.is_Rational and first.q > 1:
+        first, below = sp.Integer(first.p), [(sp.Integer(first.q), True)]
+        if first is ONE and rest:
+            first, *rest = rest
+    divisors = [(factor, as_divisor(factor)) for factor in (first, *rest)]
+    factors = [(f, False) if divisor is None else (divisor, True) for f, divisor in divisors]
+    place = next((k for k, (_, divides) in enumerate(factors) if divides), len(factors))
+    return factors[:place] + below + factors[place:]
+
+
+def to_text(expr: Expr) -> str:
+    return Printer()(expr)
+
+
+def brief(expr: Expr, width: int = 60) -> str:
+    """Text short enough for a message."""
+    text = to_text(expr)
+    return text if len(text) <= width else text[: width - 3] + "..."

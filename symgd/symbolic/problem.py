@@ -1,0 +1,199 @@
+"""A formula with the meaning of each name settled, and the cost and gradient that follow."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, combinations_with_replacement
+from typing import Literal, TypeVar
+
+import sympy as sp
+from sympy import Expr
+
+from ..errors import InputError
+from . import limits
+from .algebra import divide, multiply, subtract
+from .calculus import Derivatives, differentiate_entrywise
+from .grammar import negated
+from .losses import OBSERVED, SCALE, SIGNAL, Loss
+from .printing import to_text
+from .rewrites import stabilised
+from .structure import has_sum
+from .tree import (
+    MINUS_ONE,
+    ONE,
+    ZERO,
+    Call,
+    Entry,
+    Plus,
+    Power,
+    Times,
+    Total,
+    size,
+    substitute,
+    walk,
+)
+
+K = TypeVar("K")
+Verb = Literal["minimize", "maximize", "fit", "derive"]
+
+
+def difference(left: Expr, right: Expr) -> Expr:
+    """`left - right`, with both sides as written."""
+    return left if right is ZERO else Plus(left, negated(right))
+
+
+@dataclass(frozen=True)
+class Constraint:
+    left: Expr
+    relation: str  # "=", "<=" or ">="
+    right: Expr
+
+    @property
+    def expr(self) -> Expr:
+        return Call(self.relation, self.left, self.right)
+
+    @property
+    def excess(self) -> Expr:
+        """Zero for an equality that holds, and at most zero for an inequality."""
+        sides = (self.right, self.left) if self.relation == ">=" else (self.left, self.right)
+        return difference(*sides)
+
+    def __str__(self) -> str:
+        return to_text(self.expr)
+
+
+@dataclass(frozen=True)
+class Model:
+    """One row of a fit. Columns are plain symbols here."""
+
+    left: Expr
+    right: Expr
+    columns: tuple[str, ...]
+    loss: Loss
+    residual: Expr  # left less right, over its spread
+    spread: Expr  # the uncertainty of a row, or 1
+    signal: Expr  # what the loss is applied to
+    prediction: Expr  # the expected value of the left side
+    inputs: tuple[str, ...]  # the columns on the right side
+    sigma: str | None = None
+    x_sigma: tuple[tuple[str, str], ...] = ()  # each uncertain input and its column of errors
+    scale_name: str = "k"  # how the scale of a robust loss is shown
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.spread is not ONE
+
+    @property
+    def misfit(self) -> Expr:
+        """How far a row is from its expected value, in units of its spread."""
+        return self.residual if self.loss.of_residual else difference(self.left, self.prediction)
+
+    @property
+    def pearson(self) -> Expr:
+        """The squared misfit of a count or an outcome, over its expected variance."""
+        others = [subtract(ONE, self.prediction)] if self.loss.name == "logistic" else []
+        return divide(Power(self.misfit, sp.Integer(2)), multiply(self.prediction, *others))
+
+    @property
+    def row_loss(self) -> Expr:
+        roles = {SIGNAL: self.signal, OBSERVED: self.left, SCALE: sp.Symbol(self.scale_name)}
+        return substitute(self.loss.formula, roles)
+
+
+@dataclass(frozen=True)
+class Problem:
+    verb: Verb
+    formula: Expr  # as typed; for a model, the comparison `left = right`
+    parameters: tuple[str, ...]  # the names that move
+    fixed: tuple[str, ...] = ()
+    vectors: frozenset[str] = frozenset()  # the parameters that have entries
+    constraints: tuple[Constraint, ...] = ()
+    model: Model | None = None
+    rows: int | None = None  # unknown when a model is derived without data
+    notes: tuple[str, ...] = ()  # sentences on how the input was read
+
+    def unused_symbol(self, *wishes: str) -> sp.Symbol:
+        """The first of these names that the formula does not use."""
+        roots = [self.formula, *(constraint.expr for constraint in self.constraints)]
+        taken = {node.name for node in walk(roots) if node.is_Symbol}
+        taken.update([*self.model.columns, self.model.scale_name] if self.model else [])
+        numbered = (f"{wishes[0]}{k}" for k in range(1, len(taken) + 2))
+        return sp.Symbol(next(name for name in chain(wishes, numbered) if name not in taken))
+
+    @cached_property
+    def has_sums(self) -> bool:
+        return has_sum(self.formula)
+
+    @cached_property
+    def row_index(self) -> sp.Symbol:
+        return self.unused_symbol("i", "j")
+
+    @cached_property
+    def entry_index(self) -> sp.Symbol:
+        """The k of `x[k]`, in the partial derivative for a vector with indexed entries."""
+        return self.unused_symbol("k", "l", "p")
+
+    def mean_over_rows(self, row: Expr) -> Expr:
+        """`sum(row, i = 1..n)/n`, with each column indexed."""
+        assert self.model is not None
+        columns = map(sp.Symbol, self.model.columns)
+        indexed = substitute(row, {column: Entry(column, self.row_index) for column in columns})
+        count = sp.Integer(self.rows) if self.rows else self.unused_symbol("n", "N")
+        total = Total(indexed, self.row_index, ONE, count)
+        return Times(ONE, Power(count, MINUS_ONE), total)
+
+    @cached_property
+    def term(self) -> Expr:
+        """What is differentiated: the formula or, for a model, the loss of one row."""
+        return stabilised(self.model.row_loss if self.model else self.formula)
+
+    @cached_property
+    def partials(self) -> dict[str, Expr]:
+        """The derivative of `term` for each parameter."""
+        derivatives = Derivatives()
+        indexed = {node.args[0].name for node in walk([self.term]) if isinstance(node, Entry)}
+        partials = {
+            name: differentiate_entrywise(self.term, sp.Symbol(name), self.entry_index)
+            if name in indexed
+            else derivatives(self.term, sp.Symbol(name))
+            for name in self.parameters
+        }
+        return _printable(partials)
+
+    @cached_property
+    def cost(self) -> Expr:
+        return self.mean_over_rows(self.model.row_loss) if self.model else self.formula
+
+    @cached_property
+    def gradient(self) -> dict[str, Expr]:
+        if self.model is None:
+            return self.partials
+        return {name: self.mean_over_rows(row) for name, row in self.partials.items()}
+
+    @cached_property
+    def second_partials(self) -> dict[tuple[str, str], Expr]:
+        """The upper triangle of the second derivatives of `term`."""
+        if self.vectors or len(self.parameters) > limits.PRINTED_HESSIAN:
+            raise InputError(
+                f"Second derivatives are written out for up to {limits.PRINTED_HESSIAN} single "
+                "variables. Choose some with wrt, or call hess(point) for the numbers."
+            )
+        derivatives = Derivatives()
+        pairs = combinations_with_replacement(self.parameters, 2)
+        return _printable({(a, b): derivatives(self.partials[a], sp.Symbol(b)) for a, b in pairs})
+
+    @cached_property
+    def hessian(self) -> dict[tuple[str, str], Expr]:
+        if self.model is None:
+            return self.second_partials
+        return {pair: self.mean_over_rows(row) for pair, row in self.second_partials.items()}
+
+
+def _printable(derivatives: dict[K, Expr]) -> dict[K, Expr]:
+    if sum(map(size, derivatives.values())) > limits.PRINTED:
+        raise InputError(
+            f"Written out, the derivatives have over {limits.PRINTED:,} parts. "
+            "Write repeated terms with sum(...)."
+        )
+    return derivatives

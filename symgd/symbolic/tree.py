@@ -1,0 +1,175 @@
+"""SymPy expressions that stay as they are written.
+
+SymPy's own constructors reorder terms, multiply out `1000*(x - 1.7e9)` and cancel `x/x`, which
+costs the user's order, digits and domain. These subclasses never evaluate. Equal nodes are one
+object, so a formula is a graph whose shared parts are visited once.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from fractions import Fraction
+from functools import partial
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+import sympy as sp
+from sympy import Expr
+
+T = TypeVar("T")
+ZERO, ONE, MINUS_ONE, TWO = sp.S.Zero, sp.S.One, sp.S.NegativeOne, sp.Integer(2)
+
+_nodes: WeakValueDictionary[tuple, Any] = WeakValueDictionary()
+_nodes_lock = threading.RLock()
+
+
+class Node:
+    """What every node knows about the expression below it."""
+
+    args: tuple[Expr, ...]
+    name: str
+    leaves: frozenset[Expr]  # the symbols and vector entries that it depends on
+    size: int  # nodes when written out, counting repeats
+    depth: int
+
+    is_commutative = True
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
+
+    def __new__(cls, *args: Expr) -> Any:
+        return cls._shared("", args)
+
+    @classmethod
+    def _shared(cls, name: str, args: tuple[Expr, ...]) -> Any:
+        with _nodes_lock:
+            node = _nodes.get((cls, name, args))
+            if node is None:
+                node = _nodes[cls, name, args] = sp.Basic.__new__(cls, *args)
+                node.name = name
+                node.leaves = frozenset().union(*map(leaves, args))
+                node.size = 1 + sum(map(size, args))
+                node.depth = 1 + max((getattr(arg, "depth", 0) for arg in args), default=-1)
+            return node
+
+
+class Named(Node, Expr):
+    """A node that its name tells apart from others with the same arguments."""
+
+    def __new__(cls, name: str, *args: Expr) -> Any:
+        return cls._shared(name, args)
+
+    def __getnewargs__(self) -> tuple:
+        return (self.name, *self.args)
+
+    @property
+    def func(self) -> Callable[..., Expr]:
+        return partial(type(self), self.name)
+
+
+class Plus(Node, sp.Add):
+    """Terms in the order written. `a - b` is `Plus(a, Times(-1, b))`."""
+
+
+class Times(Node, sp.Mul):
+    """Factors in the order written. `a/b` is `Times(a, Power(b, -1))`."""
+
+
+class Power(Node, sp.Pow):
+    """A base and an exponent."""
+
+
+class Call(Named):
+    """A function or comparison from the table in `functions`."""
+
+
+class Numeral(Named):
+    """A positive decimal number, whose name is its text with every digit typed."""
+
+
+class Entry(Node, Expr):
+    """`x[i + 1]`: a vector and an index. Derivatives treat it as one variable."""
+
+    def __new__(cls, vector: sp.Symbol, index: Expr) -> Any:
+        node = cls._shared("", (vector, index))
+        node.leaves = frozenset([node])
+        return node
+
+
+class Total(Node, Expr):
+    """`sum(term, index = first..last)`, with its arguments in that order."""
+
+
+def leaves(expr: Expr) -> frozenset[Expr]:
+    if isinstance(expr, Node):
+        return expr.leaves
+    return frozenset([expr] if expr.is_Symbol else [])
+
+
+def size(expr: Expr) -> int:
+    return expr.size if isinstance(expr, Node) else 1
+
+
+def is_call(expr: Expr, *names: str) -> bool:
+    return isinstance(expr, Call) and expr.name in names
+
+
+def exact(expr: Expr) -> Fraction | None:
+    """The value of a plain or negated number, or None for anything else."""
+    if isinstance(expr, Numeral):
+        return Fraction(expr.name)
+    if isinstance(expr, Times) and len(expr.args) == 2 and expr.args[0] is MINUS_ONE:
+        value = exact(expr.args[1])
+        return None if value is None else -value
+    return Fraction(expr.p, expr.q) if isinstance(expr, sp.Rational) else None
+
+
+def walk(roots: Iterable[Expr], closed: Callable[[Expr], bool] | None = None) -> Iterator[Expr]:
+    """Each distinct node once, left to right, arguments first. Closed nodes are not entered."""
+    seen = set()
+    stack = [(root, False) for root in reversed(list(roots))]
+    while stack:
+        node, entered = stack.pop()
+        if entered:
+            yield node
+        elif node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            if not (closed and closed(node)):
+                stack.extend([(arg, False) for arg in reversed(node.args)])
+
+
+def fold(roots: Iterable[Expr], visit: Callable[[Expr, list[T]], T]) -> dict[Expr, T]:
+    """`visit(node, results of its arguments)` for every node, with no recursion."""
+    done: dict[Expr, T] = {}
+    for node in walk(roots):
+        done[node] = visit(node, [done[arg] for arg in node.args])
+    return done
+
+
+def rewrite(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """Apply `change` to every node, from the leaves up."""
+    return fold([expr], lambda node, args: change(node.func(*args) if args else node))[expr]
+
+
+def substitute(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    done: dict[Expr, Expr] = {}
+    for node in walk([expr], values.__contains__):
+        if node in values or not node.args:
+            done[node] = values.get(node, node)
+        else:
+            done[node] = node.func(*[done[arg] for arg in node.args])
+    return done[expr]
+
+
+def variables(*roots: Expr) -> list[Expr]:
+    """The symbols and vector entries, in order of first appearance."""
+    nodes = walk(roots, lambda node: isinstance(node, Entry))
+    return [node for node in nodes if node.is_Symbol or isinstance(node, Entry)]
+
+
+def names(*roots: Expr) -> list[str]:
+    """The user's names in order of first appearance, without the indices of sums."""
+    nodes = list(walk(roots))
+    indices = {node.args[1] for node in nodes if isinstance(node, Total)}
+    return [node.name for node in nodes if node.is_Symbol and node not in indices]
