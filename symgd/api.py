@@ -16,7 +16,7 @@ from .evaluate.fit import Fit
 from .fit_results import FitResult
 from .many_results import Comparison, GroupFits
 from .options import DeriveKeywords, FitKeywords, Keywords, Options, Values, read_options
-from .preparing import prepare_fit, prepare_function, read_problem, recompiled, with_sigma_column
+from .preparing import prepare_fit, prepare_function, read_problem, recompiled, with_data
 from .results import Result, quietly
 from .running import (
     interrupted,
@@ -71,7 +71,7 @@ def fit(
     `GroupFits` with `by`; or a `Comparison` when given several rates or methods.
     """
     checked = read_options("fit", FitKeywords.__annotations__, {"start": start, **options})
-    data, checked = with_sigma_column(data, checked)
+    data, checked = with_data(data, checked)
     compiled = prepare_fit("fit", formula, data, checked)
     for quantity in checked.derived:  # refused now, if at all, and not after the work
         compiled.formula_objective(read_quantity(quantity, compiled.problem).expr)
@@ -86,7 +86,7 @@ def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]
     x**3*cos(x*y)
     """
     checked = read_options("derive", DeriveKeywords.__annotations__, options)
-    data, checked = with_sigma_column(data, checked)
+    data, checked = with_data(data, checked)
     compiled: Compiled | None = None
     if data is not None:
         compiled = with_loss_scale(prepare_fit("derive", formula, data, checked), checked)[0]

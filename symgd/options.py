@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 import numpy as np
@@ -103,6 +104,7 @@ class Options:
     derived: tuple[Formula, ...] = ()
     batch_size: int | None = None
     reading: Reading = field(default_factory=Reading)
+    inputs: tuple[Path, ...] = ()  # the files that the data come from
     wrt: tuple[str, ...] = ()
     hessian: bool = False
 

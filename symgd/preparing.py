@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -67,8 +69,11 @@ def read_problem(
     )
 
 
-def with_sigma_column(data: Any, options: Options) -> tuple[Any, Options]:
-    """Uncertainties given as numbers become a column beside the others."""
+def with_data(data: Any, options: Options) -> tuple[Any, Options]:
+    """Note the files to be read, and make uncertainties given as numbers a column."""
+    sources = data if isinstance(data, list) else [data]
+    if files := [Path(path).absolute() for path in sources if isinstance(path, str | PathLike)]:
+        options = replace(options, inputs=tuple(files))
     if options.sigma is None or isinstance(options.sigma, str):
         return data, options
     if not isinstance(data, Mapping) or not data:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property, wraps
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -56,6 +57,12 @@ class Formulas:
     """The derived formulas of a problem, as ordinary SymPy expressions."""
 
     problem: Problem
+    options: Options
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        """The files that were read, which no report may be written over."""
+        return self.options.inputs
 
     @cached_property
     def cost_formula(self) -> Expr:

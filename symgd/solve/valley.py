@@ -103,7 +103,7 @@ class Valley:
         onward = outward if inward.gentle or inward.changes else inward
         if onward.walled and not onward.changes:
             return OPTIMUM
-        return Finding(Verdict.UNBOUNDED, involved, "plateau" * faded, better=onward.bound)
+        return Finding(Verdict.UNBOUNDED, involved, "plateau" if faded else "", better=onward.bound)
 
     def _sides(self, pivot: int) -> tuple[_Side, _Side]:
         x, size, box = self.here.point[0], self.size[pivot], self.task.box

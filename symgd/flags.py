@@ -1,0 +1,185 @@
+"""The shell's flags, and how their text becomes the library's keywords."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+
+from .errors import InputError
+from .evaluate.kernel import constants
+from .solve.methods import METHODS
+from .symbolic.grammar import is_comparison, parse
+from .symbolic.losses import LOSSES
+from .symbolic.reading import with_constants
+from .symbolic.tree import leaves
+
+Reader = Callable[[str, tuple[str, ...]], Any]  # from a flag and each use of it, to a value
+_ITEM = re.compile(r"(?:`[^`]*`|\([^()]*\)|[^,])+")  # commas inside quotes and brackets stay
+
+
+def _number(flag: str, text: str) -> float:
+    """A number, or a formula with no names such as 2pi."""
+    try:
+        return float(text)
+    except ValueError:
+        pass
+    try:
+        expr = with_constants(parse(text), ())
+        if not leaves(expr) and not is_comparison(expr):
+            return constants([expr])[0]
+    except (InputError, ArithmeticError):
+        pass
+    raise InputError(f"{flag} has {text.strip()!r} where a number belongs.")
+
+
+def _items(texts: tuple[str, ...]) -> Iterator[str]:
+    return (item.strip() for text in texts for item in _ITEM.findall(text))
+
+
+def _lists(flag: str, texts: tuple[str, ...], example: str) -> dict[str, list[str]]:
+    """`a=1,b=2,3` gives a one value and b two."""
+    found: dict[str, list[str]] = {}
+    for text in texts:
+        values = None
+        for item in _items((text,)) if text.strip(" ,") else [text]:
+            name, equals, value = item.rpartition("=")
+            name = name.strip().strip("`")
+            if equals and name in found:
+                raise InputError(f"{flag} gives {name} twice. Keep one.")
+            if equals and name:
+                values = found[name] = []
+            if values is None:
+                raise InputError(
+                    f"{flag} {text.strip()} has no name. Write it as {flag} {example}."
+                )
+            values.append(value.strip(" []"))
+    return found
+
+
+def values(flag: str, texts: tuple[str, ...]) -> dict[str, Any]:
+    lists = {
+        name: [_number(flag, v) for v in items]
+        for name, items in _lists(flag, texts, "x=5,y=2").items()
+    }
+    return {name: numbers if numbers[1:] else numbers[0] for name, numbers in lists.items()}
+
+
+def ranges(flag: str, texts: tuple[str, ...]) -> dict[str, tuple[float | None, ...]]:
+    found = {}
+    for name, items in _lists(flag, texts, "x=0..5").items():
+        ends = items[0].split("..")
+        if items[1:] or len(ends) != 2:
+            raise InputError(
+                f"{flag} for {name} is not a range. Write {name}=0..5, {name}=0.. or {name}=..5."
+            )
+        found[name] = tuple(_number(flag, end) if end.strip() else None for end in ends)
+    return found
+
+
+def columns(flag: str, texts: tuple[str, ...]) -> dict[str, list[str]]:
+    # A space keeps the place of an empty cell.
+    return _lists(flag, tuple(re.sub(r",(?=,)", ", ", text) for text in texts), "x=10,20")
+
+
+def names(flag: str, texts: tuple[str, ...]) -> list[str]:
+    return [item.strip("`") for item in _items(texts)]
+
+
+def numbers(flag: str, texts: tuple[str, ...]) -> list[float]:
+    return [_number(flag, item) for item in _items(texts)]
+
+
+def formulas(flag: str, texts: tuple[str, ...]) -> list[str]:
+    return list(texts)
+
+
+def _once(read: Callable[[str, str], Any]) -> Reader:
+    def reader(flag: str, texts: tuple[str, ...]) -> Any:
+        if texts[1:]:
+            raise InputError(f"{flag} is given {len(texts)} times. Keep one.")
+        return read(flag, texts[0])
+
+    return reader
+
+
+def _errors_in_x(flag: str, texts: tuple[str, ...]) -> Any:
+    if "=" not in "".join(texts):
+        return text(flag, texts)
+    return {name: items[0] for name, items in _lists(flag, texts, "x=dx").items()}
+
+
+number, text = _once(_number), _once(lambda _, given: given.strip())
+
+# flag: (how it is read, what stands after it, help). With no reader it is a switch.
+FLAGS: dict[str, tuple[Reader | None, str, str]] = {
+    "start": (values, "x=5,y=2", "Start values; the others are searched for."),
+    "bounds": (ranges, "x=0..5", "Bounds; leave an end out to keep it open."),
+    "subject-to": (formulas, "FORMULA", "A constraint with =, <= or >=. Repeat for more."),
+    "fixed": (values, "c=3", "Hold these constant."),
+    "method": (names, "NAME", f"auto, {', '.join(METHODS)}; several to compare them."),
+    "rate": (numbers, "0.1", "A fixed step size; several to compare them."),
+    "update": (text, "HOW", "simultaneous, or sequential in the order of --start."),
+    "tol": (number, "1e-3", "Stop when every partial derivative is below this."),
+    "max-steps": (number, "N", "The most steps to take."),
+    "search": (text, "HOW", "local or global."),
+    "seed": (number, "N", "The seed of all randomness."),
+    "momentum": (number, "0.9", "For momentum and nesterov."),
+    "decay": (number, "0.9", "For rmsprop."),
+    "beta1": (number, "0.9", "For adam."),
+    "beta2": (number, "0.999", "For adam."),
+    "epsilon": (number, "1e-8", "For rmsprop and adam."),
+    "memory": (number, "10", "For lbfgs."),
+    "batch-size": (number, "N", "Rows for each step of stochastic descent."),
+    "column": (columns, "x=10,20", "A column of data, in place of a file. Repeat for more."),
+    "sigma": (text, "COLUMN", "The uncertainties of the left side."),
+    "x-sigma": (_errors_in_x, "[x=]COLUMN", "The uncertainties of an input."),
+    "scale-errors": (
+        None,
+        "",
+        "Scale standard errors by the residuals; the default without --sigma.",
+    ),
+    "errors": (None, "", "Report uncertainty; the default unless the model is wide."),
+    "level": (number, "0.95", "The confidence of intervals."),
+    "profile": (None, "", "Find intervals by refitting, not from the standard errors."),
+    "loss": (text, "NAME", f"{', '.join(LOSSES)}, or a formula in r, or in y and f."),
+    "loss-scale": (number, "SIZE", "Where huber or cauchy stops being a square."),
+    "by": (text, "COLUMN", "One fit for each value of this column."),
+    "shared": (names, "a,b", "Parameters common to all groups."),
+    "derived": (formulas, "FORMULA", 'A quantity to report with its error: "T = 2pi/w".'),
+    "names": (names, "x,y", "Names for the columns of a file with no header."),
+    "dates": (text, "ORDER", "dmy or mdy, for dates such as 01/02/2024."),
+    "decimal": (text, "MARK", "The decimal mark, . or , for numbers such as 1,234."),
+    "sheet": (text, "NAME", "The sheet of a workbook."),
+    "encoding": (text, "NAME", "The encoding of a text file."),
+    "scheduler": (text, "ADDRESS", "A Dask scheduler whose workers read the files."),
+    "wrt": (names, "x,y", "The variables to differentiate for."),
+    "hessian": (None, "", "Add the second derivatives."),
+    "progress": (None, "", "Show a progress bar; the default on a terminal."),
+    "output": (formulas, "FILE", "Write a report too, in the format of its suffix."),
+    "trace": (None, "", "Add the table of steps."),
+    "explain": (None, "", "Add the derivation, rule by rule."),
+    "plot": (formulas, "FILE", "Write a picture: .png, .svg, .pdf or .gif."),
+    "plot-kind": (text, "KIND", "Which picture, such as convergence or residuals."),
+    "range": (ranges, "x=-50..50", "What the picture spans."),
+    "ascii": (None, "", "Print ASCII only."),
+}
+_NEGATABLE = ("scale-errors", "errors", "progress")
+
+
+def options(keywords: set[str]) -> list[click.Parameter]:
+    """The flags for these keywords. One that is not given is None."""
+    return [
+        _option(flag, *row) for flag, row in FLAGS.items() if flag.replace("-", "_") in keywords
+    ]
+
+
+def _option(flag: str, read: Reader | None, shown: str, help: str) -> click.Option:
+    if read is None:
+        spelling = f"--{flag}/--no-{flag}" if flag in _NEGATABLE else f"--{flag}"
+        return click.Option([spelling], is_flag=True, default=None, help=help)
+
+    def callback(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+        return read(f"--{flag}", texts) if texts else None
+
+    return click.Option([f"--{flag}"], multiple=True, metavar=shown, help=help, callback=callback)
