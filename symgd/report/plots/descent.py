@@ -1,0 +1,208 @@
+"""The descent over the cost itself: a curve for one variable, contours for two."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import BoundaryNorm, ListedColormap
+from matplotlib.patches import Rectangle
+
+from ...evaluate.blocks import InMemory
+from ...evaluate.fit import Fit
+from ...solve.objective import Array, Order
+from ...symbolic.printing import brief
+from .ranges import broken, bulk, drawable, padded, runs_away, telling, window
+from .scene import Mover, Scene
+from .style import CURVE, GREY, INK, as_typed, legend, marks
+from .trail import draw_trail
+
+_SAMPLES = {1: 2001, 2: 181}  # along each axis, by the number of variables
+_ROWS = 1000
+_LEVELS = 14
+_DASHES = ("-", "--", "-.", ":")
+_SHADE: dict[str, Any] = {"facecolor": "#5a5a5a", "alpha": 0.3, "linewidth": 0, "zorder": 2}
+
+
+def draw_descent(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
+    limits, runs = scene.once(window), scene.some(panel)
+    ax.set(xlim=limits[0], xlabel=scene.labels[0])
+    is_curve = len(limits) == 1
+    if is_curve:
+        _draw_curve(ax, scene)
+    else:
+        ax.set(ylim=limits[1], ylabel=scene.labels[1])
+        _draw_contours(ax, scene, panel in (None, len(scene.runs) - 1))
+    _draw_bounds(ax, scene)
+
+    def places(points: Array, costs: Array) -> Array:
+        return np.column_stack([points, costs]) if is_curve else points
+
+    movers = []
+    for run in runs:
+        label = f"{run.label} " if runs[1:] else ""
+        movers += draw_trail(ax, run, places(run.path.points, run.path.costs), label)
+    if others := scene.first.outcome.minima[1:]:
+        points, costs = map(np.array, zip(*others, strict=True))
+        sign = scene.first.compiled.sign
+        label = "other minima " if sign > 0 else "other maxima "
+        found = marks(ax, *places(points, sign * costs).T, "D", 3.8, color=INK, label=label)
+        found.set(markerfacecolor="white", zorder=4)
+    if not runs[1:]:
+        ax.set_title(f"{runs[0].label or scene.first.method}: {runs[0].outcome}")
+    if not panel:
+        legend(ax)
+    return movers
+
+
+def _grid(scene: Scene) -> tuple[list[Array], Array]:
+    """Values along each axis, and all their combinations. None lies outside the bounds."""
+    box, limits = scene.first.compiled.box, scene.once(window)
+    axes = [
+        np.linspace(*np.clip(pair, low, high), _SAMPLES[len(limits)])
+        for pair, low, high in zip(limits, box.low, box.high, strict=True)
+    ]
+    return axes, np.stack(np.meshgrid(*axes), axis=-1)
+
+
+def _on_grid(scene: Scene, function: Callable[[Array], Array]) -> Array:
+    points = scene.once(_grid)[1]
+    return drawable(function(points.reshape(-1, points.shape[-1]))).reshape(points.shape[:-1])
+
+
+def _costs(scene: Scene) -> Array:
+    fit = scene.first.compiled
+    if not isinstance(fit, Fit) or fit.source.rows <= _ROWS:
+        return _on_grid(scene, scene.first.costs)
+    # The cost of a sample, tilted to agree with that of all rows where the best run ended.
+    objective = fit.on(InMemory.of(fit.sample(_ROWS))).task.objective
+    path = min((run.path for run in scene.runs), key=lambda path: np.nanmin(path.costs))
+    best = path.rows(np.array([np.nanargmin(path.costs)]))
+    there = objective(best.points, Order.GRADIENT)
+    lift, tilt = best.costs - there.cost, np.nan_to_num(best.gradients - there.gradient)[0]
+    return _on_grid(
+        scene, lambda p: objective(p, Order.COST).cost + lift + (p - best.points) @ tilt
+    )
+
+
+def _excesses(scene: Scene) -> list[Array]:
+    """For each constraint, a grid that is zero along it and positive where it is broken."""
+    compiled = scene.first.compiled
+    objectives = [compiled.formula_objective(c.excess) for c in compiled.problem.constraints]
+    return [_on_grid(scene, lambda p, f=f: f(p, Order.COST).cost) for f in objectives]  # type: ignore[misc]
+
+
+def _violation(scene: Scene) -> Array | None:
+    """Positive wherever an inequality is broken."""
+    pairs = zip(scene.first.problem.constraints, scene.once(_excesses), strict=True)
+    grids = [excess for constraint, excess in pairs if constraint.relation != "="]
+    worst = np.fmax.reduce(grids) if grids else None
+    return worst if worst is not None and (worst > 0).any() else None
+
+
+def _draw_curve(ax: Axes, scene: Scene) -> None:
+    (x,), costs = scene.once(_grid)[0], scene.once(_costs)
+    heights = [bulk(costs)]
+    for run in scene.runs:
+        path = run.path.rows(slice(1 if runs_away(run) else telling(run)))
+        heights.append(path.costs[(path.points[:, 0] >= x[0]) & (path.points[:, 0] <= x[-1])])
+    low, high = scene.within("cost", padded(np.concatenate(heights)))
+    ax.set(ylim=(low, high), ylabel=scene.cost_name)
+    height = high - low
+    curve = broken(costs, height).clip(low - 1e3 * height, high + 1e3 * height)
+    ax.plot(x, curve, color=CURVE, linewidth=1.7, zorder=3, gid="cost")
+    across = ax.get_xaxis_transform()
+    if (violation := _violation(scene)) is not None:
+        ax.fill_between(x, 0, 1, violation > 0, transform=across, label="infeasible ", **_SHADE)
+    if np.isnan(costs).sum() > 5:
+        style = _SHADE | {"alpha": 0.1, "label": "undefined "}
+        ax.fill_between(x, 0, 1, np.isnan(costs), transform=across, **style)
+    for style, excess in zip(_constraint_styles(scene), scene.once(_excesses), strict=True):
+        for k in np.flatnonzero(np.diff(np.sign(excess) > 0) & np.isfinite(np.diff(excess)))[:20]:
+            share = excess[k] / (excess[k] - excess[k + 1])
+            ax.axvline(x[k] + share * (x[k + 1] - x[k]), **style)
+
+
+def _draw_contours(ax: Axes, scene: Scene, with_key: bool) -> None:
+    (x, y), costs, sign = scene.once(_grid)[0], scene.once(_costs), scene.first.compiled.sign
+    widths = np.ptp(scene.once(window), axis=1)
+    if not scene.is_fit and np.ptp(np.log(widths)) < np.log(1.7):
+        ax.set_aspect("equal")  # so that steepest descent crosses contours at right angles
+    if x[0] == x[-1] or y[0] == y[-1]:
+        return
+    levels = np.sort(sign * _levels(sign * costs[np.isfinite(costs)])) + 0.0
+    if len(levels) > 1:
+        shades = colormaps["Blues"](np.linspace(0.55, 0.03, len(levels) + 1)[::sign])
+        colours = ListedColormap(shades)
+        norm = BoundaryNorm(levels, colours.N, extend="both")
+        fill = ax.contourf(x, y, costs, levels, cmap=colours, norm=norm, extend="both", zorder=0)
+        lines = ax.contour(fill, colors=CURVE, linewidths=0.45, linestyles="-", alpha=0.6, zorder=1)
+        lines.set_gid("cost")
+        if sum(len(path) for path in lines.get_paths()) > 8000:
+            ax.set_rasterization_zorder(1.5)
+        if with_key:
+            _draw_key(ax, fill, scene.cost_name)
+    if np.isnan(costs).mean() > 0.02:
+        ax.set_facecolor("#efe9df")
+        ax.fill([], [], facecolor=ax.get_facecolor(), label="undefined ")
+    if (violation := _violation(scene)) is not None:
+        ax.contourf(x, y, violation, [0, np.inf], colors=_SHADE["facecolor"], alpha=0.3, zorder=2)
+        ax.fill([], [], label="infeasible ", **_SHADE)
+    for style, excess in zip(_constraint_styles(scene), scene.once(_excesses), strict=True):
+        if (excess > 0).any() and (excess < 0).any():
+            edge = ax.contour(x, y, excess, [0])
+            ax.plot(
+                *np.vstack([np.r_[part, [[np.nan] * 2]] for part in edge.allsegs[0]]).T, **style
+            )
+            edge.remove()
+
+
+def _levels(costs: Array) -> Array:
+    """Round values whose contours lie about evenly apart, however steep the walls are."""
+    if not costs.size:
+        return costs
+    # The area within a contour grows with the square of its radius.
+    levels = np.unique(np.quantile(costs, np.linspace(0.04, 0.97, _LEVELS) ** 2))
+    levels = levels[np.diff(levels, prepend=costs.min()) > 1e-13 * abs(levels)]
+    gaps = np.diff(levels, prepend=costs.min())
+    units = 10 ** np.floor(np.log10(np.minimum(gaps, np.r_[gaps[1:], np.inf]) / 2))
+    return np.unique(np.round(levels / units) * units)
+
+
+def _draw_key(ax: Axes, fill: Any, name: str) -> None:
+    ticks = fill.levels[::2]
+    bar = ax.figure.colorbar(fill, cax=ax.inset_axes((1.03, 0, 0.035, 1)), extendrect=True)
+    digits = next((n for n in range(4, 17) if len({f"{t:.{n}g}" for t in ticks}) == len(ticks)), 17)
+    bar.set_ticks(ticks, labels=[f"{t:.{digits + 1}g}".replace("-", "−") for t in ticks])
+    bar.ax.tick_params(which="both", labelsize=7.5, length=0)
+    bar.ax.spines[:].set_visible(False)
+    bar.set_label(name, fontsize=8.5)
+    as_typed(bar.ax.yaxis.label)
+
+
+def _constraint_styles(scene: Scene) -> list[dict[str, Any]]:
+    constraints = scene.first.problem.constraints
+    few = len(constraints) <= len(_DASHES)
+    return [
+        {"color": INK, "linewidth": 1.2, "zorder": 3}
+        | {
+            "linestyle": _DASHES[k * few],
+            "label": f"{brief(c.expr, 30) if few else 'constraints'} ",
+        }
+        for k, c in enumerate(constraints)
+    ]
+
+
+def _draw_bounds(ax: Axes, scene: Scene) -> None:
+    """Hatch what lies beyond the bounds, where the formula is never evaluated."""
+    box, view = scene.first.compiled.box, np.array([ax.get_xlim(), ax.get_ylim()])
+    for k, bounds in enumerate(zip(box.low, box.high, strict=True)):
+        for side, bound in enumerate(np.clip(bounds, *view[k])):
+            if bound != view[k, side]:
+                strip = view.copy()
+                strip[k, 1 - side] = bound
+                outside = Rectangle(tuple(strip[:, 0]), *np.ptp(strip, axis=1), hatch="////")
+                outside.set(facecolor="white", edgecolor="#bbbbbb", linewidth=0, zorder=2.5)
+                ax.add_patch(outside).set_label("out of bounds ")
+                (ax.axvline, ax.axhline)[k](bound, color=GREY, linewidth=1, zorder=2.4)

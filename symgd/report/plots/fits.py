@@ -1,0 +1,219 @@
+"""Pictures of a fit: the data with the curve and its band, and the residuals."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+from sympy import Expr
+
+from ...evaluate.blocks import Columns
+from ...evaluate.fit import Fit
+from ...solve.objective import Array
+from .ranges import broken, bulk, drawable, is_log_spaced, padded, runs_away
+from .scene import Interval, Mover, Run, Scene
+from .style import CURVE, DENSE, GREY, INK, PATH, legend, marks, name_of
+
+_ROWS = 10_000
+_BARS = 200  # rows, beyond which error bars would hide the data
+
+
+def input_of(scene: Scene) -> str | None:
+    """The column that the model is a curve in, if there is just one."""
+    fit = scene.runs[0].result.compiled
+    inputs = fit.model.inputs
+    return inputs[0] if len(inputs) == 1 and inputs[0] not in fit.dataset.widths else None
+
+
+def fit_axes(scene: Scene) -> list[str]:
+    model = scene.runs[0].result.compiled.model
+    across = input_of(scene) or ("predicted" if model.inputs else "row")
+    return [across, name_of(model.left, 40) or "observed"]
+
+
+@dataclass
+class _Data:
+    """The rows of one run that are drawn."""
+
+    scene: Scene
+    run: Run
+
+    @property
+    def fit(self) -> Fit:
+        return self.run.result.compiled
+
+    @cached_property
+    def point(self) -> Array:
+        """Where the run ended, or its best point if it then flew apart."""
+        path = self.run.result.history.path if runs_away(self.run) else None
+        return self.run.result.point if path is None else path.points[np.nanargmin(path.costs)]
+
+    @cached_property
+    def columns(self) -> Columns:
+        count = min(_ROWS, 4_000_000 // max([1, *self.fit.dataset.widths.values()]))
+        name = input_of(self.scene)
+        if name not in self.scene.ranges:
+            return self.fit.sample(count)
+        # A narrow range should still be full of points.
+        columns, (low, high) = self.fit.sample(50 * count), self.scene.ranges[name]
+        rows = np.flatnonzero(~((columns[name] < low) | (columns[name] > high)))
+        rows = rows[:: 1 + len(rows) // (count + 1)] if len(rows) else np.arange(1)
+        return {name: values[rows] for name, values in columns.items()}
+
+    def of(self, expr: Expr) -> Array:
+        return drawable(self.fit.value(expr, self.point, self.columns))
+
+    @cached_property
+    def x(self) -> Array:
+        if name := input_of(self.scene):
+            return self.columns[name]
+        model = self.fit.model
+        return self.of(model.prediction) if model.inputs else np.arange(len(self.y)) + 1.0
+
+    @cached_property
+    def y(self) -> Array:
+        return self.of(self.fit.model.left)
+
+
+def _data(scene: Scene) -> list[_Data]:
+    return [_Data(scene, run) for run in scene.runs]
+
+
+def draw_fit(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
+    each = scene.once(_data) if panel is None else [scene.once(_data)[panel]]
+    name, shift = input_of(scene), _across(ax, scene, each)
+    grid = (np.geomspace if ax.get_xscale() == "log" else np.linspace)(*ax.get_xlim(), 800) - shift
+    heights, movers = [], []
+    for data in each:
+        model, several = data.fit.model, len(each) > 1
+        colour = data.run.colour if several else CURVE
+        # The runs of a comparison share their data, unless it is drawn against their predictions.
+        own = several and (scene.is_grouped or not name)
+        if own or data is each[0]:
+            heights += _draw_rows(ax, data, shift, colour if own else INK, not several)
+        label = f"{data.run.label} " if several else "fit " if data.run.result.success else ""
+        if name or not model.inputs:
+            heights += _draw_band(ax, data, grid, shift, colour, not several)
+            curve = data.fit.value(model.prediction, data.point, {name or "": grid})
+            is_wider = name in scene.ranges or not len(data.y[1:])
+            heights.append(bulk(curve) if is_wider else data.of(model.prediction))
+        else:
+            curve, label = grid, label if several else "observed = predicted "
+        curve = broken(curve, np.ptp(padded(data.y)))
+        (line,) = ax.plot(grid + shift, curve, color=colour, linewidth=1.6, zorder=4, gid="fit")
+        line.set_label(label or f"model ({data.run.result.verdict}) ")
+        if name and scene.is_animated:
+
+            def show(step: int, data: _Data = data, line: object = line) -> None:
+                point = data.run.path.points[data.run.reached(step) - 1]
+                values = data.fit.value(data.fit.model.prediction, point, {name: grid})
+                line.set_ydata(broken(values, np.ptp(ax.get_ylim())))  # type: ignore[attr-defined]
+
+            movers.append(Mover(line, show))
+            start = data.fit.value(model.prediction, data.run.path.points[0], {name: grid})
+            heights.append(bulk(start))
+    observed = np.concatenate([data.y for data in each])
+    label, values = fit_axes(scene)[1], np.concatenate(heights)
+    low, high = padded(observed)
+    if not scene.is_animated and name not in scene.ranges:  # the data stay the subject
+        values = values.clip(2 * low - high, 2 * high - low)
+    is_log = ax.get_xscale() == "log" and is_log_spaced(observed)
+    ax.set(**_scale("y", scene, label, observed if is_log else values, is_log), ylabel=label)
+    if panel is not None and scene.runs[1:]:
+        result = each[0].run.result
+        ax.set_title(each[0].run.label + ("" if result.success else f" ({result.verdict})"))
+    else:
+        legend(ax)
+    return movers
+
+
+def _draw_rows(ax: Axes, data: _Data, shift: float, colour: str, named: bool) -> list[Array]:
+    """The data, with error bars where they have any. Returns the heights to keep in view."""
+    model, rows, count = data.fit.model, data.run.result.rows, len(data.y)
+    label = "data " if count == rows else f"{count:,} of {rows:,} rows "
+    _scatter(ax, data.x + shift, data.y, colour, label * named)
+    if model.loss.name == "logistic" and count >= 40:
+        # Outcomes of 0 and 1 show little until they are averaged.
+        bins = np.array_split(np.argsort(data.x), min(15, count // 10))
+        x, y = ([values[rows].mean() for rows in bins] for values in (data.x + shift, data.y))
+        marks(ax, x, y, "s", 4.5, color=PATH if named else colour, label="mean of a bin " * named)
+    dy = data.columns[model.sigma] if model.sigma else None
+    errors = dict(model.x_sigma).get(input_of(data.scene) or "")
+    if count > _BARS or (dy is None and errors is None):
+        return [data.y]
+    dx = data.columns[errors] if errors else None
+    ax.errorbar(data.x + shift, data.y, dy, dx, "none", ecolor=colour, elinewidth=0.7, alpha=0.7)
+    return [data.y] if dy is None else [data.y - dy, data.y + dy]
+
+
+def _draw_band(
+    ax: Axes, data: _Data, grid: Array, shift: float, colour: str, named: bool
+) -> list[Array]:
+    result, name = data.run.result, input_of(data.scene)
+    if data.scene.is_animated or not (name and result.success and result.reports_errors):
+        return []
+    level, grid = result.options.level, grid[np.r_[: len(grid) : 3, -1]]
+    low, high = map(drawable, result.predict({name: grid}, level=level).confidence)
+    if not (high > low).any():
+        return []
+    band = ax.fill_between(grid + shift, low, high, color=colour, alpha=0.22, linewidth=0)
+    band.set(label=f"{100 * level:g}% confidence band " * named, gid="band", zorder=3)
+    return [bulk(low), bulk(high)]
+
+
+def draw_residuals(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
+    each = scene.once(_data)
+    shift, model = _across(ax, scene, each), each[0].fit.model
+    is_likelihood, heights = model.loss.kind == "likelihood", [np.zeros(1)]
+    for data in each:
+        residuals = data.of(model.misfit)
+        if is_likelihood:
+            residuals = np.sign(residuals) * np.sqrt(data.of(model.pearson))
+        colour, label = (data.run.colour, f"{data.run.label} ") if each[1:] else (INK, "")
+        _scatter(ax, data.x + shift, residuals, colour, label)
+        heights += [residuals, -residuals]
+    ax.axhline(0, color=CURVE, linewidth=1.2, zorder=4)
+    if model.is_weighted or is_likelihood:
+        ax.axhspan(-1, 1, color=GREY, alpha=0.13, linewidth=0, zorder=0)
+    name = "Pearson residual" if is_likelihood else "residual" + " / σ" * model.is_weighted
+    ax.set(ylabel=name, ylim=scene.within("residual", padded(np.concatenate(heights), 0.1)))
+    if panel is None:
+        legend(ax)
+    return []
+
+
+def _scatter(ax: Axes, x: Array, y: Array, colour: str, label: str) -> None:
+    """The more points, the smaller and fainter each one."""
+    size, alpha = (np.interp(np.log10(len(x)), [1.3, 4], ends) for ends in ([4.5, 1.8], [1, 0.3]))
+    dots = marks(ax, x, y, "o", float(size), color=colour, alpha=alpha, label=label, gid="rows")
+    dots.set(markeredgewidth=0, rasterized=len(x) > DENSE)
+
+
+def _across(ax: Axes, scene: Scene, each: list[_Data]) -> float:
+    """Set up the horizontal axis. Returns what turns a column's days into Matplotlib's dates."""
+    name, x = fit_axes(scene)[0], np.concatenate([data.x for data in each])
+    epoch = each[0].fit.dataset.epochs.get(name)
+    ax.set(**_scale("x", scene, name, x, epoch is None and is_log_spaced(x)), xlabel=name)
+    if name == "predicted" and not input_of(scene):
+        ax.set_xlabel(f"predicted {fit_axes(scene)[1]}")
+    if epoch is None:
+        return 0.0
+    shift = float(dates.date2num(epoch))
+    calendar = dates.date2num(np.array(["0002-01-01", "9999-01-01"], "datetime64[D]"))
+    ax.set_xlim(tuple(np.clip(np.add(ax.get_xlim(), shift), *calendar)))
+    ax.xaxis_date()
+    ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=8))
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    return shift
+
+
+def _scale(
+    axis: str, scene: Scene, name: str, values: Array, is_log: bool
+) -> dict[str, str | Interval]:
+    share = 0.03 if axis == "x" else 0.06
+    if is_log:
+        limits = scene.within(name, np.exp(padded(np.log(values), share)))
+        if limits[0] > 0:
+            return {f"{axis}scale": "log", f"{axis}lim": limits}
+    return {f"{axis}lim": scene.within(name, padded(values, share))}

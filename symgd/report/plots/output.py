@@ -1,0 +1,87 @@
+"""Where pictures go: onto axes, into a file, or into the HTML report."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from threading import RLock
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ...errors import InputError
+from . import SUFFIXES
+from .animation import gif_of
+from .page import compose, draw_on
+from .pictures import choose
+from .scene import Scene
+
+# Without dates and addresses, which would make equal pictures differ.
+_METADATA: dict[str, dict[str, None]] = {
+    "svg": dict.fromkeys(["Creator", "Date", "Format", "Type"]),
+    "pdf": {"CreationDate": None},
+}
+_LOCK = RLock()
+
+
+@contextmanager
+def _drawing() -> Iterator[None]:
+    """One thread at a time, as all figures share Matplotlib's parser for tick labels."""
+    with _LOCK, np.errstate(all="ignore"):
+        yield
+
+
+@_drawing()
+def plot(result: Any, ax: Axes | None, kind: str | None, ranges: Any) -> Axes:
+    scene = Scene(result)
+    if ax is None:
+        from matplotlib import pyplot
+
+        pictures = choose(scene, kind, ranges)
+        compose(figure := pyplot.figure(), scene, pictures)
+        return figure.axes[0]
+    if not isinstance(ax, Axes):
+        raise InputError(f"ax is {ax!r}. Give one Matplotlib axes, or pick a picture with kind.")
+    draw_on(ax, scene, *choose(scene, kind, ranges, 1))
+    return ax
+
+
+@_drawing()
+def picture_bytes(result: Any, suffix: str, kind: str | None, ranges: Any) -> bytes:
+    suffix = suffix.lower()
+    if suffix not in SUFFIXES:
+        raise InputError(
+            f"A picture cannot be saved as {suffix!r}. End its name in {', '.join(SUFFIXES)}."
+        )
+    scene, figure = Scene(result, is_animated=suffix == ".gif"), Figure(dpi=90)
+    movers = (
+        []
+        if scene.is_animated and scene.is_grouped
+        else compose(figure, scene, choose(scene, kind, ranges))
+    )
+    if not scene.is_animated:
+        return _saved(figure, suffix[1:], 160)
+    if not movers:
+        what = "a fit by groups" if scene.is_grouped else f"this {kind} picture"
+        raise InputError(f"A GIF plays the steps of a run, and {what} shows none. Save it as .png.")
+    return gif_of(figure, movers, max(run.result.steps for run in scene.runs))
+
+
+@_drawing()
+def figures(result: Any) -> list[tuple[str, str]]:
+    scene, found = Scene(result), []
+    pictures = choose(scene, None, None)
+    while pictures:
+        together = 2 if [p.kind for p in pictures[:2]] == ["fit", "residuals"] else 1
+        shown, pictures = pictures[:together], pictures[together:]
+        compose(figure := Figure(), scene, shown, titled=False)
+        svg = _saved(figure, "svg", 110).decode()
+        found.append((" ".join(p.caption for p in shown), svg[svg.index("<svg") :]))
+    return found
+
+
+def _saved(figure: Figure, form: str, dpi: int) -> bytes:
+    file = BytesIO()
+    figure.savefig(file, format=form, dpi=dpi, metadata=_METADATA.get(form))
+    return file.getvalue()

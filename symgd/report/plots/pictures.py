@@ -1,0 +1,99 @@
+"""Which pictures a result has, and which of them it shows unasked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from ...errors import InputError, did_you_mean
+from . import KINDS
+from .descent import draw_descent
+from .fits import draw_fit, draw_residuals, fit_axes, input_of
+from .groups import draw_estimates
+from .ranges import read_ranges
+from .scene import Mover, Scene
+from .steps import draw_convergence, draw_parameters, parameter_sets
+
+_SIDE_BY_SIDE = 6  # runs, beyond which they share one panel
+
+
+@dataclass(frozen=True)
+class Picture:
+    kind: str
+    draw: Callable[[Axes, Scene, int | None], list[Mover]]  # one panel, or for None all in one
+    caption: str
+    variables: list[str]  # what it is drawn against
+    heights: tuple[str, ...] = ()  # further axes that take a range
+    panels: int = 1
+
+
+def available(scene: Scene) -> dict[str, Picture]:
+    """Every picture that the result has, the most telling first."""
+    pictures, runs, size = [], len(scene.runs), len(scene.labels)
+    if scene.is_fit:
+        across, left = fit_axes(scene)
+        caption = "The data and the fitted model."
+        if across == "predicted" and not input_of(scene):
+            caption = "The observed values against those that the model predicts."
+        panels = runs if scene.is_grouped else 1
+        pictures += [
+            Picture("fit", draw_fit, caption, [across], (left,), panels),
+            Picture("residuals", draw_residuals, "The residuals.", [across], ("residual",)),
+        ]
+    if scene.is_grouped:
+        caption = "Each parameter by group."
+        pictures.append(Picture("parameters", draw_estimates, caption, [], (), min(size, 9)))
+        return {picture.kind: picture for picture in pictures}
+    if size <= 2:
+        caption = ("Each step along the curve.", "The path over the contours of the cost.")[
+            size - 1
+        ]
+        heights, panels = ("cost",) * (size == 1), runs if runs <= _SIDE_BY_SIDE else 1
+        pictures.append(Picture("descent", draw_descent, caption, scene.labels, heights, panels))
+    panels, caption = len(parameter_sets(scene)), "The cost and the size of the gradient by step."
+    pictures += [
+        Picture("parameters", draw_parameters, "Each parameter by step.", ["step"], (), panels),
+        Picture("convergence", draw_convergence, caption, ["step"], (), 2),
+    ]
+    return {picture.kind: picture for picture in pictures}
+
+
+def usual(scene: Scene, pictures: dict[str, Picture]) -> list[str]:
+    if scene.is_grouped:
+        return ["fit", "parameters"]
+    path = "descent" if "descent" in pictures else "parameters"
+    if not scene.is_fit:
+        return [path, "convergence"]
+    # Whoever names a method wants to watch it work; for the others it is the fit that matters.
+    watched = [path] * (path == "descent") + ["convergence"]
+    if scene.is_animated:
+        return ["fit", *watched] if input_of(scene) else [path, "convergence"]
+    if scene.runs[1:]:
+        return ["fit", *watched]
+    return ["fit", "residuals", *(watched if scene.first.method != "auto" else [])]
+
+
+def choose(scene: Scene, kind: str | None, ranges: Any, most: int | None = None) -> list[Picture]:
+    """The pictures to draw. The ranges are checked against them, and set on the scene."""
+    pictures = available(scene)
+    if kind is not None and kind not in list(pictures):
+        raise InputError(f"{_why_not(scene, kind)} Choose {', '.join(pictures)}.")
+    chosen = [pictures[name] for name in ([kind] if kind else usual(scene, pictures))][:most]
+    if ranges is not None and not (isinstance(ranges, dict) and not ranges):
+        axes = [name for picture in chosen for name in (*picture.variables, *picture.heights)]
+        if not axes:
+            raise InputError("The picture of parameters by group takes no range. Drop it.")
+        epochs = scene.runs[0].result.compiled.dataset.epochs if scene.is_fit else {}
+        scene.ranges = read_ranges(ranges, chosen[0].variables, list(dict.fromkeys(axes)), epochs)
+    return chosen
+
+
+def _why_not(scene: Scene, kind: str) -> str:
+    if kind not in KINDS:
+        return f"There is no kind of picture {kind!r}.{did_you_mean(str(kind), KINDS)}"
+    if scene.is_grouped:
+        return f"The {kind} picture shows a single run, and here each group has its own."
+    if kind == "descent":
+        return f"The descent picture needs 1 or 2 parameters, and there are {len(scene.labels)}."
+    return f"The {kind} picture needs data, and this is not a fit."

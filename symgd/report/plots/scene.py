@@ -1,0 +1,147 @@
+"""What a picture shows: the runs, and the ranges that the user set."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from matplotlib.artist import Artist
+
+from ...errors import InputError
+from ...evaluate.fit import Fit
+from ...solve.objective import Array
+from ...solve.path import Path
+from ...symbolic.printing import brief
+from .style import COLOURS, PATH, name_of
+
+if TYPE_CHECKING:
+    from ...results import Result
+
+Interval = tuple[float, float]
+_GROUPS = 9
+_POINTS = 500  # of each part of a long path: its beginning, and two spreads over the rest
+
+
+class Mover(NamedTuple):
+    """An artist that an animation can wind back to any step."""
+
+    artist: Artist
+    show: Callable[[int], object]
+
+
+@dataclass(frozen=True)
+class Run:
+    result: Any
+    label: str = ""
+    colour: str = PATH
+
+    @cached_property
+    def path(self) -> Path:
+        """The steps worth drawing. Neighbours stay in pairs, so that a zigzag remains one."""
+        path = self.result.history.path
+        last = len(path.steps) - 1
+        if last < 5 * _POINTS:
+            return path
+        spread = np.r_[np.geomspace(_POINTS, last, _POINTS), np.linspace(1, last, _POINTS)].round()
+        return path.rows(np.unique(np.r_[:_POINTS, spread, spread - 1].astype(int)))
+
+    def reached(self, step: int) -> int:
+        """How many points of the path lie at or before this step."""
+        return max(1, int(np.searchsorted(self.path.steps, step, "right")))
+
+    @property
+    def outcome(self) -> str:
+        steps, verdict = self.result.steps, self.result.verdict
+        return f"{verdict} after {steps:,} step{'s' * (steps != 1)}"
+
+
+@dataclass
+class Scene:
+    result: Any
+    ranges: dict[str, Interval] = field(default_factory=dict)  # NaN for an end left open
+    is_animated: bool = False
+    _kept: dict[Callable[[Scene], Any], Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.result.kind == "derivation":
+            raise InputError(
+                "A derivation has no picture. Use minimize, maximize or fit to get a run to draw."
+            )
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        result = self.result
+        if not isinstance(result, Mapping):
+            return [Run(result)]
+        keys = _chosen_groups(result) if self.is_grouped else list(result)
+        prefix = {"method": ""}.get(self.result.label, f"{self.result.label} = ")
+        return [
+            Run(result[key], prefix + key_text(key), COLOURS[k % len(COLOURS)])
+            for k, key in enumerate(keys)
+        ]
+
+    def some(self, panel: int | None) -> list[Run]:
+        """The run that has this panel to itself, or all of them."""
+        return self.runs if panel is None else [self.runs[panel]]
+
+    def once(self, work: Callable[[Scene], Any]) -> Any:
+        """What all the panels of a picture share."""
+        if work not in self._kept:
+            self._kept[work] = work(self)
+        return self._kept[work]
+
+    @property
+    def first(self) -> Result:
+        return self.runs[0].result
+
+    @property
+    def is_grouped(self) -> bool:
+        return self.result.kind == "groups"
+
+    @property
+    def is_fit(self) -> bool:
+        return isinstance(self.first.compiled, Fit)
+
+    @property
+    def labels(self) -> list[str]:
+        return self.first.compiled.layout.labels
+
+    @property
+    def cost_name(self) -> str:
+        return "cost" if self.is_fit else name_of(self.first.problem.formula, 34) or "cost"
+
+    @property
+    def title(self) -> str:
+        problem = self.first.problem
+        text = f"{problem.verb} {brief(problem.formula, 70)}"
+        if self.is_grouped and len(self.runs) < len(self.result):
+            text += f"  ({len(self.runs)} of {len(self.result):,} groups)"
+        return text
+
+    def within(self, name: str, chosen: Interval | Array) -> Interval:
+        """The user's range for this axis, with the chosen one wherever it is left open."""
+        low, high = self.ranges.get(name, (np.nan, np.nan))
+        width = chosen[1] - chosen[0]
+        if np.isnan(low):
+            low = high - width if chosen[0] >= high else chosen[0]
+        if np.isnan(high):
+            high = low + width if chosen[1] <= low else chosen[1]
+        return float(low), float(high)
+
+
+def key_text(key: Any) -> str:
+    return f"{key:.10g}" if isinstance(key, float) else str(key)[:40]
+
+
+def _chosen_groups(fits: Mapping[Any, Result]) -> list[Any]:
+    """Groups from first to last, after a few of those that failed."""
+    keys = list(fits)
+    if len(keys) <= _GROUPS:
+        return keys
+    failed = [k for k, key in enumerate(keys) if not fits[key].success][: _GROUPS // 3]
+    others = np.delete(np.arange(len(keys)), failed)
+    spread = others[np.linspace(0, len(others) - 1, _GROUPS - len(failed)).round().astype(int)]
+    return [keys[k] for k in sorted([*failed, *spread])]

@@ -1,0 +1,55 @@
+"""A run's steps as arrows, over a curve or over contours."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ...solve.objective import Array
+from .scene import Mover, Run
+from .style import DENSE, INK, marks
+
+_ARROWS = 80
+_SHORTEST = 0.022  # of the view; a shorter step would be all arrowhead, and is just a dot
+
+
+def draw_trail(ax: Axes, run: Run, points: Array, label: str) -> list[Mover]:
+    """`points` has the place of each step in the picture, whose limits are already set."""
+    low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])
+    place = (points - low) / (high - low)
+    seen = ((place >= 0) & (place <= 1)).all(axis=1)
+    length = np.hypot(*np.diff(place, axis=0).T)
+    single = np.diff(run.path.steps) == 1
+    tails = np.flatnonzero(seen[:-1] & single & np.isfinite(length) & (length > _SHORTEST))
+    tails = tails[:_ARROWS]
+    # An arrow that leaves the picture only needs to reach its edge.
+    moves = np.diff(points, axis=0)[tails] * np.minimum(1, 3 / length[tails])[:, None]
+    near = np.where((abs(place) < 1e4).all(axis=1)[:, None], points, np.nan)
+    style = {"color": run.colour, "zorder": 5, "rasterized": len(points) > DENSE}
+    (line,) = ax.plot(*near.T, linewidth=0.9, marker="o", markersize=2.4, label=label, **style)
+    movers = [Mover(line, lambda step: line.set_data(*near[: run.reached(step)].T))]
+    if len(tails):
+        arrows = ax.quiver(
+            *points[tails].T,
+            *moves.T,
+            angles="xy",
+            scale_units="xy",
+            scale=1,
+            units="inches",
+            width=0.015,
+            headwidth=5,
+            headlength=7,
+            headaxislength=6,
+            color=run.colour,
+            zorder=5,
+        )
+
+        def show_arrows(step: int) -> None:
+            shown = (tails + 1 < run.reached(step))[:, None]
+            arrows.set_UVC(*np.where(shown, moves, np.nan).T)
+
+        movers.append(Mover(arrows, show_arrows))
+    marks(ax, *near[0], "o", 6.5, color=INK, markerfacecolor="white", zorder=6, label="start ")
+    best = "minimum " if run.result.compiled.sign > 0 else "maximum "
+    name, marker, size = (best, "*", 12) if run.result.success else ("last point ", "s", 5.5)
+    end = marks(ax, *near[-1], marker, size, color=run.colour, zorder=7)
+    end.set(markeredgecolor=INK, markeredgewidth=0.6, label=name if seen[-1] else None)
+    return [*movers, Mover(end, lambda step: end.set_data(*near[[run.reached(step) - 1]].T))]
