@@ -15,14 +15,15 @@ from ...solve.objective import Array, Order
 from ...symbolic.printing import brief
 from .ranges import broken, bulk, drawable, padded, runs_away, telling, window
 from .scene import Mover, Scene
-from .style import CURVE, GREY, INK, as_typed, legend, marks
+from .style import CURVE, DASHES, GREY, INK, as_typed, legend, marks
 from .trail import draw_trail
 
 _SAMPLES = {1: 2001, 2: 181}  # along each axis, by the number of variables
 _ROWS = 1000
 _LEVELS = 14
-_DASHES = ("-", "--", "-.", ":")
-_SHADE: dict[str, Any] = {"facecolor": "#5a5a5a", "alpha": 0.3, "linewidth": 0, "zorder": 2}
+_UNDEFINED: dict[str, Any] = {"facecolor": "#efe9df", "zorder": -1, "label": "undefined "}
+
+_SHADE: dict[str, Any] = {"facecolor": "#5a5a5a", "alpha": 0.25, "linewidth": 0, "zorder": 2}
 
 
 def draw_descent(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
@@ -33,7 +34,7 @@ def draw_descent(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
         _draw_curve(ax, scene)
     else:
         ax.set(ylim=limits[1], ylabel=scene.labels[1])
-        _draw_contours(ax, scene, panel in (None, len(scene.runs) - 1))
+        _draw_contours(ax, scene, with_key=panel is None)
     _draw_bounds(ax, scene)
 
     def places(points: Array, costs: Array) -> Array:
@@ -52,7 +53,7 @@ def draw_descent(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     if not runs[1:]:
         ax.set_title(f"{runs[0].label or scene.first.method}: {runs[0].outcome}")
     if not panel:
-        legend(ax)
+        legend(ax, 99 if is_curve else 3)
     return movers
 
 
@@ -77,8 +78,8 @@ def _costs(scene: Scene) -> Array:
         return _on_grid(scene, scene.first.costs)
     # The cost of a sample, tilted to agree with that of all rows where the best run ended.
     objective = fit.on(InMemory.of(fit.sample(_ROWS))).task.objective
-    path = min((run.path for run in scene.runs), key=lambda path: np.nanmin(path.costs))
-    best = path.rows(np.array([np.nanargmin(path.costs)]))
+    paths = [run.path.rows(np.array([run.best])) for run in scene.runs]
+    best = min(paths, key=lambda path: path.costs[0])
     there = objective(best.points, Order.GRADIENT)
     lift, tilt = best.costs - there.cost, np.nan_to_num(best.gradients - there.gradient)[0]
     return _on_grid(
@@ -111,13 +112,12 @@ def _draw_curve(ax: Axes, scene: Scene) -> None:
     ax.set(ylim=(low, high), ylabel=scene.cost_name)
     height = high - low
     curve = broken(costs, height).clip(low - 1e3 * height, high + 1e3 * height)
-    ax.plot(x, curve, color=CURVE, linewidth=1.7, zorder=3, gid="cost")
+    ax.plot(x, curve, color=CURVE, alpha=0.55, linewidth=2, zorder=3, gid="cost")
     across = ax.get_xaxis_transform()
     if (violation := _violation(scene)) is not None:
         ax.fill_between(x, 0, 1, violation > 0, transform=across, label="infeasible ", **_SHADE)
     if np.isnan(costs).sum() > 5:
-        style = _SHADE | {"alpha": 0.1, "label": "undefined "}
-        ax.fill_between(x, 0, 1, np.isnan(costs), transform=across, **style)
+        ax.fill_between(x, 0, 1, np.isnan(costs), transform=across, **_UNDEFINED)
     for style, excess in zip(_constraint_styles(scene), scene.once(_excesses), strict=True):
         for k in np.flatnonzero(np.diff(np.sign(excess) > 0) & np.isfinite(np.diff(excess)))[:20]:
             share = excess[k] / (excess[k] - excess[k + 1])
@@ -127,7 +127,7 @@ def _draw_curve(ax: Axes, scene: Scene) -> None:
 def _draw_contours(ax: Axes, scene: Scene, with_key: bool) -> None:
     (x, y), costs, sign = scene.once(_grid)[0], scene.once(_costs), scene.first.compiled.sign
     widths = np.ptp(scene.once(window), axis=1)
-    if not scene.is_fit and np.ptp(np.log(widths)) < np.log(1.7):
+    if (scene.first.plan.rate or not scene.is_fit) and widths.max() < 1.7 * widths.min():
         ax.set_aspect("equal")  # so that steepest descent crosses contours at right angles
     if x[0] == x[-1] or y[0] == y[-1]:
         return
@@ -144,10 +144,17 @@ def _draw_contours(ax: Axes, scene: Scene, with_key: bool) -> None:
         if with_key:
             _draw_key(ax, fill, scene.cost_name)
     if np.isnan(costs).mean() > 0.02:
-        ax.set_facecolor("#efe9df")
-        ax.fill([], [], facecolor=ax.get_facecolor(), label="undefined ")
+        ax.fill(x[[0, -1, -1, 0]], y[[0, 0, -1, -1]], **_UNDEFINED)
     if (violation := _violation(scene)) is not None:
-        ax.contourf(x, y, violation, [0, np.inf], colors=_SHADE["facecolor"], alpha=0.3, zorder=2)
+        ax.contourf(
+            x,
+            y,
+            violation,
+            [0, np.inf],
+            colors=_SHADE["facecolor"],
+            alpha=_SHADE["alpha"],
+            zorder=2,
+        )
         ax.fill([], [], label="infeasible ", **_SHADE)
     for style, excess in zip(_constraint_styles(scene), scene.once(_excesses), strict=True):
         if (excess > 0).any() and (excess < 0).any():
@@ -183,11 +190,11 @@ def _draw_key(ax: Axes, fill: Any, name: str) -> None:
 
 def _constraint_styles(scene: Scene) -> list[dict[str, Any]]:
     constraints = scene.first.problem.constraints
-    few = len(constraints) <= len(_DASHES)
+    few = len(constraints) <= len(DASHES)
     return [
         {"color": INK, "linewidth": 1.2, "zorder": 3}
         | {
-            "linestyle": _DASHES[k * few],
+            "linestyle": DASHES[k * few],
             "label": f"{brief(c.expr, 30) if few else 'constraints'} ",
         }
         for k, c in enumerate(constraints)

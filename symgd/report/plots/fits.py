@@ -1,11 +1,12 @@
 """Pictures of a fit: the data with the curve and its band, and the residuals."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from sympy import Expr
 
 from ...evaluate.blocks import Columns
@@ -21,13 +22,13 @@ _BARS = 200  # rows, beyond which error bars would hide the data
 
 def input_of(scene: Scene) -> str | None:
     """The column that the model is a curve in, if there is just one."""
-    fit = scene.runs[0].result.compiled
+    fit = scene.first.compiled
     inputs = fit.model.inputs
     return inputs[0] if len(inputs) == 1 and inputs[0] not in fit.dataset.widths else None
 
 
 def fit_axes(scene: Scene) -> list[str]:
-    model = scene.runs[0].result.compiled.model
+    model = scene.first.compiled.model
     across = input_of(scene) or ("predicted" if model.inputs else "row")
     return [across, name_of(model.left, 40) or "observed"]
 
@@ -46,8 +47,7 @@ class _Data:
     @cached_property
     def point(self) -> Array:
         """Where the run ended, or its best point if it then flew apart."""
-        path = self.run.result.history.path if runs_away(self.run) else None
-        return self.run.result.point if path is None else path.points[np.nanargmin(path.costs)]
+        return self.run.path.points[self.run.best] if runs_away(self.run) else self.run.result.point
 
     @cached_property
     def columns(self) -> Columns:
@@ -60,6 +60,20 @@ class _Data:
         rows = np.flatnonzero(~((columns[name] < low) | (columns[name] > high)))
         rows = rows[:: 1 + len(rows) // (count + 1)] if len(rows) else np.arange(1)
         return {name: values[rows] for name, values in columns.items()}
+
+    @property
+    def label(self) -> str:
+        result = self.run.result
+        if result.success:
+            return "fit"
+        step = self.run.path.steps[self.run.best] if runs_away(self.run) else result.steps
+        return f"step {step:,} ({result.verdict})"
+
+    def curve(self, grid: Array, point: Array) -> Array:
+        values = self.fit.value(
+            self.fit.model.prediction, point, {input_of(self.scene) or "": grid}
+        )
+        return broken(values, np.ptp(padded(self.y)))
 
     def of(self, expr: Expr) -> Array:
         return drawable(self.fit.value(expr, self.point, self.columns))
@@ -82,50 +96,46 @@ def _data(scene: Scene) -> list[_Data]:
 
 def draw_fit(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     each = scene.once(_data) if panel is None else [scene.once(_data)[panel]]
-    name, shift = input_of(scene), _across(ax, scene, each)
-    grid = (np.geomspace if ax.get_xscale() == "log" else np.linspace)(*ax.get_xlim(), 800) - shift
+    name, shift, several = input_of(scene), _across(ax, scene, each), len(each) > 1
+    grid = (np.geomspace if ax.get_xscale() == "log" else np.linspace)(*ax.get_xlim(), 1200) - shift
+    is_curve = bool(name) or not each[0].fit.model.inputs
+    # The runs of a comparison share their data, unless it is drawn against their predictions.
+    apart = several and (scene.is_grouped or not is_curve)
     heights, movers = [], []
     for data in each:
-        model, several = data.fit.model, len(each) > 1
-        colour = data.run.colour if several else CURVE
-        # The runs of a comparison share their data, unless it is drawn against their predictions.
-        own = several and (scene.is_grouped or not name)
-        if own or data is each[0]:
-            heights += _draw_rows(ax, data, shift, colour if own else INK, not several)
-        label = f"{data.run.label} " if several else "fit " if data.run.result.success else ""
-        if name or not model.inputs:
-            heights += _draw_band(ax, data, grid, shift, colour, not several)
-            curve = data.fit.value(model.prediction, data.point, {name or "": grid})
-            is_wider = name in scene.ranges or not len(data.y[1:])
-            heights.append(bulk(curve) if is_wider else data.of(model.prediction))
-        else:
-            curve, label = grid, label if several else "observed = predicted "
-        curve = broken(curve, np.ptp(padded(data.y)))
+        run, colour = data.run, data.run.colour if several else CURVE
+        if apart or data is each[0]:
+            heights += _draw_rows(ax, data, shift, colour if apart else INK, not apart)
+        label = data.label if is_curve else "observed = predicted"
+        if several:
+            label = run.label + ("" if run.result.success else f", {data.label}")
+        curve = data.curve(grid, data.point) if is_curve else grid
         (line,) = ax.plot(grid + shift, curve, color=colour, linewidth=1.6, zorder=4, gid="fit")
-        line.set_label(label or f"model ({data.run.result.verdict}) ")
+        line.set_label(f"{label} ")
         if name and scene.is_animated:
-
-            def show(step: int, data: _Data = data, line: object = line) -> None:
-                point = data.run.path.points[data.run.reached(step) - 1]
-                values = data.fit.value(data.fit.model.prediction, point, {name: grid})
-                line.set_ydata(broken(values, np.ptp(ax.get_ylim())))  # type: ignore[attr-defined]
-
-            movers.append(Mover(line, show))
-            start = data.fit.value(model.prediction, data.run.path.points[0], {name: grid})
-            heights.append(bulk(start))
-    observed = np.concatenate([data.y for data in each])
-    label, values = fit_axes(scene)[1], np.concatenate(heights)
-    low, high = padded(observed)
-    if not scene.is_animated and name not in scene.ranges:  # the data stay the subject
-        values = values.clip(2 * low - high, 2 * high - low)
+            line.set_label(f"{run.label or 'model'} ")
+            movers.append(Mover(line, partial(_show_step, line, data, grid)))
+            heights.append(bulk(data.curve(grid, run.path.points[0])))
+        elif name and run.result.success and run.result.reports_errors:
+            heights += _draw_band(ax, data, grid, shift, colour, not several)
+        if is_curve and not (several and runs_away(run)):
+            heights.append(
+                bulk(curve if name in scene.ranges else data.of(data.fit.model.prediction))
+            )
+    observed, label = np.concatenate([data.y for data in each]), fit_axes(scene)[1]
     is_log = ax.get_xscale() == "log" and is_log_spaced(observed)
-    ax.set(**_scale("y", scene, label, observed if is_log else values, is_log), ylabel=label)
-    if panel is not None and scene.runs[1:]:
-        result = each[0].run.result
-        ax.set_title(each[0].run.label + ("" if result.success else f" ({result.verdict})"))
-    else:
+    values = observed if is_log else np.concatenate(heights)
+    ax.set(**_scale("y", scene, label, values, is_log), ylabel=label)
+    if panel is None:
         legend(ax)
+    else:
+        run = each[0].run
+        ax.set_title(run.label + ("" if run.result.success else f" ({run.result.verdict})"))
     return movers
+
+
+def _show_step(line: Line2D, data: _Data, grid: Array, step: int) -> None:
+    line.set_ydata(data.curve(grid, data.run.path.points[data.run.reached(step) - 1]))
 
 
 def _draw_rows(ax: Axes, data: _Data, shift: float, colour: str, named: bool) -> list[Array]:
@@ -150,16 +160,16 @@ def _draw_rows(ax: Axes, data: _Data, shift: float, colour: str, named: bool) ->
 def _draw_band(
     ax: Axes, data: _Data, grid: Array, shift: float, colour: str, named: bool
 ) -> list[Array]:
-    result, name = data.run.result, input_of(data.scene)
-    if data.scene.is_animated or not (name and result.success and result.reports_errors):
-        return []
-    level, grid = result.options.level, grid[np.r_[: len(grid) : 3, -1]]
-    low, high = map(drawable, result.predict({name: grid}, level=level).confidence)
+    result = data.run.result
+    level, grid = result.options.level, grid[np.r_[: len(grid) : 4, -1]]
+    low, high = map(drawable, result.predict({input_of(data.scene): grid}, level=level).confidence)
     if not (high > low).any():
         return []
     band = ax.fill_between(grid + shift, low, high, color=colour, alpha=0.22, linewidth=0)
     band.set(label=f"{100 * level:g}% confidence band " * named, gid="band", zorder=3)
-    return [bulk(low), bulk(high)]
+    # However wide the band, the data stay the subject.
+    bottom, top = padded(data.y, 0.3)
+    return [low.clip(bottom, top), high.clip(bottom, top)]
 
 
 def draw_residuals(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
@@ -178,8 +188,7 @@ def draw_residuals(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
         ax.axhspan(-1, 1, color=GREY, alpha=0.13, linewidth=0, zorder=0)
     name = "Pearson residual" if is_likelihood else "residual" + " / σ" * model.is_weighted
     ax.set(ylabel=name, ylim=scene.within("residual", padded(np.concatenate(heights), 0.1)))
-    if panel is None:
-        legend(ax)
+    legend(ax)
     return []
 
 

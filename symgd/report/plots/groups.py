@@ -17,6 +17,7 @@ def draw_estimates(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     is_numeric = all(isinstance(key, int | float) for key in keys)
     x = np.array(keys if is_numeric else range(1, len(keys) + 1), float)
     values = drawable(np.array([fit.point + (0 if fit.success else np.nan) for fit in fits]))
+    panel = 0 if values.shape[1] == 1 else panel
     places = range(min(values.shape[1], len(COLOURS))) if panel is None else [panel]
     for k in places:
         colour, label = (COLOURS[k], f"{scene.labels[k]} ") if panel is None else (CURVE, "")

@@ -55,16 +55,16 @@ def picture_bytes(result: Any, suffix: str, kind: str | None, ranges: Any) -> by
             f"A picture cannot be saved as {suffix!r}. End its name in {', '.join(SUFFIXES)}."
         )
     scene, figure = Scene(result, is_animated=suffix == ".gif"), Figure(dpi=90)
-    movers = (
-        []
-        if scene.is_animated and scene.is_grouped
-        else compose(figure, scene, choose(scene, kind, ranges))
-    )
+    if scene.is_animated and scene.is_grouped:
+        raise InputError("A GIF plays one run, and each group has its own. Save it as .png.")
+    movers = compose(figure, scene, choose(scene, kind, ranges))
     if not scene.is_animated:
         return _saved(figure, suffix[1:], 160)
     if not movers:
-        what = "a fit by groups" if scene.is_grouped else f"this {kind} picture"
-        raise InputError(f"A GIF plays the steps of a run, and {what} shows none. Save it as .png.")
+        raise InputError(
+            f"A GIF plays the steps of a run, and this {kind} picture shows none. "
+            "Choose the kind convergence, or save it as .png."
+        )
     return gif_of(figure, movers, max(run.result.steps for run in scene.runs))
 
 

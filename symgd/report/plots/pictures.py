@@ -67,9 +67,11 @@ def usual(scene: Scene, pictures: dict[str, Picture]) -> list[str]:
         return [path, "convergence"]
     # Whoever names a method wants to watch it work; for the others it is the fit that matters.
     watched = [path] * (path == "descent") + ["convergence"]
-    if scene.is_animated:
-        return ["fit", *watched] if input_of(scene) else [path, "convergence"]
+    if scene.is_animated and not input_of(scene):
+        return [path, "convergence"]
     if scene.runs[1:]:
+        return [*watched[:-1], "fit", "convergence"]
+    if scene.is_animated:
         return ["fit", *watched]
     return ["fit", "residuals", *(watched if scene.first.method != "auto" else [])]
 
@@ -84,7 +86,7 @@ def choose(scene: Scene, kind: str | None, ranges: Any, most: int | None = None)
         axes = [name for picture in chosen for name in (*picture.variables, *picture.heights)]
         if not axes:
             raise InputError("The picture of parameters by group takes no range. Drop it.")
-        epochs = scene.runs[0].result.compiled.dataset.epochs if scene.is_fit else {}
+        epochs = scene.first.compiled.dataset.epochs if scene.is_fit else {}
         scene.ranges = read_ranges(ranges, chosen[0].variables, list(dict.fromkeys(axes)), epochs)
     return chosen
 

@@ -100,36 +100,42 @@ def window(scene: Scene) -> list[Interval]:
     """For each parameter, limits that hold the paths, the optima, and the bounds near them."""
     first, box = scene.first, scene.first.compiled.box
     calm = [run for run in scene.runs if not runs_away(run)]
-    paths = [
-        run.path.points[: telling(run) if run in calm or not calm else 2] for run in scene.runs
-    ]
+    paths = [r.path.points[: 3 if calm and runs_away(r) else telling(r)] for r in scene.runs]
     minima = [point for point, _ in first.outcome.minima[:_MINIMA]]
-    points = np.nan_to_num(np.vstack([*paths, *minima])).clip(-LARGEST / 10, LARGEST / 10)
-    ends = np.array([run.path.points[-1] for run in calm] or points[:1])
+    points = np.vstack([*paths, *minima])
+    points = points[(abs(points) < LARGEST / 10).all(axis=1)]
+    points = points if len(points) else np.zeros((1, len(box.low)))
     low, high = points.min(axis=0), points.max(axis=0)
     span, size = high - low, np.maximum(abs(low), abs(high))
+    usual = _usual_width(scene, size)
     # A search hands over a point that is already good, so its path says nothing of the scale.
     searched = first.outcome.descents > 0 and first.outcome.abandoned is None
-    span[span <= 1e-9 * size] = 0
-    usual = np.where(size > 1e-6, size, 1.0) if scene.is_fit else np.maximum(size, 1.0)
-    if scene.is_fit and first.reports_errors:  # type: ignore[attr-defined]
-        errors = first.errors  # type: ignore[attr-defined]
-        usual = np.where(errors > 1e-9 * size, 4 * errors, usual)
-    span = np.where((span == 0) | (searched and len(minima) < 2), np.maximum(span, 3 * usual), span)
+    is_blind = (span <= 1e-9 * size) | (searched and len(minima) < 2)
+    span = np.where(is_blind, np.maximum(span, usual), span)
     # An optimum looks like one only if the far side of its valley is in view.
+    ends = np.clip([run.path.points[-1] for run in calm] or points[-1:], low, high)
     low = np.minimum(low - 0.12 * span, ends.min(axis=0) - 0.4 * span)
     high = np.maximum(high + 0.12 * span, ends.max(axis=0) + 0.4 * span)
-    alike = len(span) == 2 and not scene.is_fit and np.ptp(np.log(high - low)) < np.log(5)
-    if alike:
-        slack = ((high - low).max() - (high - low)) / 2
-        low, high = low - slack, high + slack
-    reach = np.where(searched and not scene.is_fit, box.high - box.low, 0.0)
-    reach = np.where(reach <= LARGEST, reach, 0.0) + (high - low) / 4
+    # A fixed rate treats all parameters as if they had one unit, and so does its picture.
+    width, alike = high - low, 60 if first.plan.rate else 1 if scene.is_fit else 5
+    if width.max() < alike * width.min():
+        low, high = low - (width.max() - width) / 2, high + (width.max() - width) / 2
+    # Bounds nearby are shown, and so is all of a box that was searched.
+    room = box.high - box.low
+    reach = (high - low) / 4 + np.where((room < LARGEST) & (searched and not scene.is_fit), room, 0)
     at_low, at_high = box.low >= low - reach, box.high <= high + reach
     low, high = np.where(at_low, box.low, low), np.where(at_high, box.high, high)
     margin = 0.07 * np.where(high > low, high - low, usual)
     limits = np.column_stack([low - margin * at_low, high + margin * at_high])
     return [scene.within(name, pair) for name, pair in zip(scene.labels, limits, strict=True)]
+
+
+def _usual_width(scene: Scene, size: Array) -> Array:
+    """How much to show around a point when no path gives a scale."""
+    if not scene.is_fit:
+        return 3 * np.maximum(size, 1.0)
+    errors = scene.first.errors if scene.first.reports_errors else 0 * size
+    return np.where(errors > 1e-9 * size, 12 * errors, np.where(size > 0, 2 * size, 2.0))
 
 
 def broken(values: Array, height: float) -> Array:

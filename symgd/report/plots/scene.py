@@ -48,6 +48,11 @@ class Run:
         spread = np.r_[np.geomspace(_POINTS, last, _POINTS), np.linspace(1, last, _POINTS)].round()
         return path.rows(np.unique(np.r_[:_POINTS, spread, spread - 1].astype(int)))
 
+    @property
+    def best(self) -> int:
+        """The place in the path of the lowest cost."""
+        return int(np.nan_to_num(self.path.costs, nan=np.inf).argmin())
+
     def reached(self, step: int) -> int:
         """How many points of the path lie at or before this step."""
         return max(1, int(np.searchsorted(self.path.steps, step, "right")))
@@ -94,7 +99,7 @@ class Scene:
         return self._kept[work]
 
     @property
-    def first(self) -> Result:
+    def first(self) -> Any:
         return self.runs[0].result
 
     @property

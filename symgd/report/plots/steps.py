@@ -1,16 +1,13 @@
 """Pictures by step: the parameters, the cost and the size of the gradient."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from ...evaluate.layout import Span
-from ...solve.objective import Array, Local
-from .ranges import LARGEST, drawable, padded, runs_away, telling
+from ...solve.objective import Array, Local, Order
+from .ranges import LARGEST, drawable, padded, runs_away
 from .scene import Mover, Run, Scene
-from .style import COLOURS, CURVE, DENSE, GREY, PALE, legend, marks
+from .style import COLOURS, CURVE, DASHES, DENSE, GREY, PALE, legend, marks
 
 _PANELS = 9
 _ENTRIES = 8  # of a vector, beyond which only their spread is drawn
@@ -19,7 +16,7 @@ _ENTRIES = 8  # of a vector, beyond which only their spread is drawn
 def parameter_sets(scene: Scene) -> list[tuple[str, slice]]:
     """What each panel shows: a parameter, a vector, or very many parameters as one vector."""
     layout = scene.first.compiled.layout
-    spans: tuple[Span, ...] = layout.spans
+    spans = layout.spans
     if len(spans) > _PANELS:
         return [(f"{len(spans)} parameters", slice(0, layout.size))]
     return [(span.name, layout.slices[span.name]) for span in spans]
@@ -30,32 +27,33 @@ def draw_parameters(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     sets = sets if panel is None else [sets[panel]]
     compared, movers = len(scene.runs) > 1, []
     for run in scene.runs:
-        for k, (name, values) in enumerate(_series(scene, run, sets)):
-            colour = run.colour if compared else COLOURS[(k + 1) % len(COLOURS)]
-            alone = values.ndim == 1 and not sets[1:] and name == sets[0][0]
-            label = ", ".join(filter(None, [run.label, "" if alone else name]))
+        series = _series(scene, run, sets)
+        for k, (name, values) in enumerate(series):
+            colour = run.colour if compared else COLOURS[k % len(COLOURS)] if series[1:] else CURVE
+            is_named = len(series) > 1 or values.ndim > 1
+            label = ", ".join(filter(None, [run.label, name * is_named]))
             if values.ndim > 1:
                 values = _draw_spread(ax, run, values, colour, not compared)
-            dashes = ("-", "--", ":", "-.")[k % 4 * compared]
-            movers.append(_by_step(ax, run, values, colour, label, linestyle=dashes))
-    calm = [run for run in scene.runs if not runs_away(run)]
+            movers.append(_by_step(ax, run, values, colour, label, DASHES[k % 4 * compared]))
     places = np.r_[tuple(part for _, part in sets)]
-    shown = np.vstack([run.path.points[:, places] for run in calm or scene.runs])
-    sizes = np.array([abs(shown[:, places == p]).max() for p in places[:_PANELS]])
-    growth = abs(shown).max() / max(
-        abs(run.path.points[: telling(run)]).max() for run in scene.runs
-    )
-    if growth > 100 or (sets[1:] and sizes.max() > 100 * sizes.min() > 0):
-        _signed_log(ax, shown if calm else shown[:2], sizes.min() if calm else np.inf)
-    if calm or ax.get_yscale() == "linear":
-        ax.set_ylim(
-            ax.get_ylim() if ax.get_yscale() != "linear" and not compared else padded(shown)
-        )
+    _parameter_scale(ax, scene, places, len(sets) > 1)
     ax.set_ylabel("value" if sets[1:] else sets[0][0])
     _step_axis(ax, scene)
     if not (panel and compared):
         legend(ax)
     return movers
+
+
+def _parameter_scale(ax: Axes, scene: Scene, places: Array, is_mixed: bool) -> None:
+    """Linear, unless a runaway or a large parameter would flatten everything else."""
+    calm = [run for run in scene.runs if not runs_away(run)]
+    shown = drawable(np.vstack([run.path.points[:, places] for run in calm or scene.runs]))
+    sizes = np.nan_to_num(abs(shown)).max(axis=0)
+    least = sizes.min() * is_mixed if calm else abs(np.nan_to_num(shown[:2])).max()
+    if sizes.max() > 100 * least > 0:
+        _signed_log(ax, shown, least)
+    else:
+        ax.set_ylim(padded(shown))
 
 
 def _series(scene: Scene, run: Run, sets: list[tuple[str, slice]]) -> list[tuple[str, Array]]:
@@ -81,77 +79,84 @@ def _draw_spread(ax: Axes, run: Run, values: Array, colour: str, named: bool) ->
 
 def draw_convergence(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     """The cost in the first panel and the gradient in the second, or both together."""
-    curves = [_cost_curves(scene), ("gradient size", [_slopes(run) for run in scene.runs])]
+    gradient = "Lagrangian gradient" if scene.first.problem.constraints else "gradient size"
+    curves = [_cost_curves(scene), (gradient, [_slopes(run) for run in scene.runs])]
     curves = curves if panel is None else [curves[panel]]
-    compared, movers = len(scene.runs) > 1, []
-    everything = np.concatenate([values for _, each in curves for values in each])
-    positive = everything[(everything > 0) & (everything <= LARGEST)]
-    is_log = positive.size > 0 and not (everything < 0).any()
-    floor = max(positive.min() / 30, 1 / LARGEST) if is_log else -np.inf
-    if is_log:
-        ax.set_yscale("log")
-    elif positive.size or (everything < 0).any():
-        sizes = abs(everything[np.isfinite(everything)])
-        if sizes.max() > 1000 * sizes[0]:
-            _signed_log(ax, everything[:2], np.inf)
+    floor, movers = _size_scale(ax, scene, [each for _, each in curves]), []
     for k, (name, each) in enumerate(curves):
         for run, values in zip(scene.runs, each, strict=True):
-            colour = run.colour if compared else (CURVE, COLOURS[2])[panel or k]
+            colour = run.colour if scene.runs[1:] else (CURVE, COLOURS[1])[panel or k]
             label = ", ".join(filter(None, [run.label, name if curves[1:] else ""]))
-            shown, dashes = drawable(np.maximum(values, floor)), "--" if k else "-"
-            movers.append(_by_step(ax, run, shown, colour, label, linestyle=dashes))
-            if is_log and values[-1] == 0:  # which a logarithmic axis has no place for
+            shown = drawable(np.maximum(values, floor))
+            movers.append(_by_step(ax, run, shown, colour, label, DASHES[k]))
+            if floor > 0 and values[-1] == 0:
                 zero = marks(ax, run.path.steps[-1], floor, "v", 6, color=colour)
                 zero.set(markerfacecolor="white", label="exactly 0 ")
     if panel != 0 and (tol := scene.first.options.tol):
         ax.axhline(tol, color=GREY, linewidth=0.9, linestyle=":", label=f"tol = {tol:g} ")
-    calm = [
-        v for _, each in curves for r, v in zip(scene.runs, each, strict=True) if not runs_away(r)
-    ]
-    top = np.nanmax(np.concatenate([[0], *map(drawable, calm)]))
-    if is_log and 0 < top < positive.max() / 1e4:  # a runaway must not flatten the others
-        ax.set_ylim(positive.min() / 100, top * 1e4)
     ax.set_ylabel("size" if curves[1:] else curves[0][0])
     _step_axis(ax, scene)
     legend(ax)
     return movers
 
 
+def _size_scale(ax: Axes, scene: Scene, curves: list[list[Array]]) -> float:
+    """Logarithmic where that can show the values. Returns the height at which zero is drawn."""
+    pairs = [pair for each in curves for pair in zip(scene.runs, each, strict=True)]
+    values = drawable(np.concatenate([values for _, values in pairs]))
+    values = values[np.isfinite(values)]
+    positive = values[values > 0]
+    if (values < 0).any():
+        if abs(values).max() > 1000 * (start := abs(values[:2]).max()) > 0:
+            _signed_log(ax, values, start)
+        return -np.inf
+    if not positive.size or positive.max() < 10 * values.min():
+        return -np.inf
+    ax.set_yscale("log")
+    floor = max(positive.min() / 100, 1 / LARGEST)
+    top = np.nanmax(np.concatenate([[0], *(drawable(v) for r, v in pairs if not runs_away(r))]))
+    if 0 < top < positive.max() / 1e4:  # a runaway must not flatten the others
+        ax.set_ylim(floor / 3, top * 1e4)
+    return floor
+
+
 def _cost_curves(scene: Scene) -> tuple[str, list[Array]]:
     """The cost if a logarithmic axis can show its fall, or else how far it is from the best."""
     costs, sign = [run.path.costs for run in scene.runs], scene.first.compiled.sign
-    ends = [run.result.cost for run in scene.runs if run.result.success]
-    if not ends or all(len(each) < 3 for each in costs):
-        return "cost", costs
-    best = sign * min(sign * end for end in ends)
-    if sign > 0 and best >= 0 and costs[0][0] > 1e6 * best:
-        return "cost", costs
-    gaps = [abs(each - best) for each in costs]
-    # What is left of a gap below the rounding of the cost is noise.
-    gaps = [np.where(gap > 4e-16 * abs(best), gap, np.nan) for gap in gaps]
-    if not np.isfinite(np.concatenate(gaps)).any():
-        return "cost", costs
-    return "distance from the best cost", gaps
+    if ends := [sign * run.result.cost for run in scene.runs if run.result.success]:
+        best = sign * min(ends)
+        # What is left of a gap below the rounding of the cost is noise.
+        gaps = [np.where(abs(c - best) > 4e-16 * abs(best), abs(c - best), np.nan) for c in costs]
+        falls_to_zero = sign > 0 and 0 <= best <= 1e-12 * costs[0][0]
+        if not falls_to_zero and np.isfinite(np.concatenate(gaps)).sum() > 2:
+            return "|cost − best cost|", gaps
+    return "cost", costs
 
 
 def _slopes(run: Run) -> Array:
-    """The largest partial derivative, which `tol` tests, less any that presses on a bound."""
+    """The largest partial derivative, which `tol` tests, less what bounds and constraints hold."""
     path, compiled = run.path, run.result.compiled
-    here = Local(path.points, path.costs, compiled.sign * path.gradients)
-    return abs(compiled.box.downhill(here)).max(axis=1)
+    gradients = compiled.sign * path.gradients
+    if found := run.result.outcome.leg.constrained:
+        normals = compiled.constraints().at(path.points, Order.GRADIENT)
+        for multiplier, local in zip(found.multipliers[0], normals, strict=True):
+            gradients = gradients + multiplier * local.gradient
+    return abs(compiled.box.downhill(Local(path.points, path.costs, gradients))).max(axis=1)
 
 
-def _by_step(ax: Axes, run: Run, values: Array, colour: str, label: str, **style: Any) -> Mover:
+def _by_step(ax: Axes, run: Run, values: Array, colour: str, label: str, dashes: str) -> Mover:
     steps = run.path.steps
-    (line,) = ax.plot(steps, values, color=colour, linewidth=1.4, label=label and f"{label} ")
-    line.set(marker="o" if len(steps) <= 60 else "", markersize=2.8, **style)
+    (line,) = ax.plot(steps, values, dashes, color=colour, label=label and f"{label} ")
+    line.set(linewidth=1.4, marker="o" if len(steps) <= 60 else "", markersize=2.8)
     return Mover(line, lambda s: line.set_data(steps[: run.reached(s)], values[: run.reached(s)]))
 
 
 def _signed_log(ax: Axes, values: Array, least: float) -> None:
-    size = min(least, float(np.nan_to_num(abs(values)).max())) or 1.0
-    ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(np.clip(size, 1e-100, 1e100))))
-    ax.yaxis.get_major_locator().set_params(numticks=8)  # type: ignore[call-arg]
+    """Logarithmic on both sides of zero, with room between them for a label."""
+    least = 10 ** np.floor(np.log10(max(least, 1 / LARGEST)))
+    decades = np.log10(np.nanmax(abs(values)) / least)
+    ax.set_yscale("symlog", linthresh=least, linscale=max(1, decades / 6))
+    ax.yaxis.get_major_locator().set_params(numticks=6)  # type: ignore[call-arg]
 
 
 def _step_axis(ax: Axes, scene: Scene) -> None:

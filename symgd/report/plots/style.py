@@ -13,7 +13,8 @@ from ...symbolic.printing import to_text
 INK, GREY, PALE = "#222222", "#777777", "#e6e6e6"
 # After Okabe and Ito, whose colours stay apart for colour-blind readers.
 CURVE, PATH = "#0072b2", "#d55e00"
-COLOURS = (PATH, CURVE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#8c564b", "#555555")
+COLOURS = (PATH, "#009e73", "#6a3d9a", "#cc79a7", "#e69f00", CURVE, "#56b4e9", "#8c564b", "#555555")
+DASHES = ("-", "--", "-.", ":")
 DENSE = 400  # marks, from which a layer is stored as pixels
 
 
@@ -27,22 +28,20 @@ def marks(ax: Axes, x: Any, y: Any, marker: str, size: float, **style: Any) -> A
     return ax.plot(x, y, linestyle="none", marker=marker, markersize=size, **style)[0]
 
 
-def legend(ax: Axes) -> None:
-    """One entry for each label. Ours end in a space, so that a name may begin with `_`."""
+def legend(ax: Axes, most_inside: int = 99) -> None:
+    """One entry for each label. Ours end in a space, which sets them apart from Matplotlib's."""
     artists = [*ax.lines, *ax.collections, *ax.patches]
     entries = {str(a.get_label()): a for a in artists if str(a.get_label()).endswith(" ")}
     if not entries:
         return
+    place: dict[str, Any] = {"loc": "best", "ncols": 1 + (len(entries) > 7)}
+    if len(entries) > most_inside:
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.13), "ncols": 3}
+    # The words are put in afterwards, since Matplotlib drops a label that begins with `_`.
     box = ax.legend(
-        list(entries.values()),
-        [" "] * len(entries),
-        loc="best",
-        fontsize=8,
-        framealpha=0.88,
-        edgecolor="none",
-        handlelength=1.6,
-        ncols=1 + (len(entries) > 7),
+        [*entries.values()], [" "] * len(entries), fontsize=8, handlelength=1.6, **place
     )
+    box.get_frame().set(alpha=0.88, edgecolor="none")
     box.set_zorder(10)
     for text, label in zip(box.get_texts(), entries, strict=True):
         text.set_text(label.strip())

@@ -8,12 +8,13 @@ from .scene import Mover, Run
 from .style import DENSE, INK, marks
 
 _ARROWS = 80
-_SHORTEST = 0.022  # of the view; a shorter step would be all arrowhead, and is just a dot
+_SHORTEST = 0.025  # of the view; a shorter step would be all arrowhead, and is just a dot
 
 
 def draw_trail(ax: Axes, run: Run, points: Array, label: str) -> list[Mover]:
     """`points` has the place of each step in the picture, whose limits are already set."""
     low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])
+    points = np.where(np.isinf(points), points.clip(2 * low - high, 2 * high - low), points)
     place = (points - low) / (high - low)
     seen = ((place >= 0) & (place <= 1)).all(axis=1)
     length = np.hypot(*np.diff(place, axis=0).T)
@@ -23,8 +24,11 @@ def draw_trail(ax: Axes, run: Run, points: Array, label: str) -> list[Mover]:
     # An arrow that leaves the picture only needs to reach its edge.
     moves = np.diff(points, axis=0)[tails] * np.minimum(1, 3 / length[tails])[:, None]
     near = np.where((abs(place) < 1e4).all(axis=1)[:, None], points, np.nan)
-    style = {"color": run.colour, "zorder": 5, "rasterized": len(points) > DENSE}
-    (line,) = ax.plot(*near.T, linewidth=0.9, marker="o", markersize=2.4, label=label, **style)
+    dense = len(points) > DENSE
+    (line,) = ax.plot(
+        *near.T, color=run.colour, label=label, gid="path", rasterized=dense, zorder=5
+    )
+    line.set(linewidth=1.3 if dense else 0.9, marker="" if dense else "o", markersize=2.2)
     movers = [Mover(line, lambda step: line.set_data(*near[: run.reached(step)].T))]
     if len(tails):
         arrows = ax.quiver(
@@ -34,9 +38,9 @@ def draw_trail(ax: Axes, run: Run, points: Array, label: str) -> list[Mover]:
             scale_units="xy",
             scale=1,
             units="inches",
-            width=0.015,
-            headwidth=5,
-            headlength=7,
+            width=0.016,
+            headwidth=5.5,
+            headlength=7.5,
             headaxislength=6,
             color=run.colour,
             zorder=5,
