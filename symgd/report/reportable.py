@@ -74,6 +74,10 @@ class Reportable:
     def __str__(self) -> str:
         return self.to_text()
 
-    def _repr_markdown_(self) -> str:
-        """Jupyter typesets this with its own mathematics and theme, and exports it to PDF."""
-        return self.to_markdown()
+    def _repr_html_(self) -> str:
+        from .formats.html import fragment
+
+        return fragment(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.to_text())

@@ -1,0 +1,48 @@
+"""A derivation as a Python module, whose functions `scipy.optimize.minimize` accepts."""
+
+import re
+from typing import Any
+
+from ...symbolic.functions import NAMESPACE, SPECIAL
+from ..source import Language, Program
+from . import Style
+
+
+class _Python(Language):
+    """All rows of a model are worked out at once, as arrays."""
+
+    assignment = "{} = {}"
+    loop = "for {} in range({}, {}):"
+    loop_end = ()
+    addition = "{} += {}"
+    row_addition = "{} += mean({})"
+    cell = "{}"
+    matrix_cell = "{}[:, {}]"
+    hessian_cell = "h[{}, {}]"
+    as_real = "float64({})"
+    as_whole = "round({})"
+
+
+def render(derivation: Any, style: Style) -> str:
+    program = Program(derivation, _Python())
+    size, names = program.layout.size, ["p", *(name for name, _ in program.arguments)]
+    results = {
+        "value": ("cost", "0.0"),
+        "gradient": ("g", f"zeros({size})"),
+        "hessian": ("h", f"zeros(({size}, {size}))"),
+    }
+    code = ""
+    for function, (unpacking, work) in program.bodies().items():
+        result, empty = results[function]
+        arrays = [f"{name} = asarray({name}, float)" for name in names]
+        body = [*arrays, *unpacking, f"{result} = {empty}", *work, f"return {result}"]
+        code += f'\n\n\n@errstate(all="ignore")\ndef {function}({", ".join(names)}):'
+        code += "".join(f"\n    {line}" for line in body)
+    called = set(re.findall(r"(\w+)\(", code)) & NAMESPACE.keys() - {"gradient", "round"}
+    modules = {"numpy": called - {*SPECIAL}, "scipy.special": called & {*SPECIAL}}
+    imports = [
+        f"from {module} import {', '.join(sorted(used))}"
+        for module, used in modules.items()
+        if used
+    ]
+    return "\n".join([*(f"# {line}".rstrip() for line in program.comments()), "", *imports]) + code

@@ -1,0 +1,30 @@
+"""Nodes that stand only in printed formulas, and are never evaluated."""
+
+from ..symbolic.tree import Named, Total
+
+
+class Slope(Named):
+    """A derivative not yet taken: of the first argument, by the others. Its name is d or ∂."""
+
+
+class RowSum(Total):
+    """A sum over the rows of the data, whose limits plain text can leave unsaid."""
+
+
+class Mark(Named):
+    """Notation from the table below, filled with its arguments."""
+
+
+# In Unicode, in ASCII and in TeX. The argument of a mark that follows it is bracketed if need be.
+MARKS = {
+    "gradient": ("∇%s", "grad(%s)", r"\nabla %s"),
+    "transpose": ("%sᵀ", "%s'", r"{%s}^{\top}"),
+    "inverse": ("%s⁻¹", "inv(%s)", "{%s}^{-1}"),
+    "norm": ("‖%s‖", "norm(%s)", r"\left\Vert %s\right\Vert "),
+    "tuple": ("(%s)", "(%s)", "(%s)"),
+    "…": ("…", "...", r"\cdots "),
+    "∞": ("∞", "inf", r"\infty "),
+    "-∞": ("(-∞)", "(-inf)", r"(-\infty)"),
+    "undefined": ("undefined", "undefined", r"\text{undefined}"),
+}
+DOTS = Mark("…")

@@ -1,0 +1,1 @@
+"""Formulas in the notation of each format, and broken to fit its lines."""

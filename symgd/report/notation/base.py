@@ -1,0 +1,56 @@
+"""What all the notations of a report have in common."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from sympy import Expr
+
+from ...symbolic.printing import Binding, Piece, Printer
+from ..document import Inline, Text
+from ..marks import MARKS, Mark, Slope
+
+Factors = list[tuple[Expr, bool]]
+
+
+class Notation(Printer):
+    column: int  # its place in each row of `MARKS`
+
+    def width(self, printed: str) -> float:
+        """How much of a line the printed formula takes."""
+        raise NotImplementedError
+
+    def words(self, text: str) -> str:
+        """Running text, to stand among formulas."""
+        raise NotImplementedError
+
+    def slope(self, sign: str, expr: Expr, variables: tuple[Expr, ...]) -> Piece:
+        raise NotImplementedError
+
+    def inline(self, part: Inline) -> str:
+        return self.words(part) if isinstance(part, str) else self(part)
+
+    def text(self, text: Text) -> str:
+        return "".join(map(self.inline, text))
+
+    def dispatch(self, expr: Expr) -> Piece:
+        if isinstance(expr, Slope):
+            return self.slope(expr.name, expr.args[0], expr.args[1:])
+        if not isinstance(expr, Mark):
+            return super().dispatch(expr)
+        template = MARKS[expr.name][self.column]
+        follows = template.startswith(("%s", "{%s"))
+        args = [self.at_least(a, Binding.ATOM if follows else Binding.RELATION) for a in expr.args]
+        text = template % ", ".join(args) if args else template
+        return Piece(text, Binding.POWER if follows else Binding.ATOM)
+
+
+def ratios(factors: Factors) -> Iterator[tuple[list[Expr], list[Expr]]]:
+    """The factors in their order, as one numerator and denominator after another."""
+    above: list[Expr] = []
+    for divides, run in groupby(factors, key=lambda factor: factor[1]):
+        parts = [factor for factor, _ in run]
+        if divides:
+            yield above, parts
+        above = [] if divides else parts
+    if above:
+        yield above, []

@@ -1,0 +1,126 @@
+"""Formulas on one line of a terminal."""
+
+import sympy as sp
+from rich.cells import cell_len
+from sympy import Expr
+
+from ...symbolic.printing import Binding, Piece
+from ...symbolic.tree import ONE, Entry, Total
+from ..marks import RowSum, Slope
+from .base import Factors, Notation, ratios
+from .letters import in_ascii, printable
+
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_LOWERED = dict(zip("0123456789+-ijklmnp ", [*"₀₁₂₃₄₅₆₇₈₉₊₋ᵢⱼₖₗₘₙₚ", ""], strict=True))
+
+
+class Ascii(Notation):
+    """The formula language, as it is typed."""
+
+    column = 1
+
+    def width(self, printed: str) -> float:
+        return cell_len(printed)
+
+    def words(self, text: str) -> str:
+        return in_ascii(printable(text))
+
+    def symbol(self, name: str) -> Piece:
+        return Piece(self.words(super().symbol(name).text))
+
+    def slope(self, sign: str, expr: Expr, variables: tuple[Expr, ...]) -> Piece:
+        d = self.differential(sign)
+        below = [d + self(variable) for variable in dict.fromkeys(variables)]
+        squared = self.squared if variables[1:] else ""
+        by = self.bracket(" ".join(below)) if below[1:] else below[0] + squared
+        if isinstance(expr, sp.Symbol | Entry):
+            return Piece(f"{d}{squared}{self(expr)}/{by}", Binding.PRODUCT)
+        return Piece(f"{d}{squared}/{by}[{self(expr)}]", Binding.POWER)
+
+    squared = "^2"
+
+    def differential(self, sign: str) -> str:
+        return "d"
+
+    def at_least(self, expr: Expr, binding: Binding) -> str:
+        # A derivative reads as one factor, though it is written with a stroke.
+        whole = isinstance(expr, Slope) and binding <= Binding.POWER
+        return self.piece(expr).text if whole else super().at_least(expr, binding)
+
+    def dispatch(self, expr: Expr) -> Piece:
+        return self.row_sum(expr.args[0]) if isinstance(expr, RowSum) else super().dispatch(expr)
+
+    def row_sum(self, term: Expr) -> Piece:
+        return Piece(f"sum({self(term)})")
+
+
+class Unicode(Ascii):
+    """As it is written by hand: `2 x sin(x y) + x²`."""
+
+    column = 0
+    squared = "²"
+
+    def words(self, text: str) -> str:
+        return printable(text)
+
+    def differential(self, sign: str) -> str:
+        return sign
+
+    def constant(self, expr: Expr) -> Piece:
+        return Piece("π" if expr is sp.pi else "e")
+
+    def relation(self, name: str) -> str:
+        return {"<=": "≤", ">=": "≥", "!=": "≠"}.get(name, name)
+
+    def product(self, factors: Factors) -> Piece:
+        runs, text = list(ratios(factors)), ""
+        for above, below in runs:
+            part = self._run(above or [ONE], is_last=not below)
+            if below:
+                divisor = self._run(below, is_last=False)
+                part += "/" + (self.bracket(divisor) if below[1:] else divisor)
+            text = _beside(text, self.bracket(part) if below and runs[1:] else part)
+        return Piece(text, Binding.PRODUCT)
+
+    def _run(self, factors: list[Expr], is_last: bool) -> str:
+        text = ""
+        for place, factor in enumerate(factors, 1):
+            ends = is_last and place == len(factors) and isinstance(factor, Total)
+            text = _beside(text, self.at_least(factor, Binding.PRODUCT if ends else Binding.POWER))
+        return text
+
+    def power(self, base: Expr, exponent: Expr) -> Piece:
+        if not (exponent.is_Integer and exponent.p >= 0):
+            return super().power(base, exponent)
+        raised = self.at_least(base, Binding.ATOM)
+        raised = self.bracket(raised) if raised[0].isdigit() and "e" in raised else raised
+        return Piece(raised + str(exponent).translate(_RAISED), Binding.POWER)
+
+    def call(self, name: str, args: tuple[Expr, ...]) -> Piece:
+        texts = [self.piece(arg).text for arg in args]
+        if name == "abs" and "|" not in texts[0]:
+            return Piece(f"|{texts[0]}|")
+        if name == "where":
+            return Piece("{{{1} if {0}, else {2}}}".format(*texts))
+        if name == "dot":
+            return Piece("·".join(texts), Binding.PRODUCT)
+        return super().call(name, args)
+
+    def entry(self, vector: Expr, index: Expr) -> Piece:
+        text = self.piece(index).text
+        if set(text) <= _LOWERED.keys():
+            return Piece(self.piece(vector).text + "".join(map(_LOWERED.__getitem__, text)))
+        return super().entry(vector, index)
+
+    def total(self, term: Expr, index: Expr, first: Expr, last: Expr) -> Piece:
+        limits = f"{self(index)}={self(first)}..{self(last)}"
+        return Piece(f"Σ[{limits}] {self.at_least(term, Binding.PRODUCT)}", Binding.PRODUCT)
+
+    def row_sum(self, term: Expr) -> Piece:
+        return Piece(f"Σ {self.at_least(term, Binding.PRODUCT)}", Binding.PRODUCT)
+
+
+def _beside(left: str, right: str) -> str:
+    """Factors side by side, with a sign where numbers would run together."""
+    is_number = right[0].isdigit() or (right.startswith("(-") and right[2].isdigit())
+    return f"{left}{' × ' if is_number else ' '}{right}" if left else right

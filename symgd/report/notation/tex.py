@@ -1,0 +1,200 @@
+"""Formulas in TeX."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+
+import sympy as sp
+from sympy import Expr
+
+from ...symbolic.printing import Binding, Piece, Printer
+from ...symbolic.tree import ONE, Entry, Total, size
+from .base import Factors, Notation, ratios
+from .letters import GREEK, printable
+from .tex_text import GREEK_TEX, OPERATORS, ems, escaped
+
+# `tau` is set as τ, but not `Beta` as a B, nor a column named `pi` as the constant.
+_LETTERS = GREEK_TEX | {
+    name: GREEK_TEX[c] for c, name in GREEK.items() if "mathrm" not in GREEK_TEX[c] and c != "π"
+}
+_NAME = re.compile(rf"({'|'.join(_LETTERS)}|[a-zA-Z])(?:([0-9]+)|_([^\W_]+))?")
+_SPELT = {"log": "ln", "asin": "arcsin", "acos": "arccos", "atan": "arctan"}
+_TALL = re.compile(r"\\(frac|sum|begin)")
+
+
+class TeX(Notation):
+    """For pdfLaTeX with amsmath."""
+
+    column = 2
+    room = 36.0  # ems on a line
+    relations = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne"}  # noqa: RUF012
+    before_operator = " "  # TeX itself leaves a thin space there
+
+    def __init__(self, names: Iterable[str] = (), small: bool = False) -> None:
+        super().__init__()
+        self._names, self._small = frozenset(names), small
+        # Names that would look alike, such as x1 and x_1, are set as they were typed.
+        looks = {name: self._styled(name) for name in self._names}
+        counts = Counter(looks.values())
+        self._as_typed = {name for name, look in looks.items() if counts[look] > 1}
+
+    @cached_property
+    def script(self) -> Printer:
+        """The notation of exponents and indices, where a fraction is written with a stroke."""
+        return self if self._small else type(self)(self._names, small=True)
+
+    def width(self, printed: str) -> float:
+        return ems(printed)
+
+    def words(self, text: str) -> str:
+        return rf"\text{{{escaped(text)}}}"
+
+    def verbatim(self, name: str) -> str:
+        return self.words(name)
+
+    def operator(self, name: str) -> str:
+        return rf"\{name}" if name in OPERATORS else rf"\operatorname{{{name}}}"
+
+    def _word(self, word: str) -> str:
+        if word in _LETTERS or re.fullmatch("[a-zA-Z]|[0-9]+", word):
+            return _LETTERS.get(word, word)
+        return rf"\mathrm{{{word}}}" if word.isascii() and word.isalnum() else self.verbatim(word)
+
+    def _styled(self, name: str) -> tuple[str, str]:
+        """The letter and its subscript."""
+        if not (match := _NAME.fullmatch(name)):
+            return self._word(name), ""
+        below = match[2] or match[3]
+        return self._word(match[1]), self._word(below) if below else ""
+
+    def _subscripted(self, name: str, *indices: str) -> Piece:
+        as_typed = name in self._as_typed and len(name) > 1
+        letter, below = (self.verbatim(name), "") if as_typed else self._styled(name)
+        below = ",".join(filter(None, [below, *indices]))
+        return Piece(f"{letter.strip()}_{{{below}}}" if below else letter)
+
+    def symbol(self, name: str) -> Piece:
+        return self._subscripted(name)
+
+    def entry(self, vector: Expr, index: Expr) -> Piece:
+        return self._subscripted(vector.name, self.script(index))
+
+    def bracket(self, text: str) -> str:
+        return rf"\left({text}\right)" if _TALL.search(text) else f"({text})"
+
+    def number(self, text: str) -> Piece:
+        mantissa, _, exponent = text.partition("e")
+        if not exponent:
+            return Piece(text)
+        power = f"10^{{{int(exponent)}}}"
+        return Piece(power if mantissa == "1" else rf"{mantissa} \times {power}", Binding.POWER)
+
+    def constant(self, expr: Expr) -> Piece:
+        return Piece(r"\pi " if expr is sp.pi else r"\mathrm{e}")
+
+    def relation(self, name: str) -> str:
+        return self.relations.get(name, name)
+
+    def product(self, factors: Factors) -> Piece:
+        runs, text = list(ratios(factors)), ""
+        for above, below in runs:
+            if not below:
+                part = self._run(above)
+            elif self._small:
+                top, bottom = self._run(above or [ONE]), self._run(below)
+                part = f"{top}/{self.bracket(bottom) if below[1:] else bottom}"
+                part = self.bracket(part) if runs[1:] else part
+            else:
+                sides = (above or [ONE], below)
+                top, bottom = (self._run(side) if side[1:] else self(side[0]) for side in sides)
+                part = rf"\frac{{{top}}}{{{bottom}}}"
+            text = self._beside(text, part)
+        return Piece(text, Binding.PRODUCT)
+
+    def _run(self, factors: list[Expr]) -> str:
+        text = ""
+        for place, factor in enumerate(factors, 1):
+            ends = place == len(factors) and isinstance(factor, Total)
+            binding = Binding.PRODUCT if ends else Binding.POWER
+            text = self._beside(text, self.at_least(factor, binding))
+        return text
+
+    def _beside(self, left: str, right: str) -> str:
+        if not left:
+            return right
+        # Side by side, 2 and 3 would be 23, and 2 and a half would be a mixed number.
+        mixed = left[-1].isdigit() and re.match(r"\\frac\{[0-9]", right)
+        if mixed or re.match(r"(\(-)?[0-9]", right):
+            return rf"{left} \times {right}"
+        command = re.match(r"\\([a-z]+)", right)
+        if command and command[1] in (*OPERATORS, "operatorname", "log", "sum"):
+            return left + self.before_operator + right
+        is_coefficient = re.fullmatch("[0-9.]+", left) and not right.startswith(
+            (r"\mathrm", r"\text")
+        )
+        return left + (" " if is_coefficient else r"\,") + right
+
+    def power(self, base: Expr, exponent: Expr) -> Piece:
+        return Piece(
+            f"{self.at_least(base, Binding.ATOM)}^{{{self.script(exponent)}}}", Binding.POWER
+        )
+
+    def call(self, name: str, args: tuple[Expr, ...]) -> Piece:
+        texts = [self.piece(arg).text for arg in args]
+        match name:
+            case "exp" if size(args[0]) <= 8 and not self._small:
+                return self.power(sp.E, args[0])
+            case "sqrt" | "cbrt":
+                return Piece(rf"\sqrt{'[3]' * (name == 'cbrt')}{{{texts[0]}}}", Binding.POWER)
+            case "abs":
+                return Piece(rf"\left\vert {texts[0]}\right\vert ")
+            case "dot":
+                return Piece(r" \cdot ".join(texts), Binding.PRODUCT)
+            case "where":
+                condition, yes, no = texts
+                cases = rf"{yes} & \text{{if }} {condition} \\ {no} & \text{{otherwise}}"
+                return Piece(rf"\begin{{cases}} {cases} \end{{cases}}", Binding.PRODUCT)
+            case "log10" | "log2":
+                function = rf"\log_{{{name[3:]}}}"
+            case "gamma":
+                function = r"\Gamma"
+            case _:
+                function = self.operator(_SPELT.get(name, name))
+        return Piece(function + self.bracket(", ".join(texts)))
+
+    def total(self, term: Expr, index: Expr, first: Expr, last: Expr) -> Piece:
+        limits = f"_{{{self(index)}={self.script(first)}}}^{{{self.script(last)}}}"
+        return Piece(rf"\sum{limits} {self.at_least(term, Binding.PRODUCT)}", Binding.PRODUCT)
+
+    def slope(self, sign: str, expr: Expr, variables: tuple[Expr, ...]) -> Piece:
+        d = r"\partial " if sign == "∂" else r"\mathrm{d}"
+        below = [d + self(variable) for variable in dict.fromkeys(variables)]
+        squared = "^{2}" if variables[1:] else ""
+        by = r"\,".join(below) if below[1:] else below[0] + squared
+        if isinstance(expr, sp.Symbol | Entry):
+            return Piece(rf"\frac{{{d}{squared}{self(expr)}}}{{{by}}}", Binding.POWER)
+        return Piece(rf"\frac{{{d}{squared}}}{{{by}}}\left[{self(expr)}\right]", Binding.POWER)
+
+
+class WebTeX(TeX):
+    """For MathJax on GitHub, which refuses some commands and reads `<` and `|` as its own."""
+
+    room = 42.0
+    relations = TeX.relations | {"<": r"\lt", ">": r"\gt"}
+    escapes = {c: "\\" + c for c in "%&#{}_$ "} | {
+        **{"\\": r"\backslash ", "<": r"{\lt}", ">": r"{\gt}", "|": r"\vert ", "~": r"{\sim}"},
+        **{"^": r"{\wedge}", "'": r"\text{'}", "`": r"\text{'}", "-": r"\text{-}"},
+    }
+
+    def words(self, text: str) -> str:
+        return rf"\text{{{text}}}"  # only our own words stand inside formulas
+
+    def verbatim(self, name: str) -> str:
+        return rf"\mathrm{{{''.join(map(self.character, printable(name)))}}}"
+
+    def character(self, c: str) -> str:
+        return self.escapes.get(c, c)
+
+    def operator(self, name: str) -> str:
+        return rf"\{name}" if name in OPERATORS else rf"\mathrm{{{name}}}"

@@ -1,0 +1,52 @@
+"""From a result to its document."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...errors import InputError
+from ...symbolic.printing import brief
+from ..document import Document, Section
+from . import conditions, derivatives, many, outcome, reading, update
+from .subject import Subject
+
+
+def compose(result: Any, trace: bool, explain: bool) -> Document:
+    if trace and result.kind == "derivation":
+        raise InputError("A derivation takes no steps, so it has no trace. Drop trace.")
+    # A result of many is introduced by its first, as all of them share the problem.
+    first = next(iter(result.values())) if isinstance(result, Mapping) else result
+    subject = Subject(result.problem, result.options, getattr(result, "compiled", first.compiled))
+    with np.errstate(all="ignore"):
+        sections = _sections(result, first, subject, trace, explain)
+    title = f"{subject.problem.verb.title()} {brief(subject.problem.formula)}"
+    return Document(title, [section for section in sections if section], subject.names)
+
+
+def _sections(
+    result: Any, first: Any, subject: Subject, trace: bool, explain: bool
+) -> list[Section | None]:
+    sections = [reading.problem(subject), derivatives.gradient(subject)]
+    if explain or result.kind == "derivation":
+        sections.insert(1, derivatives.rule_by_rule(subject))
+        sections += [
+            derivatives.hessian(subject),
+            derivatives.with_data(subject),
+            conditions.normal_equations(subject),
+            conditions.lagrangian(subject),
+        ]
+    if result.kind == "derivation":
+        return sections
+    if result is first:
+        sections.append(update.update(subject, [result], explain))
+        sections += [outcome.steps(subject, result)] if trace else []
+        return [*sections, *outcome.findings(subject, result)]
+    runs = [first] if result.kind == "groups" else list(result.values())
+    for method in dict.fromkeys(run.method for run in runs):
+        alike = [run for run in runs if run.method == method]
+        sections.append(update.update(subject, alike, explain and result.kind != "groups"))
+    sections += many.steps(subject, result) if trace else []
+    return [*sections, *many.findings(subject, result)]

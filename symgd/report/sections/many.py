@@ -1,0 +1,71 @@
+"""Several results in one table: a fit for each group, or a run for each rate or method."""
+
+from collections import Counter
+from itertools import islice
+from typing import Any
+
+import sympy as sp
+
+from ..digits import digits
+from ..document import Block, Digits, Inline, Section, counted, excerpt, paragraph, table
+from . import estimates, outcome
+from .outcome import COLUMNS
+from .subject import Subject
+
+_DETAILED = 6  # results that get a message or a table of steps
+
+
+def findings(subject: Subject, results: Any) -> list[Section | None]:
+    keys, runs = list(results), list(results.values())
+    first, by_group = runs[0], results.kind == "groups"
+    has_errors = by_group and first.reports_errors
+    quantities = list(first.derived) if has_errors else []
+
+    def row(k: int) -> list[Inline]:
+        run = runs[k]
+        values = [digits(value, 7) for value in run.point[:COLUMNS]]
+        if has_errors:
+            values = list(map(estimates.plus_minus, run.point[:COLUMNS], run.errors))
+            values += [estimates.plus_minus(d.value, d.stderr) for d in run.derived.values()]
+        work = Digits(run.rows if by_group else run.steps)
+        return [
+            _key(keys[k]),
+            *values,
+            digits(run.cost, 4 if by_group else 7),
+            work,
+            str(run.verdict),
+        ]
+
+    names = [*subject.places[:COLUMNS], *map(sp.Symbol, quantities)]
+    header = [results.label, *names, subject.cost, "Rows" if by_group else "Steps", "Verdict"]
+    shown = excerpt(len(runs), 25 if len(runs) <= 31 else 10, 5)
+    blocks: list[Block] = [table(header, (None if k is None else row(k) for k in shown))]
+    if len(shown) < len(runs) or subject.places[COLUMNS:]:
+        blocks.append(paragraph("This is part of the table. The CSV format has all of it."))
+    if has_errors and (sound := next((run for run in runs if run.success), None)):
+        alike = subject.options.shared or all(run.rows == sound.rows for run in runs[:40])
+        method = sound.uncertainty.method  # its count of degrees of freedom is one group's
+        blocks.append(
+            paragraph(method if alike or " (" not in method else method.split(" (")[0] + ".")
+        )
+    doubtful = [k for k, run in enumerate(runs) if run.verdict != "optimum"]
+    for k in doubtful[:_DETAILED]:
+        blocks.append(paragraph(f"{results.label} {_key(keys[k])}: {runs[k].message}"))
+    tally = Counter(str(run.verdict) for run in runs).most_common()
+    title = f"Results of {counted(len(runs), 'group' if by_group else 'run')}"
+    title += ": " + ", ".join(f"{count:,} {verdict}" for verdict, count in tally)
+    if by_group:
+        return [Section(title, blocks), estimates.derived(first, False) if has_errors else None]
+    advised = (outcome.advice(run) for run in sorted(runs, key=lambda run: not run.success))
+    return [Section(title, blocks), next(filter(None, advised), None)]
+
+
+def _key(key: Any) -> str:
+    return digits(key) if isinstance(key, float) else str(key)
+
+
+def steps(subject: Subject, results: Any) -> list[Section]:
+    return [
+        outcome.steps(subject, run, f"Steps for {results.label} {_key(key)}")
+        for key, run in islice(results.items(), _DETAILED if results.kind == "groups" else None)
+    ]

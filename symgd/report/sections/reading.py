@@ -1,0 +1,112 @@
+"""How the input was read."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from sympy import Expr
+
+from ...symbolic.problem import Constraint, Model
+from ...symbolic.tree import Call
+from ..digits import numeral
+from ..document import (
+    Block,
+    Equations,
+    Facts,
+    Line,
+    Section,
+    Text,
+    counted,
+    equation,
+    joined,
+    paragraph,
+)
+from .subject import Subject, as_tuple
+
+_TITLES = {"minimize": "Minimize", "maximize": "Maximize", "fit": "Fit", "derive": "Differentiate"}
+
+
+def problem(subject: Subject) -> Section:
+    problem, model = subject.problem, subject.problem.model
+    formula = (
+        equation(model.left, model.right) if model else equation(subject.cost, problem.formula)
+    )
+    blocks: list[Block] = [Equations([formula])]
+    if problem.constraints:
+        lines = [constraint_line(constraint) for constraint in problem.constraints[:20]]
+        some = f" {len(problem.constraints):,} constraints, the first of which are"
+        blocks += [
+            paragraph("subject to" + some * (len(problem.constraints) > 20)),
+            Equations(lines),
+        ]
+    blocks.append(Facts([(label, text) for label, text in _facts(subject) if text]))
+    notes = [*problem.notes, *(subject.fit.dataset.notes if subject.fit else ())]
+    return Section(_TITLES[problem.verb], blocks + [paragraph(note) for note in notes])
+
+
+def constraint_line(constraint: Constraint, note: Text = ()) -> Line:
+    return Line(constraint.left, [(constraint.relation, constraint.right)], note)
+
+
+def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:
+    problem, options = subject.problem, subject.options
+    label = "Parameter" if problem.model else "Variable"
+    named = (_parameter(subject, name) for name in problem.parameters)
+    yield label + "s" * bool(problem.parameters[1:]), joined(named)
+    yield "Fixed", joined([_given(name, options.fixed.get(name))] for name in problem.fixed)
+    yield "Bounds", joined([_bounded(name, *ends)] for name, ends in options.bounds.items())
+    if problem.model:
+        yield from _data(subject, problem.model)
+    yield "Start", joined([_given(name, value)] for name, value in options.start.items())
+
+
+def _parameter(subject: Subject, name: str) -> Text:
+    count = subject.compiled and subject.compiled.layout.by_name[name].count
+    return [sp.Symbol(name), f" ({count:,} values)"] if count else [sp.Symbol(name)]
+
+
+def _numbers(value: Any) -> Expr:
+    return as_tuple(numeral(item, 6) for item in value) if np.ndim(value) else numeral(value)
+
+
+def _given(name: str, value: Any) -> Expr:
+    return sp.Symbol(name) if value is None else Call("=", sp.Symbol(name), _numbers(value))
+
+
+def _bounded(name: str, low: Any, high: Any) -> Expr:
+    symbol = sp.Symbol(name)
+    if np.isinf(high).all():
+        return Call(">=", symbol, _numbers(low))
+    below = Call("<=", symbol, _numbers(high))
+    return below if np.isinf(low).all() else Call("and", Call("<=", _numbers(low), symbol), below)
+
+
+def _data(subject: Subject, model: Model) -> Iterator[tuple[str, Text]]:
+    fit, options = subject.fit, subject.options
+    yield "Columns", joined(_column(subject, model, name) for name in model.columns)
+    if fit and options.by:
+        rows = f"{fit.dataset.rows:,} from {fit.dataset.origin}"
+        yield "Rows", [f"{rows}, in {counted(fit.groups, 'group')} by {options.by}"]
+        yield "Shared", joined([sp.Symbol(name)] for name in options.shared)
+    elif fit:
+        count = Call("=", subject.rows, sp.Integer(fit.dataset.rows))
+        yield "Rows", [count, f", from {fit.dataset.origin}"]
+    if model.loss.name != "squares":
+        scale = options.loss_scale or (fit.scales[0] if fit and fit.groups == 1 else None)
+        scaled = [", with the scale ", _given(model.scale_name, scale and float(f"{scale:.4g}"))]
+        yield "Loss", [model.loss.name, *(scaled if model.loss.tuning else [])]
+
+
+def _column(subject: Subject, model: Model, name: str) -> Text:
+    dataset, text = subject.fit and subject.fit.dataset, [sp.Symbol(name)]
+    if dataset and name in dataset.widths:
+        text += [f" ({counted(dataset.widths[name], 'column')})"]
+    elif dataset and dataset.columns.get(name, name) != name:
+        text += [f" (headed {dataset.columns[name]})"]
+    uncertain = {errors: sp.Symbol(x) for x, errors in model.x_sigma}
+    if name == model.sigma and not model.left.is_Symbol:
+        return [*text, " (the uncertainty of the left side)"]
+    if name == model.sigma or name in uncertain:
+        return [*text, " (the uncertainty of ", uncertain.get(name, model.left), ")"]
+    return text
