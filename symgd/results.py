@@ -153,8 +153,7 @@ class Result(Formulas, Reportable):
         """For each constraint, whether the point lies on it."""
         if (constraints := self.compiled.constraints()) is None:
             return []
-        size = np.maximum(abs(self.point), 1e-3 * self.outcome.leg.reach)
-        excess, scale = constraints.measure(self.point[None], size[None])
+        excess, scale = constraints.measure(self.point[None], self.outcome.leg.reach[None])
         return (abs(excess[0]) <= 1e-9 * scale[0]).tolist()
 
     @cached_property

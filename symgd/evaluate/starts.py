@@ -139,7 +139,8 @@ class FitSearch:
         distance = np.nan_to_num(abs(points - self.start) / (abs(points) + abs(self.start))).sum(
             axis=1
         )
-        return self.scales.turns(points) + 100 * distance
+        extremes = abs(np.log(abs(points) + 1e-300)).sum(axis=1)
+        return self.scales.turns(points) + 100 * distance + 1e-4 * extremes
 
     def _families(self) -> Array:
         """Each nonlinear parameter alone, those of one term together, and pairs of terms."""

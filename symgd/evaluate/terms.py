@@ -60,12 +60,18 @@ class _Shape:
             self._kernels[order] = kernel(tuple(exprs), (*self.moving, *self.held, *self.data))
         return self._kernels[order]
 
+    @cached_property
+    def width(self) -> int:
+        """Terms that all hold the same variables are added up before they are put in place."""
+        return 1 if all((at == at[0]).all() for at in self.moving.values()) else self.count
+
     def spread(self, places: Array) -> Array:
-        return np.broadcast_to(places, self.count)
+        return np.broadcast_to(places[: self.width], self.width)
 
     @cached_property
     def _places(self) -> list[Array]:
-        return [*self.moving.values(), *self.held.values()]
+        places = [*self.moving.values(), *self.held.values()]
+        return [at[:1] if (at == at[0]).all() else at for at in places]
 
     def __call__(self, inputs: Array, order: Order, careful: bool) -> Array:
         """The outputs, as (points, outputs, terms)."""
@@ -80,7 +86,7 @@ class _Shape:
         outputs = np.empty((len(inputs), len(values), self.count))
         for k, value in enumerate(values):
             outputs[:, k] = value
-        return outputs
+        return outputs if self.width == self.count else outputs.sum(axis=2, keepdims=True)
 
 
 class _Plan:
@@ -131,7 +137,7 @@ class _Plan:
         pairs = [(shape, a, b) for shape in self.shapes for a, b in shape.curvatures]
         rows = _joined([shape.spread(shape.moving[a]) for shape, a, _ in pairs])
         columns = _joined([shape.spread(shape.moving[b]) for shape, _, b in pairs])
-        mixed = _joined([np.full(shape.count, a != b) for shape, a, b in pairs])
+        mixed = _joined([np.full(shape.width, a != b) for shape, a, b in pairs])
         # x[i] and x[j] are one variable in the terms where i = j.
         return *Pattern.of(rows, columns, self.size), 1.0 + mixed * (rows == columns)
 

@@ -22,11 +22,25 @@ class Constraints:
     def at(self, points: Array, order: Order) -> list[Local]:
         return [excess(points, order) for excess in self.excesses]
 
-    def measure(self, points: Array, size: Array) -> tuple[Array, Array]:
-        """Each constraint's excess, and how much that changes when the variables do."""
-        found = self.at(points, Order.HESSIAN)
-        excess = np.stack([local.cost for local in found], axis=1)
-        return excess, np.stack([_variation(local, size) for local in found], axis=1) + abs(excess)
+    def measure(self, points: Array, reach: Array) -> tuple[Array, Array]:
+        """Each constraint's excess, and the size of the terms that it is the balance of."""
+        excess, scale = self._balance(points)
+        # On the way to x = 0 the terms of x >= 0 vanish too, so there the start gives the scale.
+        near_zero = abs(points) < 1e-6 * reach
+        if near_zero.any():
+            at_zero, terms = self._balance(np.where(near_zero, 0.0, points))
+            holds = (abs(at_zero) <= 1e-3 * terms) | (~self.equal & (at_zero < 0))
+            scale += np.where(holds, self.variation(points, 1e-3 * reach * near_zero), 0.0)
+        return excess, scale
+
+    def _balance(self, points: Array) -> tuple[Array, Array]:
+        found = self.at(points, Order.GRADIENT)
+        return np.column_stack([c.cost for c in found]), np.column_stack(
+            [c.noise / EPS for c in found]
+        )
+
+    def variation(self, points: Array, size: Array) -> Array:
+        return np.column_stack([_variation(c, size) for c in self.at(points, Order.HESSIAN)])
 
     def violation(self, excess: Array, scale: Array) -> Array:
         missed = np.where(self.equal, abs(excess), np.maximum(excess, 0.0))
@@ -96,10 +110,11 @@ def descend_within(
 ) -> Constrained:
     """Descend, move each multiplier by its constraint's force, stiffen those that lag; repeat."""
     points = box.clip(start).copy()
-    size = first_size = box.size(points)
+    size = box.size(points)
     excess, scale = constraints.measure(points, size)
+    swing = constraints.variation(points, size) + abs(excess)
     steepness = _variation(objective(points, Order.HESSIAN), size)[:, None]
-    penalties = 30 * np.where(steepness > 0, steepness, 1.0) / np.where(scale > 0, scale, 1.0) ** 2
+    penalties = 30 * np.where(steepness > 0, steepness, 1.0) / np.where(swing > 0, swing, 1.0) ** 2
     multipliers = np.zeros_like(excess)
     if warm is not None:
         multipliers, penalties = (
@@ -128,9 +143,12 @@ def descend_within(
             going,
             trace,
         )
-        size = np.maximum(abs(run.end.point), 1e-3 * first_size[going])
-        excess, scale = constraints.measure(run.end.point, size)
+        excess, scale = constraints.measure(run.end.point, size[going])
         violation = constraints.violation(excess, scale)
+        # Along a curved constraint a run gets far only slowly, and never quite onto it.
+        far = (run.stop == Stop.STEP_LIMIT) & (abs(run.end.point) > 1e3 * size[going]).any(axis=1)
+        far &= (violation < 1e-3) & (not limits.is_users)
+        run.stop[far], violation[far] = Stop.RAN_AWAY, 0.0
         # With too soft a penalty the cost wins, and carries the point far outside. Try again.
         escaped = violation > np.maximum(0.1, 1.5 * found.violation[going])
         escaped |= (run.stop == Stop.RAN_AWAY) & (violation > FEASIBLE)

@@ -75,8 +75,6 @@ def _on(task: Task, stage: Leg, point: Array) -> Leg:
     path = stage.path.then(Path.through(np.zeros(1, int), here))
     if task.constraints is None or stage.constrained is None:
         return Leg(path, stage.stop, here, task)
-    excess, scale = task.constraints.measure(
-        point[None], np.maximum(abs(point), 1e-3 * stage.reach)[None]
-    )
+    excess, scale = task.constraints.measure(point[None], stage.reach[None])
     constrained = replace(stage.constrained, violation=task.constraints.violation(excess, scale))
     return replace(stage, path=path, constrained=constrained)

@@ -67,6 +67,8 @@ def judge(task: Task, point: Array, reach: Array, thorough: bool = True) -> Find
     here = best_curvature(task, point)
     if not np.isfinite(here.cost[0]):
         return Finding(Verdict.STALLED, detail="undefined")
+    if (vast := abs(point) > 1e140).any():  # their squares overflow, so nothing can be confirmed
+        return Finding(Verdict.UNBOUNDED, tuple(np.flatnonzero(vast)))
     size = np.where(abs(point) > 1e-8 * reach, abs(point), reach)
     gradient, diagonal = here.gradient[0], abs(here.curvature.diagonal()[0])
     pressed = box.blocks(point, -gradient) & (abs(gradient) * size > 1e3 * here.noise[0])
@@ -81,12 +83,13 @@ def judge(task: Task, point: Array, reach: Array, thorough: bool = True) -> Find
     step = _newton_step(here, scale, values, vectors)
     gain = abs(gradient @ step) / 2
     still = abs(step) > 1e-8 * abs(point) + 1e-12 * reach
-    noise = here.noise[0] + diagonal @ (EPS * size * (abs(point) < size)) ** 2
+    noise = here.noise[0] + diagonal @ (EPS * size * (point == 0)) ** 2
     level = gain <= _NEGLIGIBLE_GAIN * noise or not still.any()
     moving = Finding(Verdict.STALLED, tuple(np.flatnonzero(still)))
-    if not level:
-        return moving
+    pole = Finding(Verdict.UNBOUNDED, (int((abs(gradient) * size).argmax()),), "pole")
     floor = max(noise, gain)
+    if not level or not np.isfinite(floor):
+        return pole if _is_pole(task, here, size) else moving
     firm = ~free | (values > 0)
     if not task.quadratic:
         tested = np.flatnonzero(free & (values > 0))[:_MOST_PROBES]
@@ -95,9 +98,8 @@ def judge(task: Task, point: Array, reach: Array, thorough: bool = True) -> Find
         )
     if firm.all():
         return OPTIMUM
-    if _is_pole(task, here, size, np.maximum(abs(step), EPS * abs(point)), floor):
-        steepest = int((abs(gradient) * size).argmax())
-        return Finding(Verdict.UNBOUNDED, (steepest,), "pole")
+    if _is_pole(task, here, size):
+        return pole
     if not thorough:
         return moving
     valley = Valley(task, here, size, reach, floor, scale[0])
@@ -135,13 +137,13 @@ def _newton_step(here: Local, scale: Array, values: Array, vectors: Array) -> Ar
     return -(vectors @ np.where(values != 0, slopes / values, 0.0)) / scale[0]
 
 
-def _is_pole(task: Task, here: Local, size: Array, blur: Array, floor: float) -> bool:
-    """Whether the last digits of the point still matter as much as a long step, as in log(x)."""
-    gradient = task.box.downhill(here)[0]
-    last_digits = abs(gradient) @ blur
-    uphill = task.box.clip(here.point + 0.01 * size * np.sign(gradient))
-    depth = task.objective(uphill, Order.COST).cost[0] - here.cost[0]
-    return bool(last_digits > 0.01 * floor and floor < depth < 1e3 * last_digits)
+def _is_pole(task: Task, here: Local, size: Array) -> bool:
+    """Whether each factor of ten closer gains as much as the last, as it does for log(x)."""
+    uphill = size * np.sign(task.box.downhill(here))
+    points = task.box.clip(here.point + np.array([[1e-14], [1e-11], [1e-8], [1e-5]]) * uphill)
+    costs = task.objective(points, Order.COST).cost
+    gains = np.diff(costs)
+    return bool((gains[:-1] > 0.6 * gains[1:]).all() and gains[-1] > 1e-9 * abs(costs[-1]))
 
 
 def _rise_as_predicted(

@@ -102,6 +102,7 @@ def function_landscape(task: Task, scatter: Scatter, method: Method | None = Non
         lanes=max(3, int(90 * roomy)),
         lane_size=max(4, int(256 * roomy)),
         least_patience=1,
+        oddness=lambda points: np.log1p(abs(points - np.nan_to_num(scatter.start, nan=1.0))).sum(1),
     )
 
 

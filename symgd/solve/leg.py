@@ -74,6 +74,9 @@ class Leg:
         margin = 1e-11 * abs(other.cost) + 64 * min(self.end.noise[0], other.end.noise[0])
         if abs(self.cost - other.cost) > margin:
             return self.cost < other.cost
+        # A level floor with no end is told from one that is reached only by the first look at it.
+        if other.finding.verdict is Verdict.UNBOUNDED:
+            return self.finding.verdict is Verdict.OPTIMUM
         return self.finding.verdict.success and not other.finding.verdict.success
 
 
@@ -109,9 +112,8 @@ def plain_finding(leg: Leg) -> Finding | None:
     if leg.violation:
         return Finding(Verdict.STEP_LIMIT if leg.stop is Stop.STEP_LIMIT else Verdict.INFEASIBLE)
     if leg.stop is Stop.RAN_AWAY:
-        return Finding(
-            Verdict.UNBOUNDED, runaways(leg) or _steepest(leg), "" if runaways(leg) else "pole"
-        )
+        far = runaways(leg, 100)
+        return Finding(Verdict.UNBOUNDED, far or _steepest(leg), "" if far else "pole")
     return None
 
 

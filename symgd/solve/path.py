@@ -30,7 +30,7 @@ class Path(NamedTuple):
         """Go on along another path. A jump to its start counts as a step."""
         jump = not np.array_equal(self.points[-1], other.points[0])
         later = other._replace(steps=other.steps - other.steps[0] + self.steps[-1] + jump)
-        return _joined([self, later.rows(slice(not jump, None))])
+        return _joined([self if jump else self.rows(slice(-1)), later])
 
     def revalued(self, objective: Objective) -> Path:
         """The same points with another objective's costs, after descending a stand-in for it."""

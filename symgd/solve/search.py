@@ -27,11 +27,11 @@ class Landscape:
     screen: Callable[[Array, Array], Array]  # a quick cost of (points, groups)
     descend: Callable[[Array, Array], tuple[Array, Array]]  # the ends and their costs
     families: Array  # masks of the variables that make sense to redraw together
+    oddness: Callable[[Array], Array]  # settles ties: the lower is preferred
     lanes: int
     lane_size: int
     fewest_lanes: int = 3
     least_patience: int = 0
-    oddness: Callable[[Array], Array] | None = None  # settles ties: the lower is preferred
 
 
 @dataclass
@@ -139,11 +139,7 @@ def _merge(
     old = (pool.points[active], pool.starts[active], pool.costs[active])
     points, starts, costs = (np.concatenate(pair, axis=1) for pair in zip(old, new, strict=True))
     rows = np.arange(len(active))
-    oddness = (
-        costs
-        if land.oddness is None
-        else land.oddness(points.reshape(-1, points.shape[2])).reshape(costs.shape)
-    )
+    oddness = land.oddness(points.reshape(-1, points.shape[2])).reshape(costs.shape)
     left = costs.copy()
     for rank in range(pool.costs.shape[1]):
         lowest = left.min(axis=1)

@@ -64,6 +64,7 @@ def _walk(task: Task, start: Array, limits: Limits, before: Leg | None) -> Leg:
             leg = run_leg(task, leg.point, replace(NEWTON, bold=True), stint(leg), leg)
             if finding := plain_finding(leg):
                 return leg.found(finding)
+    leg = _zeroed(task, leg)
     finding = plain_finding(leg) or judge(
         leg.judged, leg.point, leg.reach, thorough=not task.cornered
     )
@@ -78,13 +79,13 @@ def _walk(task: Task, start: Array, limits: Limits, before: Leg | None) -> Leg:
         finding = replace(
             finding, better=leg.point if onward is None and leg.stop is Stop.STEP_LIMIT else onward
         )
-    return _zeroed(task, leg).found(finding) if finding.verdict.success else leg.found(finding)
+    return _zeroed(task, leg).found(finding) if finding.detail == "corner" else leg.found(finding)
 
 
 def _finished(task: Task, leg: Leg, limits: Limits) -> Leg:
     """Take a confirmed optimum to its last digits."""
     if not leg.judged.is_fit or not isinstance(leg.end.curvature, Factor):
-        return _zeroed(task, leg)
+        return leg
     if task.dear:
         point = last_step(task, leg.end)
         gradient = leg.end.gradient + leg.end.curvature.times(point - leg.end.point)
@@ -114,13 +115,18 @@ def last_step(task: Task, here: Local) -> Array:
 
 def _zeroed(task: Task, leg: Leg) -> Leg:
     """Values such as 1e-33 are on their way to 0; make them 0 if that is at least as good."""
-    point = task.box.clip(np.where(abs(leg.point) < 1e-14 * leg.reach, 0.0, leg.point))[None]
-    if (point == leg.point).all() or leg.constrained is not None:
-        return leg
-    here = task.objective(point, Order.GRADIENT)
-    flatter = abs(here.gradient[0]) @ leg.reach <= abs(leg.path.gradients[-1]) @ leg.reach
-    if here.cost[0] <= leg.cost and flatter:
-        return replace(leg, path=leg.path.then(Path.through(np.zeros(1, int), here)))
+    for small in (1e-3, 1e-14) if leg.constrained is None else ():
+        point = task.box.clip(np.where(abs(leg.point) < small * leg.reach, 0.0, leg.point))[None]
+        if (point == leg.point).all():
+            break
+        faults: list[str] = []
+        with np.errstate(divide="call", call=lambda kind, _, faults=faults: faults.append(kind)):
+            cost = task.objective(point, Order.COST).cost[0]
+        if cost <= leg.cost and not faults:
+            here = task.objective(point, Order.GRADIENT)
+            slopes = (abs(task.box.downhill(at)[0]) @ leg.reach for at in (here, leg.end))
+            if next(slopes) <= next(slopes):
+                return replace(leg, path=leg.path.then(Path.through(np.zeros(1, int), here)))
     return leg
 
 

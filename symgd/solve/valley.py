@@ -5,7 +5,7 @@ all as one batch. The floor may rise on both sides (x^4), fall (x^3), stay level
 level off for ever in one direction (exp(-x)).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,7 @@ class _Side(NamedTuple):
     gentle: bool = False  # it is level at first, then begins to rise very slowly
     changes: bool = False
     falling: bool = False  # its slope leads on, though the cost is too flat to show it
+    furthest: Array | None = None  # the last point at which it is level
     bound: Array | None = None  # the point where it meets a bound, still level
 
 
@@ -54,7 +55,9 @@ class Valley:
         involved = (weights > 1e-6 * weights.max(axis=1, keepdims=True)) | (
             abs(lines) / self.size > 1e-3
         )
-        if self.task.quadratic:
+        if self.task.quadratic or (
+            scatter and self._is_structural(len(lines), involved.any(axis=0))
+        ):
             return Finding(Verdict.NOT_UNIQUE, tuple(np.flatnonzero(involved.any(axis=0))))
         if scatter and (lower := self._scattered(lines)) is not None:
             return Finding(Verdict.SADDLE, tuple(pivots), better=lower)
@@ -81,8 +84,22 @@ class Valley:
                 return points[costs.argmin()]
         return None
 
+    def _is_structural(self, flat: int, involved: Array) -> bool:
+        """Whether a fit has as many flat directions everywhere, as `a*b*x` has."""
+        stiffness = self.here.curvature.diagonal()[0] * self.size**2
+        if not self.task.is_fit or (stiffness[involved] <= 1e3 * self.floor).any():
+            return False
+        rng, count = np.random.default_rng(0), 24 if len(self.size) < 40 else 4
+        decades = np.resize([0.3, 1, 3, 20], count)[:, None]
+        points = self.here.point * 10 ** (decades * rng.uniform(-1, 0.3, (count, len(self.size))))
+        points[-1] = 1.0
+        there = (self.task.sample or self.task).objective(points, Order.GAUSS_NEWTON)
+        scale = np.sqrt(there.curvature.diagonal())
+        values = there.curvature.spectrum(np.where(scale > 0, scale, 1.0))[0]
+        return bool((values[np.isfinite(there.cost)] < 1e-22).sum(axis=1).min(initial=flat) >= flat)
+
     def _along(self, pivot: int, involved: tuple[int, ...]) -> Finding:
-        inward, outward = sides = self._sides(pivot)
+        inward, outward = sides = self._sides(pivot, self.here.point[0])
         for side in sides:
             if side.lower is not None:
                 return Finding(Verdict.SADDLE, involved, better=side.lower)
@@ -98,6 +115,7 @@ class Valley:
         else:
             faded &= inward.changes or outward.changes or underflows
             endless = faded or inward.gentle != outward.gentle or inward.falling or outward.falling
+            endless = endless or (not outward.gentle and self._rises_far_back(pivot, inward))
         if not endless:
             return Finding(Verdict.NOT_UNIQUE, involved)
         onward = outward if inward.gentle or inward.changes else inward
@@ -105,9 +123,19 @@ class Valley:
             return OPTIMUM
         return Finding(Verdict.UNBOUNDED, involved, "plateau" if faded else "", better=onward.bound)
 
-    def _sides(self, pivot: int) -> tuple[_Side, _Side]:
-        x, size, box = self.here.point[0], self.size[pivot], self.task.box
-        sign = np.copysign(1.0, x[pivot])
+    def _rises_far_back(self, pivot: int, side: _Side) -> bool:
+        """A run may have gone far out along a tail, so that one ladder does not reach back."""
+        size = self.size.copy()
+        while not side.gentle and side.furthest is not None:
+            if not 1e-20 < abs(side.furthest[pivot]) < 1e-3 * size[pivot]:
+                break
+            size[pivot] = abs(side.furthest[pivot])
+            side = replace(self, size=size)._sides(pivot, side.furthest)[0]
+        return side.gentle
+
+    def _sides(self, pivot: int, x: Array) -> tuple[_Side, _Side]:
+        """Towards zero, and away from it."""
+        size, box, sign = self.size[pivot], self.task.box, np.copysign(1.0, x[pivot])
         away = size * np.concatenate([_NEAR, _OUTWARD])
         outward, inward, across = x[pivot] + sign * away, x[pivot] - sign * away, np.zeros(0)
         if abs(x[pivot]) == size:
@@ -119,7 +147,11 @@ class Valley:
         low, high = np.tile(box.low, (len(points), 1)), np.tile(box.high, (len(points), 1))
         low[:, pivot] = high[:, pivot] = points[:, pivot]
         run = descend(self.task.objective, points, self.task.method, Box(low, high), Limits(80))
-        sound = np.isin(run.stop, (Stop.SETTLED, Stop.STUCK))
+        slopes = Box(low, high).downhill(run.end)
+        unspent = np.nan_to_num(slopes**2 / abs(run.end.curvature.diagonal())).sum(axis=1)
+        sound = (run.stop != Stop.STEP_LIMIT) & (
+            unspent <= 0.01 * abs(run.end.cost - self.here.cost)
+        )
         split = len(inward) + len(across)
         return (
             self._side(pivot, -sign, run.end[:split], sound[:split], len(inward)),
@@ -127,39 +159,37 @@ class Valley:
         )
 
     def _side(self, pivot: int, sign: float, rungs: Local, sound: Array, within: int) -> _Side:
-        """Only the first `within` rungs tell how it rises; the others lie across zero."""
+        """The rungs after the first `within` lie across zero."""
         distance = abs(rungs.point[:, pivot] - self.here.point[0, pivot]) / self.size[pivot]
         if not distance.any():
             return _Side(walled=True)
         excess = np.nan_to_num(rungs.cost - self.here.cost[0], nan=np.inf, posinf=np.inf)
-        uneven = np.flatnonzero(
-            abs(excess) > 64 * (self.floor + np.nan_to_num(rungs.noise, posinf=0.0))
-        )
-        first = uneven[0] if len(uneven) else len(excess)
+        noise = self.floor + np.nan_to_num(rungs.noise, posinf=0.0)
+        first = int(np.append(abs(excess) > 64 * noise, True).argmax())
         if first < len(excess) and excess[first] < 0:
             last = first
             while last + 1 < len(excess) and excess[last + 1] < excess[last]:
                 last += 1
             return _Side(lower=rungs.point[last])
-        # The slope often shows what the cost is too flat to.
-        slopes = sign * rungs.gradient[2:7, pivot]
-        climbing = slopes[0] > 0 and (np.diff(slopes) > 0).all()
-        falling = slopes[-1] < 0 and (np.diff(slopes) > 0).all()
-        if first >= within:
-            ends = rungs.point[within - 1]
-            stopped = ends[pivot] in (self.task.box.low[pivot], self.task.box.high[pivot])
-            return _Side(falling=falling, bound=ends if stopped else None)
-        diagonal = abs(self.here.curvature.diagonal()[0])
-        finite = excess[first : first + 4][np.isfinite(excess[first : first + 4])]
-        steep = max(diagonal @ self.size**2, finite.max(initial=0.0) * (not diagonal.any()))
-        gentle = bool(sound[first] and excess[first] <= 1e-7 * steep)
+        # The slope often shows what the cost is too flat to; noise does not rise in order.
+        telling = [
+            k for k in range(2, max(first + 1, 7)) if k < len(_NEAR) or within <= k < len(excess)
+        ]
+        slopes = sign * rungs.gradient[telling, pivot]
+        bowl = first < len(excess) and slopes[-1] > 0 and (np.diff(slopes) > 0).all()
+        falling = not bowl and slopes[4] < 0 and (np.diff(slopes[:5]) > 0).all()
+        furthest = rungs.point[min(first, within) - 1] if first else None
+        if first >= within and not bowl:
+            stopped = rungs.point[within - 1, pivot] in (
+                self.task.box.low[pivot],
+                self.task.box.high[pivot],
+            )
+            return _Side(falling=falling, furthest=furthest, bound=furthest if stopped else None)
+        growing = (excess[first + 1 : first + 2] > 1.5 * excess[first]).all()
+        gentle = sound[first] and excess[first] <= 1e9 * noise[first] and growing
         narrow = _NEAR[1] / 2 if pivot in self.task.corner_variables else _NARROW
-        return _Side(
-            walled=climbing or distance[first] <= narrow,
-            gentle=gentle,
-            changes=True,
-            falling=falling,
-        )
+        walled = bowl or distance[first] <= narrow
+        return _Side(None, walled, bool(gentle), True, falling, furthest)
 
     def _sharp_slope(self, pivot: int) -> tuple[float, bool]:
         """The slope with no corner smoothed, and whether working it out left the range of floats."""

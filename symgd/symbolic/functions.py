@@ -45,6 +45,11 @@ def _smooth_abs(width: Widths, u: Expr) -> Expr:
     return _sqrt(Plus(Power(u, TWO), Power(width(u), TWO)))
 
 
+def _smooth_tip(width: Widths, u: Expr) -> Expr:
+    """Lifts the tip of a cone such as sqrt(x^2 + y^2), and next to nothing away from it."""
+    return _sqrt(Plus(u, divide(power(width(u), 2), Plus(width(u), multiply(HALF, u)))))
+
+
 def _smooth_max(width: Widths, *args: Expr) -> Expr:
     if len(args) == 1:
         return args[0]
@@ -120,7 +125,7 @@ FUNCTIONS: dict[str, Function] = {
         "sqrt({0})",
         sp.sqrt,
         lambda u: [divide(HALF, _sqrt(u))],
-        smooth=lambda width, u: _sqrt(Plus(u, width(u))),  # the tip of a cone, sqrt(x^2 + y^2)
+        smooth=_smooth_tip,
     ),
     "cbrt": Function(
         "cbrt({0})",

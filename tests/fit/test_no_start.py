@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from families import FAMILIES, draw
+
+import symgd
+
+T = np.linspace(0, 10, 60)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_fit_with_no_start_is_as_good_as_one_from_the_truth(name):
+    formula, truth, data = draw(name, np.random.default_rng(list(name.encode())))
+    result = symgd.fit(formula, data)
+    assert result.success
+    assert result.rss <= symgd.fit(formula, data, truth, search="local").rss * (1 + 1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_among_equal_answers_the_natural_one_is_given(seed):
+    wave = symgd.fit("y = a*sin(w*t + phi)", {"t": T, "y": -2 * np.sin(-3 * T + 20)}, seed=seed)
+    assert wave.params == pytest.approx({"a": 2, "w": 3, "phi": 6 * np.pi - 20})
+    peak = symgd.fit(
+        "y = a/w*exp(-((t - mu)/w)^2)", {"t": T, "y": np.exp(-((T - 4) ** 2))}, seed=seed
+    )
+    assert peak.params == pytest.approx({"a": 1, "w": 1, "mu": 4})
+
+
+def test_a_partial_start_says_which_peak_is_which():
+    data = {"t": T, "y": np.exp(-((T - 3) ** 2)) + 2 * np.exp(-((T - 7) ** 2))}
+    for mu, height in ((2.5, 1), (7.5, 2)):
+        result = symgd.fit("y = a*exp(-(t - mu)^2) + b*exp(-(t - nu)^2)", data, {"mu": mu})
+        assert result.params["a"] == pytest.approx(height)
+
+
+def test_bounds_choose_among_aliases():
+    t = np.arange(40.0)
+    result = symgd.fit("y = a*sin(w*t)", {"t": t, "y": np.sin(t)}, bounds={"w": (6.5, 9)})
+    assert result.params == pytest.approx({"a": 1, "w": 1 + 2 * np.pi})
+
+
+def test_calendar_years_in_an_exponent_need_no_start():
+    year = np.arange(1985.0, 2021)
+    result = symgd.fit(
+        "y = a*exp(b*year)",
+        {"year": year, "y": 100 * np.exp(0.05 * (year - 1985))},
+        {"a": 1, "b": 1},
+    )
+    assert result.params == pytest.approx({"a": 100 * np.exp(-0.05 * 1985), "b": 0.05}, rel=1e-9)
+
+
+def test_a_zero_dose_does_not_spoil_a_power():
+    dose = np.array([0, 0, 1, 3, 10, 30, 100.0])
+    result = symgd.fit(
+        "y = top*dose^h/(K^h + dose^h)", {"dose": dose, "y": 9 * dose**0.7 / (12**0.7 + dose**0.7)}
+    )
+    assert result.params == pytest.approx({"top": 9, "h": 0.7, "K": 12})
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("formula", "curve"),
+    [
+        ("y = K/(1 + exp(-r*(t - t0)))", np.exp(0.3 * T + 0.003 * T**2)),
+        ("y = V*t/(K + t)", T),
+        ("y = a*exp(-exp(k)*t) + b*t", np.where(T == 0, 1, -0.01 * np.exp(-T)) + T),
+    ],
+    ids=["growth that never levels", "a line", "a spike"],
+)
+def test_a_fit_that_only_improves_towards_a_limit_is_unbounded(formula, curve, seed):
+    result = symgd.fit(formula, {"t": T, "y": curve}, seed=seed)
+    assert result.verdict == "unbounded" or result.rss < 1e-25
+
+
+def test_a_start_on_a_symmetric_saddle_is_left():
+    t = np.linspace(-5, 5, 41)
+    data = {"t": t, "y": np.exp(-((t - 1.5) ** 2)) + np.exp(-((t + 1.5) ** 2))}
+    result = symgd.fit("y = a*exp(-(t - mu)^2)", data, {"a": 1, "mu": 0}, search="local")
+    assert result.verdict == "optimum" and abs(result.params["mu"]) > 1
+    assert (
+        symgd.fit("y = a*exp(-(t - mu)^2)", data, {"a": 1, "mu": 0}, method="lm").verdict
+        == "saddle"
+    )
+
+
+def test_ill_conditioned_linear_fits_keep_their_digits():
+    x = np.arange(21.0)
+    polynomial = " + ".join(f"b{k}*x^{k}" for k in range(8))
+    result = symgd.fit(f"y = {polynomial}", {"x": x, "y": sum(x**k for k in range(8))})
+    assert list(result.params.values()) == pytest.approx([1] * 8, rel=1e-8)
+    clock = symgd.fit("y = m*t + c", {"t": 1.7e9 + x, "y": 2 * x + 5})
+    assert clock.verdict == "optimum" and clock.params == pytest.approx(
+        {"m": 2, "c": 5 - 3.4e9}, rel=1e-10
+    )

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+
+import symgd
+from symgd.evaluate.terms import Terms
+
+
+def test_a_multiplier_is_how_fast_the_optimum_moves_with_the_right_side():
+    result = symgd.maximize("x*y", subject_to=["x + y = 10"], bounds={"x": (0, None)})
+    assert result.params == pytest.approx({"x": 5, "y": 5}, rel=1e-13)
+    assert result.multipliers == pytest.approx([5])  # the best product is b^2/4
+
+
+def test_a_linear_programme_ends_on_its_vertex_with_its_shadow_prices():
+    result = symgd.maximize(
+        "3x + 2y", subject_to=["x + y <= 4", "x + 3y <= 9", "0 <= x <= 3"], bounds={"y": (0, None)}
+    )
+    assert (result.verdict, result.active) == ("optimum", [True, False, False, True])
+    assert result.params == pytest.approx({"x": 3, "y": 1}, rel=1e-13)
+    assert result.multipliers == pytest.approx([2, 0, 0, 1])
+
+
+def test_a_bound_has_a_multiplier_too():
+    result = symgd.minimize("(x - 1)^2 + (y - a)^2", bounds={"x": (3, None)}, fixed={"a": 7})
+    assert (result.params, result.active_bounds) == ({"x": 3, "y": 7, "a": 7}, {"x": 4})
+
+
+@pytest.mark.parametrize("volume", [3.3e-4, 330, 3.3e11])
+@pytest.mark.parametrize("method", ["auto", "newton"])
+def test_the_best_can_is_as_tall_as_it_is_wide_in_any_units(volume, method):
+    start = None if method == "auto" else dict.fromkeys("rh", volume ** (1 / 3))
+    result = symgd.minimize(
+        "2pi*r^2 + 2pi*r*h",
+        start,
+        subject_to=f"pi*r^2*h = {volume}",
+        bounds=dict.fromkeys("rh", (0, None)),
+        method=method,
+    )
+    radius = (volume / (2 * np.pi)) ** (1 / 3)
+    assert result.verdict == "optimum"
+    assert result.params == pytest.approx({"r": radius, "h": 2 * radius}, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("formula", "constraints", "verdict"),
+    [
+        ("x + y", ["x + y >= 1"], "not-unique"),
+        ("x^2 + y^2", ["x^2 + y^2 >= 1"], "not-unique"),
+        ("x^2 + y^2", ["x + y = 1", "2x + 2y = 2"], "optimum"),
+        ("x + 2y", ["abs(x) + abs(y) <= 1"], "optimum"),
+        ("x", ["x <= y"], "unbounded"),
+        ("x^2", ["x >= 2", "x <= 1"], "infeasible"),
+        ("x^2", ["x >= 1.00001", "x <= 1"], "infeasible"),
+    ],
+)
+def test_verdicts_hold_under_constraints(formula, constraints, verdict):
+    assert symgd.minimize(formula, subject_to=constraints).verdict == verdict
+
+
+def test_the_formula_is_never_evaluated_outside_the_bounds(monkeypatch):
+    seen, evaluate = [], Terms.__call__
+    monkeypatch.setattr(
+        Terms,
+        "__call__",
+        lambda self, points, *rest: seen.append(points) or evaluate(self, points, *rest),
+    )
+    bounds = dict.fromkeys("xy", (0.25, 2))
+    for options in (
+        {},
+        {"method": "nesterov", "rate": 0.3, "max_steps": 50},
+        {"method": "bfgs"},
+        {"subject_to": "x + y >= 1"},
+    ):
+        assert str(symgd.minimize("sqrt(x) + abs(y - x) + (y - 3)^2", bounds=bounds, **options))
+    points = np.concatenate(seen)
+    assert points.min() == 0.25 and points.max() == 2
+
+
+def test_a_fit_keeps_to_a_constraint_and_its_errors_follow():
+    rng = np.random.default_rng(0)
+    u, v = rng.normal(size=(2, 40))
+    data = {"u": u, "v": v, "y": 0.3 * u + 0.8 * v + 0.1 * rng.normal(size=40)}
+    tied = symgd.fit("y = a*u + b*v", data, subject_to="a + b = 1")
+    eliminated = symgd.fit("y = a*u + (1 - a)*v", data)
+    assert tied.params["a"] == pytest.approx(eliminated.params["a"], rel=1e-10)
+    assert tied.stderr == pytest.approx(dict.fromkeys("ab", eliminated.stderr["a"]), rel=1e-8)
