@@ -28,14 +28,10 @@ def gif_of(figure: Figure, movers: list[Mover], last: int) -> bytes:
             show(step)
             figure.draw_artist(artist)
         frames.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))
-    # One palette for all frames, or the background would flicker.
-    palette = frames[-1].quantize(255, Image.Quantize.MAXCOVERAGE)
-    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    first, *rest = frames
     pauses = [int(np.clip(5000 / len(frames), 100, 600))] * len(rest) + [2000]
     file = BytesIO()
-    first.save(
-        file, "GIF", save_all=True, append_images=rest, duration=pauses, loop=0, optimize=False
-    )
+    first.save(file, "GIF", save_all=True, append_images=rest, duration=pauses, loop=0)
     return file.getvalue()
 
 

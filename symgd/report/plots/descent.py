@@ -10,12 +10,10 @@ from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.patches import Rectangle
 
 from ...evaluate.blocks import InMemory
-from ...evaluate.fit import Fit
 from ...solve.objective import Array, Order
-from ...symbolic.printing import brief
-from .ranges import broken, bulk, drawable, padded, runs_away, telling, window
+from .ranges import LARGEST, broken, bulk, padded, telling, window
 from .scene import Mover, Scene
-from .style import CURVE, DASHES, GREY, INK, as_typed, legend, marks
+from .style import CURVE, DASHES, GREY, INK, as_typed, legend, marks, written
 from .trail import draw_trail
 
 _SAMPLES = {1: 2001, 2: 181}  # along each axis, by the number of variables
@@ -48,7 +46,7 @@ def draw_descent(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
         points, costs = map(np.array, zip(*others, strict=True))
         sign = scene.first.compiled.sign
         label = "other minima " if sign > 0 else "other maxima "
-        found = marks(ax, *places(points, sign * costs).T, "D", 3.8, color=INK, label=label)
+        found = marks(ax, places(points, sign * costs).T, "D", 3.8, color=INK, label=label)
         found.set(markerfacecolor="white", zorder=4)
     if not runs[1:]:
         ax.set_title(f"{runs[0].label or scene.first.method}: {runs[0].outcome}")
@@ -60,21 +58,20 @@ def draw_descent(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
 def _grid(scene: Scene) -> tuple[list[Array], Array]:
     """Values along each axis, and all their combinations. None lies outside the bounds."""
     box, limits = scene.first.compiled.box, scene.once(window)
-    axes = [
-        np.linspace(*np.clip(pair, low, high), _SAMPLES[len(limits)])
-        for pair, low, high in zip(limits, box.low, box.high, strict=True)
-    ]
+    ends = box.clip(np.transpose(limits))
+    axes = list(np.linspace(ends[0], ends[1], _SAMPLES[len(limits)]).T)
     return axes, np.stack(np.meshgrid(*axes), axis=-1)
 
 
 def _on_grid(scene: Scene, function: Callable[[Array], Array]) -> Array:
     points = scene.once(_grid)[1]
-    return drawable(function(points.reshape(-1, points.shape[-1]))).reshape(points.shape[:-1])
+    values = function(points.reshape(-1, points.shape[-1]))
+    return values.clip(-LARGEST, LARGEST).reshape(points.shape[:-1])
 
 
 def _costs(scene: Scene) -> Array:
     fit = scene.first.compiled
-    if not isinstance(fit, Fit) or fit.source.rows <= _ROWS:
+    if not scene.is_fit or fit.source.rows <= _ROWS:
         return _on_grid(scene, scene.first.costs)
     # The cost of a sample, tilted to agree with that of all rows where the best run ended.
     objective = fit.on(InMemory.of(fit.sample(_ROWS))).task.objective
@@ -106,7 +103,7 @@ def _draw_curve(ax: Axes, scene: Scene) -> None:
     (x,), costs = scene.once(_grid)[0], scene.once(_costs)
     heights = [bulk(costs)]
     for run in scene.runs:
-        path = run.path.rows(slice(1 if runs_away(run) else telling(run)))
+        path = run.path.rows(slice(1 if run.runs_away else telling(run)))
         heights.append(path.costs[(path.points[:, 0] >= x[0]) & (path.points[:, 0] <= x[-1])])
     low, high = scene.within("cost", padded(np.concatenate(heights)))
     ax.set(ylim=(low, high), ylabel=scene.cost_name)
@@ -131,7 +128,7 @@ def _draw_contours(ax: Axes, scene: Scene, with_key: bool) -> None:
         ax.set_aspect("equal")  # so that steepest descent crosses contours at right angles
     if x[0] == x[-1] or y[0] == y[-1]:
         return
-    levels = np.sort(sign * _levels(sign * costs[np.isfinite(costs)])) + 0.0
+    levels = np.sort(sign * _levels(sign * costs[abs(costs) < LARGEST])) + 0.0
     if len(levels) > 1:
         shades = colormaps["Blues"](np.linspace(0.55, 0.03, len(levels) + 1)[::sign])
         colours = ListedColormap(shades)
@@ -139,7 +136,7 @@ def _draw_contours(ax: Axes, scene: Scene, with_key: bool) -> None:
         fill = ax.contourf(x, y, costs, levels, cmap=colours, norm=norm, extend="both", zorder=0)
         lines = ax.contour(fill, colors=CURVE, linewidths=0.45, linestyles="-", alpha=0.6, zorder=1)
         lines.set_gid("cost")
-        if sum(len(path) for path in lines.get_paths()) > 8000:
+        if scene.is_compact or sum(len(path) for path in lines.get_paths()) > 8000:
             ax.set_rasterization_zorder(1.5)
         if with_key:
             _draw_key(ax, fill, scene.cost_name)
@@ -195,7 +192,7 @@ def _constraint_styles(scene: Scene) -> list[dict[str, Any]]:
         {"color": INK, "linewidth": 1.2, "zorder": 3}
         | {
             "linestyle": DASHES[k * few],
-            "label": f"{brief(c.expr, 30) if few else 'constraints'} ",
+            "label": f"{written(c.expr, 30) if few else 'constraints'} ",
         }
         for k, c in enumerate(constraints)
     ]

@@ -12,9 +12,10 @@ from sympy import Expr
 from ...evaluate.blocks import Columns
 from ...evaluate.fit import Fit
 from ...solve.objective import Array
-from .ranges import broken, bulk, drawable, is_log_spaced, padded, runs_away
+from ...symbolic.printing import brief
+from .ranges import broken, bulk, drawable, is_log_spaced, padded
 from .scene import Interval, Mover, Run, Scene
-from .style import CURVE, DENSE, GREY, INK, PATH, legend, marks, name_of
+from .style import CURVE, DENSE, GREY, INK, PATH, legend, marks
 
 _ROWS = 10_000
 _BARS = 200  # rows, beyond which error bars would hide the data
@@ -30,7 +31,7 @@ def input_of(scene: Scene) -> str | None:
 def fit_axes(scene: Scene) -> list[str]:
     model = scene.first.compiled.model
     across = input_of(scene) or ("predicted" if model.inputs else "row")
-    return [across, name_of(model.left, 40) or "observed"]
+    return [across, model.left.name if model.left.is_Symbol else brief(model.left, 40)]
 
 
 @dataclass
@@ -44,10 +45,9 @@ class _Data:
     def fit(self) -> Fit:
         return self.run.result.compiled
 
-    @cached_property
+    @property
     def point(self) -> Array:
-        """Where the run ended, or its best point if it then flew apart."""
-        return self.run.path.points[self.run.best] if runs_away(self.run) else self.run.result.point
+        return self.run.path.points[self.run.best]
 
     @cached_property
     def columns(self) -> Columns:
@@ -66,8 +66,7 @@ class _Data:
         result = self.run.result
         if result.success:
             return "fit"
-        step = self.run.path.steps[self.run.best] if runs_away(self.run) else result.steps
-        return f"step {step:,} ({result.verdict})"
+        return f"step {self.run.path.steps[self.run.best]:,} ({result.verdict})"
 
     def curve(self, grid: Array, point: Array) -> Array:
         values = self.fit.value(
@@ -118,7 +117,7 @@ def draw_fit(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
             heights.append(bulk(data.curve(grid, run.path.points[0])))
         elif name and run.result.success and run.result.reports_errors:
             heights += _draw_band(ax, data, grid, shift, colour, not several)
-        if is_curve and not (several and runs_away(run)):
+        if is_curve and not (several and run.runs_away):
             heights.append(
                 bulk(curve if name in scene.ranges else data.of(data.fit.model.prediction))
             )
@@ -130,7 +129,7 @@ def draw_fit(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
         legend(ax)
     else:
         run = each[0].run
-        ax.set_title(run.label + ("" if run.result.success else f" ({run.result.verdict})"))
+        ax.set_title(run.label + f" ({run.result.verdict})" * (run.result.verdict != "optimum"))
     return movers
 
 
@@ -147,7 +146,7 @@ def _draw_rows(ax: Axes, data: _Data, shift: float, colour: str, named: bool) ->
         # Outcomes of 0 and 1 show little until they are averaged.
         bins = np.array_split(np.argsort(data.x), min(15, count // 10))
         x, y = ([values[rows].mean() for rows in bins] for values in (data.x + shift, data.y))
-        marks(ax, x, y, "s", 4.5, color=PATH if named else colour, label="mean of a bin " * named)
+        marks(ax, (x, y), "s", 4.5, color=PATH if named else colour, label="mean of a bin " * named)
     dy = data.columns[model.sigma] if model.sigma else None
     errors = dict(model.x_sigma).get(input_of(data.scene) or "")
     if count > _BARS or (dy is None and errors is None):
@@ -195,7 +194,7 @@ def draw_residuals(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
 def _scatter(ax: Axes, x: Array, y: Array, colour: str, label: str) -> None:
     """The more points, the smaller and fainter each one."""
     size, alpha = (np.interp(np.log10(len(x)), [1.3, 4], ends) for ends in ([4.5, 1.8], [1, 0.3]))
-    dots = marks(ax, x, y, "o", float(size), color=colour, alpha=alpha, label=label, gid="rows")
+    dots = marks(ax, (x, y), "o", float(size), color=colour, alpha=alpha, label=label, gid="rows")
     dots.set(markeredgewidth=0, rasterized=len(x) > DENSE)
 
 

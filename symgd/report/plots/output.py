@@ -40,10 +40,11 @@ def plot(result: Any, ax: Axes | None, kind: str | None, ranges: Any) -> Axes:
 
         pictures = choose(scene, kind, ranges)
         compose(figure := pyplot.figure(), scene, pictures)
+        figure.sca(figure.axes[0])
         return figure.axes[0]
     if not isinstance(ax, Axes):
         raise InputError(f"ax is {ax!r}. Give one Matplotlib axes, or pick a picture with kind.")
-    draw_on(ax, scene, *choose(scene, kind, ranges, 1))
+    draw_on(ax, scene, choose(scene, kind, ranges, most=1)[0])
     return ax
 
 
@@ -59,7 +60,7 @@ def picture_bytes(result: Any, suffix: str, kind: str | None, ranges: Any) -> by
         raise InputError("A GIF plays one run, and each group has its own. Save it as .png.")
     movers = compose(figure, scene, choose(scene, kind, ranges))
     if not scene.is_animated:
-        return _saved(figure, suffix[1:], 160)
+        return _saved(figure, suffix[1:], 200)
     if not movers:
         raise InputError(
             f"A GIF plays the steps of a run, and this {kind} picture shows none. "
@@ -70,13 +71,13 @@ def picture_bytes(result: Any, suffix: str, kind: str | None, ranges: Any) -> by
 
 @_drawing()
 def figures(result: Any) -> list[tuple[str, str]]:
-    scene, found = Scene(result), []
+    scene, found = Scene(result, is_compact=True), []
     pictures = choose(scene, None, None)
     while pictures:
         together = 2 if [p.kind for p in pictures[:2]] == ["fit", "residuals"] else 1
         shown, pictures = pictures[:together], pictures[together:]
         compose(figure := Figure(), scene, shown, titled=False)
-        svg = _saved(figure, "svg", 110).decode()
+        svg = _saved(figure, "svg", 130).decode()
         found.append((" ".join(p.caption for p in shown), svg[svg.index("<svg") :]))
     return found
 

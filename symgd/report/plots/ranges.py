@@ -67,7 +67,7 @@ def padded(values: Array, share: float = 0.06) -> Interval:
 
 def bulk(values: Array) -> Array:
     """The values without the few that a pole sends far beyond the rest."""
-    values = values[abs(values) <= LARGEST]
+    values = values[abs(values) < LARGEST]
     if not values.size:
         return values
     low, high = np.quantile(values, [0.05, 0.95])
@@ -82,14 +82,10 @@ def is_log_spaced(values: Array) -> bool:
     return bool(values.max() >= 100 * values.min() and np.median(values) <= 0.11 * values.max())
 
 
-def runs_away(run: Run) -> bool:
-    return run.result.verdict in (Verdict.DIVERGED, Verdict.UNBOUNDED)
-
-
 def telling(run: Run) -> int:
     """How many points to keep in view. A runaway is shown leaving, not where it got to."""
     points = run.path.points
-    if not runs_away(run) or len(points) < 3:
+    if not run.runs_away or len(points) < 3:
         return len(points)
     away = abs(points - points[0]).max(axis=1)
     gone = ~(away <= 4 * max(away[1], abs(points[0]).max()))
@@ -99,8 +95,11 @@ def telling(run: Run) -> int:
 def window(scene: Scene) -> list[Interval]:
     """For each parameter, limits that hold the paths, the optima, and the bounds near them."""
     first, box = scene.first, scene.first.compiled.box
-    calm = [run for run in scene.runs if not runs_away(run)]
-    paths = [r.path.points[: 3 if calm and runs_away(r) else telling(r)] for r in scene.runs]
+    calm = [run for run in scene.runs if not run.runs_away]
+    paths = [r.path.points[: 3 if calm and r.runs_away else telling(r)] for r in scene.runs]
+    for run, path in zip(scene.runs, list(paths), strict=True):
+        if run.result.verdict is Verdict.DIVERGED:  # it overshoots a valley, so show both sides
+            paths.append(2 * run.path.points[run.best] - path)
     minima = [point for point, _ in first.outcome.minima[:_MINIMA]]
     points = np.vstack([*paths, *minima])
     points = points[(abs(points) < LARGEST / 10).all(axis=1)]
@@ -113,7 +112,7 @@ def window(scene: Scene) -> list[Interval]:
     is_blind = (span <= 1e-9 * size) | (searched and len(minima) < 2)
     span = np.where(is_blind, np.maximum(span, usual), span)
     # An optimum looks like one only if the far side of its valley is in view.
-    ends = np.clip([run.path.points[-1] for run in calm] or points[-1:], low, high)
+    ends = np.clip([run.path.points[run.best] for run in scene.runs], low, high)
     low = np.minimum(low - 0.12 * span, ends.min(axis=0) - 0.4 * span)
     high = np.maximum(high + 0.12 * span, ends.max(axis=0) + 0.4 * span)
     # A fixed rate treats all parameters as if they had one unit, and so does its picture.
@@ -143,6 +142,7 @@ def broken(values: Array, height: float) -> Array:
     values = drawable(values)
     rises = np.diff(values, prepend=values[0], append=values[-1])
     before, rise, after = rises[:-2], rises[1:-1], rises[2:]
-    pole = (rise * before < 0) & (rise * after < 0) & (abs(rise) > height)
-    jump = (abs(rise) > 20 * (abs(before) + abs(after))) & (abs(rise) > height / 50)
-    return np.where(np.r_[False, pole | jump], np.nan, values)
+    beside = np.maximum(abs(before), abs(after))
+    is_pole = (rise * before < 0) & (rise * after < 0) & (abs(rise) > beside)
+    gaps = (is_pole | (abs(rise) > 30 * beside)) & (abs(rise) > height / 50)
+    return np.where(np.r_[False, gaps], np.nan, values)

@@ -11,11 +11,10 @@ import numpy as np
 from matplotlib.artist import Artist
 
 from ...errors import InputError
-from ...evaluate.fit import Fit
+from ...solve.finding import Verdict
 from ...solve.objective import Array
 from ...solve.path import Path
-from ...symbolic.printing import brief
-from .style import COLOURS, PATH, name_of
+from .style import COLOURS, PATH, written
 
 if TYPE_CHECKING:
     from ...results import Result
@@ -49,9 +48,15 @@ class Run:
         return path.rows(np.unique(np.r_[:_POINTS, spread, spread - 1].astype(int)))
 
     @property
+    def runs_away(self) -> bool:
+        return self.result.verdict in (Verdict.DIVERGED, Verdict.UNBOUNDED)
+
+    @property
     def best(self) -> int:
-        """The place in the path of the lowest cost."""
-        return int(np.nan_to_num(self.path.costs, nan=np.inf).argmin())
+        """The place in the path where the run ended, or its lowest before it diverged."""
+        if self.result.verdict is not Verdict.DIVERGED:
+            return -1
+        return int(np.nan_to_num(self.result.compiled.sign * self.path.costs, nan=np.inf).argmin())
 
     def reached(self, step: int) -> int:
         """How many points of the path lie at or before this step."""
@@ -68,6 +73,7 @@ class Scene:
     result: Any
     ranges: dict[str, Interval] = field(default_factory=dict)  # NaN for an end left open
     is_animated: bool = False
+    is_compact: bool = False  # whether a small file matters more than zooming in
     _kept: dict[Callable[[Scene], Any], Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -108,7 +114,7 @@ class Scene:
 
     @property
     def is_fit(self) -> bool:
-        return isinstance(self.first.compiled, Fit)
+        return self.first.kind == "fit"
 
     @property
     def labels(self) -> list[str]:
@@ -116,12 +122,12 @@ class Scene:
 
     @property
     def cost_name(self) -> str:
-        return "cost" if self.is_fit else name_of(self.first.problem.formula, 34) or "cost"
+        return "cost" if self.is_fit else written(self.first.problem.formula, 34, "cost")
 
     @property
     def title(self) -> str:
         problem = self.first.problem
-        text = f"{problem.verb} {brief(problem.formula, 70)}"
+        text = f"{problem.verb.capitalize()}  {written(problem.formula, 64)}"
         if self.is_grouped and len(self.runs) < len(self.result):
             text += f"  ({len(self.runs)} of {len(self.result):,} groups)"
         return text

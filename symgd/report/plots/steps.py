@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from ...solve.objective import Array, Local, Order
-from .ranges import LARGEST, drawable, padded, runs_away
+from .ranges import LARGEST, drawable, padded, telling
 from .scene import Mover, Run, Scene
 from .style import COLOURS, CURVE, DASHES, DENSE, GREY, PALE, legend, marks
 
@@ -46,7 +46,7 @@ def draw_parameters(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
 
 def _parameter_scale(ax: Axes, scene: Scene, places: Array, is_mixed: bool) -> None:
     """Linear, unless a runaway or a large parameter would flatten everything else."""
-    calm = [run for run in scene.runs if not runs_away(run)]
+    calm = [run for run in scene.runs if not run.runs_away]
     shown = drawable(np.vstack([run.path.points[:, places] for run in calm or scene.runs]))
     sizes = np.nan_to_num(abs(shown)).max(axis=0)
     least = sizes.min() * is_mixed if calm else abs(np.nan_to_num(shown[:2])).max()
@@ -58,9 +58,11 @@ def _parameter_scale(ax: Axes, scene: Scene, places: Array, is_mixed: bool) -> N
 
 def _series(scene: Scene, run: Run, sets: list[tuple[str, slice]]) -> list[tuple[str, Array]]:
     """A line for each parameter, and a table for each long vector."""
-    series = []
+    series, points = [], drawable(run.path.points)
+    if not all(each.runs_away for each in scene.runs):
+        points[telling(run) + 1 :] = np.nan  # a runaway would only scribble over the others
     for name, part in sets:
-        values = drawable(run.path.points[:, part])
+        values = points[:, part]
         if values.shape[1] > _ENTRIES:
             series.append((f"median of {name}", values))
         else:
@@ -71,9 +73,10 @@ def _series(scene: Scene, run: Run, sets: list[tuple[str, slice]]) -> list[tuple
 def _draw_spread(ax: Axes, run: Run, values: Array, colour: str, named: bool) -> Array:
     """Shade where a vector's entries lie, and return their median."""
     least, lower, median, upper, most = np.quantile(values, np.linspace(0, 1, 5), axis=1)
-    style = {"color": colour, "linewidth": 0, "rasterized": len(values) > DENSE}
-    ax.fill_between(run.path.steps, least, most, alpha=0.13, label="all entries " * named, **style)
-    ax.fill_between(run.path.steps, lower, upper, alpha=0.3, label="middle half " * named, **style)
+    bands = [("all entries ", least, most, 0.13), ("middle half ", lower, upper, 0.3)]
+    for label, low, high, alpha in bands:
+        band = ax.fill_between(run.path.steps, low, high, color=colour, alpha=alpha, linewidth=0)
+        band.set(label=label * named, rasterized=len(values) > DENSE)
     return median
 
 
@@ -86,11 +89,11 @@ def draw_convergence(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     for k, (name, each) in enumerate(curves):
         for run, values in zip(scene.runs, each, strict=True):
             colour = run.colour if scene.runs[1:] else (CURVE, COLOURS[1])[panel or k]
-            label = ", ".join(filter(None, [run.label, name if curves[1:] else ""]))
+            label = ", ".join(filter(None, [run.label, name if curves[1:] else ""])) * (panel != 1)
             shown = drawable(np.maximum(values, floor))
             movers.append(_by_step(ax, run, shown, colour, label, DASHES[k]))
             if floor > 0 and values[-1] == 0:
-                zero = marks(ax, run.path.steps[-1], floor, "v", 6, color=colour)
+                zero = marks(ax, (run.path.steps[-1], floor), "v", 6, color=colour)
                 zero.set(markerfacecolor="white", label="exactly 0 ")
     if panel != 0 and (tol := scene.first.options.tol):
         ax.axhline(tol, color=GREY, linewidth=0.9, linestyle=":", label=f"tol = {tol:g} ")
@@ -114,7 +117,7 @@ def _size_scale(ax: Axes, scene: Scene, curves: list[list[Array]]) -> float:
         return -np.inf
     ax.set_yscale("log")
     floor = max(positive.min() / 100, 1 / LARGEST)
-    top = np.nanmax(np.concatenate([[0], *(drawable(v) for r, v in pairs if not runs_away(r))]))
+    top = np.nanmax(np.concatenate([[0], *(drawable(v) for r, v in pairs if not r.runs_away)]))
     if 0 < top < positive.max() / 1e4:  # a runaway must not flatten the others
         ax.set_ylim(floor / 3, top * 1e4)
     return floor
@@ -126,7 +129,7 @@ def _cost_curves(scene: Scene) -> tuple[str, list[Array]]:
     if ends := [sign * run.result.cost for run in scene.runs if run.result.success]:
         best = sign * min(ends)
         # What is left of a gap below the rounding of the cost is noise.
-        gaps = [np.where(abs(c - best) > 4e-16 * abs(best), abs(c - best), np.nan) for c in costs]
+        gaps = [np.where(abs(c - best) > 4e-15 * abs(best), abs(c - best), np.nan) for c in costs]
         falls_to_zero = sign > 0 and 0 <= best <= 1e-12 * costs[0][0]
         if not falls_to_zero and np.isfinite(np.concatenate(gaps)).sum() > 2:
             return "|cost − best cost|", gaps

@@ -5,10 +5,11 @@ from typing import Any
 
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from sympy import Expr
 
-from ...symbolic.printing import to_text
+from ..notation.plain import Unicode
 
 INK, GREY, PALE = "#222222", "#777777", "#e6e6e6"
 # After Okabe and Ito, whose colours stay apart for colour-blind readers.
@@ -18,14 +19,18 @@ DASHES = ("-", "--", "-.", ":")
 DENSE = 400  # marks, from which a layer is stored as pixels
 
 
-def name_of(expr: Expr, width: int) -> str:
-    """A column's name or a formula as an axis label; empty if it is too long for one."""
-    text = expr.name if expr.is_Symbol else to_text(expr)
-    return text if expr.is_Symbol or len(text) <= width else ""
+class _Written(Unicode):
+    minus = "−"
 
 
-def marks(ax: Axes, x: Any, y: Any, marker: str, size: float, **style: Any) -> Any:
-    return ax.plot(x, y, linestyle="none", marker=marker, markersize=size, **style)[0]
+def written(expr: Expr, width: int, otherwise: str = "") -> str:
+    """A formula as the text report writes it. A long one is cut, or gives way to other words."""
+    text = _Written()(expr)
+    return text if len(text) <= width else otherwise or text[: width - 1] + "…"
+
+
+def marks(ax: Axes, xy: Any, marker: str, size: float, **style: Any) -> Line2D:
+    return ax.plot(*xy, linestyle="none", marker=marker, markersize=size, **style)[0]
 
 
 def legend(ax: Axes, most_inside: int = 99) -> None:
@@ -59,7 +64,7 @@ def dress(ax: Axes) -> None:
         as_typed(text)
 
 
-def as_typed(text: Text) -> None:
+def as_typed(text: Text) -> Text:
     """Keep a user's words from being read as mathematics, and find fonts for their letters."""
     text.set(parse_math=False, usetex=False, color=INK)
     usual = font_manager.findfont(text.get_fontproperties())
@@ -68,6 +73,7 @@ def as_typed(text: Text) -> None:
     # A letter that no font has would be an empty box and a warning.
     spelt = {ord(c): c.encode("unicode_escape").decode() for c in fonts if not fonts[c]}
     text.set_text(text.get_text().translate(spelt))
+    return text
 
 
 def _has(font: Any, letter: str) -> bool:

@@ -51,9 +51,18 @@ def draw_trail(ax: Axes, run: Run, points: Array, label: str) -> list[Mover]:
             arrows.set_UVC(*np.where(shown, moves, np.nan).T)
 
         movers.append(Mover(arrows, show_arrows))
-    marks(ax, *near[0], "o", 6.5, color=INK, markerfacecolor="white", zorder=6, label="start ")
+    start = marks(ax, near[0], "o", 6.5, color=INK, markerfacecolor="white", zorder=6)
     best = "minimum " if run.result.compiled.sign > 0 else "maximum "
     name, marker, size = (best, "*", 12) if run.result.success else ("last point ", "s", 5.5)
-    end = marks(ax, *near[-1], marker, size, color=run.colour, zorder=7)
-    end.set(markeredgecolor=INK, markeredgewidth=0.6, label=name if seen[-1] else None)
-    return [*movers, Mover(end, lambda step: end.set_data(*near[[run.reached(step) - 1]].T))]
+    end = marks(ax, near[-1], marker, size, color=run.colour, gid="end", zorder=7)
+    end.set(markeredgecolor=INK, markeredgewidth=0.6)
+    if not label:
+        start.set_label("start " * int(seen[0]))
+        end.set_label(name * int(seen[-1]))
+
+    def show_end(step: int) -> None:
+        arrived = run.reached(step) == len(near)
+        end.set_data(*near[[run.reached(step) - 1]].T)
+        end.set(marker=marker if arrived else "o", markersize=size if arrived else 7)
+
+    return [*movers, Mover(end, show_end)]
