@@ -63,6 +63,8 @@ def test_an_open_end_of_a_range_is_still_chosen(hill):
     assert drawn(hill, range=(None, 20)).get_xlim() == (drawn(hill).get_xlim()[0], 20)
     low, high = drawn(hill, range=(20, None)).get_xlim()
     assert 20 == low < high
+    low, high = drawn(hill, range=(1e100, None)).get_xlim()
+    assert 1e100 == low < high
 
 
 def test_a_maximum_is_drawn_on_the_formula_as_typed():

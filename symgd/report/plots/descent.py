@@ -209,4 +209,4 @@ def _draw_bounds(ax: Axes, scene: Scene) -> None:
                 outside = Rectangle(tuple(strip[:, 0]), *np.ptp(strip, axis=1), hatch="////")
                 outside.set(facecolor="white", edgecolor="#bbbbbb", linewidth=0, zorder=2.5)
                 ax.add_patch(outside).set_label("out of bounds ")
-                (ax.axvline, ax.axhline)[k](bound, color=GREY, linewidth=1, zorder=2.4)
+                (ax.axvline, ax.axhline)[k](bound, color=GREY, linewidth=1, zorder=2.6)

@@ -135,7 +135,7 @@ class Scene:
     def within(self, name: str, chosen: Interval | Array) -> Interval:
         """The user's range for this axis, with the chosen one wherever it is left open."""
         low, high = self.ranges.get(name, (np.nan, np.nan))
-        width = chosen[1] - chosen[0]
+        width = np.nanmax([chosen[1] - chosen[0], abs(low) / 1e6, abs(high) / 1e6])
         if np.isnan(low):
             low = high - width if chosen[0] >= high else chosen[0]
         if np.isnan(high):
