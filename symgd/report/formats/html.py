@@ -7,7 +7,9 @@ from importlib.resources import files
 from typing import Any
 
 from latex2mathml.converter import convert
+from sympy import Expr
 
+from ...symbolic.printing import Piece
 from ..document import Block, Digits, Document, Equations, Facts, Inline, Paragraph, Text
 from ..notation.layout import Layout, Row
 from ..notation.letters import printable
@@ -32,8 +34,16 @@ _PAGE = """<!DOCTYPE html>
 class _MathML(WebTeX):
     """The TeX that latex2mathml converts well. It passes text through, so signs go by number."""
 
-    relations = WebTeX.relations | {":=": "≔"}
+    relations = WebTeX.relations | {":=": r"\;≔\;"}
     before_operator = r"\,"
+    stroke = r"\text{/}"
+
+    def upright(self, letter: str) -> str:
+        return rf"\text{{{letter}}}"
+
+    def dispatch(self, expr: Expr) -> Piece:
+        piece = super().dispatch(expr)  # a minus sign is set tight only at the start of a group
+        return piece._replace(text=f"{{{piece.text}}}") if piece.text[0] == "-" else piece
 
     def character(self, c: str) -> str:
         return c if c.isalnum() else r"\ " if c == " " else rf"\unicode{{x{ord(c):X}}}"
@@ -98,8 +108,9 @@ def _row(row: Row, layout: Layout) -> str:
 
 
 def _math(tex: str, display: bool = False) -> str:
-    markup = convert(tex) if tex else ""
-    return markup.replace("<math ", '<math displaystyle="true" ', 1) if display else markup
+    """A display stays inline, to share a baseline with its neighbours."""
+    markup = convert(tex, display="block" if display else "inline") if tex else ""
+    return markup.replace('display="block"', 'displaystyle="true"', 1)
 
 
 def _text(text: Text, layout: Layout) -> str:

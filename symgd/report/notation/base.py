@@ -14,6 +14,7 @@ Factors = list[tuple[Expr, bool]]
 
 class Notation(Printer):
     column: int  # its place in each row of `MARKS`
+    note_scale = 1.0  # the width of a note's words, over that of as many symbols
 
     def width(self, printed: str) -> float:
         """How much of a line the printed formula takes."""

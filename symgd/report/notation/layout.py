@@ -69,7 +69,7 @@ class Layout:
         return rows
 
     def _is_short(self, left: Expr | None) -> bool:
-        return left is not None and self._fits(left, self.room / 3)
+        return left is not None and self._fits(left, 0.42 * self.room)
 
     def _width(self, expr: Expr) -> float:
         return self.notation.width(self.notation(expr))
@@ -90,7 +90,8 @@ class Layout:
                 else:
                     rows.append(Row("", chunk.lstrip(), continues=place > 0))
         rows[0] = rows[0]._replace(left=self.notation(line.left) if short else "")
-        if self.notation.width(rows[-1].right + self.notation.text(line.note)) > room and line.note:
+        note = self.notation.note_scale * self.notation.width(self.notation.text(line.note))
+        if line.note and self.notation.width(rows[-1].right) + note > room:
             rows.append(Row("", ""))
         return [*rows[:-1], rows[-1]._replace(note=line.note)]
 

@@ -10,6 +10,7 @@ from sympy import Expr
 
 from ...symbolic.printing import Binding, Piece, Printer
 from ...symbolic.tree import ONE, Entry, Total, size
+from ..marks import Slope
 from .base import Factors, Notation, ratios
 from .letters import GREEK, printable
 from .tex_text import GREEK_TEX, OPERATORS, ems, escaped
@@ -18,7 +19,7 @@ from .tex_text import GREEK_TEX, OPERATORS, ems, escaped
 _LETTERS = GREEK_TEX | {
     name: GREEK_TEX[c] for c, name in GREEK.items() if "mathrm" not in GREEK_TEX[c] and c != "π"
 }
-_NAME = re.compile(rf"({'|'.join(_LETTERS)}|[a-zA-Z])(?:([0-9]+)|_([^\W_]+))?")
+_NAME = re.compile(rf"({'|'.join(_LETTERS)}|[a-zA-Z])(?:([0-9]+)|_((?<=σ_).+|[^\W_]+))?")
 _SPELT = {"log": "ln", "asin": "arcsin", "acos": "arccos", "atan": "arctan"}
 _TALL = re.compile(r"\\(frac|sum|begin)")
 
@@ -27,13 +28,16 @@ class TeX(Notation):
     """For pdfLaTeX with amsmath."""
 
     column = 2
+    note_scale = 0.65
     room = 36.0  # ems on a line
     relations = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne"}  # noqa: RUF012
+    stroke = "/"
     before_operator = " "  # TeX itself leaves a thin space there
 
     def __init__(self, names: Iterable[str] = (), small: bool = False) -> None:
         super().__init__()
         self._names, self._small = frozenset(names), small
+        self._as_typed: set[str] = set()
         # Names that would look alike, such as x1 and x_1, are set as they were typed.
         looks = {name: self._styled(name) for name in self._names}
         counts = Counter(looks.values())
@@ -53,6 +57,9 @@ class TeX(Notation):
     def verbatim(self, name: str) -> str:
         return self.words(name)
 
+    def upright(self, letter: str) -> str:
+        return rf"\mathrm{{{letter}}}"
+
     def operator(self, name: str) -> str:
         return rf"\{name}" if name in OPERATORS else rf"\operatorname{{{name}}}"
 
@@ -66,6 +73,8 @@ class TeX(Notation):
         if not (match := _NAME.fullmatch(name)):
             return self._word(name), ""
         below = match[2] or match[3]
+        if match[1] == "σ" and below:  # the error of a quantity, which keeps its own look
+            return self._word("σ"), self._subscripted(below).text
         return self._word(match[1]), self._word(below) if below else ""
 
     def _subscripted(self, name: str, *indices: str) -> Piece:
@@ -91,19 +100,21 @@ class TeX(Notation):
         return Piece(power if mantissa == "1" else rf"{mantissa} \times {power}", Binding.POWER)
 
     def constant(self, expr: Expr) -> Piece:
-        return Piece(r"\pi " if expr is sp.pi else r"\mathrm{e}")
+        return Piece(r"\pi " if expr is sp.pi else self.upright("e"))
 
     def relation(self, name: str) -> str:
         return self.relations.get(name, name)
 
     def product(self, factors: Factors) -> Piece:
+        if any(divides for _, divides in factors):  # a derivative would be cramped in a numerator
+            factors = sorted(factors, key=lambda factor: isinstance(factor[0], Slope))
         runs, text = list(ratios(factors)), ""
         for above, below in runs:
             if not below:
                 part = self._run(above)
             elif self._small:
                 top, bottom = self._run(above or [ONE]), self._run(below)
-                part = f"{top}/{self.bracket(bottom) if below[1:] else bottom}"
+                part = f"{top}{self.stroke}{self.bracket(bottom) if below[1:] else bottom}"
                 part = self.bracket(part) if runs[1:] else part
             else:
                 sides = (above or [ONE], below)
@@ -168,7 +179,7 @@ class TeX(Notation):
         return Piece(rf"\sum{limits} {self.at_least(term, Binding.PRODUCT)}", Binding.PRODUCT)
 
     def slope(self, sign: str, expr: Expr, variables: tuple[Expr, ...]) -> Piece:
-        d = r"\partial " if sign == "∂" else r"\mathrm{d}"
+        d = r"\partial " if sign == "∂" else self.upright("d")
         below = [d + self(variable) for variable in dict.fromkeys(variables)]
         squared = "^{2}" if variables[1:] else ""
         by = r"\,".join(below) if below[1:] else below[0] + squared
