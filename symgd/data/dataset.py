@@ -50,6 +50,10 @@ class Dataset:
     arrays: Part | None  # None when the rows are streamed or on a cluster
     parts: Parts | None = None
 
+    @property
+    def is_remote(self) -> bool:
+        return self.parts is not None and not isinstance(self.parts, LocalParts)
+
     def reduce(self, function: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
         """Merge the function's results for all parts of the rows, always in the same order."""
         if self.parts is None:
