@@ -75,7 +75,14 @@ def fit(
     compiled = prepare_fit("fit", formula, data, checked)
     for quantity in checked.derived:  # refused now, if at all, and not after the work
         compiled.formula_objective(read_quantity(quantity, compiled.problem).expr)
-    return _solved(compiled, checked)
+    result = _solved(compiled, checked)
+    if (
+        isinstance(result, FitResult)
+        and compiled.dataset.is_remote
+        and result.finding.detail != "asked"
+    ):
+        result.complete()  # the cluster may be gone by the time the report is printed
+    return result
 
 
 @quietly

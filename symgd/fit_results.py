@@ -254,12 +254,13 @@ class FitResult(Result):
             "derived": derived,
         }
 
+    def complete(self) -> None:
+        """Work out now all that needs the rows, for when they may not be at hand later."""
+        self.to_dict()
+
     def __getstate__(self) -> dict[str, Any]:
-        """Rows that are not in memory stay behind, so what needs them is worked out first."""
         if not self.compiled.travels_whole:
-            self.rss, self.message, self.advice  # noqa: B018
-            if self.reports_errors:
-                self._fields()
+            self.complete()
         return vars(self)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .data import Dataset, Wanted, load
-from .errors import InputError
+from .errors import InputError, did_you_mean
 from .evaluate.blocks import source_of
 from .evaluate.compiled import Compiled, Function, Variables
 from .evaluate.fit import Fit
@@ -95,7 +95,7 @@ def _load(formula: Formula, data: Any, options: Options) -> Dataset:
         [options.sigma] if options.sigma else [],
         [errors for _, errors in options.x_sigma],
     )
-    required = [name for name in on_left if name not in options.declared]
+    required = [] if on_left[1:] else on_left
     wanted = Wanted(
         tuple(dict.fromkeys([*names, *sigma, *x_sigma])),
         required=(*required, *sigma, *x_sigma, *[options.by] * bool(options.by)),  # type: ignore[arg-type]
@@ -107,6 +107,12 @@ def _load(formula: Formula, data: Any, options: Options) -> Dataset:
         fallback=tuple(letters),
     )
     dataset = load(data, wanted, options.reading)
+    for name in on_left:
+        if name not in dataset.columns and name not in options.declared:
+            raise InputError(
+                f"{name} stands on the left side, and is no column of {dataset.origin}."
+                f"{did_you_mean(name, dataset.headers)} If it is a parameter, give it a start or bounds."
+            )
     if dataset.arrays is not None and dataset.rows <= _COPIED and not dataset.widths:
         dataset.arrays = {name: values.copy() for name, values in dataset.arrays.items()}
     return dataset

@@ -128,8 +128,14 @@ class Result(Formulas, Reportable):
         return f"{text} {self.advice.text}" if slow and self.advice else text
 
     @cached_property
+    @quietly
     def history(self) -> History:
-        return History.of(self.outcome.leg.path, self.compiled.layout, self.compiled.sign)
+        path, task = self.outcome.leg.path, self.compiled.task
+        if task.sample and self.plan.method is None and len(path.steps) > 1:
+            # The early steps were valued on a sample.
+            path = path.revalued(task.objective)
+            path.costs[-1] = self.outcome.leg.cost
+        return History.of(path, self.compiled.layout, self.compiled.sign)
 
     @property
     def undetermined(self) -> list[str]:

@@ -8,7 +8,6 @@ from ..evaluate.compiled import Compiled
 from ..solve.auto import Outcome
 from ..solve.finding import Finding, Verdict
 from ..solve.leg import Leg
-from ..solve.objective import Order
 from .advice import Advice
 
 
@@ -49,6 +48,8 @@ def _about(
             return f"Every partial derivative is below the tolerance, and the curvature fits a {extreme}."
         case Verdict.OPTIMUM, "corner":
             return f"No direction improves {cost}: this is a {extreme}, though the formula has corners."
+        case Verdict.OPTIMUM, "edge":
+            return f"This is a {extreme} on the edge of the formula's domain."
         case Verdict.OPTIMUM, "degenerate":
             return f"The curvature alone cannot tell, but {cost} gets worse on every side: this is a {extreme}."
         case Verdict.OPTIMUM, _:
@@ -107,6 +108,8 @@ def _about(
                 else ""
             )
             return f"The steps ran out after {leg.steps:,}{still}. Allow more with max_steps{', or give no rate' if rate else ''}."
+        case _, "plateau":
+            return f"The run is stranded on a plateau at {_at(leg, labels, finding)}, where the slope fades to nothing. Start nearer{', or use a smaller rate' if rate else ''}."
         case _, "undefined":
             return f"No point was found where the formula has a value: {compiled.undefined_at(leg.point)}. Give a start where it has one."
     where = f" in {names}" if concerned else ""
@@ -120,7 +123,6 @@ def _at(leg: Leg, labels: list[str], finding: Finding) -> str:
 def _missed(compiled: Compiled, leg: Leg) -> str:
     constraints = compiled.task.constraints
     assert constraints is not None
-    excess = np.array([local.cost[0] for local in constraints.at(leg.point[None], Order.COST)])
-    missed = np.nan_to_num(np.where(constraints.equal, abs(excess), excess), nan=np.inf)
+    missed = constraints.misses(constraints.values(leg.point[None]))[0]
     worst = int(missed.argmax())
     return f"every constraint; the nearest misses {compiled.problem.constraints[worst]} by {missed[worst]:.3g}"

@@ -11,13 +11,11 @@ from sympy import Expr
 from ..errors import InputError
 from ..evaluate.blocks import Columns
 from ..evaluate.compiled import name_of
-from ..evaluate.kernel import value_of
 from ..solve.objective import Array, Order
 from ..symbolic.algebra import add, multiply
 from ..symbolic.calculus import differentiate
 from ..symbolic.convert import to_sympy
 from ..symbolic.grammar import is_comparison
-from ..symbolic.losses import SIGNAL
 from ..symbolic.printing import brief, to_text
 from ..symbolic.problem import Problem
 from ..symbolic.reading import Formula, parsed, refuse_unknown, with_constants
@@ -53,14 +51,21 @@ def predict(uncertainty: Uncertainty, columns: Columns, level: float, trusted: b
     value, gradients = fit.values(model.prediction, point, columns)
     stderr, reach = uncertainty.spread(gradients), uncertainty.quantile(level)
     if model.loss.kind == "likelihood":
-        # The band is drawn where the estimate is nearly normal, which keeps it in range.
-        signal, slopes = fit.values(model.signal, point, columns)
-        half = reach * uncertainty.spread(slopes)
-        low, high = (value_of(model.loss.link, {SIGNAL: signal + side * half}) for side in (-1, 1))
-        half = reach * np.sqrt(stderr**2 + uncertainty.variance * value)
+        # On the scale of the logarithm or the log-odds the band stays within range.
         counts = model.loss.name == "poisson"
-        spread = (np.maximum(value - half, 0.0), value + half) if counts else (value * np.nan,) * 2
-        return Prediction(value.copy(), stderr, (low, high), spread, level)
+        factor = np.exp(reach * np.nan_to_num(stderr / (value if counts else value * (1 - value))))
+        low, high = (
+            value * f if counts else value * f / (1 - value + value * f)
+            for f in (1 / factor, factor)
+        )
+        half = reach * np.sqrt(stderr**2 + uncertainty.variance * value) * (1 if counts else np.nan)
+        return Prediction(
+            value.copy(),
+            stderr,
+            (low + 0 * stderr, high + 0 * stderr),
+            (np.maximum(value - half, 0.0), value + half),
+            level,
+        )
     # New rows without stated uncertainties are taken to be typical ones.
     typical = {
         name: np.full(len(value), np.median(v))

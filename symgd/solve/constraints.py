@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .curvature import EPS, Hessian
+from .curvature import EPS, Hessian, norm
 from .loop import Limits, Method, Run, Stop, descend
 from .objective import Array, Box, Local, Objective, Order
 from .path import Trace
 
 FEASIBLE = 1e-10  # the violation that counts as none, relative to the constraint's own scale
-_ROUNDS = 40
+_ROUNDS, _ROUND_STEPS = 40, 300
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,15 @@ class Constraints:
     def variation(self, points: Array, size: Array) -> Array:
         return np.column_stack([_variation(c, size) for c in self.at(points, Order.HESSIAN)])
 
+    def misses(self, excess: Array) -> Array:
+        return np.nan_to_num(np.where(self.equal, abs(excess), np.maximum(excess, 0.0)), nan=np.inf)
+
     def violation(self, excess: Array, scale: Array) -> Array:
-        missed = np.where(self.equal, abs(excess), np.maximum(excess, 0.0))
-        return np.nan_to_num(np.where(missed == 0, 0.0, missed / scale), nan=np.inf).max(axis=1)
+        misses = self.misses(excess)
+        return np.nan_to_num(np.where(misses == 0, 0.0, misses / scale), nan=np.inf).max(axis=1)
+
+    def values(self, points: Array) -> Array:
+        return np.column_stack([local.cost for local in self.at(points, Order.COST)])
 
 
 @dataclass(frozen=True)
@@ -85,17 +91,40 @@ class Augmented:
                 ]
         return total if hessian is None else total.with_curvature(Hessian(hessian))
 
-    def member(self, row: int) -> "Augmented":
-        return replace(self, multipliers=self.multipliers[[row]], penalties=self.penalties[[row]])
-
 
 @dataclass
 class Constrained:
+    """Where a batch of constrained descents stands."""
+
     run: Run  # its costs are those of `lagrangian`
-    lagrangian: Augmented
+    lagrangian: Augmented  # as it was for the latest descent
     multipliers: Array
-    violation: Array
+    penalties: Array
+    violation: Array  # the worst miss, relative to its constraint's terms
+    missed: Array  # all the misses together, as they are
+    lags: Array  # how far each constraint is from both holding and balancing its multiplier
+    setbacks: Array  # rounds in a row in which no lag has shrunk
     traces: list[Trace]
+
+    def advance(self, rows: Array, excess: Array, scale: Array, goal: float) -> Array:
+        """Move each multiplier by its constraint's force, and stiffen those that lag.
+
+        Returns which of these rows are done.
+        """
+        equal, penalties = self.lagrangian.constraints.equal, self.penalties[rows]
+        converged = self.run.stop[rows] != Stop.STEP_LIMIT
+        signed = np.where(equal, excess, np.maximum(excess, -self.multipliers[rows] / penalties))
+        self.multipliers[rows] = (self.multipliers[rows] + penalties * signed) * (signed == excess)
+        lags, before = abs(signed), self.lags[rows]
+        relative = np.where(lags == 0, 0.0, lags / scale)
+        slow = (lags > 0.02 * before) & (relative > 1e-13) & converged[:, None]
+        helped = ((lags < 0.8 * before) & (relative > goal)).any(axis=1)
+        self.penalties[rows], self.lags[rows] = np.where(slow, 10, 1) * penalties, lags
+        self.setbacks[rows] = np.where(helped, 0, self.setbacks[rows] + 1)
+        worst = relative.max(axis=1)
+        return converged & (
+            (worst <= goal) | (self.setbacks[rows] >= np.where(worst < 1e-12, 1, 8))
+        )
 
 
 def descend_within(
@@ -108,41 +137,18 @@ def descend_within(
     goal: float = 4 * EPS,
     warm: Constrained | None = None,
 ) -> Constrained:
-    """Descend, move each multiplier by its constraint's force, stiffen those that lag; repeat."""
-    points = box.clip(start).copy()
-    size = box.size(points)
-    excess, scale = constraints.measure(points, size)
-    swing = constraints.variation(points, size) + abs(excess)
-    steepness = _variation(objective(points, Order.HESSIAN), size)[:, None]
-    penalties = 30 * np.where(steepness > 0, steepness, 1.0) / np.where(swing > 0, swing, 1.0) ** 2
-    multipliers = np.zeros_like(excess)
-    if warm is not None:
-        multipliers, penalties = (
-            warm.multipliers.copy(),
-            np.minimum(warm.lagrangian.penalties, 1e3 * penalties),
-        )
-    lagrangian = Augmented(objective, constraints, multipliers.copy(), penalties.copy())
-    going = np.arange(len(points))
-    whole = Run(lagrangian(points, method.order, going), np.zeros_like(going), np.zeros_like(going))
-    found = Constrained(whole, lagrangian, multipliers, constraints.violation(excess, scale), [])
-    lags, setbacks = np.full_like(excess, np.inf), np.zeros_like(going)
-
+    """Rounds of descent on the augmented Lagrangian, until the constraints hold to `goal`."""
+    size, going = box.size(box.clip(start)), np.arange(len(start))
+    found = _begin(objective, constraints, box.clip(start), size, method.order, warm)
+    whole, lagrangian = found.run, found.lagrangian
     for _ in range(_ROUNDS):
-        lagrangian.multipliers[going], lagrangian.penalties[going] = (
-            multipliers[going],
-            penalties[going],
-        )
+        lagrangian.multipliers[going] = found.multipliers[going]
+        lagrangian.penalties[going] = found.penalties[going]
         trace = Trace() if len(start) == 1 else None
-        left = replace(limits, max_steps=max(limits.max_steps - whole.steps[going].min(), 0))
-        run = descend(
-            lagrangian,
-            points[going],
-            method,
-            box[going],
-            replace(left, max_steps=min(left.max_steps, 300)),
-            going,
-            trace,
+        left = replace(
+            limits, max_steps=min(limits.max_steps - whole.steps[going].min(), _ROUND_STEPS)
         )
+        run = descend(lagrangian, whole.end.point[going], method, box[going], left, going, trace)
         excess, scale = constraints.measure(run.end.point, size[going])
         violation = constraints.violation(excess, scale)
         # Along a curved constraint a run gets far only slowly, and never quite onto it.
@@ -152,37 +158,53 @@ def descend_within(
         # With too soft a penalty the cost wins, and carries the point far outside. Try again.
         escaped = violation > np.maximum(0.1, 1.5 * found.violation[going])
         escaped |= (run.stop == Stop.RAN_AWAY) & (violation > FEASIBLE)
-        penalties[going[escaped]] *= 10
+        found.penalties[going[escaped]] *= 10
 
         kept, rows = ~escaped, going[~escaped]
-        points[rows], found.violation[rows] = run.end.point[kept], violation[kept]
         whole.end[rows], whole.stop[rows] = run.end[kept], run.stop[kept]
         whole.steps[rows] += run.steps[kept]
+        found.violation[rows] = violation[kept]
+        found.missed[rows] = norm(constraints.misses(excess[kept]))
         found.traces += [trace] if trace and kept[0] else []
-        excess, scale = excess[kept], scale[kept]
-        lag = np.where(
-            constraints.equal, excess, np.maximum(excess, -multipliers[rows] / penalties[rows])
-        )
-        multipliers[rows] += penalties[rows] * lag
-        multipliers[rows] *= constraints.equal | (lag == excess)
-        relative = np.where(lag == 0, 0.0, abs(lag) / scale)
-        converged = run.stop[kept] != Stop.STEP_LIMIT
-        slow = (abs(lag) > 0.02 * lags[rows]) & (relative > 1e-13) & converged[:, None]
-        penalties[rows] *= np.where(slow, 10, 1)
-        helped = ((abs(lag) < 0.8 * lags[rows]) & (relative > goal)).any(axis=1)
-        setbacks[rows] = np.where(helped, 0, setbacks[rows] + 1)
-        lags[rows] = abs(lag)
-
-        worst = relative.max(axis=1)
-        done = converged & ((worst <= goal) | (setbacks[rows] >= np.where(worst < 1e-12, 1, 8)))
-        done |= ~np.isin(
-            run.stop[kept], (Stop.SETTLED, Stop.STUCK, Stop.STEP_LIMIT, Stop.TOLERANCE)
-        )
-        done |= whole.steps[rows] >= limits.max_steps
-        going = np.setdiff1d(going, rows[done])
+        done = found.advance(rows, excess[kept], scale[kept], goal)
+        done |= np.isin(whole.stop[rows], (Stop.RAN_AWAY, Stop.UNDEFINED, Stop.ASKED))
+        going = np.setdiff1d(going, rows[done | (whole.steps[rows] >= limits.max_steps)])
         if not len(going):
             break
     return found
+
+
+def _begin(
+    objective: Objective,
+    constraints: Constraints,
+    start: Array,
+    size: Array,
+    order: Order,
+    warm: Constrained | None,
+) -> Constrained:
+    """Penalties start at a size that makes each constraint some times stiffer than the cost."""
+    excess, scale = constraints.measure(start, size)
+    swing = constraints.variation(start, size) + abs(excess)
+    steepness = _variation(objective(start, Order.HESSIAN), size)[:, None]
+    penalties = 30 * np.where(steepness > 0, steepness, 1.0) / np.where(swing > 0, swing, 1.0) ** 2
+    multipliers, rows = np.zeros_like(excess), np.arange(len(start))
+    if warm is not None:
+        multipliers, penalties = (
+            warm.multipliers.copy(),
+            np.minimum(warm.penalties, 1e3 * penalties),
+        )
+    lagrangian = Augmented(objective, constraints, multipliers.copy(), penalties.copy())
+    return Constrained(
+        Run(lagrangian(start.copy(), order, rows), 0 * rows, 0 * rows),
+        lagrangian,
+        multipliers,
+        penalties,
+        constraints.violation(excess, scale),
+        norm(constraints.misses(excess)),
+        lags=np.full_like(excess, np.inf),
+        setbacks=0 * rows,
+        traces=[],
+    )
 
 
 def _variation(here: Local, size: Array) -> Array:

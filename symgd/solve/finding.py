@@ -28,7 +28,9 @@ class Verdict(StrEnum):
 class Finding:
     verdict: Verdict
     concerned: tuple[int, ...] = ()  # the variables that are undetermined, run away or still move
-    detail: str = ""  # "plateau", "corner", "degenerate", "tolerance", "undefined" or "asked"
+    # For an optimum: "corner", "degenerate", "edge" or "tolerance". For no finite one: "plateau" or
+    # "pole". For a run that did not finish: "undefined" or "asked".
+    detail: str = ""
     better: Array | None = None  # a lower point that came to light
 
 

@@ -192,16 +192,15 @@ def judge_at_tolerance(task: Task, point: Array, reach: Array) -> Finding:
     return replace(OPTIMUM, detail="tolerance") if finding.verdict.success else finding
 
 
-def look_ahead(task: Task, path: Path) -> Array | None:
-    """A lower point far along the way that a slow run was going, if there is one."""
+def look_ahead(task: Task, path: Path) -> Finding:
+    """Survey the way that a slow run was going or, if it has barely moved, the flattest way."""
     point, here = path.points[-1], best_curvature(task, path.points[-1])
     size = task.box.size(point)
-    heading = point - path.points[len(path.points) * 3 // 4 - 1]
-    if not heading.any() or not np.isfinite(here.cost[0]):
-        return None
     scale = _scale(abs(here.curvature.diagonal()[0]), size)
-    return (
-        Valley(task, here, size, size, here.noise[0], scale)
-        .survey(heading[None], scatter=False)
-        .better
-    )
+    heading = point - path.points[len(path.points) * 3 // 4 - 1]
+    if (abs(heading) < 1e-6 * size).all():
+        values, vectors = here.curvature.spectrum(scale[None])
+        if abs(values[0, 0]) > 1e-8:
+            return Finding(Verdict.STALLED)
+        heading = vectors[0, :, 0] / scale
+    return Valley(task, here, size, size, here.noise[0], scale).survey(heading[None], scatter=False)

@@ -73,7 +73,7 @@ def descend_batch(
     )
     ends = found.run.end.point
     costs = task.objective(ends, Order.COST).cost
-    return ends, np.where(found.violation < 1e-7, costs, 1e250 * (1 + found.violation))
+    return ends, np.where(found.violation < 1e-7, costs, 1e250 * np.minimum(found.missed, 1e50))
 
 
 def function_landscape(task: Task, scatter: Scatter, method: Method | None = None) -> Landscape:
@@ -83,8 +83,8 @@ def function_landscape(task: Task, scatter: Scatter, method: Method | None = Non
         costs = task.objective(points, Order.COST).cost
         if task.constraints is None:
             return costs
-        excess = np.stack([local.cost for local in task.constraints.at(points, Order.COST)], axis=1)
-        missed = np.where(task.constraints.equal, abs(excess), np.maximum(excess, 0.0))
+        excess = task.constraints.values(points)
+        missed = task.constraints.misses(excess)
         typical = np.nan_to_num(
             np.quantile(np.nan_to_num(abs(excess), nan=np.inf), 0.3, axis=0, method="lower")
         )

@@ -67,8 +67,10 @@ class Leg:
 
     def beats(self, other: Leg) -> bool:
         """Feasible before infeasible, then lower beyond rounding, then the better verdict."""
+        if self.violation and other.violation and self.constrained and other.constrained:
+            return bool(self.constrained.missed[0] < 0.999 * other.constrained.missed[0])
         if self.violation or other.violation:
-            return self.violation < other.violation
+            return not self.violation
         if not np.isfinite(other.cost):
             return bool(self.cost < other.cost or np.isnan(other.cost))
         margin = 1e-11 * abs(other.cost) + 64 * min(self.end.noise[0], other.end.noise[0])

@@ -47,7 +47,7 @@ def _ended_on(objective: Objective, leg: Leg) -> Leg:
 
 def judged(task: Task, leg: Leg, method: Method) -> Leg:
     finding = plain_finding(leg) or _finding(task, leg)
-    if finding.verdict is Verdict.STALLED and leg.stop is Stop.STEP_LIMIT:
+    if finding.verdict is Verdict.STALLED and leg.stop is Stop.STEP_LIMIT and not finding.detail:
         overshoots = isinstance(method, FixedRate) and _overshoots(leg, method)
         finding = replace(finding, verdict=Verdict.DIVERGED if overshoots else Verdict.STEP_LIMIT)
     return leg.found(finding)

@@ -58,6 +58,13 @@ class Objective(Protocol):
         """`groups` says which of several data sets each point belongs to."""
 
 
+def faults_of(objective: Objective, points: Array, order: Order) -> tuple[Local, set[str]]:
+    """An evaluation, and what went wrong in floating point on the way, in NumPy's words."""
+    faults: set[str] = set()
+    with np.errstate(all="call", call=lambda kind, _: faults.add(kind)):
+        return objective(points, order), faults
+
+
 @dataclass(frozen=True)
 class Box:
     """Bounds, for all members of a batch alike or with a row for each."""

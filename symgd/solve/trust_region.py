@@ -47,7 +47,7 @@ class TrustRegion:
         settled = (abs(step) <= least).all(axis=1)
         stuck = ~np.isfinite(gain)
         if blind.any():
-            settled |= full & (gain <= self.enough * here.noise)
+            settled |= full & (abs(gain) < self.enough * here.noise)
             no_better = np.where(full, gain >= 0.9 * state["last_gain"], state["rejected"])
             stuck |= blind & (no_better | (state["blind_steps"] >= _BLIND_STEPS))
         if self.bold:

@@ -12,7 +12,7 @@ import numpy as np
 
 from .finding import OPTIMUM, Finding, Verdict
 from .loop import Limits, Stop, descend
-from .objective import Array, Box, Local, Order
+from .objective import Array, Box, Local, Order, faults_of
 from .task import Task
 
 # Distances as fractions of the variable's size, uneven so as not to land on special values.
@@ -30,7 +30,7 @@ class _Side(NamedTuple):
     """What the floor does on one side, going outward."""
 
     lower: Array | None = None  # the point that it falls to
-    walled: bool = False  # it rises at once, or a bound is in the way
+    walled: bool = False  # it changes at once, or a bound is in the way
     gentle: bool = False  # it is level at first, then begins to rise very slowly
     changes: bool = False
     falling: bool = False  # its slope leads on, though the cost is too flat to show it
@@ -100,12 +100,14 @@ class Valley:
 
     def _along(self, pivot: int, involved: tuple[int, ...]) -> Finding:
         inward, outward = sides = self._sides(pivot, self.here.point[0])
+        stiffness = abs(self.here.curvature.diagonal()[0, pivot]) * self.size[pivot] ** 2
         for side in sides:
             if side.lower is not None:
+                if stiffness <= 1e3 * self.floor and not side.walled:  # level until far away
+                    return Finding(Verdict.STALLED, involved, "plateau", side.lower)
                 return Finding(Verdict.SADDLE, involved, better=side.lower)
         if inward.walled and outward.walled:
             return OPTIMUM
-        stiffness = abs(self.here.curvature.diagonal()[0, pivot]) * self.size[pivot] ** 2
         # A formula that has stopped depending on a variable has only faded, unless a corner
         # cut it off.
         faded = stiffness <= 1e3 * self.floor and not (inward.changes and outward.changes)
@@ -170,7 +172,7 @@ class Valley:
             last = first
             while last + 1 < len(excess) and excess[last + 1] < excess[last]:
                 last += 1
-            return _Side(lower=rungs.point[last])
+            return _Side(rungs.point[last], walled=distance[first] <= _NARROW)
         # The slope often shows what the cost is too flat to; noise does not rise in order.
         telling = [
             k for k in range(2, max(first + 1, 7)) if k < len(_NEAR) or within <= k < len(excess)
@@ -193,10 +195,10 @@ class Valley:
 
     def _sharp_slope(self, pivot: int) -> tuple[float, bool]:
         """The slope with no corner smoothed, and whether working it out left the range of floats."""
-        events: list[str] = []
-        with np.errstate(under="call", over="call", call=lambda kind, _: events.append(kind)):
-            here = (self.task.sharp or self.task.objective)(self.here.point, Order.GRADIENT)
-        return here.gradient[0, pivot], bool(events)
+        here, faults = faults_of(
+            self.task.sharp or self.task.objective, self.here.point, Order.GRADIENT
+        )
+        return here.gradient[0, pivot], bool(faults & {"underflow", "overflow"})
 
 
 def _pivoted(lines: Array) -> tuple[list[int], Array]:

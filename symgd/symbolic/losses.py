@@ -27,7 +27,6 @@ class Loss:
     tuning: float = 0.0  # the scale in standard deviations, for 95% efficiency on normal errors
     reading: str = ""  # a sentence for the report
     convex: bool = False  # smooth and convex in the signal, and defined for every value of it
-    link: Expr = SIGNAL  # for a likelihood, the expected value as a formula in the signal
 
     @cached_property
     def cornered(self) -> bool:
@@ -78,11 +77,8 @@ def read_loss(text: str, model: Expr, parameters: set[Expr]) -> tuple[Loss, Expr
         elif not _is_squashed(model, parameters):
             formula, prediction = _LOG_ODDS, Call("sigmoid", model)
             reading = "The right side is the log-odds of a 1."
-    link = {_LOG_POISSON: Call("exp", SIGNAL), _LOG_ODDS: Call("sigmoid", SIGNAL)}.get(
-        formula, SIGNAL
-    )
     convex = text in ("squares", "huber") or formula in (_LOG_POISSON, _LOG_ODDS)
-    return Loss(text, _formula(formula), kind, tuning, reading, convex, link), signal, prediction  # type: ignore[arg-type]
+    return Loss(text, _formula(formula), kind, tuning, reading, convex), signal, prediction  # type: ignore[arg-type]
 
 
 def _is_squashed(model: Expr, parameters: set[Expr]) -> bool:

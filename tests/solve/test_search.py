@@ -24,9 +24,8 @@ def test_a_search_is_repeatable_and_a_start_keeps_it_local():
     formula = "sin(5x) + (x - 2)^2/10"
     assert symgd.minimize(formula).to_dict() == symgd.minimize(formula).to_dict()
     assert symgd.minimize(formula, {"x": -4}).params["x"] < -3
-    assert (
-        symgd.minimize(formula, {"x": -4}, search="global").params == symgd.minimize(formula).params
-    )
+    everywhere = symgd.minimize(formula, {"x": -4}, search="global")
+    assert everywhere.params == pytest.approx(symgd.minimize(formula).params, rel=1e-15)
 
 
 def test_a_chain_of_thousands_is_solved_through_its_sparse_hessian():

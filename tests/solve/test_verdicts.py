@@ -28,6 +28,7 @@ import symgd
         ("sqrt((x - 1)^2 + (y - 2)^2) + x/2", {"x": 5, "y": 1}, [1, 2]),
         ("sqrt(x^2 + y^2) + (x - 3)^2 + (y - 4)^2", {"x": 0, "y": 0}, [2.7, 3.6]),
         ("sqrt(1 - x^2)", {"x": 0.5}, [1]),
+        ("(x - 1)^1.5 + x + (y - 2)^2", {"x": 3, "y": 7}, [1, 2]),
     ],
 )
 def test_auto_lands_on_the_optimum(formula, start, expected):

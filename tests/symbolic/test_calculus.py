@@ -17,7 +17,10 @@ SMOOTH = [
 
 def test_the_gradient_is_an_ordinary_sympy_expression():
     assert symgd.minimize("x^2 + sin(x)", {"x": 5}).gradient == {"x": 2 * x + sp.cos(x)}
-    assert symgd.derive("x^2*sin(x*y)").hessian["y", "x"] == sp.diff(x**2 * sp.sin(x * y), x, y)
+    assert (
+        symgd.derive("x^2*sin(x*y)").hessian["y", "x"]
+        == sp.diff(x**2 * sp.sin(x * y), x, y).expand()
+    )
 
 
 @pytest.mark.parametrize("name", SMOOTH)
