@@ -1,7 +1,7 @@
 """Numbers for reading: as many digits as mean something."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection
 from decimal import Decimal
 
 from sympy import Expr
@@ -20,7 +20,7 @@ def _tidied(text: str) -> Digits:
     return Digits(f"{mantissa}e{int(exponent)}" if exponent else mantissa.removesuffix("."))
 
 
-def aligned(values: Sequence[float], figures: int) -> list[Digits]:
+def aligned(values: Collection[float], figures: int) -> list[Digits]:
     """A column of a table, to one decimal place throughout if that leaves each value 3 figures."""
     sizes = [abs(value) for value in values if math.isfinite(value) and value] or [1.0]
     places = figures - 1 - math.floor(math.log10(max(sizes)))

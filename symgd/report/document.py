@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from sympy import Expr
 
@@ -11,8 +11,8 @@ class Digits(str):
     """Numbers as Python prints them, for a format to typeset with true minus signs and powers."""
 
 
-Inline = str | Expr
-Text = Sequence[Inline]  # words and short formulas, run together
+Inline: TypeAlias = str | Expr
+Text: TypeAlias = Sequence[Inline]  # words and short formulas, run together
 
 
 class Paragraph(NamedTuple):
@@ -75,9 +75,9 @@ def joined(items: Iterable[Text], most: int = 12, separator: str = ", ") -> list
     return [*text, f" and {len(items) - most:,} more"] if items[most:] else text
 
 
-def excerpt(count: int, head: int, tail: int) -> list[int | None]:
-    """The places to show of a long list, with None for the gap."""
-    if count <= head + tail + 1:
+def excerpt(count: int, most: int = 20, head: int = 6, tail: int = 2) -> list[int | None]:
+    """The places to show of a list: all of a short one, else its ends with None for the gap."""
+    if count <= most:
         return list(range(count))
     return [*range(head), None, *range(count - tail, count)]
 

@@ -21,6 +21,7 @@ MARKS = {
     "transpose": ("%sᵀ", "%s'", r"{%s}^{\top}"),
     "inverse": ("%s⁻¹", "inv(%s)", "{%s}^{-1}"),
     "norm": ("‖%s‖", "norm(%s)", r"\left\Vert %s\right\Vert "),
+    "cov": ("cov(%s)", "cov(%s)", r"\mathrm{cov}(%s)"),
     "tuple": ("(%s)", "(%s)", "(%s)"),
     "…": ("…", "...", r"\cdots "),
     "∞": ("∞", "inf", r"\infty "),

@@ -45,7 +45,9 @@ def check_output(
             raise InputError(f"Cannot write {path}: it is not an ordinary file. Give another name.")
     except OSError as error:
         raise _unwritable(path, error.strerror) from None
-    if not os.access(target.parent, os.W_OK | os.X_OK) or exists and not os.access(target, os.W_OK):
+    if not os.access(target.parent, os.W_OK | os.X_OK) or (
+        exists and not os.access(target, os.W_OK)
+    ):
         raise _unwritable(path, "Permission denied")
 
 

@@ -44,16 +44,15 @@ from ..symbolic.tree import (
 if TYPE_CHECKING:
     from ..derivation import Derivation
 
+_TAKEN = """
+    p g h row rows cost value gradient hessian range round zeros asarray float64 errstate
+    auto case char const default do double enum extern float goto inline int long register restrict
+    short signed sizeof static struct switch typedef union unsigned void volatile asm bool true
+    false typeof alignas alignof constexpr nullptr linux unix pow lround I
+"""
+_TEMPLATES = " ".join(f"{f.numpy} {f.c}" for f in (FUNCTIONS | INTERNAL).values())
 # Names that a user's name must not hide, in either language.
-_RESERVED = {
-    *keyword.kwlist,
-    *re.findall(r"\w+", " ".join(f"{f.numpy} {f.c}" for f in (FUNCTIONS | INTERNAL).values())),
-    *"p g h row rows cost value gradient hessian range round zeros asarray float64 errstate".split(),
-    *"auto case char const default do double enum extern float goto inline int long register".split(),
-    *"restrict short signed sizeof static struct switch typedef union unsigned void volatile".split(),
-    *"asm bool true false typeof alignas alignof constexpr nullptr linux unix pow lround".split(),
-}
-_PLAIN = re.compile(r"(?![istv][0-9]+$)(?!I$)[a-zA-Z][a-z0-9]*(_[a-z0-9]{1,4})?")
+_RESERVED = {*keyword.kwlist, *re.findall(r"\w+", _TAKEN + _TEMPLATES)}
 
 
 class Share(NamedTuple):
@@ -102,7 +101,7 @@ class Program:
         self.cost = rewrite(term, self._dot_as_sum)
         given = [*self._columns, *held]
         self._names = {
-            name: name if _PLAIN.fullmatch(name) and name not in _RESERVED else f"v{k}"
+            name: _identifier(name) or f"v{k}"
             for k, name in enumerate([*self.problem.parameters, *given])
         }
         self.arguments = [Argument(self._names[name], self._kind(name)) for name in given]
@@ -189,7 +188,7 @@ class Program:
         ids: Iterator[int],
         into: str = "",
     ) -> Iterator[str]:
-        """The statements inside `depth` loops. Each sum is worked out as far outside as it can be."""
+        """The statements inside `depth` loops. A sum is worked out as early as it can be."""
         sums, language = dict(sums), self.language
         for total in _outer_sums([share.amount for share in shares]):
             if total not in sums and all(_depth(node) < depth for node in walk([total])):
@@ -224,7 +223,8 @@ class Program:
     def _target(self, by: tuple[Expr, ...]) -> str:
         places = [self._place(variable) for variable in by]
         if len(places) == 2:
-            return self.language.hessian_cell.format(*places, self.layout.size)
+            row = f"({places[0]})" if " " in places[0] else places[0]
+            return self.language.hessian_cell.format(row, places[1], self.layout.size)
         return f"g[{places[0]}]" if places else "cost"
 
     def _place(self, variable: Expr) -> str:
@@ -263,6 +263,13 @@ class Program:
         if name in self._widths:
             return language.matrix_cell.format(spelt, self._place(variable), self._widths[name])
         return f"{'p' if name in self.layout.slices else spelt}[{self._place(variable)}]"
+
+
+def _identifier(name: str) -> str | None:
+    """The name itself where it is safe. Those in capitals could be macros of C."""
+    if not re.fullmatch(r"[a-zA-Z][a-z0-9]*(_[a-z0-9]{1,4})?", name):
+        return None
+    return f"{name}_" if name in _RESERVED or re.fullmatch("[istv][0-9]+", name) else name
 
 
 def _outer_sums(exprs: list[Expr]) -> list[Expr]:

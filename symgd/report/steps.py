@@ -71,12 +71,7 @@ class _Expansion:
         if is_linear(expr, [self._variable]) and not has_sum(expr):
             self._note(depth, "slope of a linear term")
             return self._derivatives(expr, self._variable)
-        if (
-            isinstance(expr, Times)
-            and len(varying) == 1
-            or isinstance(expr, Plus)
-            and not varying[1:]
-        ):
+        if isinstance(expr, Times | Plus) and not varying[1:]:
             # Constant factors and terms are not worth a line of their own.
             return rule(expr, lambda arg: self(arg, depth))
         if isinstance(expr, Times) and any(as_divisor(arg) is not None for arg in varying):

@@ -7,7 +7,7 @@ import pytest
 
 import symgd
 
-_CALLS = "sin cos exp tanh atan erf sigmoid softplus cbrt asinh".split()
+_CALLS = ["sin", "cos", "exp", "tanh", "atan", "erf", "sigmoid", "softplus", "cbrt", "asinh"]
 
 
 @pytest.fixture

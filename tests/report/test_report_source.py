@@ -51,8 +51,10 @@ def from_python(derivation, point, arguments, *_):
 
 def from_c(derivation, point, arguments, tool, folder):
     (folder / "f.c").write_text(derivation.to_c())
-    flags = "-std=c99 -pedantic -Wall -Werror -shared -fPIC f.c -o f.so -lm".split()
-    subprocess.run([tool("cc", "gcc", "clang"), *flags], cwd=folder, check=True)
+    flags = ["-std=c99", "-pedantic", "-Wall", "-Werror", "-shared", "-fPIC"]
+    subprocess.run(
+        [tool("cc", "gcc", "clang"), *flags, "f.c", "-o", "f.so", "-lm"], cwd=folder, check=True
+    )
     library = ctypes.CDLL(str(folder / "f.so"))
     library.value.restype = ctypes.c_double
     rows = [ctypes.c_long(derivation.problem.rows)] if derivation.problem.model else []

@@ -127,14 +127,14 @@ def test_a_value_is_rounded_to_the_second_figure_of_its_error(value, error, expe
 def test_a_fit_reports_its_uncertainty():
     # The slope is 1.9, the residuals' squares sum to 0.7, and t(0.975, 2) = 4.303.
     data = {"x": [0, 1, 2, 3, 4], "y": [1, 3, 4, 7, math.nan]}
-    text = flat(symgd.fit("y = m*x + c", data, derived="twice = 2*m"))
+    text = flat(symgd.fit("y = m*x + c", data, derived="both = m + c"))
     assert "n = 4" in text
     assert re.search("[Ll]eft out", text)
     assert "m 1.90 0.26 0.76 to 3.04" in text
     assert "m and c (-0.802)" in text
     assert "scaled by the residual variance (2 degrees of freedom)" in text
-    assert "σ_twice = σ_m |2|" in text or "σ_twice = 2 σ_m" in text
-    assert "twice is 3.80 ± 0.53" in text
+    assert "σ_both = sqrt(σ_m² + σ_c² + 2 cov(m, c))" in text
+    assert "both is 2.80 ± 0.32"  # its variance is 0.07 + 0.245 - 2*0.105 in text
 
 
 def test_parameters_without_an_error_say_why(decay):
@@ -174,6 +174,16 @@ def test_named_parts_put_back_give_the_formula():
         whole = re.sub(rf"\b{name}\b", f"({part})", whole)
     point = [0.3, 0.8]
     assert symgd.derive(whole.split("f = ")[1]).fun(point) == symgd.derive(formula).fun(point)
+
+
+def test_every_named_part_is_defined_below_the_equations_that_use_it(random_formula):
+    texts = [symgd.derive(random_formula(seed, 5)).to_text(width=70) for seed in range(12)]
+    blocks = [block for text in texts for block in text.split("\n\n") if "where" in block]
+    assert blocks
+    for block in blocks:
+        used, defined = re.findall(r"u\d+", block), re.findall(r"^ +(u\d+) =", block, re.M)
+        assert set(used) == set(defined) or "JSON" in block
+        assert all(used.count(name) > 1 for name in defined)
 
 
 def test_huge_problems_are_summarised():

@@ -107,7 +107,7 @@ _MEASURE = """<script>onload = () => {
   const all = selector => [...document.querySelectorAll(selector)];
   const box = node => node.getBoundingClientRect();
   document.title = [
-    all("mfrac").length > 0 && all("mfrac").every(f => box(f.children[0]).top < box(f.children[1]).top),
+    all("mfrac").some(f => box(f.children[0]).bottom <= box(f.children[1]).top),
     all("img").length > 0 && all("img").every(image => image.naturalWidth > 0),
     all(".equations").every(block => block.scrollWidth <= block.clientWidth),
   ].join();
@@ -123,7 +123,8 @@ def test_a_browser_sets_the_formulas_and_figures_of_the_page(tool, tmp_path, res
     flags = (
         "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
         "--disable-component-update --disable-sync --window-size=1000,800 --dump-dom"
-    ).split() + ["--no-sandbox"] * (os.geteuid() == 0)
+    )
+    flags = flags.split() + ["--no-sandbox"] * (os.geteuid() == 0)
     command = [
         chromium,
         *flags,

@@ -34,7 +34,7 @@ class _C(Language):
     row_addition = "{} += ({})/rows;"
     cell = "{}[row]"
     matrix_cell = "{0}[row*{2} + {1}]"
-    hessian_cell = "h[({0})*{2} + {1}]"
+    hessian_cell = "h[{0}*{2} + {1}]"
     as_real = "((double){})"
     as_whole = "lround({})"
 

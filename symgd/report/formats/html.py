@@ -17,6 +17,7 @@ from ..notation.tex import WebTeX
 from ..sections import compose
 from . import Style
 
+_EMS = 44  # on a line
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -63,7 +64,7 @@ def fragment(result: Any) -> str:
 
 
 def _article(document: Document, pictures: list[str]) -> str:
-    layout = Layout(_MathML(document.names), _MathML.room, document.names)
+    layout = Layout(_MathML(document.names), _EMS, document.names)
     sheet = files(__package__).joinpath("report.css").read_text("utf-8")
     parts = ['<div class="symgd">', f"<style>\n{sheet}</style>"]
     for section in document.sections:
@@ -109,8 +110,8 @@ def _row(row: Row, layout: Layout) -> str:
 
 def _math(tex: str, display: bool = False) -> str:
     """A display stays inline, to share a baseline with its neighbours."""
-    markup = convert(tex, display="block" if display else "inline") if tex else ""
-    return markup.replace('display="block"', 'displaystyle="true"', 1)
+    markup = convert(tex.replace(r"\sum_", r"\sum\limits_") if display else tex) if tex else ""
+    return markup.replace("<math ", '<math displaystyle="true" ', 1) if display else markup
 
 
 def _text(text: Text, layout: Layout) -> str:

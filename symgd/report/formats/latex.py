@@ -10,6 +10,7 @@ from ..notation.tex_text import ems, escaped
 from ..sections import compose
 from . import Style
 
+_PAGE_EMS, _COLUMN_EMS = 42, 34  # the line of our own page, and of a plain article
 _PACKAGES = r"\usepackage{amsmath,booktabs,longtable}"
 _PAGE = r"""\documentclass[11pt,a4paper,fleqn]{article}
 \usepackage[margin=22mm]{geometry}
@@ -30,7 +31,9 @@ _PAGE = r"""\documentclass[11pt,a4paper,fleqn]{article}
 
 def render(result: Any, style: Style) -> str:
     document = compose(result, style.trace, style.explain)
-    layout = Layout(TeX(document.names), TeX.room, document.names)
+    layout = Layout(
+        TeX(document.names), _PAGE_EMS if style.standalone else _COLUMN_EMS, document.names
+    )
     parts = []
     for section in document.sections:
         parts.append(rf"\subsection*{{{escaped(section.title)}}}")
@@ -88,7 +91,7 @@ def _table(table: Table, layout: Layout) -> str:
         for column in zip(*cells, strict=True)
     ]
     slices = []
-    for columns in in_slices(widths, layout.room + 6):
+    for columns in in_slices(widths, layout.room + 2):
         header, *rows = (" & ".join(row[k] for k in columns) + r" \\" for row in cells)
         sides = "".join("r" if table.is_numeric(k) else "l" for k in columns)
         top = [rf"\begin{{longtable}}{{@{{}}{sides}@{{}}}}", r"\toprule", header, r"\midrule"]

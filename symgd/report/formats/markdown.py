@@ -13,13 +13,14 @@ from ..notation.tex import WebTeX
 from ..sections import compose
 from . import Style
 
+_EMS = 44  # on a line
 # Signs that are markup anywhere, those that make a link, and those that begin a list.
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|$~#@]|:(?=\S)|(?<=www)\.|^[-+=](?![0-9])|(?<=^[0-9])[.)](?= )")
 
 
 def render(result: Any, style: Style) -> str:
     document = compose(result, style.trace, style.explain)
-    layout = Layout(WebTeX(document.names), WebTeX.room, document.names)
+    layout = Layout(WebTeX(document.names), _EMS, document.names)
     parts = []
     for section in document.sections:
         parts.append(f"### {_inline(section.title, layout)}")

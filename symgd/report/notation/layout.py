@@ -16,18 +16,21 @@ from ...symbolic.tree import (
     Plus,
     Power,
     Times,
+    fold,
     is_call,
+    leaves,
     rewrite,
     size,
     substitute,
     walk,
 )
 from ..document import Line, Text, equation
-from ..marks import DOTS, Mark
+from ..marks import DOTS, Mark, Slope
 from .base import Notation
 
 _MOST_TERMS = 30  # of one sum or product; a longer one shows only its ends
 _MOST_PARTS = 30  # defined below one set of equations
+_SMALL = 6  # nodes of a part that is hardly worth a name
 _NEVER_FITS = 300  # nodes; sparing the attempt matters, as shared parts can be vast written out
 
 
@@ -48,25 +51,30 @@ class Layout:
         letter = next((c for c in "uvwqz" if not any(name[:1] == c for name in taken)), "part")
         self._unused = (sp.Symbol(f"{letter}{k}") for k in count(1) if f"{letter}{k}" not in taken)
         self._names: dict[Expr, Expr] = {}
-        self._undefined: list[Expr] = []
+        self._shown: set[Expr] = set()  # the symbols in the equations at hand
         self._indent = notation.width(notation.relation(":=") + " + ")
 
     def rows(self, lines: list[Line]) -> list[Row]:
         lefts = [line.left for line in lines if self._is_short(line.left)]
         margin = max(self._width(left) for left in [sp.Symbol("u100"), *lefts])
         room = self.room - margin - self._indent
+        self._shown = set()
         rows = [row for line in lines for row in self._rows(line, room)]
-        if self._undefined:
-            rows.append(Row("", self.notation.words("where")))
-        for _ in range(_MOST_PARTS):
-            if self._undefined:
-                part = self._undefined.pop(0)
-                rows += self._rows(equation(self._names[part], part), room)
-        if self._undefined:
-            rows.append(Row("", self.notation.words("and so on; the JSON format has it in full")))
-        while self._undefined:
-            del self._names[self._undefined.pop()]
+        if used := {part: name for part, name in self._names.items() if name in self._shown}:
+            # A name that one line needs stands on all, so that they can be compared.
+            self._shown = set()
+            rows = [row for line in lines for row in self._rows(_renamed(line, used), room)]
+            rows += [Row("", self.notation.words("where")), *self._definitions(room)]
         return rows
+
+    def _definitions(self, room: float) -> Iterator[Row]:
+        defined: set[Expr] = set()
+        while parts := [p for p, name in self._names.items() if name in self._shown - defined]:
+            if len(defined) == _MOST_PARTS:
+                yield Row("", self.notation.words("and so on; the JSON format has it in full"))
+                return
+            defined.add(self._names[parts[0]])
+            yield from self._rows(equation(self._names[parts[0]], parts[0]), room)
 
     def _is_short(self, left: Expr | None) -> bool:
         return left is not None and self._fits(left, 0.42 * self.room)
@@ -90,6 +98,7 @@ class Layout:
                 else:
                     rows.append(Row("", chunk.lstrip(), continues=place > 0))
         rows[0] = rows[0]._replace(left=self.notation(line.left) if short else "")
+        self._shown.update(*(leaves(part) for part in line.note if not isinstance(part, str)))
         note = self.notation.note_scale * self.notation.width(self.notation.text(line.note))
         if line.note and self.notation.width(rows[-1].right) + note > room:
             rows.append(Row("", ""))
@@ -109,36 +118,57 @@ class Layout:
 
     def _shortened(self, expr: Expr, room: float) -> Expr:
         while not self._fits(expr, room):
-            if (part := self._part_to_name(expr)) is not None:
-                expr = substitute(expr, {part: self._name(part)})
-            elif chains := [node for node in walk([expr]) if _regroups(node)]:
-                chain = max(chains, key=size)
+            part = self._part_to_name(expr)
+            chain = max(filter(_regroups, walk([expr])), key=lambda c: len(c.args), default=None)
+            # Many small factors are better named together than one by one.
+            if chain is not None and (part is None or size(part) <= _SMALL < len(chain.args)):
                 half = len(chain.args) // 2
                 rest = self._name(chain.func(*chain.args[half:]))
                 expr = substitute(expr, {chain: chain.func(*chain.args[:half], rest)})
+            elif part is not None:
+                expr = substitute(expr, {part: self._name(part)})
             else:
                 break
+        self._shown |= leaves(expr)
         return expr
 
     def _part_to_name(self, expr: Expr) -> Expr | None:
         """A part that has a name already, or else is repeated, or else fills brackets."""
         nodes = list(walk([expr], lambda node: isinstance(node, Entry)))
-        uses = Counter(arg for node in nodes for arg in node.args)
+        uses = Counter([expr])
+        for node in reversed(nodes):
+            for arg in node.args:
+                uses[arg] += uses[node]
         enclosed = {arg for node in nodes if isinstance(node, Call | Power) for arg in node.args}
 
-        def merit(part: Expr) -> tuple[bool, ...]:
-            worthwhile = size(part) > 6
+        # What a derivation has still to do should stay in view.
+        pending = fold([expr], lambda node, args: isinstance(node, Slope) or any(args))
+
+        def merit(part: Expr) -> tuple[int, ...]:
+            saving = (uses[part] - 1) * size(part)
             bracketed = isinstance(part, Plus) or part in enclosed
-            return part in self._names, worthwhile, uses[part] > 1, bracketed
+            return (
+                size(part) > _SMALL,
+                not pending[part],
+                part in self._names,
+                saving,
+                bracketed,
+                size(part),
+            )
 
         parts = [node for node in nodes[:-1] if _can_be_named(node)]
-        return max(parts, key=lambda part: (merit(part), size(part)), default=None)
+        return max(parts, key=merit, default=None)
 
     def _name(self, part: Expr) -> Expr:
         if part not in self._names:
             self._names[part] = next(self._unused)
-            self._undefined.append(part)
         return self._names[part]
+
+
+def _renamed(line: Line, names: dict[Expr, Expr]) -> Line:
+    links = [(relation, substitute(expr, names)) for relation, expr in line.links]
+    note = [part if isinstance(part, str) else substitute(part, names) for part in line.note]
+    return Line(line.left, links, note)
 
 
 def _abridged(node: Expr) -> Expr:

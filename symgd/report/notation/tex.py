@@ -29,7 +29,6 @@ class TeX(Notation):
 
     column = 2
     note_scale = 0.65
-    room = 36.0  # ems on a line
     relations = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne"}  # noqa: RUF012
     stroke = "/"
     before_operator = " "  # TeX itself leaves a thin space there
@@ -191,11 +190,17 @@ class TeX(Notation):
 class WebTeX(TeX):
     """For MathJax on GitHub, which refuses some commands and reads `<` and `|` as its own."""
 
-    room = 42.0
     relations = TeX.relations | {"<": r"\lt", ">": r"\gt"}
     escapes = {c: "\\" + c for c in "%&#{}_$ "} | {
-        **{"\\": r"\backslash ", "<": r"{\lt}", ">": r"{\gt}", "|": r"\vert ", "~": r"{\sim}"},
-        **{"^": r"{\wedge}", "'": r"\text{'}", "`": r"\text{'}", "-": r"\text{-}"},
+        "\\": r"\backslash ",
+        "<": r"{\lt}",
+        ">": r"{\gt}",
+        "|": r"\vert ",
+        "~": r"{\sim}",
+        "^": r"{\wedge}",
+        "'": r"\text{'}",
+        "`": r"\text{'}",
+        "-": r"\text{-}",
     }
 
     def words(self, text: str) -> str:

@@ -11,17 +11,21 @@ GREEK_TEX = {
     letter: rf"\mathrm{{{_AS_LATIN[letter]}}}" if letter in _AS_LATIN else rf"\{name} "
     for letter, name in GREEK.items()
 } | {"ε": r"\varepsilon ", "µ": r"\mu "}
-_MATH = GREEK_TEX | {
-    **{"²": "^2", "³": "^3", "°": r"^\circ", "±": r"\pm", "×": r"\times", "·": r"\cdot"},
-    **{"−": "-", "∞": r"\infty", "≤": r"\le", "≥": r"\ge", "$": r"\$"},
-}
+_SIGNS = r"^2 ^3 ^\circ \pm \times \cdot - \infty \le \ge \$"
+_MATH = GREEK_TEX | dict(zip("²³°±×·−∞≤≥$", _SIGNS.split(), strict=True))
 _TEXT = {
     **{c: rf"\ensuremath{{{tex.strip()}}}" for c, tex in _MATH.items()},
     **{c: "\\" + c for c in "%&#{}_"},
     **{c: f"{{{c}}}" for c in "[]*"},  # after a line break they would be its options
     **{c: rf"\texttt{{\char{ord(c)}}}" for c in '"~^'},
-    **{"\\": r"\textbackslash{}", "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
-    **{"`": r"\texttt{\char18}", "…": r"\dots{}", "–": "--", "—": "---"},
+    "\\": r"\textbackslash{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\texttt{\char18}",
+    "…": r"\dots{}",
+    "–": "--",
+    "—": "---",
     **{c: c for c in "ßæÆœŒøØłŁ"},
 }
 _ACCENTS = dict(
@@ -41,7 +45,7 @@ def escaped(text: str) -> str:
 def _character(c: str) -> str:
     if c in _TEXT or c.isascii():
         return _TEXT.get(c, c)
-    base, *accents = unicodedata.normalize("NFD", c)
+    base, *accents = list(unicodedata.normalize("NFD", c))
     if base.isascii() and base.isalpha() and "".join(accents) in _ACCENTS:
         return rf"\{_ACCENTS[accents[0]]}{{{base}}}"
     return rf"\ensuremath{{\langle}}U+{ord(c):04X}\ensuremath{{\rangle}}"
@@ -55,11 +59,12 @@ _EMS = {
     **dict.fromkeys([*"()[],.:ijlt", r"\left", r"\right", r"\vert"], 0.4),
     **dict.fromkeys([*"mwMW%", r"\sqrt", r"\quad", "&"], 1.0),
     **dict.fromkeys("0123456789", 0.5),
-    **{r"\,": 0.17, r"\sum": 1.7, "": 0.1},
+    r"\,": 0.17,
+    r"\sum": 1.7,
+    "": 0.1,
 }
-OPERATORS = (
-    "sin cos tan cot sec csc sinh cosh tanh coth arcsin arccos arctan exp ln min max".split()
-)
+_OPERATORS = "sin cos tan cot sec csc sinh cosh tanh coth arcsin arccos arctan exp ln min max"
+OPERATORS = _OPERATORS.split()  # the functions that TeX has a command for
 _EMS |= {"\\" + name: 0.5 * len(name) + 0.2 for name in [*OPERATORS, "log"]}
 
 

@@ -29,7 +29,7 @@ def compose(result: Any, trace: bool, explain: bool) -> Document:
 def _sections(
     result: Any, first: Any, subject: Subject, trace: bool, explain: bool
 ) -> list[Section | None]:
-    sections = [reading.problem(subject), derivatives.gradient(subject)]
+    sections: list[Section | None] = [reading.problem(subject), derivatives.gradient(subject)]
     if explain or result.kind == "derivation":
         sections.insert(1, derivatives.rule_by_rule(subject))
         sections += [

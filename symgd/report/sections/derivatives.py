@@ -81,7 +81,7 @@ def _matrices(subject: Subject) -> dict[Expr, Expr]:
 
 
 def _in_matrices(subject: Subject, row: Expr) -> Expr:
-    """All rows at once. A matrix's row as a factor is dropped, for the caller to put Xᵀ in front."""
+    """All rows at once. A factor xᵢ is dropped, for the caller to put Xᵀ in front."""
     matrices = _matrices(subject)
     products = {dot: Times(matrices[x], w) for dot, (w, x) in _dots(subject).items()}
 

@@ -11,7 +11,7 @@ import sympy as sp
 from sympy import Expr
 
 from ...symbolic.printing import to_text
-from ...symbolic.tree import TWO, Call, Power, substitute, variables
+from ...symbolic.tree import TWO, Power, substitute, variables
 from ..digits import digits, to_error
 from ..document import (
     Block,
@@ -21,11 +21,13 @@ from ..document import (
     Inline,
     Section,
     Text,
+    counted,
     equation,
     joined,
     paragraph,
     table,
 )
+from ..marks import Mark
 from .subject import Subject, valued
 
 if TYPE_CHECKING:
@@ -54,21 +56,19 @@ def with_errors(
 
 def _facts(subject: Subject, fit: FitResult) -> Iterator[tuple[str, Text]]:
     found = fit.statistics
-    measures = [
-        (Power(sp.Symbol("R"), TWO), found.r_squared, 6),
-        (sp.Symbol("AIC"), found.aic, 6),
-        (sp.Symbol("BIC"), found.bic, 6),
-    ]
+    measures = {
+        Power(sp.Symbol("R"), TWO): found.r_squared,
+        sp.Symbol("AIC"): found.aic,
+        sp.Symbol("BIC"): found.bic,
+    }
     quality: list[Text] = [[valued(subject.cost, fit.cost, 7)]]
     if found.residual_std is not None:
         quality.append(["residual s.d. ", digits(found.residual_std, 4)])
-    yield (
-        "Fit",
-        joined(quality + [[valued(*measure)] for measure in measures if measure[1] is not None]),
-    )
+    quality += [[valued(name, value, 6)] for name, value in measures.items() if value is not None]
+    yield "Fit", joined(quality)
     if found.reduced_chi_squared is not None and found.p_value is not None:
         chi = valued(Power(sp.Symbol("χ"), TWO), fit.rss, 5)
-        freedom = f" on {found.degrees_of_freedom:,} degrees of freedom (reduced "
+        freedom = f" on {counted(found.degrees_of_freedom, 'degree')} of freedom (reduced "
         reduced = digits(found.reduced_chi_squared, 3)
         yield "Test", [chi, freedom, reduced, "), ", valued(sp.Symbol("p"), found.p_value, 2)]
     yield "Correlated", _correlations(subject, fit)
@@ -88,7 +88,7 @@ def _correlations(subject: Subject, fit: FitResult) -> Text:
 
 def plus_minus(value: float, error: float) -> Digits:
     shown_error, shown = to_error(error, value)
-    return Digits(f"{shown} ± {shown_error}") if np.isfinite(error) else shown
+    return Digits(f"{shown} ± {shown_error}") if np.isfinite(error) else digits(value, 5)
 
 
 def derived(fit: FitResult, with_values: bool = True) -> Section | None:
@@ -108,7 +108,7 @@ def derived(fit: FitResult, with_values: bool = True) -> Section | None:
 def _with_covariances(quantity: Quantity) -> Expr:
     named = {to_text(v).strip("`"): v for v in variables(quantity.expr)}
     pairs = {
-        sp.Symbol(f"cov_{a}_{b}"): Call("cov", named[a], named[b])
+        sp.Symbol(f"cov_{a}_{b}"): Mark("cov", named[a], named[b])
         for a, b in permutations(named, 2)
     }
     return substitute(quantity.error_expr, pairs)

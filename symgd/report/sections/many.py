@@ -1,5 +1,6 @@
 """Several results in one table: a fit for each group, or a run for each rate or method."""
 
+import re
 from collections import Counter
 from itertools import islice
 from typing import Any
@@ -38,16 +39,13 @@ def findings(subject: Subject, results: Any) -> list[Section | None]:
 
     names = [*subject.places[:COLUMNS], *map(sp.Symbol, quantities)]
     header = [results.label, *names, subject.cost, "Rows" if by_group else "Steps", "Verdict"]
-    shown = excerpt(len(runs), 25 if len(runs) <= 31 else 10, 5)
+    shown = excerpt(len(runs), most=30, head=10, tail=5)
     blocks: list[Block] = [table(header, (None if k is None else row(k) for k in shown))]
     if len(shown) < len(runs) or subject.places[COLUMNS:]:
         blocks.append(paragraph("This is part of the table. The CSV format has all of it."))
-    if has_errors and (sound := next((run for run in runs if run.success), None)):
-        alike = subject.options.shared or all(run.rows == sound.rows for run in runs[:40])
-        method = sound.uncertainty.method  # its count of degrees of freedom is one group's
-        blocks.append(
-            paragraph(method if alike or " (" not in method else method.split(" (")[0] + ".")
-        )
+    if has_errors and (sound := next((run for run in runs if run.verdict == "optimum"), None)):
+        # Its count of degrees of freedom would be that of one group only.
+        blocks.append(paragraph(re.sub(r" \(.*\)", "", sound.uncertainty.method)))
     doubtful = [k for k, run in enumerate(runs) if run.verdict != "optimum"]
     for k in doubtful[:_DETAILED]:
         blocks.append(paragraph(f"{results.label} {_key(keys[k])}: {runs[k].message}"))
@@ -61,7 +59,7 @@ def findings(subject: Subject, results: Any) -> list[Section | None]:
 
 
 def _key(key: Any) -> str:
-    return digits(key) if isinstance(key, float) else str(key)
+    return digits(key, 15) if isinstance(key, float) else str(key)
 
 
 def steps(subject: Subject, results: Any) -> list[Section]:

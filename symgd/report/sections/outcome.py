@@ -36,9 +36,7 @@ def findings(subject: Subject, run: Any) -> list[Section | None]:
     blocks: list[Block] = [paragraph(run.message)]
     remarks = dict.fromkeys(run.undetermined, "undetermined")
     remarks |= dict.fromkeys(run.active_bounds, "on its bound")
-    labels, shown = run.compiled.layout.labels, excerpt(len(run.point), 16, 3)
-    if len(shown) < len(labels):
-        shown = excerpt(len(run.point), 6, 2)
+    labels, shown = run.compiled.layout.labels, excerpt(len(run.point))
     has_errors = run.kind == "fit" and run.reports_errors and run.success
     if has_errors and np.isfinite(run.errors).any():
         blocks += estimates.with_errors(subject, run, shown, remarks)
@@ -80,7 +78,7 @@ def _limits(subject: Subject, run: Result) -> Section | None:
         subject.cost,
         " changes as the right side rises.",
     )
-    shown = (None if k is None else rows[k] for k in excerpt(len(rows), 16, 3))
+    shown = (None if k is None else rows[k] for k in excerpt(len(rows)))
     return Section(
         "Constraints and bounds",
         [table(["Limit", "State", "", "Multiplier"], shown), paragraph(*meaning)],
@@ -133,9 +131,8 @@ def steps(subject: Subject, run: Result, title: str = "Steps") -> Section:
         map(subject.partial, places) if each else [Mark("norm", Mark("gradient", subject.cost))]
     )
 
-    count = len(path.steps)
-    shown = excerpt(count, 200 if count <= 211 else 40, 10)
-    path = path.rows([k for k in shown if k is not None])
+    shown = excerpt(len(path.steps), most=201, head=40, tail=10)
+    path = path.rows(np.array([k for k in shown if k is not None]))
     gradients = path.gradients.T if each else [np.linalg.norm(path.gradients, axis=1)]
     columns = [
         *(aligned(values, 8) for values in (*path.points.T[:COLUMNS], path.costs)),

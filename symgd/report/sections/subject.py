@@ -96,11 +96,10 @@ class Subject:
     def partial(self, *variables: Expr) -> Expr:
         return Slope(self.sign, self.cost, *variables)
 
-    def shown(self, head: int = 6) -> list[str]:
+    def shown(self) -> list[str]:
         """The parameters that get a formula each: all, or of very many the first and the last."""
         names = self.problem.parameters
-        places = excerpt(len(names), head if len(names) > 2 * head else 2 * head, 1)
-        return [names[k] for k in places if k is not None]
+        return [names[k] for k in excerpt(len(names), most=12, tail=1) if k is not None]
 
     def for_row(self, expr: Expr) -> Expr:
         """With the index of a row on each column."""
@@ -138,7 +137,7 @@ def valued(name: Expr, value: float, figures: int = 10) -> Expr:
 
 def as_tuple(items: Iterable[Expr]) -> Expr:
     listed = list(items)
-    return Mark("tuple", *(DOTS if k is None else listed[k] for k in excerpt(len(listed), 3, 1)))
+    return Mark("tuple", *(DOTS if k is None else listed[k] for k in excerpt(len(listed), 5, 3, 1)))
 
 
 def _spelling(name: str) -> str:
