@@ -1,4 +1,5 @@
 import math
+import pickle
 import re
 
 import numpy as np
@@ -43,6 +44,11 @@ def test_the_printed_first_step_works_out_to_the_step_that_was_taken(verb, metho
     worked_out = symgd.derive(f"{arithmetic} + x").fun([0])
     assert worked_out == pytest.approx(result.params["x"], rel=1e-6)
     assert float(stated) == pytest.approx(result.params["x"], rel=1e-6)
+
+
+def test_a_pickled_result_gives_the_same_report(results):
+    for result in results.values():
+        assert flat(pickle.loads(pickle.dumps(result)), explain=True) == flat(result, explain=True)
 
 
 def test_to_maximize_is_to_climb():

@@ -3,6 +3,7 @@
 import sympy as sp
 from sympy import Expr
 
+from ...evaluate.blocks import InMemory
 from ...symbolic.algebra import add, multiply, negative
 from ...symbolic.calculus import differentiate, differentiate_entrywise
 from ...symbolic.grammar import negated
@@ -54,7 +55,8 @@ def normal_equations(subject: Subject) -> Section | None:
 
     lines = [equation(_sum(list(map(symbolic, row, moving))), symbolic(row[-1])) for row in system]
     blocks: list[Block] = [paragraph(opening), Equations(lines)]
-    if (fit := subject.fit) and fit.groups == 1 and fit.dataset.arrays is not None:
+    fit = subject.fit
+    if fit and isinstance(fit.source, InMemory) and fit.source.rows == fit.dataset.rows:
         point = fit.layout.flat({}, 0.0, "start")
         sums = [[numeral(fit.dataset.rows * fit.mean(e, point)) for e in row] for row in system]
         lines = [equation(_sum(list(map(multiply, row, moving))), row[-1]) for row in sums]
