@@ -8,6 +8,7 @@ import numpy as np
 
 from .constraints import descend_within
 from .finding import OPTIMUM, Verdict
+from .finishing import last_step
 from .judge import fits_confirmed
 from .landscapes import descend_batch
 from .leg import Leg
@@ -15,7 +16,7 @@ from .loop import Limits, Run, Stop, descend
 from .objective import Array, Box, Order
 from .path import Path, Trace
 from .search import Pool
-from .settle import last_step, settle
+from .settle import settle
 from .task import Task
 
 Explore = Callable[[], Pool]
