@@ -144,9 +144,7 @@ def many_fits(model, groups=10_000):
         return judged(model, x, y, np.transpose(values)[:, :, None])
 
     def ours():
-        return score(
-            [[*fit.params.values()] for fit in fresh_fit(formula, data, start, by="run").values()]
-        )
+        return score(np.transpose([*fresh_fit(formula, data, start, by="run").params.values()]))
 
     peers = {
         "a loop over curve_fit": lambda: score(

@@ -67,11 +67,24 @@ def _springs(x):
     ] + load * np.exp(x)
 
 
+def _string(x):
+    gaps, load = np.diff(x), 1e-5 * np.sin(np.arange(1, 5001) / 500)
+    lengths = np.sqrt(1 + gaps**2)
+    gradient = load - np.diff(gaps / lengths, prepend=0, append=0)
+    gradient[[0, -1]] += 2 * x[[0, -1]]
+    return lengths.sum() + x[0] ** 2 + x[-1] ** 2 + load @ x, gradient
+
+
 CHAINS = {
     "springs": (
         "sum((x[i+1] - x[i])^2 + (x[i+1] - x[i])^4, i = 1..4999) + x[1]^2 + x[1]^4"
         " + x[5000]^2 + x[5000]^4 + 1e-6*sum(exp(x[i]), i = 1..5000)",
         _springs,
+    ),
+    "a loaded string": (
+        "sum(sqrt(1 + (x[i+1] - x[i])^2), i = 1..4999) + x[1]^2 + x[5000]^2"
+        " + 1e-5*sum(x[i]*sin(i/500), i = 1..5000)",
+        _string,
     ),
     "Rosenbrock": (
         "sum(100*(x[i+1] - x[i]^2)^2 + (1 - x[i])^2, i = 1..4999)",

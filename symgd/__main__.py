@@ -1,3 +1,12 @@
+import gc
+
 from .cli import main
 
-main()
+
+def run() -> None:
+    gc.freeze()  # spares the collector SymPy's many objects, which is a tenth of a short run
+    main()
+
+
+if __name__ == "__main__":
+    run()

@@ -72,13 +72,10 @@ class FitResult(Result):
         )
 
     def _known_root(self) -> Array | None:
-        curvature = self._last_curvature()
+        curvature = self.outcome.leg.end.curvature
         if self.compiled.model.loss.kind != "squares" or not isinstance(curvature, Factor):
             return None
         return curvature.data[0] * np.sqrt(self.rows / 2)
-
-    def _last_curvature(self) -> Any:
-        return self.outcome.leg.end.curvature
 
     @property
     def reports_errors(self) -> bool:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from .analysis.uncertainty import Pooled, shared_information
+from .analysis.uncertainty import Pooled, information, shared_information
 from .evaluate.fit import Fit
 from .evaluate.tied import Ties
 from .fit_results import FitResult
@@ -20,7 +21,7 @@ from .running import Plan
 from .solve.auto import Batch, Outcome
 from .solve.finding import OPTIMUM, Verdict
 from .solve.leg import Leg
-from .solve.objective import Order
+from .solve.objective import Array, Local, Order
 from .solve.path import Path
 
 R = TypeVar("R", bound=Result)
@@ -99,12 +100,44 @@ class GroupFits(_Results[FitResult]):
 
     kind = "groups"
 
-    def __init__(self, fit: Fit, results: list[FitResult]) -> None:
+    def __init__(
+        self,
+        fit: Fit,
+        options: Options,
+        made: dict[int, FitResult],
+        batch: _Confirmed | None = None,
+    ) -> None:
         assert fit.dataset.groups is not None
-        super().__init__(
-            dict(zip(fit.dataset.groups.labels, results, strict=True)), results[0].options.by or ""
+        self.compiled, self.problem, self.options, self.label = (
+            fit,
+            fit.problem,
+            options,
+            options.by or "",
         )
-        self.compiled = fit
+        self._made, self._batch = made, batch
+        self._results = dict(zip(fit.dataset.groups.labels, range(fit.groups), strict=True))  # type: ignore[arg-type]
+
+    def __getitem__(self, key: Any) -> FitResult:
+        group: Any = self._results[key]
+        if group not in self._made and self._batch is not None:
+            self._made[group] = _Member(self._batch, group)
+        return self._made[group]
+
+    @cached_property
+    def params(self) -> dict[str, Array]:
+        """Each parameter's value in every group, in the order of the keys."""
+        points = (
+            np.empty((len(self), self.compiled.layout.size))
+            if self._batch is None
+            else self._batch.end.point.copy()
+        )
+        for group, result in self._made.items():
+            points[group] = result.point
+        layout = self.compiled.layout
+        return {
+            name: points[:, part if layout.by_name[name].count else part.start]
+            for name, part in layout.slices.items()
+        }
 
     @property
     def shared(self) -> dict[str, Any]:
@@ -134,27 +167,17 @@ class GroupFits(_Results[FitResult]):
     def of(
         cls, fit: Fit, options: Options, plan: Plan, outcomes: Batch | list[Outcome]
     ) -> GroupFits:
-        count = fit.meter.evaluations
-        if isinstance(outcomes, list):
-            return cls(
-                fit,
-                [
-                    FitResult(fit.group(k), options, plan, outcome, count)
-                    for k, outcome in enumerate(outcomes)
-                ],
-            )
-        shared = {
-            "whole": fit,
-            "batch": outcomes,
-            "options": options,
-            "plan": plan,
-            "problem": fit.problem,
-        }
-        apart = {
+        apart = dict(enumerate(outcomes)) if isinstance(outcomes, list) else outcomes.apart
+        made = {
             k: FitResult(fit.group(k), options, plan, outcome, outcome.leg.steps + 1)
-            for k, outcome in outcomes.apart.items()
+            for k, outcome in apart.items()
         }
-        return cls(fit, [apart[k] if k in apart else _Member(shared, k) for k in range(fit.groups)])
+        return cls(
+            fit,
+            options,
+            made,
+            None if isinstance(outcomes, list) else _Confirmed(fit, options, plan, outcomes),
+        )
 
     @classmethod
     def tied(cls, fit: Fit, options: Options, plan: Plan, leg: Leg, ties: Ties) -> GroupFits:
@@ -178,37 +201,60 @@ class GroupFits(_Results[FitResult]):
         pooled = Pooled(sum(result.rss for result in results), fit.source.rows - len(leg.point))
         for result, root in zip(results, shared_information(fit, ties, points), strict=True):
             result.uncertainty = replace(result.uncertainty, known_root=root, pooled=pooled)
-        return cls(fit, results)
+        return cls(fit, options, dict(enumerate(results)))
+
+
+@dataclass
+class _Confirmed:
+    """What the groups that one batch confirmed have in common."""
+
+    fit: Fit
+    options: Options
+    plan: Plan
+    batch: Batch
+
+    @property
+    def end(self) -> Local:
+        return self.batch.polish[-1]
+
+    @cached_property
+    def roots(self) -> Array:
+        return information(self.fit, self.end.point, np.arange(self.fit.groups))
 
 
 class _Member(FitResult):
-    """A group that the batch confirmed. Of thousands, most are never looked at, so all is lazy."""
+    """One of those groups. Of thousands, most are never looked at, so all of it is lazy."""
 
     finding = OPTIMUM
 
-    def __init__(self, shared: dict[str, Any], group: int) -> None:
-        self._shared, self._group = shared, group
+    def __init__(self, whole: _Confirmed, group: int) -> None:
+        self._whole, self._group = whole, group
+        self.options, self.plan, self.problem = whole.options, whole.plan, whole.fit.problem
+        self.point, self.cost = whole.end.point[group], float(whole.end.cost[group])
 
-    options = property(lambda self: self._shared["options"])
-    plan = property(lambda self: self._shared["plan"])
-    problem = property(lambda self: self._shared["problem"])
-    point = property(lambda self: self._shared["batch"].points[self._group])
-    cost = property(lambda self: float(self._shared["batch"].run.end.cost[self._group]))
-    steps = property(lambda self: int(self._shared["batch"].run.steps[self._group]) + 1)
-    evaluations = steps
+    @cached_property
+    def steps(self) -> int:  # type: ignore[override]
+        moves = sum(
+            (a.point[self._group] != b.point[self._group]).any()
+            for a, b in pairwise(self._whole.batch.polish)
+        )
+        return int(self._whole.batch.run.steps[self._group] + moves)
+
+    @property
+    def evaluations(self) -> int:  # type: ignore[override]
+        return self.steps + 1
 
     @cached_property
     def params(self) -> dict[str, Any]:
-        variables = self._shared["whole"].variables
-        return variables.free.named(self.point) | variables.fixed()
+        return self._whole.fit.variables.named(self.point)
 
     @cached_property
     def compiled(self) -> Fit:  # type: ignore[override]
-        return self._shared["whole"].group(self._group)
+        return self._whole.fit.group(self._group)
 
     @cached_property
     def outcome(self) -> Outcome:  # type: ignore[override]
-        return self._shared["batch"].outcome(self._group)
+        return self._whole.batch.outcome(self._group)
 
-    def _last_curvature(self) -> Any:
-        return self._shared["batch"].run.end.curvature[[self._group]]
+    def _known_root(self) -> Array:
+        return self._whole.roots[self._group]

@@ -105,7 +105,7 @@ class Result(Formulas, Reportable):
     @cached_property
     def params(self) -> dict[str, Any]:
         """Every parameter, the fixed ones last."""
-        return self.compiled.layout.named(self.point + 0.0) | self.compiled.variables.fixed()
+        return self.compiled.variables.named(self.point)
 
     @property
     def verdict(self) -> Verdict:

@@ -144,7 +144,7 @@ def run(
         ):
             batches = compiled.mini_batches(options.batch_size, np.random.default_rng(options.seed))
             # On small data the history can afford the cost of all rows.
-            cheap = not compiled.task.dear or options.tol is not None
+            cheap = compiled.source.rows * len(first) < 200_000 or options.tol is not None
             method, stand_in = replace(method, batches=batches), None if cheap else batches
         stepper = stepper_for(compiled, method) if plan.limits.max_steps > 500 else None
     starts = np.tile(first, (len(plan.singly()), 1))
@@ -196,7 +196,7 @@ def run_groups(
         return solve_groups(
             fit.task,
             starts,
-            lambda group, end: run(fit.group(group), plan, local, starts[group])[0],
+            lambda group: run(fit.group(group), plan, local, starts[group])[0],
             plan.limits,
         )
     if fit.problem.constraints:

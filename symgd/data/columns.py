@@ -185,6 +185,9 @@ class Labels:
             changes[1:] = values[1:] != values[:-1]
         starts = np.flatnonzero(changes)
         firsts = values[starts].tolist()
+        if values.dtype.kind in "iu":  # whole numbers are never missing, and need no looking at
+            codes = [self.codes.setdefault(label, len(self.codes)) for label in firsts]
+            return np.repeat(np.array(codes, float), np.diff(starts, append=len(values)))
         try:
             code = {label: self._code(label) for label in dict.fromkeys(firsts)}
         except TypeError:

@@ -15,7 +15,7 @@ from ..data import Dataset
 
 Array = np.ndarray
 Columns = dict[str, Array]
-BLOCK = 32_768  # rows times points
+BLOCK = 49_152  # rows times points
 _MATRIX_BLOCK = 1_500_000  # numbers of a matrix
 _THREADED = 6  # blocks, from which threads pay for themselves
 
@@ -24,13 +24,16 @@ class Block(NamedTuple):
     members: Any  # which points of the batch it serves
     columns: Columns  # each with rows along its first axis or, for groups, its second
     length: int
+    across: bool = False  # whether memory runs across the groups, not along their rows
     present: Array | None = None  # for groups of unequal size, which rows are real
 
 
 class Work(Protocol):
     """What to do with blocks. It is sent to workers, so it has to pickle."""
 
-    count: int  # the points of the batch
+    @property
+    def count(self) -> int:
+        """The points of the batch."""
 
     def __call__(self, block: Block) -> Any:
         """The totals of one block, with a row for each of its members."""
@@ -58,7 +61,7 @@ class InMemory:
         return cls(columns, len(next(iter(columns.values()))))
 
     def run(self, work: Work, groups: Array | None) -> tuple[Any, Any]:
-        room = _room(self.columns)
+        room, threads = _room(self.columns)
         if work.count * self.rows <= room:
             return work(Block(slice(None), self.columns, self.rows)), self.rows
         length = min(self.rows, room)
@@ -70,8 +73,7 @@ class InMemory:
             ]
             for k in range(0, work.count, together)
         ]
-        # The products with a matrix are threaded by BLAS already.
-        return _run(work, jobs, threads=room == BLOCK), self.rows
+        return _run(work, jobs, threads), self.rows
 
     def _block(self, members: slice, rows: slice) -> Block:
         return Block(
@@ -93,41 +95,57 @@ class Grouped:
     def firsts(self) -> Array:
         return np.cumsum(self.sizes) - self.sizes
 
+    @cached_property
+    def _side_by_side(self) -> Columns:
+        """For many short groups of one size, each column as a table of (rows, groups)."""
+        length = self.sizes[0]
+        if (
+            length**2 > BLOCK
+            or (self.sizes != length).any()
+            or any(v.ndim > 1 for v in self.columns.values())
+        ):
+            return {}
+        return {name: values.reshape(-1, length).T.copy() for name, values in self.columns.items()}
+
     def run(self, work: Work, groups: Array | None) -> tuple[Any, Any]:
         groups = np.zeros(work.count, int) if groups is None else groups
         sizes, firsts = self.sizes[groups], self.firsts[groups]
-        equal = bool((self.sizes == self.sizes[0]).all())
 
         def block(members: Array, rows: Array) -> Block:
-            if equal and len(rows) == self.sizes[0]:
-                tables = {
-                    name: v.reshape(-1, len(rows), *v.shape[1:]) for name, v in self.columns.items()
-                }
+            if self._side_by_side and len(members) > 1:
+                chosen = groups[members]
                 return Block(
                     members,
-                    {name: table.take(groups[members], axis=0) for name, table in tables.items()},
+                    {
+                        name: table.take(chosen, axis=1).T
+                        for name, table in self._side_by_side.items()
+                    },
                     len(rows),
+                    True,
                 )
-            present = rows < sizes[members, None]
+            # NumPy's loops should run along the longer side.
+            across = len(members) > len(rows)
+            present = np.asarray(rows < sizes[members, None], order="F" if across else "C")
             places = firsts[members, None] + rows * present
             return Block(
                 members,
                 {name: values[places] for name, values in self.columns.items()},
                 len(rows),
+                across,
                 present,
             )
 
-        room, order, jobs = _room(self.columns), np.argsort(-sizes, kind="stable"), []
+        (room, threads), order, jobs = _room(self.columns), np.argsort(-sizes, kind="stable"), []
         while len(order):
             longest = int(sizes[order[0]])
-            members, order = np.split(order, [max(1, room // longest)])
+            members, order = order[: max(1, room // longest)], order[max(1, room // longest) :]
             jobs.append(
                 [
                     partial(block, members, np.arange(at, min(at + room, longest)))
                     for at in range(0, longest, room)
                 ]
             )
-        return _run(work, jobs, threads=room == BLOCK), sizes
+        return _run(work, jobs, threads), sizes
 
     def group(self, group: int) -> InMemory:
         first = self.firsts[group]
@@ -168,9 +186,12 @@ def _merge_parts(work: Work, first: Any, second: Any) -> Any:
         return work.merge(first, second)
 
 
-def _room(columns: Columns) -> int:
+def _room(columns: Columns) -> tuple[int, bool]:
+    """Rows times points for a block, and whether our threads should share the blocks out."""
     width = sum(values.shape[1] for values in columns.values() if values.ndim > 1)
-    return max(256, min(BLOCK, _MATRIX_BLOCK // width)) if width else BLOCK
+    if width > 8:  # BLAS has threads of its own for the products with a matrix
+        return min(BLOCK, max(_MATRIX_BLOCK // width, 512)), False
+    return BLOCK, True
 
 
 def _run(work: Work, jobs: list[list[Callable[[], Block]]], threads: bool) -> Any:

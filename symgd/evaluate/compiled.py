@@ -52,8 +52,10 @@ class Variables:
     def prepared(self, expr: Expr) -> Expr:
         return _prepared(expr, self.numbers)
 
-    def fixed(self) -> dict[str, Any]:
-        return dict(self.numbers) | (self.held.named(self.held_values) if self.held.spans else {})
+    def named(self, point: Array) -> dict[str, Any]:
+        """Every parameter, the fixed ones last."""
+        values = self.free.named(point + 0.0) | dict(self.numbers)
+        return values | self.held.named(self.held_values) if self.held.spans else values
 
 
 @lru_cache(maxsize=256)

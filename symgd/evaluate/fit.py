@@ -12,6 +12,7 @@ from sympy import Expr
 
 from ..data import Dataset
 from ..errors import InputError
+from ..solve.curvature import EPS
 from ..solve.objective import Array, Local, Order
 from ..solve.task import Task
 from ..symbolic.algebra import multiply, subtract
@@ -28,7 +29,7 @@ from .layout import Layout, Span
 from .rows import SQUARE, Rows, row_formula, weight_of
 
 _SAMPLED = 60_000  # rows, from which a fit first converges on a sample
-_DEAR = 200_000  # rows times parameters, from which every pass counts
+_DEAR = 1_400_000  # rows times parameters, from which every pass counts
 _PICKLED_BYTES = 2**28
 _HAS_EXTENDED = np.finfo(np.longdouble).eps < np.finfo(float).eps
 
@@ -170,7 +171,7 @@ class Fit(Compiled):
                 bend=smooth.bend,
             )
 
-        sampled = self.sampled
+        sampled, dear = self.sampled, self.source.rows * size >= _DEAR
         return Task(
             self.metered(rows, self.is_whole and self.groups == 1),
             self.box,
@@ -180,7 +181,11 @@ class Fit(Compiled):
             is_fit=True,
             linear=linear if self.loss is SQUARE else linear[:0],
             convex=len(linear) == size and self.model.loss.convex,
-            dear=self.source.rows * size >= _DEAR,
+            dear=dear,
+            # About a thirtieth of a standard error, or less where no evaluation will check it.
+            near=min(1e-3 * self.groups / self.source.rows, 1e-7 if dear else 1e-5)
+            if self.loss is SQUARE
+            else EPS,
             sample=sampled.task if sampled else None,
             bend=sampled.task.bend if sampled else rows.bend,
             precise=(lambda: self.metered(replace(rows, dtype=np.longdouble)))
@@ -191,7 +196,7 @@ class Fit(Compiled):
     @cached_property
     def sampled(self) -> Fit | None:
         """The same fit on far fewer rows, if there are very many."""
-        count = max(8192, 20 * self.layout.size)
+        count = max(min(self.source.rows // 32, 32_768), 8192, 20 * self.layout.size)
         if self.groups > 1 or self.source.rows < max(_SAMPLED, 3 * count):
             return None
         return self.on(InMemory.of(self.sample(count)))
@@ -203,6 +208,8 @@ class Fit(Compiled):
     def refuse_bad_observations(self) -> None:
         """The left side must have a value on every row, and one that the loss can take."""
         model, point = self.model, np.ones(self.layout.size)
+        if not model.left.args and model.loss.kind != "likelihood":
+            return
         left, whole = (
             self.row(model.left),
             self if self.groups == 1 else self.on(InMemory.of(self.sample(self.source.rows))),
@@ -262,7 +269,7 @@ class Fit(Compiled):
             Block(slice(None), columns, count),
         )
         value, *slopes = work.outputs(rows.formula.residuals, block)
-        return np.broadcast_to(value, (1, count))[0], -work.jacobian(slopes, (1, count), block)[0].T
+        return np.broadcast_to(value, (1, count))[0], -work.stacked(slopes, (1, count), block)[0].T
 
     def value(self, expr: Expr, point: Array, columns: Columns) -> Array:
         """The same without derivatives."""

@@ -17,11 +17,13 @@ from ..symbolic.tree import (
     ONE,
     TWO,
     Call,
+    Numeral,
     Plus,
     Power,
     Times,
     exact,
     fold,
+    is_call,
     leaves,
     substitute,
     walk,
@@ -119,6 +121,11 @@ def _lowered(exprs: Sequence[Expr], arrays: frozenset[Expr]) -> list[Expr]:
         if isinstance(node, Power) and args[1].is_Integer and 2 <= abs(args[1].p) <= 16:
             raised = whole_power(args[0], abs(args[1].p))
             return raised if args[1].p > 0 else Power(raised, MINUS_ONE)
+        if is_call(node, "sin", "cos") and not arrays.isdisjoint(leaves(node)):
+            # NumPy's tangent is vectorised where its sine and cosine are not, and one gives both.
+            half = Call("tan", Times(Numeral("0.5"), args[0]))
+            ratio = Plus(Times(TWO, Power(Plus(ONE, Power(half, TWO)), MINUS_ONE)))
+            return Times(half, ratio) if node.name == "sin" else Plus(ratio, MINUS_ONE)
         if isinstance(node, Times):
             long = [arg for arg in args if not arrays.isdisjoint(leaves(arg))]
             short = [arg for arg in args if arrays.isdisjoint(leaves(arg))]

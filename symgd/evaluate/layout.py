@@ -45,6 +45,10 @@ class Layout:
         return {span.name: span for span in self.spans}
 
     @cached_property
+    def all_single(self) -> bool:
+        return not any(span.count for span in self.spans)
+
+    @cached_property
     def size(self) -> int:
         return sum(span.count or 1 for span in self.spans)
 
@@ -73,7 +77,7 @@ class Layout:
         )
 
     def named(self, vector: Array) -> dict[str, Any]:
-        if len(vector) == len(self.spans) and not any(span.count for span in self.spans):
+        if self.all_single:
             return dict(zip(self.slices, vector.tolist(), strict=True))
         return {
             name: vector[part].copy() if self.by_name[name].count else float(vector[part.start])

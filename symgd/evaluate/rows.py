@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 from sympy import Expr
 
-from ..solve.curvature import EPS, Factor, Hessian
+from ..solve.curvature import EPS, Factor, Hessian, cholesky
 from ..solve.objective import Array, Local, Order
 from ..symbolic.algebra import add, multiply, negative, subtract
 from ..symbolic.calculus import Derivatives, rounding
@@ -22,6 +22,7 @@ from .layout import Layout
 from .terms import tamed
 
 SQUARE = Power(SIGNAL, TWO)
+_FEW = 9  # parameters, up to which dot products beat a matrix product
 _SMALL = 40_000  # numbers in the Jacobians of a batch, up to which QR costs next to nothing
 
 
@@ -175,15 +176,20 @@ class Pass:
             return self._bend(block, shape)
         if formula.squares and self.order == Order.GAUSS_NEWTON:
             residual, *slopes = self.outputs(formula.residuals, block)
-            residual, rows = _filled(residual, shape, block), self.jacobian(slopes, shape, block)
-            gradient = -2 * (rows @ residual[:, :, None])[:, :, 0]
-            return Totals(np.vecdot(residual, residual), None, gradient, self._squared(rows))
+            rows = self.stacked([*slopes, residual], shape, block)
+            if not self.by_qr:
+                products = _products(rows)
+                return Totals(
+                    products[:, -1, -1], None, -2 * products[:, -1, :-1], products[:, :-1, :-1]
+                )
+            along = np.vecdot(rows, rows[:, -1:])
+            return Totals(along[:, -1], None, -2 * along[:, :-1], _triangle(rows[:, :-1]))
         loss, noise, pull, weight, *slopes = self.outputs(formula.slopes, block)
         gradient = np.zeros((shape[0], len(self.moving)), self.inputs.dtype)
         for slot, slope in zip(formula.moving, slopes, strict=True):
             share = _filled(pull * slope, shape, block)
             across = (
-                (share[:, None] @ _matrix(block, slot))[:, 0]
+                _times(share, _matrix(block, slot))
                 if slot.matrix
                 else share.sum(axis=1, keepdims=True)
             )
@@ -191,7 +197,8 @@ class Pass:
         square = None
         if self.order == Order.GAUSS_NEWTON:
             root = np.sqrt(weight / 2)
-            square = self._squared(self.jacobian([root * slope for slope in slopes], shape, block))
+            rows = self.stacked([root * slope for slope in slopes], shape, block)
+            square = _triangle(rows) if self.by_qr else _products(rows)
         return Totals(_summed(loss, shape, block), _summed(noise, shape, block), gradient, square)
 
     def outputs(self, compiled: Kernel, block: Block) -> list[Any]:
@@ -199,9 +206,9 @@ class Pass:
         columns = [block.columns[column.name] for column in formula.columns]
         if inputs.dtype != float:
             columns = [column.astype(inputs.dtype) for column in columns]
-        scalars = inputs[0] if len(inputs) == 1 else inputs.T[:, :, None]
+        scalars = inputs[0] if len(inputs) == 1 else np.ascontiguousarray(inputs.T)[:, :, None]
         slots = [
-            (_matrix(block, slot) @ inputs[:, slot.places, None])[:, :, 0]
+            _times(inputs[:, slot.places], _matrix(block, slot).mT)
             if slot.matrix
             else scalars[slot.places.start]
             for slot in (*formula.moving, *formula.held)
@@ -209,30 +216,34 @@ class Pass:
         function = compiled.careful if self.careful else compiled.quick
         return function(*slots, *columns)
 
-    def jacobian(self, slopes: list[Any], shape: tuple[int, int], block: Block) -> Array:
-        """As (points, parameters, rows)."""
-        moving = self.formula.moving
-        if len(moving) == len(self.moving) and not any(slot.matrix for slot in moving):
-            rows = np.empty((shape[0], len(moving), shape[1]), self.inputs.dtype)
-            for k, slope in enumerate(slopes):
-                rows[:, k] = slope
+    def stacked(self, values: list[Any], shape: tuple[int, int], block: Block) -> Array:
+        """The slope of each slot, then any further values, as (points, parameters, rows)."""
+        moving, dtype, (count, length) = self.formula.moving, self.inputs.dtype, shape
+        size = len(self.moving) + len(values) - len(moving)
+        if size == len(values) and not any(slot.matrix for slot in moving):
+            rows = (
+                np.empty((size, length, count), dtype).transpose(2, 0, 1)
+                if block.across
+                else np.empty((count, size, length), dtype)
+            )
+            for k, value in enumerate(values):
+                rows[:, k] = value
         else:
-            rows = np.zeros((*shape, len(self.moving)), self.inputs.dtype)
-            for slot, slope in zip(moving, slopes, strict=True):
-                slope = np.broadcast_to(slope, shape)[:, :, None]
-                rows[:, :, self._part(slot)] += (
-                    slope * _matrix(block, slot) if slot.matrix else slope
+            rows = np.zeros((count, length, size), dtype).mT
+            for slot, slope in zip(moving, values, strict=False):
+                slope = np.broadcast_to(slope, shape)[:, None]
+                rows[:, self._part(slot)] += (
+                    slope * _matrix(block, slot).mT if slot.matrix else slope
                 )
-            rows = rows.mT
-        return rows if block.present is None else rows * block.present[:, None]
+            for k, value in enumerate(values[len(moving) :], len(self.moving)):
+                rows[:, k] = value
+        if block.present is not None:
+            rows *= block.present[:, None]
+        return rows
 
     def _part(self, slot: Slot) -> slice:
         first = int(self.moving.searchsorted(slot.places.start))
         return slice(first, first + slot.places.stop - slot.places.start)
-
-    def _squared(self, rows: Array) -> Array:
-        rows = rows.astype(float, copy=False)
-        return _triangle(rows.mT) if self.by_qr else rows @ rows.mT
 
     def _bend(self, block: Block, shape: tuple[int, int]) -> Totals:
         _, *values = self.outputs(self.formula.second, block)
@@ -253,13 +264,15 @@ class Pass:
         merged = Totals(*(a if a is None else a + b for a, b in zip(first, second, strict=True)))  # type: ignore[arg-type]
         if self.by_qr:
             return merged._replace(
-                square=_triangle(np.concatenate([first.square, second.square], axis=1))
+                square=_triangle(np.concatenate([first.square, second.square], axis=1).mT)
             )
         return merged
 
     def gather(self, totals: list[tuple[Any, Totals]]) -> Totals:
+        # For a long batch of small totals, NumPy's loops are quickest along the batch.
+        order: Any = "F" if self.count > len(self.moving) else "C"
         whole = [
-            None if p is None else np.empty((self.count, *p.shape[1:]), p.dtype)
+            None if p is None else np.empty((self.count, *p.shape[1:]), p.dtype, order)
             for p in totals[0][1]
         ]
         for members, parts in totals:
@@ -271,6 +284,11 @@ class Pass:
 
 def _matrix(block: Block, slot: Slot) -> Array:
     return np.asarray(block.columns[slot.matrix or ""], float)
+
+
+def _times(vectors: Array, matrices: Array) -> Array:
+    """Each point's vector times the matrix, or times its own group's."""
+    return vectors @ matrices if matrices.ndim == 2 else (vectors[:, None] @ matrices)[:, 0]
 
 
 def _filled(values: Any, shape: tuple[int, int], block: Block) -> Array:
@@ -286,7 +304,27 @@ def _summed(values: Any, shape: tuple[int, int], block: Block) -> Array:
     return _filled(values, shape, block).sum(axis=1)
 
 
-def _triangle(tall: Array) -> Array:
+def _products(rows: Array) -> Array:
+    """The dot product of every pair of rows, by whichever routine is quickest for the shape.
+
+    `np.dot` lets other threads run, which `@` does not when its result is small.
+    """
+    count, size, _ = rows.shape
+    if size > _FEW:
+        return np.dot(rows[0], rows[0].T)[None] if count == 1 else rows @ rows.mT
+    products = np.empty((count, size, size), rows.dtype, "F")
+    for k in range(size):
+        first = max(min(k, size - 2), 0)  # for one row alone, BLAS would start threads of its own
+        if count == 1:
+            found = np.dot(rows[0, first:], rows[0, k])
+        else:
+            found = np.einsum("bil,bl->bi", rows[:, first:], rows[:, k])
+        products[:, k, first:] = products[:, first:, k] = found
+    return products
+
+
+def _triangle(wide: Array) -> Array:
+    tall = wide.mT.astype(float, copy=False)
     count, rows, size = tall.shape
     if rows < size:
         tall = np.concatenate([tall, np.zeros((count, size - rows, size))], axis=1)
@@ -313,7 +351,9 @@ class Rows:
             hessian = here.curvature.dense() + self.bend(points, groups)
             return replace(here, curvature=Hessian(hessian))
         small = len(points) * len(self.moving) * self.source.rows <= _SMALL
-        by_qr = order == Order.GAUSS_NEWTON and (small or self.ill_conditioned)
+        by_qr = order == Order.GAUSS_NEWTON and (
+            small or self.ill_conditioned or self.dtype is not float
+        )
         (cost, noise, gradient, square), rows = self._totals(points, order, groups, by_qr)
         cost = np.asarray(cost / rows, float)
         if gradient is None:
@@ -385,11 +425,8 @@ class Rows:
         scaled = gram / unit[:, :, None] / unit[:, None, :]
         diagonal = np.arange(len(self.moving))
         scaled[:, diagonal, diagonal] = 1 + 32 * EPS * len(diagonal)
-        try:
-            root = np.linalg.cholesky(scaled, upper=True)
-            lost = root[:, diagonal, diagonal].min(axis=1) < 1e-4
-        except np.linalg.LinAlgError:
-            root, lost = scaled, np.ones(len(gram), bool)
+        root = cholesky(scaled)
+        lost = ~(root.diagonal(axis1=1, axis2=2) >= 1e-4).all(axis=1)
         root = root * size[:, None, :]
         if lost.any():
             self.ill_conditioned = len(points) == 1

@@ -6,14 +6,13 @@ from typing import Literal
 
 import numpy as np
 
+from .confirm import polish
 from .constraints import descend_within
 from .finding import OPTIMUM, Verdict
-from .finishing import last_step
-from .judge import fits_confirmed
 from .landscapes import descend_batch
 from .leg import Leg
 from .loop import Limits, Run, Stop, descend
-from .objective import Array, Box, Order
+from .objective import Array, Box, Local, Order
 from .path import Path, Trace
 from .search import Pool
 from .settle import settle
@@ -22,6 +21,7 @@ from .task import Task
 Explore = Callable[[], Pool]
 Search = Literal["local", "global"] | None
 _MOST_MINIMA = 50
+_BATCH_STEPS = 60
 
 
 @dataclass(frozen=True)
@@ -147,35 +147,38 @@ class Batch:
     box: Box
     run: Run
     trace: Trace
-    points: Array
+    polish: list[Local]  # the last is where each group ended, unless it is apart
     apart: dict[int, Outcome]
 
     def outcome(self, group: int) -> Outcome:
-        if group in self.apart:
-            return self.apart[group]
-        leg = Leg.of(Task(None, self.box), self.run, self.trace, group)
-        last = leg.path.rows(slice(-1, None))
-        return Outcome(
-            replace(
-                leg,
-                path=leg.path.then(
-                    Path(last.steps, self.points[[group]], last.costs, last.gradients)
-                ),
-                finding=OPTIMUM,
-            )
-        )
+        leg = Leg.of(Task(None, self.box), self.run, self.trace, group)  # type: ignore[arg-type]
+        path = leg.path.then(Path.along(self.polish, group))
+        return Outcome(replace(leg, path=path, end=self.polish[-1][[group]], finding=OPTIMUM))
 
 
 def solve_groups(
-    task: Task, starts: Array, alone: Callable[[int, Array], Outcome], limits: Limits
+    task: Task, starts: Array, alone: Callable[[int], Outcome], limits: Limits
 ) -> Batch:
-    """One fit per group, as one batch. `alone` takes a group that is not plainly done, and its end."""
+    """One fit per group, as one batch. `alone` takes each group that is not plainly done."""
     groups, trace = np.arange(len(starts)), Trace()
-    batched = replace(limits, max_steps=min(limits.max_steps, 100) * (task.constraints is None))
-    run = descend(task.objective, starts, task.method, task.box, batched, groups, trace)
-    done = fits_confirmed(task, run.end, groups) & (task.constraints is None)
-    points = last_step(task, run.end)
-    apart = {int(group): alone(int(group), run.end.point[group]) for group in groups[~done]}
-    for group, outcome in apart.items():
-        points[group] = outcome.leg.point
-    return Batch(task.box, run, trace, points, apart)
+    together = (
+        task.constraints is None and limits.tol is None and limits.max_steps > _BATCH_STEPS + 10
+    )
+    batched = Limits(_BATCH_STEPS * together)
+    run = descend(
+        task.objective,
+        starts,
+        replace(task.method, near=task.near),
+        task.box,
+        batched,
+        groups,
+        trace,
+    )
+    sure, points = polish(task, run.end, groups)
+    return Batch(
+        task.box,
+        run,
+        trace,
+        points,
+        {group: alone(group) for group in groups[~(sure & together)].tolist()},
+    )

@@ -310,11 +310,30 @@ def _general(pattern: Pattern, entries: Array) -> Solver | None:
     return factor.solve if positive else None
 
 
+def _are_many(matrices: Array) -> bool:
+    """Whether arithmetic across the batch beats a LAPACK call for each small matrix."""
+    return len(matrices) >= 20 * matrices.shape[1]
+
+
+def cholesky(matrices: Array) -> Array:
+    """Upper triangular roots, with NaN where a matrix is not positive."""
+    if not _are_many(matrices):
+        try:
+            return np.linalg.cholesky(matrices, upper=True)
+        except np.linalg.LinAlgError:
+            return matrices * np.nan
+    matrices = matrices.transpose(1, 2, 0)
+    root = np.zeros(matrices.shape)
+    for k in range(len(root)):
+        rest = matrices[k, k:] - np.einsum("ib,ijb->jb", root[:k, k], root[:k, k:])
+        root[k, k:] = rest / np.sqrt(rest[0])
+    return root.transpose(2, 0, 1)
+
+
 def _invert_triangles(upper: Array) -> Array:
-    count, size, _ = upper.shape
-    if count < 20 * size:
+    if not _are_many(upper):
         return np.linalg.inv(upper)
-    # For many small matrices, substitution across the batch beats a LAPACK call for each.
+    size = upper.shape[1]
     upper = np.ascontiguousarray(upper.transpose(1, 2, 0))
     inverse = np.zeros_like(upper)
     for k in reversed(range(size)):

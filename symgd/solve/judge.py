@@ -8,53 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from .curvature import EPS, Factor, Region, norm
+from .curvature import EPS, Region, norm
 from .finding import OPTIMUM, Finding, Verdict
 from .loop import Limits, descend
-from .objective import Array, Box, Local, Objective, Order
+from .objective import NEGLIGIBLE, Array, Box, Local, Objective, Order
 from .path import Path
 from .task import Task
 from .valley import Valley
 
-_NEGLIGIBLE_GAIN = 16  # times the noise
 _PROBE_RISE = 4096  # times the noise: enough to measure, and too little to leave the quadratic
 _MOST_PROBES = 24
-
-
-def fits_confirmed(task: Task, here: Local, groups: Array | None = None) -> Array:
-    """For a whole batch of fits at once, which are plainly at a well-determined optimum.
-
-    The rest are not condemned, only left to `judge`.
-    """
-    assert isinstance(here.curvature, Factor)
-    gradient, factor = task.box.downhill(here), here.curvature
-    free = gradient == here.gradient
-    if not free.all():
-        factor = factor.holding(~free)
-    scale = np.sqrt(factor.diagonal())
-    inverse, regular = factor.inverse(scale)
-    whitened = np.einsum("bij,bi->bj", inverse, gradient / scale)
-    inflation = np.einsum("bij,bij->bi", inverse, inverse)
-    level = np.vecdot(whitened, whitened) <= 2 * _NEGLIGIBLE_GAIN * here.noise
-    # Over this distance the cost changes by no more than its noise.
-    blur = np.sqrt(inflation * here.noise[:, None]) / scale
-    sharp = (blur <= 1e-4 * abs(here.point)) | ~free
-    sharp[:, task.linear] = True
-    confirmed = regular & level & sharp.all(axis=1)
-    if task.quadratic:
-        return confirmed & (inflation.max(axis=1) < 1e22)
-    confirmed &= inflation.max(axis=1) < 1e12
-    if task.convex or task.bend is None or not confirmed.any():
-        return confirmed
-    # The residuals bend the cost too. The exact Hessian, whitened, is the identity plus that.
-    whiten = inverse * (free / scale)[:, :, None]
-    bent = np.nan_to_num(whiten.mT @ task.bend(here.point, groups) @ whiten, nan=-1.0)
-    bent += np.eye(scale.shape[1])
-    dominant = (2 * bent.diagonal(axis1=1, axis2=2) - abs(bent).sum(axis=2)).min(axis=1) > 0.05
-    doubtful = confirmed & ~dominant
-    if doubtful.any():
-        confirmed[doubtful] = np.linalg.eigvalsh(bent[doubtful])[:, 0] > 0.01
-    return confirmed
 
 
 def judge(task: Task, point: Array, reach: Array, thorough: bool = True) -> Finding:
@@ -84,7 +47,7 @@ def judge(task: Task, point: Array, reach: Array, thorough: bool = True) -> Find
     gain = abs(gradient @ step) / 2
     still = abs(step) > 1e-8 * abs(point) + 1e-12 * reach
     noise = here.noise[0] + diagonal @ (EPS * size * (point == 0)) ** 2
-    level = gain <= _NEGLIGIBLE_GAIN * noise or not still.any()
+    level = gain <= NEGLIGIBLE * noise or not still.any()
     moving = Finding(Verdict.STALLED, tuple(np.flatnonzero(still)))
     pole = Finding(Verdict.UNBOUNDED, (int((abs(gradient) * size).argmax()),), "pole")
     floor = max(noise, gain)

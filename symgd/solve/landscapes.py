@@ -64,7 +64,7 @@ def descend_batch(
     task: Task, points: Array, groups: Array | None, steps: int, method: Method | None = None
 ) -> tuple[Array, Array]:
     """Ends and costs, to about half the digits. Infeasible ends cost more than all others."""
-    method = method or replace(task.method, enough=1e3)
+    method = method or replace(task.method, near=1e-13)
     if task.constraints is None:
         end = descend(task.objective, points, method, task.box, Limits(steps), groups).end
         return end.point, end.cost

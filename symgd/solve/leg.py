@@ -57,7 +57,9 @@ class Leg:
     @property
     def reach(self) -> Array:
         """How large each variable has been."""
-        return self.judged.box.size(abs(self.path.points).max(axis=0))
+        return np.maximum(
+            self.judged.box.size(self.path.points[0]), abs(self.path.points).max(axis=0)
+        )
 
     def after(self, earlier: Leg | None) -> Leg:
         return self if earlier is None else replace(self, path=earlier.path.then(self.path))

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from .confirm import confirm
 from .corners import onto_corners
 from .finding import Finding, Verdict
 from .fixed_rate import FixedRate
-from .judge import fits_confirmed, judge, judge_at_tolerance
+from .judge import judge, judge_at_tolerance
 from .leg import Leg, plain_finding, run_leg
 from .loop import Limits, Method, Stop, descend
 from .objective import Array, Objective, Order
@@ -58,7 +59,7 @@ def _finding(task: Task, leg: Leg) -> Finding:
         return judge_at_tolerance(leg.judged, leg.point, leg.reach)
     if (
         leg.judged.is_fit
-        and fits_confirmed(task, task.objective(leg.point[None], Order.GAUSS_NEWTON))[0]
+        and confirm(task, task.objective(leg.point[None], Order.GAUSS_NEWTON)).sure[0]
     ):
         return Finding(Verdict.OPTIMUM)
     finding = judge(leg.judged, leg.point, leg.reach, thorough=not task.cornered)

@@ -11,6 +11,7 @@ import numpy as np
 from .curvature import EPS, Curvature
 
 Array = np.ndarray
+NEGLIGIBLE = 16  # a gain below this many times the noise is no gain
 
 
 class Order(IntEnum):

@@ -23,6 +23,14 @@ class Path(NamedTuple):
     def through(cls, steps: Array, places: Local) -> Path:
         return cls(steps, places.point, places.cost, places.gradient)
 
+    @classmethod
+    def along(cls, places: list[Local], member: int = 0) -> Path:
+        """One member's way through a series of batches, without the steps that stood still."""
+        parts = [(p.point[member], p.cost[member], p.gradient[member]) for p in places]
+        points, costs, gradients = map(np.array, zip(*parts, strict=True))
+        moves = np.append((points[:-1] != points[1:]).any(axis=1), True)
+        return cls(np.arange(moves.sum()), points[moves], costs[moves], gradients[moves])
+
     def rows(self, rows: Array | slice) -> Path:
         return Path(*(part[rows] for part in self))
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from .confirm import confirm
 from .curvature import Factor
 from .finding import OPTIMUM
-from .judge import fits_confirmed
 from .leg import Leg, run_leg
 from .line_search import LBFGS, LineSearch
 from .loop import Limits, Stop
@@ -21,8 +21,12 @@ def by_way_of_sample(task: Task, sample: Task, start: Array, limits: Limits) -> 
     """Converge on a sample first, which leaves two or three passes over all the rows."""
     wide = len(start) >= _WIDE and not task.box.bounded and not task.cornered
     rough = replace(limits, max_steps=min(limits.max_steps, _SAMPLE_STEPS), callback=None)
-    first = run_leg(sample, start, replace(sample.method, enough=1e9), rough)
-    if first.stop is not Stop.SETTLED or first.steps >= limits.max_steps:
+    # A quadratic has the same curvature everywhere, so one look at it is enough.
+    glance = wide and task.quadratic
+    first = run_leg(
+        sample, start, replace(sample.method, near=1e-6), Limits(0) if glance else rough
+    )
+    if not (glance or first.stop is Stop.SETTLED) or first.steps >= limits.max_steps:
         return None
     factor = first.end.curvature
     assert isinstance(factor, Factor)
@@ -33,13 +37,12 @@ def by_way_of_sample(task: Task, sample: Task, start: Array, limits: Limits) -> 
     if not wide:
         return first
     root = inverse[0] / scale.T
-    method = LineSearch(LBFGS(30, lambda gradient: gradient @ root @ root.T), enough=1e-3)
-    leg = run_leg(
-        task,
-        first.point,
-        method,
-        replace(limits, max_steps=min(limits.max_steps, first.steps + 80)),
-        first,
-    )
-    confirmed = fits_confirmed(task, leg.end.copy().with_curvature(factor))[0]
+
+    def newton(gradient: Array) -> Array:
+        return gradient @ root @ root.T
+
+    onward = first.point - newton(first.end.gradient)[0]
+    left = replace(limits, max_steps=min(limits.max_steps, first.steps + 80))
+    leg = run_leg(task, onward, LineSearch(LBFGS(30, newton), enough=0.01), left, first)
+    confirmed = confirm(task, leg.end.copy().with_curvature(factor)).sure[0]
     return leg.found(OPTIMUM) if confirmed else leg

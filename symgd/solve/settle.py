@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from .corners import onto_corners
-from .finding import OPTIMUM, Finding, Verdict
-from .finishing import finished, zeroed
-from .judge import fits_confirmed, judge, judge_at_tolerance, look_ahead
+from .finding import Finding, Verdict
+from .finishing import polished, refined, zeroed
+from .judge import judge, judge_at_tolerance, look_ahead
 from .leg import Leg, plain_finding, run_leg, runaways
 from .loop import Limits, Stop
 from .methods import NEWTON
@@ -45,23 +45,30 @@ def settle(task: Task, start: Array, limits: Limits) -> Leg:
 
 def _walk(task: Task, start: Array, limits: Limits, before: Leg | None) -> Leg:
     """One descent and its verdict, which may name a better point to go on from."""
-    leg = run_leg(task, start, task.method, _stint(task, limits, before), before)
+    plain_fit = task.is_fit and task.constraints is None
+    method = (
+        replace(task.method, near=task.near) if plain_fit and limits.tol is None else task.method
+    )
+    leg = run_leg(task, start, method, _stint(task, limits, before), before)
     finding = plain_finding(leg)
     if finding is None and leg.stop is Stop.TOLERANCE:
         return leg.found(judge_at_tolerance(leg.judged, leg.point, leg.reach))
-    if finding is None and leg.judged.is_fit:
-        if fits_confirmed(task, leg.end)[0]:
-            return finished(task, leg, limits).found(OPTIMUM)
+    if finding is None and plain_fit and leg.stop is not Stop.STEP_LIMIT:
+        if (done := polished(task, leg)) and done.steps <= limits.max_steps:
+            return done
+        leg = run_leg(task, leg.point, task.method, _stint(task, limits, leg), leg)
         if not (task.quadratic or task.cornered or leg.stop is Stop.STEP_LIMIT):
             # Large residuals can defeat Gauss-Newton, and only the exact Hessian sees a saddle.
-            exact = replace(NEWTON, bold=True)
-            leg = run_leg(task, leg.point, exact, _stint(task, limits, leg), leg)
-            finding = plain_finding(leg)
+            exact = run_leg(
+                task, leg.point, replace(NEWTON, bold=True), _stint(task, limits, leg), leg
+            )
+            leg = leg if leg.stop is Stop.SETTLED and not exact.beats(leg) else exact
+        finding = plain_finding(leg)
     if finding is None:
         leg = zeroed(task, leg)
         finding = judge(leg.judged, leg.point, leg.reach, thorough=not task.cornered)
     if finding.verdict is Verdict.OPTIMUM and not finding.detail:
-        return finished(task, leg, limits).found(finding)
+        return refined(task, leg, limits).found(finding)
 
     blocked = finding.verdict in (Verdict.STALLED, Verdict.INFEASIBLE) and not finding.detail
     if blocked and task.cornered and leg.steps < limits.max_steps:

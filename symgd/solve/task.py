@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from .constraints import Constraints
+from .curvature import EPS
 from .methods import LEVENBERG_MARQUARDT, NEWTON
 from .objective import Array, Box, Objective
 from .trust_region import TrustRegion
@@ -28,6 +29,7 @@ class Task:
     linear: Array = field(default_factory=lambda: np.zeros(0, int))  # exact by least squares
     convex: bool = False
     dear: bool = False  # whether every evaluation counts
+    near: float = EPS  # the share of its cost within which Newton steps can finish a fit
     sample: Task | None = None  # the same fit on far fewer rows
     bend: Callable[[Array, Array | None], Array] | None = None  # what Gauss-Newton leaves out
     precise: Callable[[], Objective] | None = None  # the objective in extended precision
@@ -44,9 +46,7 @@ class Task:
     def method(self) -> TrustRegion:
         if not self.is_fit:
             return replace(NEWTON, bold=True)
-        return replace(
-            LEVENBERG_MARQUARDT, radius=1e100 if self.quadratic else 1.0, enough=float(self.dear)
-        )
+        return replace(LEVENBERG_MARQUARDT, radius=1e100 if self.quadratic else 1.0)
 
     def with_objective(self, objective: Objective) -> Task:
         """Another objective over the same variables, with nothing else known of it."""

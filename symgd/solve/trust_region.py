@@ -6,7 +6,7 @@ import numpy as np
 
 from .curvature import EPS, Region, norm
 from .loop import Probe, State, Stop
-from .objective import Array, Box, Local, Order
+from .objective import NEGLIGIBLE, Array, Box, Local, Order
 
 BLIND = 64  # the cost cannot judge a step that gains less than this many times its noise
 _BLIND_STEPS = 60
@@ -19,7 +19,7 @@ class TrustRegion:
 
     order: Order = Order.HESSIAN
     precision: float = EPS  # stop when no variable would change by more than this fraction
-    enough: float = 0.0  # or when the gain would be less than this many times the cost's noise
+    near: float = 0.0  # or, if set, when the gain would be negligible or this share of the cost
     radius: float = 1.0  # the first radius, relative to the start
     bold: bool = False  # leave saddles, and lengthen steps where the curvature is fading
 
@@ -46,8 +46,9 @@ class TrustRegion:
         least = self.precision * abs(here.point) + EPS**2 * state["reach"]
         settled = (abs(step) <= least).all(axis=1)
         stuck = ~np.isfinite(gain)
+        if self.near:
+            settled |= full & (abs(gain) <= self.near * abs(here.cost) + NEGLIGIBLE * here.noise)
         if blind.any():
-            settled |= full & (abs(gain) < self.enough * here.noise)
             no_better = np.where(full, gain >= 0.9 * state["last_gain"], state["rejected"])
             stuck |= blind & (no_better | (state["blind_steps"] >= _BLIND_STEPS))
         if self.bold:
