@@ -69,7 +69,9 @@ def reading(rows):
 
     def theirs():
         data = pandas.read_csv(path)
-        return np.mean((decay(data.x, *curve_fit(decay, data.x, data.y)[0]) - data.y) ** 2)
+        return np.mean(
+            (decay(data.x, *curve_fit(decay, data.x, data.y, np.ones(3))[0]) - data.y) ** 2
+        )
 
     def ours():
         return symgd.fit(formula, path, {"a": 1, "tau": 1, "c": 1}).cost

@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..evaluate.blocks import Columns
 from ..evaluate.compiled import name_of
 from ..solve.objective import Array, Order
-from ..symbolic.algebra import add, multiply
+from ..symbolic.algebra import add, multiply, number
 from ..symbolic.calculus import differentiate
 from ..symbolic.convert import to_sympy
 from ..symbolic.grammar import is_comparison
@@ -20,7 +20,7 @@ from ..symbolic.printing import brief, to_text
 from ..symbolic.problem import Problem
 from ..symbolic.reading import Formula, parsed, refuse_unknown, with_constants
 from ..symbolic.structure import written_out
-from ..symbolic.tree import ONE, TWO, Call, Power, is_call, names, variables
+from ..symbolic.tree import TWO, Call, Power, exact, is_call, names, variables
 from .uncertainty import Uncertainty
 
 
@@ -114,7 +114,10 @@ def read_quantity(formula: Formula, problem: Problem) -> Quantity:
         return Quantity(
             name,
             expr,
-            multiply(ONE if slope is ONE else Call("abs", slope), sp.Symbol(f"σ_{label}")),
+            multiply(
+                number(abs(value)) if (value := exact(slope)) else Call("abs", slope),
+                sp.Symbol(f"σ_{label}"),
+            ),
         )
     crossed = [
         multiply(TWO, slopes[a], slopes[b], sp.Symbol(f"cov_{a}_{b}"))

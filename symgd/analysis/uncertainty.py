@@ -13,7 +13,7 @@ from ..evaluate.blocks import Grouped
 from ..evaluate.fit import Fit
 from ..evaluate.kernel import value_of
 from ..evaluate.tied import Ties
-from ..solve.curvature import Factor
+from ..solve.curvature import Factor, norm
 from ..solve.objective import Array, Order
 from ..symbolic.algebra import power
 from ..symbolic.calculus import differentiate
@@ -163,10 +163,12 @@ class Uncertainty:
     def spread(self, gradients: Array) -> Array:
         """The standard error of each quantity with these gradients; NaN if it is undetermined."""
         _, flat, scale = self._directions
-        leaks = np.linalg.norm(gradients / scale @ flat, axis=1) > 1e-5 * np.linalg.norm(
-            gradients / scale, axis=1
+        errors = norm(gradients @ self.root)
+        if not flat.size:
+            return errors
+        return np.where(
+            norm(gradients / scale @ flat) > 1e-5 * norm(gradients / scale), np.nan, errors
         )
-        return np.where(leaks, np.nan, np.linalg.norm(gradients @ self.root, axis=1))
 
     @cached_property
     def errors(self) -> Array:
@@ -204,7 +206,7 @@ class Uncertainty:
         if self.scaled and self.freedom <= 0:
             return "No rows are left over to estimate standard errors from."
         if self.scaled:
-            return f"Standard errors are scaled by the residual variance ({self.freedom:,} degrees of freedom)."
+            return f"Standard errors are scaled by the residual variance ({self.freedom:,} degree{'s' * (self.freedom > 1)} of freedom)."
         stated = (
             "the stated uncertainties"
             if self.fit.model.is_weighted

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
+from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -17,7 +19,7 @@ Array = np.ndarray
 Columns = dict[str, Array]
 BLOCK = 49_152  # rows times points
 _MATRIX_BLOCK = 1_500_000  # numbers of a matrix
-_THREADED = 6  # blocks, from which threads pay for themselves
+_WORTH_THREADS = 7e-4  # seconds for one block
 
 
 class Block(NamedTuple):
@@ -210,10 +212,10 @@ def _run(work: Work, jobs: list[list[Callable[[], Block]]], threads: bool) -> An
             totals.append((members, reduce(work.merge, (next(results)[1] for _ in job[1:]), first)))
         return work.gather(totals)
 
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    if not threads or len(flat) < _THREADED or cores == 1:
-        return merged(map(total, flat))
-    with ThreadPoolExecutor(min(cores, 8)) as pool:
-        return merged(pool.map(total, flat))
+    began = time.perf_counter()
+    first = total(flat[0])
+    # Quick blocks are many short NumPy calls, and threads would only queue for the interpreter.
+    if not threads or len(flat) < 4 or time.perf_counter() - began < _WORTH_THREADS:
+        return merged(chain([first], map(total, flat[1:])))
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        return merged(chain([first], pool.map(total, flat[1:])))

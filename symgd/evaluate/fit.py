@@ -82,7 +82,9 @@ class Fit(Compiled):
             return self.dataset.sample(count)
         if self.source.rows <= count:
             return self.source.columns
-        rows = np.sort(np.random.default_rng(0).choice(self.source.rows, count, replace=False))
+        # One row at random from each stretch: even coverage, and no aliasing of periodic data.
+        edges = np.arange(count + 1) * self.source.rows // count
+        rows = edges[:-1] + (np.random.default_rng(0).random(count) * np.diff(edges)).astype(int)
         return {name: values[rows] for name, values in self.source.columns.items()}
 
     def row(self, expr: Expr) -> Expr:

@@ -99,8 +99,8 @@ def whole_numbers(expr: Expr, grid: Grid) -> Array:
     """An index or a limit, for each term of the grid."""
     for stray in leaves(expr) - grid.keys():
         raise InputError(
-            f"The index or limit {brief(expr)} depends on {brief(stray)}, which is no index of a "
-            "sum around it. Use a number, or give it a value with fixed."
+            f"{brief(stray)} stands in an index or a limit, and is no index of a sum around it. "
+            "Use a number, or give it a value with fixed."
         )
     values = np.atleast_1d(value_of(expr, grid))
     if not (values == np.round(values)).all() or not (abs(values) < 1e15).all():

@@ -168,7 +168,7 @@ def solve_groups(
     run = descend(
         task.objective,
         starts,
-        replace(task.method, near=task.near),
+        task.approach,
         task.box,
         batched,
         groups,

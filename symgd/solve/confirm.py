@@ -81,9 +81,10 @@ def polish(task: Task, here: Local, groups: Array | None = None) -> tuple[Array,
     for _ in range(_MOST_STEPS):
         step, gain = found.newton(here.gradient)
         step[~found.sure] = 0.0
-        tiny = (abs(step) <= 1e-10 * abs(here.point)).all(axis=1) & (
-            gain <= NEGLIGIBLE * here.noise
-        )
+        # Each step shrinks the error by about as much as the last did.
+        share = np.minimum(1e-12 * np.sqrt(last_gain / gain), 1e-7) * (last_gain < np.inf)
+        tiny = (abs(step) <= np.fmax(share, 1e-10)[:, None] * abs(here.point)).all(axis=1)
+        tiny &= gain <= NEGLIGIBLE * here.noise
         # The rounding of the gradient alone would promise about noise²/cost.
         level = tiny | (gain * abs(here.cost) <= 100 * here.noise**2)
         going = going & ~tiny & (gain < 0.25 * last_gain)

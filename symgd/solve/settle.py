@@ -46,9 +46,7 @@ def settle(task: Task, start: Array, limits: Limits) -> Leg:
 def _walk(task: Task, start: Array, limits: Limits, before: Leg | None) -> Leg:
     """One descent and its verdict, which may name a better point to go on from."""
     plain_fit = task.is_fit and task.constraints is None
-    method = (
-        replace(task.method, near=task.near) if plain_fit and limits.tol is None else task.method
-    )
+    method = task.approach if plain_fit and limits.tol is None else task.method
     leg = run_leg(task, start, method, _stint(task, limits, before), before)
     finding = plain_finding(leg)
     if finding is None and leg.stop is Stop.TOLERANCE:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -42,11 +43,16 @@ class Task:
     def cornered(self) -> bool:
         return self.smoothed is not None
 
-    @property
+    @cached_property
     def method(self) -> TrustRegion:
         if not self.is_fit:
             return replace(NEWTON, bold=True)
         return replace(LEVENBERG_MARQUARDT, radius=1e100 if self.quadratic else 1.0)
+
+    @cached_property
+    def approach(self) -> TrustRegion:
+        """For a fit, the method that stops where Newton steps can take over."""
+        return replace(self.method, near=self.near)
 
     def with_objective(self, objective: Objective) -> Task:
         """Another objective over the same variables, with nothing else known of it."""

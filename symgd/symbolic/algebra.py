@@ -25,7 +25,7 @@ def number(value: Fraction | float) -> Expr:
     if value < 1e9 and value == int(value):
         return sp.Integer(int(value))
     digits = Context(prec=40)
-    if isinstance(value, Fraction):
+    if isinstance(value, Fraction | int):
         decimal = digits.divide(value.numerator, value.denominator)
     else:
         decimal = Decimal(repr(float(value)))
@@ -34,7 +34,7 @@ def number(value: Fraction | float) -> Expr:
 
 
 def add(*terms: Expr) -> Expr:
-    like: dict[Expr, list[tuple[Fraction, Expr]]] = {}
+    like: dict[Expr, list[tuple[Fraction | int, Expr]]] = {}
     for term in terms:
         for part in term.args if isinstance(term, Plus) else [term]:
             if part is not ZERO:
@@ -50,12 +50,13 @@ def add(*terms: Expr) -> Expr:
 def multiply(*factors: Expr) -> Expr:
     if any(factor is ZERO for factor in factors):
         return ZERO
-    ratio = Fraction(1)
+    ratio: Fraction | int = 1  # whole numbers are many times quicker than fractions
     exponents: dict[Expr, Fraction | int] = {}
     for factor in factors:
         for base, exponent in _bases(factor, 1):
             if base.is_Rational and base.p and _folds(exponent):
-                ratio *= Fraction(base.p, base.q) ** int(exponent)
+                whole = base.q == 1 and exponent > 0
+                ratio *= (base.p if whole else Fraction(base.p, base.q)) ** int(exponent)
             elif base is ZERO and exponent > 0:
                 return ZERO
             else:
@@ -99,10 +100,10 @@ def _bases(expr: Expr, outer: Fraction | int) -> Iterator[tuple[Expr, Fraction |
 
 
 def _raised(base: Expr, exponent: Fraction | int) -> Expr:
-    return base if exponent == 1 else Power(base, _fraction(Fraction(exponent)))
+    return base if exponent == 1 else Power(base, _fraction(exponent))
 
 
-def _fraction(value: Fraction) -> Expr:
+def _fraction(value: Fraction | int) -> Expr:
     """A decimal where there is a short one, and a ratio otherwise."""
     return number(value) if 10**20 % value.denominator == 0 else sp.Rational(value)
 
@@ -114,10 +115,10 @@ def _place(factor: Expr) -> tuple[bool, int]:
     return (exact(exponent) or 0) < 0, rank
 
 
-def _with_ratio(ratio: Fraction, factors: list[Expr]) -> list[Expr]:
+def _with_ratio(ratio: Fraction | int, factors: list[Expr]) -> list[Expr]:
     """Put the ratio in front, folding any decimals into its numerator."""
     decimals = [factor for factor in factors if isinstance(factor, Numeral)]
-    top = Fraction(abs(ratio.numerator))
+    top: Fraction | int = abs(ratio.numerator)
     if len(decimals) + (top != 1) > 1 or top >= _WHOLE:
         for decimal in decimals:
             top *= Fraction(decimal.name)
@@ -131,16 +132,16 @@ def _with_ratio(ratio: Fraction, factors: list[Expr]) -> list[Expr]:
     return factors if ratio == 1 else [sp.Rational(ratio.numerator, ratio.denominator), *factors]
 
 
-def _coefficient(term: Expr) -> tuple[Fraction, Expr]:
+def _coefficient(term: Expr) -> tuple[Fraction | int, Expr]:
     """A term as a number and what it multiplies."""
     factors = term.args if isinstance(term, Times) else (term,)
-    count = Fraction(1)
+    count: Fraction | int = 1
     while factors and (value := exact(factors[0])) is not None:
         count, factors = count * value, factors[1:]
     return count, Times(*factors) if len(factors) > 1 else factors[0] if factors else ONE
 
 
-def _collected(rest: Expr, found: list[tuple[Fraction, Expr]]) -> Expr:
+def _collected(rest: Expr, found: list[tuple[Fraction | int, Expr]]) -> Expr:
     count = sum((count for count, _ in found), Fraction(0))
     typed_as_ratios = any(
         factor.is_Rational and factor.q > 1 for _, term in found for factor in (term, *term.args)

@@ -76,6 +76,7 @@ class Derivatives:
 
     def __init__(self) -> None:
         self._known: dict[Expr, dict[Expr, Expr]] = {}
+        self._holding: dict[Expr, dict[Expr, list[Expr]]] = {}
         self._work = 0
 
     def __call__(self, expr: Expr, variable: Expr) -> Expr:
@@ -84,11 +85,22 @@ class Derivatives:
         def settled(node: Expr) -> bool:
             return node in known or variable not in leaves(node)
 
+        if isinstance(expr, Plus) and len(expr.args) > 20:
+            return add(*(self(term, variable) for term in self._terms(expr).get(variable, ())))
         for node in walk([expr], settled):
             if not settled(node):
                 self._charge(node, known)
                 known[node] = rule(node, lambda arg: known.get(arg, ZERO))
         return known.get(expr, ZERO)
+
+    def _terms(self, long_sum: Plus) -> dict[Expr, list[Expr]]:
+        """The terms that hold each variable, so that a thousand partials do not each read them all."""
+        if long_sum not in self._holding:
+            holding = self._holding[long_sum] = {}
+            for term in long_sum.args:
+                for variable in leaves(term):
+                    holding.setdefault(variable, []).append(term)
+        return self._holding[long_sum]
 
     def _charge(self, node: Expr, known: dict[Expr, Expr]) -> None:
         varying = sum(arg in known for arg in node.args)

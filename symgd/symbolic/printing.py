@@ -9,7 +9,7 @@ import sympy as sp
 from sympy import Expr
 
 from .functions import FUNCTIONS
-from .tree import MINUS_ONE, ONE, Call, Entry, Numeral, Plus, Power, Times, Total, exact, fold
+from .tree import MINUS_ONE, ONE, Call, Entry, Numeral, Plus, Power, Times, Total, exact, walk
 
 # Superscripts and π count as letters in Unicode, but are an exponent and a constant here.
 NAME = r"(?![\dπ⁰¹²³⁴-⁹])(?:(?![π⁰¹²³⁴-⁹])\w)+"
@@ -54,7 +54,8 @@ class Printer:
         self._printed: dict[Expr, Piece] = {}
 
     def __call__(self, expr: Expr) -> str:
-        fold([expr], lambda node, _: self.piece(node))  # from the leaves up, to spare the stack
+        for node in walk([expr], self._printed.__contains__):  # leaves first, to spare the stack
+            self.piece(node)
         return self.piece(expr).text
 
     def piece(self, expr: Expr) -> Piece:

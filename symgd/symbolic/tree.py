@@ -8,7 +8,7 @@ object, so a formula is a graph whose shared parts are visited once.
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from functools import partial
 from typing import Any, TypeVar
@@ -27,7 +27,7 @@ _nodes_lock = threading.RLock()
 class Node:
     """What every node knows about the expression below it."""
 
-    args: tuple[Expr, ...]
+    args: tuple[Expr, ...] = ()  # set on each node, which is quicker than SymPy's property
     name: str
     leaves: frozenset[Expr]  # the symbols and vector entries that it depends on
     size: int  # nodes when written out, counting repeats
@@ -46,11 +46,22 @@ class Node:
             node = _nodes.get((cls, name, args))
             if node is None:
                 node = _nodes[cls, name, args] = sp.Basic.__new__(cls, *args)
-                node.name = name
-                node.leaves = frozenset().union(*map(leaves, args))
-                node.size = 1 + sum(map(size, args))
-                node.depth = 1 + max((getattr(arg, "depth", 0) for arg in args), default=-1)
+                node.name, node.args = name, args
+                node.leaves, node.size, node.depth = _summary(args)
             return node
+
+
+def _summary(args: tuple[Expr, ...]) -> tuple[frozenset[Expr], int, int]:
+    found, count, depth = set(), 1, 0
+    for arg in args:
+        if isinstance(arg, Node):
+            found |= arg.leaves
+            count, depth = count + arg.size, max(depth, arg.depth + 1)
+        else:
+            count, depth = count + 1, max(depth, 1)
+            if arg.is_Symbol:
+                found.add(arg)
+    return frozenset(found), count, depth
 
 
 class Named(Node, Expr):
@@ -114,29 +125,36 @@ def is_call(expr: Expr, *names: str) -> bool:
     return isinstance(expr, Call) and expr.name in names
 
 
-def exact(expr: Expr) -> Fraction | None:
+def exact(expr: Expr) -> Fraction | int | None:
     """The value of a plain or negated number, or None for anything else."""
     if isinstance(expr, Numeral):
         return Fraction(expr.name)
     if isinstance(expr, Times) and len(expr.args) == 2 and expr.args[0] is MINUS_ONE:
         value = exact(expr.args[1])
         return None if value is None else -value
-    return Fraction(expr.p, expr.q) if isinstance(expr, sp.Rational) else None
+    if isinstance(expr, sp.Rational):
+        return expr.p if expr.q == 1 else Fraction(expr.p, expr.q)
+    return None
 
 
-def walk(roots: Iterable[Expr], closed: Callable[[Expr], bool] | None = None) -> Iterator[Expr]:
+def walk(roots: Iterable[Expr], closed: Callable[[Expr], bool] | None = None) -> list[Expr]:
     """Each distinct node once, left to right, arguments first. Closed nodes are not entered."""
-    seen = set()
-    stack = [(root, False) for root in reversed(list(roots))]
-    while stack:
-        node, entered = stack.pop()
-        if entered:
-            yield node
-        elif node not in seen:
-            seen.add(node)
-            stack.append((node, True))
-            if not (closed and closed(node)):
-                stack.extend([(arg, False) for arg in reversed(node.args)])
+    seen, order = set(), []
+    parents, waiting = [], [iter(roots)]
+    while waiting:
+        for node in waiting[-1]:
+            if node not in seen:
+                seen.add(node)
+                if isinstance(node, Node) and not (closed and closed(node)):
+                    parents.append(node)
+                    waiting.append(iter(node.args))
+                    break
+                order.append(node)
+        else:
+            waiting.pop()
+            if parents:
+                order.append(parents.pop())
+    return order
 
 
 def fold(roots: Iterable[Expr], visit: Callable[[Expr, list[T]], T]) -> dict[Expr, T]:
