@@ -43,6 +43,8 @@ def by_way_of_sample(task: Task, sample: Task, start: Array, limits: Limits) -> 
 
     onward = first.point - newton(first.end.gradient)[0]
     left = replace(limits, max_steps=min(limits.max_steps, first.steps + 80))
-    leg = run_leg(task, onward, LineSearch(LBFGS(30, newton), enough=0.01), left, first)
+    leg = run_leg(
+        task, onward, LineSearch(LBFGS(30, newton), enough=1e-5 * len(start)), left, first
+    )
     confirmed = confirm(task, leg.end.copy().with_curvature(factor)).sure[0]
     return leg.found(OPTIMUM) if confirmed else leg
