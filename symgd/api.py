@@ -2,31 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Unpack
 
 from .analysis.propagation import read_quantity
-from .derivation import Derivation
 from .errors import InputError
 from .evaluate.compiled import Compiled
 from .evaluate.domain import refuse_undefined_constants
 from .evaluate.fit import Fit
-from .fit_results import FitResult
-from .many_results import Comparison, GroupFits
-from .options import DeriveKeywords, FitKeywords, Keywords, Options, Values, read_options
-from .preparing import prepare_fit, prepare_function, read_problem, recompiled, with_data
-from .results import Result, quietly
-from .running import (
-    interrupted,
-    plan_for,
-    refuse_undefined,
-    run,
-    run_groups,
-    run_shared,
-    with_loss_scale,
-)
+from .report.progress import progress_bar
+from .results import Comparison, Derivation, FitResult, GroupFits, Result
+from .results.single import quietly
+from .run.grouped import run_groups, run_shared
+from .run.options import DeriveKeywords, FitKeywords, Keywords, Options, Values, read_options
+from .run.plans import Plan, plan_for
+from .run.preparing import prepare_fit, prepare_function, read_problem, recompiled, with_data
+from .run.robust import with_loss_scale
+from .run.running import interrupted, refuse_undefined, run
 from .solve.objective import Array
 from .symbolic.reading import (
     Formula,
@@ -116,9 +110,7 @@ def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]
             tuple(checked.fixed),
             checked.subject_to,
         )
-    refuse_undefined_constants(
-        problem.formula, *(constraint.expr for constraint in problem.constraints)
-    )
+    refuse_undefined_constants(*problem.roots)
     heading = () if problem.model else parsed(formula).heading[1:]
     chosen = with_respect_to(
         problem, checked.wrt or tuple(name for name in heading if name in problem.parameters)
@@ -133,69 +125,51 @@ def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]
 
 
 def _solved(compiled: Compiled, options: Options) -> Any:
-    kept = replace(options, callback=None)  # results hold nothing that cannot be pickled
-    kind = FitResult if isinstance(compiled, Fit) else Result
-    plans = [plan_for(name, compiled, options) for name in options.method]
-    results: list[Result] = []
+    plans, known = [plan_for(name, compiled, options) for name in options.method], None
+    options = replace(options, callback=None) if options.callback else options  # it may not pickle
+    watched = (
+        progress_bar(compiled.problem.verb, compiled.meter, compiled.sign)
+        if options.progress
+        else nullcontext()
+    )
     try:
-        with _progress(compiled, options):
-            points: Array | None = None
+        with watched:
             if isinstance(compiled, Fit):
-                compiled, points = with_loss_scale(compiled, options)
-                if options.by:
-                    starts = None if plans[0].method else points
-                    if options.shared:
-                        return GroupFits.tied(
-                            compiled,
-                            kept,
-                            plans[0],
-                            *run_shared(compiled, plans[0], options, starts),
-                        )
-                    return GroupFits.of(
-                        compiled, kept, plans[0], run_groups(compiled, plans[0], options, starts)
-                    )
-            for plan in plans:
-                before = compiled.meter.evaluations
-                outcomes = run(
-                    compiled, plan, options, None if plan.method or points is None else points[0]
-                )
-                refuse_undefined(compiled, outcomes[0])
-                each = (compiled.meter.evaluations - before) / sum(
-                    outcome.leg.steps + 1 for outcome in outcomes
-                )
-                for single, outcome in zip(plan.singly(), outcomes, strict=True):
-                    results.append(
-                        kind(compiled, kept, single, outcome, round(each * (outcome.leg.steps + 1)))
-                    )
+                compiled, known = with_loss_scale(compiled, options)
+            if isinstance(compiled, Fit) and options.by:
+                return _grouped(compiled, plans[0], options, None if plans[0].method else known)
+            results = [
+                result for plan in plans for result in _results(compiled, plan, options, known)
+            ]
     except KeyboardInterrupt:
         plan = plans[-1].singly()[0]
         if isinstance(compiled, Fit) and options.by:
-            return GroupFits.of(
-                compiled,
-                kept,
-                plan,
-                [interrupted(compiled, options, k) for k in range(compiled.groups)],
-            )
-        return kind(
-            compiled, kept, plan, interrupted(compiled, options), compiled.meter.evaluations
+            outcomes = [interrupted(compiled, options, k) for k in range(compiled.groups)]
+            return GroupFits.of(compiled, options, plan, outcomes)
+        return _kind(compiled)(
+            compiled, options, plan, interrupted(compiled, options), compiled.meter.evaluations
         )
-    return _compared(results, options) if results[1:] else results[0]
+    return Comparison.of(results) if results[1:] else results[0]
 
 
-def _compared(results: Sequence[Result], options: Options) -> Comparison:
-    if len(options.method) == 1:
-        return Comparison({result.plan.rate: result for result in results}, "rate")
-    several = len(options.rate) > 1
-    keys = [f"{r.method} {r.plan.rate:g}" if several and r.plan.rate else r.method for r in results]
-    return Comparison(dict(zip(keys, results, strict=True)), "method")
+def _results(
+    compiled: Compiled, plan: Plan, options: Options, known: Array | None
+) -> Iterator[Result]:
+    """A result for each rate. They ran as one batch, so they share its evaluations by their steps."""
+    before = compiled.meter.evaluations
+    outcomes = run(compiled, plan, options, None if plan.method or known is None else known[0])
+    refuse_undefined(compiled, outcomes[0])
+    turns = [outcome.leg.steps + 1 for outcome in outcomes]
+    each = (compiled.meter.evaluations - before) / sum(turns)
+    for single, outcome, count in zip(plan.singly(), outcomes, turns, strict=True):
+        yield _kind(compiled)(compiled, options, single, outcome, round(each * count))
 
 
-@contextmanager
-def _progress(compiled: Compiled, options: Options) -> Iterator[None]:
-    if not options.progress:
-        yield
-        return
-    from .report.progress import progress_bar
+def _kind(compiled: Compiled) -> type[Result]:
+    return FitResult if isinstance(compiled, Fit) else Result
 
-    with progress_bar(compiled.problem.verb, compiled.meter, compiled.sign):
-        yield
+
+def _grouped(fit: Fit, plan: Plan, options: Options, known: Array | None) -> GroupFits:
+    if options.shared:
+        return GroupFits.tied(fit, options, plan, *run_shared(fit, plan, options, known))
+    return GroupFits.of(fit, options, plan, run_groups(fit, plan, options, known))

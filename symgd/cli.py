@@ -11,8 +11,8 @@ import click
 
 from . import __version__, api, flags
 from .errors import InputError
-from .options import DeriveKeywords, FitKeywords, Keywords
 from .report.output import check_output
+from .run.options import DeriveKeywords, FitKeywords, Keywords
 from .solve.finding import Verdict
 
 _SHOWING = {"output", "ascii"}

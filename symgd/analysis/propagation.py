@@ -44,11 +44,11 @@ class Prediction:
 def predict(uncertainty: Uncertainty, columns: Columns, level: float, trusted: bool) -> Prediction:
     fit, point = uncertainty.fit, uncertainty.point
     model = fit.model
+    value = fit.value(model.prediction, point, columns).copy()
     if not trusted:
-        value = fit.value(model.prediction, point, columns).copy()
         unknown = np.full_like(value, np.nan)
         return Prediction(value, unknown, (unknown, unknown), (unknown, unknown), level)
-    value, gradients = fit.values(model.prediction, point, columns)
+    gradients = fit.slopes(model.prediction, point, columns)
     stderr, reach = uncertainty.spread(gradients), uncertainty.quantile(level)
     if model.loss.kind == "likelihood":
         # On the scale of the logarithm or the log-odds the band stays within range.
@@ -60,7 +60,7 @@ def predict(uncertainty: Uncertainty, columns: Columns, level: float, trusted: b
         )
         half = reach * np.sqrt(stderr**2 + uncertainty.variance * value) * (1 if counts else np.nan)
         return Prediction(
-            value.copy(),
+            value,
             stderr,
             (low + 0 * stderr, high + 0 * stderr),
             (np.maximum(value - half, 0.0), value + half),
@@ -78,7 +78,7 @@ def predict(uncertainty: Uncertainty, columns: Columns, level: float, trusted: b
     )
     near, far = reach * stderr, reach * np.sqrt(stderr**2 + scatter)
     return Prediction(
-        value.copy(), stderr, (value - near, value + near), (value - far, value + far), level
+        value, stderr, (value - near, value + near), (value - far, value + far), level
     )
 
 
@@ -97,7 +97,7 @@ def read_quantity(formula: Formula, problem: Problem) -> Quantity:
     name = to_text(expr)
     if is_call(expr, "=") and expr.args[0].is_Symbol:
         name, expr = expr.args[0].name, expr.args[1]
-    if is_comparison(expr) or name in known and not expr.is_Symbol:
+    if is_comparison(expr) or (name in known and not expr.is_Symbol):
         raise InputError(
             f"Write the derived quantity {name} as new_name = formula in the parameters."
         )
@@ -115,7 +115,7 @@ def read_quantity(formula: Formula, problem: Problem) -> Quantity:
             name,
             expr,
             multiply(
-                number(abs(value)) if (value := exact(slope)) else Call("abs", slope),
+                number(max(value, -value)) if (value := exact(slope)) else Call("abs", slope),
                 sp.Symbol(f"σ_{label}"),
             ),
         )

@@ -13,7 +13,7 @@ from ..evaluate.blocks import Grouped
 from ..evaluate.fit import Fit
 from ..evaluate.kernel import value_of
 from ..evaluate.tied import Ties
-from ..solve.curvature import Factor, norm
+from ..solve.curvature import Factor, norm, triangle
 from ..solve.objective import Array, Order
 from ..symbolic.algebra import power
 from ..symbolic.calculus import differentiate
@@ -46,9 +46,9 @@ def information(
 def shared_information(fit: Fit, ties: Ties, points: Array) -> Array:
     """Each group's root, with what all the other groups say about the shared parameters."""
     order, own = np.argsort(ties.shared, kind="stable"), int((~ties.shared).sum())
-    roots = np.linalg.qr(information(fit, points, np.arange(len(points)))[:, :, order], mode="r")
-    roots[:, own:, own:] = np.linalg.qr(np.concatenate(roots[:, own:, own:]), mode="r")
-    return np.linalg.qr(roots[:, :, np.argsort(order)], mode="r")
+    roots = triangle(information(fit, points, np.arange(len(points)))[:, :, order])
+    roots[:, own:, own:] = triangle(np.concatenate(roots[:, own:, own:]))
+    return triangle(roots[:, :, np.argsort(order)])
 
 
 class Pooled(NamedTuple):
@@ -71,7 +71,7 @@ class Uncertainty:
 
     @cached_property
     def on_bound(self) -> Array:
-        return (self.point <= self.fit.box.low) | (self.point >= self.fit.box.high)
+        return self.fit.box.touches(self.point)
 
     @cached_property
     def _directions(self) -> tuple[Array, Array, Array]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ..data import Dataset
+from ..data.dataset import take
 
 Array = np.ndarray
 Columns = dict[str, Array]
@@ -47,7 +48,9 @@ class Work(Protocol):
 
 
 class Source(Protocol):
-    rows: int  # in all
+    @property
+    def rows(self) -> int:
+        """In all."""
 
     def run(self, work: Work, groups: Array | None) -> tuple[Any, Any]:
         """The totals, and over how many rows they are."""
@@ -61,6 +64,9 @@ class InMemory:
     @classmethod
     def of(cls, columns: Columns) -> InMemory:
         return cls(columns, len(next(iter(columns.values()))))
+
+    def taking(self, rows: Array | slice) -> InMemory:
+        return InMemory.of(take(rows, self.columns))
 
     def run(self, work: Work, groups: Array | None) -> tuple[Any, Any]:
         room, threads = _room(self.columns)
@@ -78,11 +84,8 @@ class InMemory:
         return _run(work, jobs, threads), self.rows
 
     def _block(self, members: slice, rows: slice) -> Block:
-        return Block(
-            members,
-            {name: values[rows] for name, values in self.columns.items()},
-            min(rows.stop, self.rows) - rows.start,
-        )
+        part = self.taking(rows)
+        return Block(members, part.columns, part.rows)
 
 
 @dataclass(frozen=True)
@@ -151,9 +154,7 @@ class Grouped:
 
     def group(self, group: int) -> InMemory:
         first = self.firsts[group]
-        return InMemory.of(
-            {name: v[first : first + self.sizes[group]] for name, v in self.columns.items()}
-        )
+        return InMemory.of(take(slice(first, first + self.sizes[group]), self.columns))
 
 
 @dataclass(frozen=True)
@@ -196,7 +197,7 @@ def _room(columns: Columns) -> tuple[int, bool]:
     return BLOCK, True
 
 
-def _run(work: Work, jobs: list[list[Callable[[], Block]]], threads: bool) -> Any:
+def _run(work: Work, jobs: Sequence[Sequence[Callable[[], Block]]], threads: bool) -> Any:
     """Each job is the blocks of one set of members. The order of merging is always the same."""
     flat = [make for job in jobs for make in job]
 

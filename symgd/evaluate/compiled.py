@@ -20,11 +20,11 @@ from ..symbolic.problem import Problem, difference
 from ..symbolic.rewrites import smoothed, stabilised, switches
 from ..symbolic.structure import has_sum, terms_of
 from ..symbolic.tree import Entry, leaves, substitute, variables, walk
+from .composite import objective_of, refuse_dense
 from .domain import refuse_undefined_constants, undefined_part
 from .kernel import value_of
 from .layout import Layout, grid_of, layout_of
 from .meter import Meter, Metered
-from .terms import objective_of, refuse_dense
 
 _ANCHORS = ("`from ", "`to ")  # prefixes of the two points that set the width of corners
 
@@ -70,10 +70,7 @@ def _layouts(
     numbers: tuple[tuple[str, float], ...],
     widths: tuple[tuple[str, int], ...],
 ) -> tuple[Layout, Layout]:
-    roots = [
-        _prepared(root, numbers)
-        for root in (problem.formula, *(c.expr for c in problem.constraints))
-    ]
+    roots = [_prepared(root, numbers) for root in problem.roots]
     refuse_undefined_constants(*roots)
     spans = layout_of((*problem.parameters, *vectors), roots, dict(widths)).spans
     return Layout(spans[: len(problem.parameters)]), Layout(spans[len(problem.parameters) :])

@@ -13,20 +13,19 @@ from sympy import Expr
 from ..data import Dataset
 from ..errors import InputError
 from ..solve.curvature import EPS
-from ..solve.objective import Array, Local, Order
+from ..solve.objective import Array, Objective, Order
 from ..solve.task import Task
-from ..symbolic.algebra import multiply, subtract
 from ..symbolic.losses import OBSERVED, SCALE, SIGNAL
-from ..symbolic.printing import brief
 from ..symbolic.problem import Model
 from ..symbolic.rewrites import smoothed
 from ..symbolic.structure import linear_parameters, written_out
-from ..symbolic.tree import ONE, TWO, ZERO, Call, Entry, leaves, substitute, variables
-from .blocks import Block, Columns, Grouped, InMemory, Source
+from ..symbolic.tree import TWO, Entry, leaves, substitute, variables
+from .blocks import Columns, Grouped, InMemory, Source
 from .compiled import Compiled, change_between_anchors, name_of, rounded
 from .domain import undefined_part
 from .layout import Layout, Span
-from .rows import SQUARE, Rows, row_formula, weight_of
+from .row_formula import SQUARE, row_formula, weight_of
+from .rows import Rows
 
 _SAMPLED = 60_000  # rows, from which a fit first converges on a sample
 _DEAR = 1_400_000  # rows times parameters, from which every pass counts
@@ -47,7 +46,6 @@ def _linear_places(signal: Expr, layout: Layout) -> tuple[int, ...]:
 
 
 _written_out = lru_cache(maxsize=256)(written_out)
-_weight_of = lru_cache(maxsize=64)(weight_of)
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ class Fit(Compiled):
         # One row at random from each stretch: even coverage, and no aliasing of periodic data.
         edges = np.arange(count + 1) * self.source.rows // count
         rows = edges[:-1] + (np.random.default_rng(0).random(count) * np.diff(edges)).astype(int)
-        return {name: values[rows] for name, values in self.source.columns.items()}
+        return InMemory.of(self.source.columns).taking(rows).columns
 
     def row(self, expr: Expr) -> Expr:
         """An expression of one row, ready to compile."""
@@ -145,7 +143,7 @@ class Fit(Compiled):
                     ),
                 )
         return self.rows(
-            signal, loss, _weight_of(loss, self.model.loss.of_residual), anchors=anchors
+            signal, loss, weight_of(loss, self.model.loss.of_residual), anchors=anchors
         )
 
     @cached_property
@@ -161,19 +159,25 @@ class Fit(Compiled):
         rows, size, corners = self.objective(), self.layout.size, self.corner_variables
         linear = self.linear_places(self.signal)
 
+        sampled, dear, squares = self.sampled, self.source.rows * size >= _DEAR, self.loss is SQUARE
+        # About a thirtieth of a standard error, or less where no evaluation will check it.
+        near = min(1e-3 * self.groups / self.source.rows, 1e-7 if dear else 1e-5)
+
         def stand_in(anchors: Array) -> Task:
-            smooth = self.objective(anchors)
+            smooth, constraints = self.objective(anchors), self.constraints(anchors)
             return Task(
                 self.metered(smooth),
                 self.box,
-                self.constraints(anchors),
+                constraints,
                 corners,
                 sharp=rows,
                 is_fit=True,
                 bend=smooth.bend,
             )
 
-        sampled, dear = self.sampled, self.source.rows * size >= _DEAR
+        def precise() -> Objective:
+            return self.metered(replace(rows, dtype=np.longdouble))
+
         return Task(
             self.metered(rows, self.is_whole and self.groups == 1),
             self.box,
@@ -181,18 +185,13 @@ class Fit(Compiled):
             corners,
             self.smoother(stand_in) if corners else None,
             is_fit=True,
-            linear=linear if self.loss is SQUARE else linear[:0],
-            convex=len(linear) == size and self.model.loss.convex,
+            linear=linear if squares else linear[:0],
+            convex=len(linear) == size and self.model.loss.convex and not self.problem.constraints,
             dear=dear,
-            # About a thirtieth of a standard error, or less where no evaluation will check it.
-            near=min(1e-3 * self.groups / self.source.rows, 1e-7 if dear else 1e-5)
-            if self.loss is SQUARE
-            else EPS,
+            near=near if squares else EPS,
             sample=sampled.task if sampled else None,
             bend=sampled.task.bend if sampled else rows.bend,
-            precise=(lambda: self.metered(replace(rows, dtype=np.longdouble)))
-            if _HAS_EXTENDED
-            else None,
+            precise=precise if _HAS_EXTENDED else None,
         )
 
     @cached_property
@@ -206,37 +205,6 @@ class Fit(Compiled):
     def mean(self, expr: Expr, point: Array) -> float:
         """The mean of a row's expression over all rows."""
         return float(self.rows(self.row(expr), SIGNAL)(point[None], Order.COST).cost[0])
-
-    def refuse_bad_observations(self) -> None:
-        """The left side must have a value on every row, and one that the loss can take."""
-        model, point = self.model, np.ones(self.layout.size)
-        if not model.left.args and model.loss.kind != "likelihood":
-            return
-        left, whole = (
-            self.row(model.left),
-            self if self.groups == 1 else self.on(InMemory.of(self.sample(self.source.rows))),
-        )
-        if any(name_of(v) in self.layout.slices for v in leaves(left)):
-            return
-        if left.args and not np.isfinite(whole.mean(left, point)):
-            raise InputError(
-                f"{brief(left)} has no value on some rows. Leave those rows out, or move the function to the right side."
-            )
-        outside = {
-            "poisson": (Call("<", left, ZERO), "counts, 0 or more"),
-            "logistic": (
-                Call(">", multiply(left, subtract(left, ONE)), ZERO),
-                "values from 0 to 1",
-            ),
-        }
-        if model.loss.name in outside:
-            condition, wanted = outside[model.loss.name]
-            if rows := round(
-                whole.mean(Call("where", condition, ONE, ZERO), point) * self.source.rows
-            ):
-                raise InputError(
-                    f"The {model.loss.name} loss needs {wanted}, and {brief(left)} is not that on {rows:,} rows. Recode it, or choose another loss."
-                )
 
     @property
     def travels_whole(self) -> bool:
@@ -255,32 +223,21 @@ class Fit(Compiled):
     def refuse_without_rows(self, work: str) -> None:
         if self.source.rows < self.rows_fitted:
             raise InputError(
-                f"{work} needs all the rows, and a pickle of so many holds only a sample. Fit again."
+                f"{work} needs all the rows, and a pickle of so many holds only a sample."
+                " Fit again."
             )
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__() | {"dataset": replace(self.dataset, arrays=None, parts=None)}
         return state if self.travels_whole else state | {"source": InMemory.of(self.sample(5000))}
 
-    def values(self, expr: Expr, point: Array, columns: Columns) -> tuple[Array, Array]:
-        """A row's expression on these rows, and its derivatives as (rows, parameters)."""
-        rows = replace(self.rows(self.row(expr)), careful=True)
-        count = len(next(iter(columns.values())))
-        work, block = (
-            rows.work(point[None], Order.GAUSS_NEWTON, None),
-            Block(slice(None), columns, count),
-        )
-        value, *slopes = work.outputs(rows.formula.residuals, block)
-        return np.broadcast_to(value, (1, count))[0], -work.stacked(slopes, (1, count), block)[0].T
-
     def value(self, expr: Expr, point: Array, columns: Columns) -> Array:
-        """The same without derivatives."""
-        rows = replace(self.rows(self.row(expr), SIGNAL), careful=True)
-        count = len(next(iter(columns.values())))
-        work = rows.work(point[None], Order.COST, None)
-        return np.broadcast_to(
-            work.outputs(rows.formula.values, Block(slice(None), columns, count))[0], (1, count)
-        )[0]
+        """A row's expression on each of these rows."""
+        return self.rows(self.row(expr), SIGNAL).each(point, columns)
+
+    def slopes(self, expr: Expr, point: Array, columns: Columns) -> Array:
+        """Its derivatives, as (rows, parameters)."""
+        return self.rows(self.row(expr)).jacobian(point, columns)
 
     def undefined_at(self, point: Array) -> str:
         columns = self.sample(100_000)
@@ -288,30 +245,3 @@ class Fit(Compiled):
         if np.isfinite(self.value(whole, point, columns)).all():
             return "the cost is undefined"
         return undefined_part(whole, lambda part: self.value(part, point, columns))
-
-    def mini_batches(self, size: int, rng: np.random.Generator) -> MiniBatches:
-        return MiniBatches(self.objective(), self, size, rng)
-
-
-@dataclass
-class MiniBatches:
-    """The cost of the next few rows at each call. Every epoch takes them in a new order."""
-
-    rows: Rows
-    fit: Fit
-    size: int
-    rng: np.random.Generator
-    _columns: Columns | None = None
-    _order: Array | None = None
-
-    def __call__(self, points: Array, order: Order, groups: Array | None = None) -> Local:
-        if self._columns is None or self._order is None or not len(self._order):
-            # Rows that are not in memory come a large sample at a time.
-            seed = int(self.rng.integers(2**32))
-            self._columns = self.fit.dataset.arrays or self.fit.dataset.sample(
-                max(self.size, 2**22 // len(points[0])), seed
-            )
-            self._order = self.rng.permutation(len(next(iter(self._columns.values()))))
-        chosen, self._order = np.sort(self._order[: self.size]), self._order[self.size :]
-        batch = InMemory.of({name: values[chosen] for name, values in self._columns.items()})
-        return replace(self.rows, source=batch)(points, order)

@@ -33,7 +33,10 @@ _INLINE = 40  # nodes on one line of code; Python's compiler recurses on long ex
 _PLAIN_FLOATS = {
     **NAMESPACE,
     **{name: value for name, value in vars(math).items() if name in NAMESPACE},
-    **{"abs": abs, "maximum": max, "minimum": min, "float64": float},
+    "abs": abs,
+    "maximum": max,
+    "minimum": min,
+    "float64": float,
     "where": lambda condition, yes, no: yes if condition else no,
 }
 

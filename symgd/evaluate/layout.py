@@ -24,7 +24,7 @@ Grid = dict[Expr, Array]  # the value of each index of some sums, for every one 
 
 class Span(NamedTuple):
     name: str
-    count: int | None = None  # None for a single number
+    length: int | None = None  # None for a single number
     first: int = 1  # the index of a vector's first entry
 
 
@@ -34,9 +34,9 @@ class Layout:
 
     @cached_property
     def slices(self) -> dict[str, slice]:
-        ends = np.cumsum([span.count or 1 for span in self.spans]).tolist()
+        ends = np.cumsum([span.length or 1 for span in self.spans]).tolist()
         return {
-            s.name: slice(end - (s.count or 1), end)
+            s.name: slice(end - (s.length or 1), end)
             for s, end in zip(self.spans, ends, strict=True)
         }
 
@@ -46,11 +46,11 @@ class Layout:
 
     @cached_property
     def all_single(self) -> bool:
-        return not any(span.count for span in self.spans)
+        return not any(span.length for span in self.spans)
 
     @cached_property
     def size(self) -> int:
-        return sum(span.count or 1 for span in self.spans)
+        return sum(span.length or 1 for span in self.spans)
 
     @cached_property
     def labels(self) -> list[str]:
@@ -80,14 +80,14 @@ class Layout:
         if self.all_single:
             return dict(zip(self.slices, vector.tolist(), strict=True))
         return {
-            name: vector[part].copy() if self.by_name[name].count else float(vector[part.start])
+            name: vector[part].copy() if self.by_name[name].length else float(vector[part.start])
             for name, part in self.slices.items()
         }
 
     def flat(self, values: Mapping[str, Any], default: float, role: str) -> Array:
         vector = np.full(self.size, default)
         for name, value in values.items():
-            count = self.by_name[name].count
+            count = self.by_name[name].length
             if np.shape(value) not in ((), (count,)):
                 wanted = "one number" if count is None else f"one number or a list of {count}"
                 raise InputError(f"{role} gives {name} {np.size(value)} values. Give it {wanted}.")
@@ -149,7 +149,7 @@ def layout_of(names: Iterable[str], roots: list[Expr], widths: Mapping[str, int]
     for node in walk(roots):
         if is_call(node, "dot"):
             vector, matrix = sorted((arg.name for arg in node.args), key=widths.__contains__)
-            if spans.setdefault(vector, Span(vector, widths[matrix])).count != widths[matrix]:
+            if spans.setdefault(vector, Span(vector, widths[matrix])).length != widths[matrix]:
                 raise InputError(f"{vector} is used with two different lengths. Rename one use.")
     return Layout(tuple(spans.get(name, Span(name)) for name in names))
 

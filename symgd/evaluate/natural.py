@@ -1,12 +1,14 @@
 """Among answers that fit equally well, choose the one a person would write."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 from sympy import Expr
 
-from ..solve.objective import Array, Box, Objective, Order
+from ..solve.objective import Array, Order
+from ..solve.task import Task
 from ..symbolic.calculus import differentiate
 from ..symbolic.functions import FUNCTIONS
 from ..symbolic.tree import Call, leaves, variables, walk
@@ -16,18 +18,18 @@ _MOST_PARAMETERS = 24
 
 
 def most_natural(
-    objective: Objective,
+    task: Task,
     model: Expr,
     places: dict[Expr, int],
     points: Array,
     groups: Array,
     dislike: Array,
-    box: Box,
 ) -> Array:
     """Flip signs and shift phases by half turns, keeping each change that leaves the cost alone.
 
     `dislike` weighs how unnatural each parameter is when negative; NaN leaves it as it is.
     """
+    objective, box = task.objective, task.box
     if points.shape[1] > _MOST_PARAMETERS:
         return points
     points, free = points.copy(), np.flatnonzero(~np.isnan(dislike)).tolist()
@@ -63,15 +65,15 @@ def most_natural(
 
 def _periods(model: Expr, places: dict[Expr, int]) -> dict[int, Callable[[Array], Array]]:
     """For each phase, the shift that makes one whole turn."""
-    periods = {}
+    periods: dict[int, Callable[[Array], Array]] = {}
     for node in walk([model]):
         if isinstance(node, Call) and FUNCTIONS[node.name].periodic:
             for variable in (v for v in variables(node) if v in places):
                 rate = differentiate(node.args[0], variable)
                 if leaves(rate) <= places.keys() - {variable}:
-                    periods[places[variable]] = lambda points, rate=rate: abs(
-                        2
-                        * np.pi
-                        / value_of(rate, {v: points[:, places[v]] for v in variables(rate)})
-                    )
+                    periods[places[variable]] = partial(_period, rate, places)
     return periods
+
+
+def _period(rate: Expr, places: dict[Expr, int], points: Array) -> Array:
+    return abs(2 * np.pi / value_of(rate, {v: points[:, places[v]] for v in variables(rate)}))

@@ -1,151 +1,40 @@
-"""Read each parameter's scale from its place in the formula and from the data.
+"""Draw values for each parameter at the scale that its role and the data suggest.
 
-What is added to something known is a position, or of that size. What stands inside a function
-makes the function's argument vary by about 1 over the data; inside `sin`, by whole turns. There is
-no list of models: the part of the formula around a parameter is a power of it, and is solved for
-the value that gives it the wanted size at a random row.
+The part of the formula around a parameter is a power of it, and is solved for the value that
+gives it the wanted size at a random row.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import islice
-from typing import Literal
-
 import numpy as np
 from sympy import Expr
 
-from ..symbolic.functions import FUNCTIONS
-from ..symbolic.grammar import is_comparison, negated
-from ..symbolic.tree import ONE, Call, Plus, Power, Times, exact, is_call, leaves, variables
+from ..symbolic.tree import variables
 from .kernel import value_of
+from .sites import Site
 
 Array = np.ndarray
-Role = Literal[
-    "position", "offset", "rate", "frequency", "angle", "exponent", "growth", "size", "free"
-]
 
 
-@dataclass(frozen=True)
-class Site:
-    """The part of the formula that fixes a parameter's scale."""
-
-    variable: Expr
-    role: Role
-    term: Expr  # a multiple of a power of the variable
-    against: Expr = ONE  # what the term is compared with
-    guesses: float = 0.0  # how much had to be assumed about parameters not yet drawn
-
-
-@lru_cache(maxsize=128)
-def sites_of(
-    model: Expr, left: Expr, nonlinear: tuple[Expr, ...], linear: frozenset[Expr]
-) -> list[Site]:
-    """A site for each parameter, in an order in which each needs only those before it."""
-    columns = leaves(model) - linear - set(nonlinear)
-    unknown, sites = set(nonlinear), []
-    while unknown:
-        options = [
-            _site(variable, path, left, frozenset(unknown - {variable}), linear, columns)
-            for variable in [v for v in nonlinear if v in unknown][:20]
-            for path in islice(_paths(model, variable), 3)
-        ]
-        sites.append(min(options, key=lambda site: site.guesses))
-        unknown.remove(sites[-1].variable)
-    return sites
-
-
-def _paths(expr: Expr, variable: Expr) -> Iterator[list[tuple[Expr, int]]]:
-    """Each way up from the variable to the top, as pairs of a node and which argument."""
-    if expr == variable:
-        yield []
-    elif variable in leaves(expr):
-        for k, arg in enumerate(expr.args):
-            yield from ([*path, (expr, k)] for path in _paths(arg, variable))
-
-
-def _site(
-    variable: Expr,
-    path: list[tuple[Expr, int]],
-    left: Expr,
-    unknown: frozenset[Expr],
-    linear: frozenset[Expr],
-    columns: frozenset[Expr],
-) -> Site:
-    term, guesses, has_amplitude = variable, 0.0, False
-
-    def known(expr: Expr) -> bool:
-        return leaves(expr).isdisjoint(unknown | linear | {variable})
-
-    def site(role: Role, against: Expr = ONE) -> Site:
-        return Site(variable, role, term, against, guesses)
-
-    for level, (node, k) in enumerate(path):
-        others = node.args[:k] + node.args[k + 1 :]
-        ready, varies = [other for other in others if known(other)], bool(leaves(term) & columns)
-        missing = any(leaves(other) & unknown for other in others)
-        if isinstance(node, Times):
-            term = Times(term, *ready)
-            guesses += missing
-            has_amplitude |= any(leaves(other) & linear for other in others)
-        elif isinstance(node, Power) and k == 0:
-            if ready and leaves(ready[0]) & columns and not varies:
-                return site("growth", ready[0])
-            term, guesses = Power(term, *ready) if ready else term, guesses + missing
-        elif isinstance(node, Power):
-            return site("rate" if varies else "exponent")
-        elif isinstance(node, Plus) and level < len(path) - 1:
-            guesses += 0.5 * (missing and not varies)
-            if ready:
-                beside = Plus(*ready)
-                near_pole = _is_singular(path[level + 1][0])
-                return site(
-                    "position" if leaves(beside) & columns and not near_pole else "offset", beside
-                )
-        elif is_comparison(node) or is_call(node, "max", "min", "atan2"):
-            if ready and exact(ready[0]) != 0:
-                return site("position", negated(ready[0]))
-        elif isinstance(node, Call) and node.name in ("sqrt", "cbrt", "abs"):
-            term = Call(node.name, term)
-        elif isinstance(node, Call) and node.name != "where":
-            periodic = FUNCTIONS[node.name].periodic
-            if varies:
-                return site("frequency" if periodic else "rate")
-            return site("angle" if periodic else "exponent")
-    guesses += 2
-    return site("free") if has_amplitude else site("size", left)
-
-
-def _is_singular(node: Expr) -> bool:
-    """Whether the node has a pole or an edge where its argument is zero."""
-    whole_power = isinstance(node, Power) and node.args[1].is_Integer and node.args[1].p > 0
-    return (isinstance(node, Power) and not whole_power) or is_call(
-        node, "log", "log10", "log2", "sqrt"
-    )
-
-
-@dataclass(frozen=True)
 class Scales:
-    sites: list[Site]
-    places: dict[Expr, int]
-    columns: dict[Expr, Array]  # rows ordered group by group
-    observed: Array
-    sizes: Array
-
-    def __post_init__(self) -> None:
-        firsts = np.cumsum(self.sizes) - self.sizes
-        means = np.add.reduceat(self.observed, firsts) / self.sizes
-        self.__dict__.update(
-            firsts=firsts,
-            salience=abs(self.observed - np.repeat(means, self.sizes)),
-            ends={
-                c: (np.minimum.reduceat(v, firsts), np.maximum.reduceat(v, firsts))
-                for c, v in self.columns.items()
-            },
-            spectra={},
-        )
+    def __init__(
+        self,
+        sites: list[Site],
+        places: dict[Expr, int],
+        columns: dict[Expr, Array],
+        observed: Array,
+        sizes: Array,
+    ) -> None:
+        """The rows are ordered group by group, and `sizes` counts those of each."""
+        self.sites, self.places, self.columns = sites, places, columns
+        self.observed, self.sizes, self.firsts = observed, sizes, np.cumsum(sizes) - sizes
+        means = np.add.reduceat(observed, self.firsts) / sizes
+        self.salience = abs(observed - np.repeat(means, sizes))
+        self.ends = {
+            column: [extreme.reduceat(values, self.firsts) for extreme in (np.minimum, np.maximum)]
+            for column, values in columns.items()
+        }
+        self.spectra: dict[tuple[Expr, int], tuple[Array, Array]] = {}
 
     def draw(self, rng: np.random.Generator, base: Array, redraw: Array, groups: Array) -> Array:
         points = base.copy()
@@ -153,7 +42,7 @@ class Scales:
             place = self.places[site.variable]
             rows = np.flatnonzero(redraw[:, place])
             values = self._values(rng, site, points[rows], groups[rows])
-            # A few blind draws cover what the reading gets wrong; for a frequency they find aliases.
+            # A few blind draws cover what the reading gets wrong, but would find aliases.
             blind = ~np.isfinite(values) | (
                 rng.random(len(rows)) < 0.06 * (site.role != "frequency")
             )

@@ -1,221 +1,199 @@
 """Search for start values. A fit solves for its linear parameters, and searches only the rest."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import sympy as sp
+from sympy import Expr
 
-from ..solve.landscapes import Projected, Scatter, descend_batch, function_landscape
+from ..solve.landscapes import Scatter, descend_batch, function_landscape
 from ..solve.loop import Method
 from ..solve.objective import Array, Order
+from ..solve.projection import Projected
 from ..solve.search import Landscape, Pool, search
 from ..solve.task import Task
 from ..symbolic.problem import difference
 from ..symbolic.tree import ONE, exact, is_call, leaves, substitute, variables, walk
-from .blocks import Columns, Grouped, InMemory
+from .blocks import Grouped, InMemory
 from .compiled import Compiled, name_of
 from .fit import Fit
 from .natural import most_natural
-from .rows import SQUARE
-from .scales import Scales, sites_of
+from .row_formula import SQUARE
+from .scales import Scales
+from .sites import sites_of
 
 _SURVEYED = 65_536  # rows that scales and spectra are read from
 _SEARCHED = 500  # rows of each group that candidates are tried on
+_LEFT = sp.Symbol("`left")
 
 
 def explore(compiled: Compiled, start: Array, seed: int, method: Method | None = None) -> Pool:
     """Good points for each group. The start is NaN where none was given."""
-    rng, problem = np.random.default_rng(seed), compiled.problem
-    if isinstance(compiled, Fit):
-        return FitSearch(compiled, start).run(rng, method)
-    roots = map(
-        compiled.variables.prepared, [problem.formula, *(c.expr for c in problem.constraints)]
-    )
-    sizes = np.unique([abs(float(value)) for node in walk(roots) if (value := exact(node))])
-    # A number is a position where it is subtracted, and a scale's inverse where it multiplies.
-    scatter = Scatter(compiled.box, start, np.append(sizes, 1 / sizes))
-    land = function_landscape(compiled.task, scatter, method)
-    return search(land, compiled.default_start(start)[None, None], rng)
+    rng = np.random.default_rng(seed)
+    if not isinstance(compiled, Fit):
+        nodes = walk(map(compiled.variables.prepared, compiled.problem.roots))
+        sizes = np.unique([abs(float(value)) for node in nodes if (value := exact(node))])
+        # A number is a position where it is subtracted, and a scale's inverse where it multiplies.
+        scatter = Scatter(compiled.box, start, np.append(sizes, 1 / sizes))
+        land = function_landscape(compiled.task, scatter, method)
+        return search(land, compiled.default_start(start)[None, None], rng)
+    if compiled.task.convex:  # there is one valley, so any start will do
+        seeds = np.tile(compiled.box.clip(np.nan_to_num(start)), (compiled.groups, 1, 1))
+        return Pool(seeds, seeds, np.zeros((compiled.groups, 1)))
+    return _FitSearch(compiled, start).run(rng, method)
 
 
-class FitSearch:
+class _FitSearch:
     def __init__(self, fit: Fit, start: Array) -> None:
-        self.fit, self.start, model = fit, start, fit.model
-        grouped = isinstance(fit.source, Grouped)
-        columns = fit.sample(
-            fit.source.rows
-            if grouped
-            else max(_SURVEYED // (1 + fit.layout.size // 20), 4 * fit.layout.size)
+        self.fit, self.start, model, size = fit, start, fit.model, fit.layout.size
+        surveyed = max(_SURVEYED // (1 + size // 20), 4 * size)
+        self.survey = InMemory.of(fit.sample(fit.source.rows if fit.groups > 1 else surveyed))
+        self.sizes = (
+            fit.source.sizes if isinstance(fit.source, Grouped) else np.array([self.survey.rows])
         )
-        rows = len(next(iter(columns.values())))
-        sizes = fit.source.sizes if isinstance(fit.source, Grouped) else np.array([rows])
-        observed = np.nan_to_num(fit.value(model.left, fit.default_start(start), columns))
-        self.thinned = self._thinned(columns, sizes, observed)
-
+        self.observed = np.nan_to_num(
+            fit.value(model.left, fit.default_start(start), self.survey.columns)
+        )
         # Whatever the loss, least squares finds the way. Errors in x would hide the linear part.
-        plain = (
-            model.residual
-            if model.loss.of_residual and not model.x_sigma
-            else difference(model.left, model.prediction)
+        self.residual = fit.row(
+            difference(model.left, model.prediction) if model.x_sigma else model.misfit
         )
-        residual, self.prediction = fit.row(plain), fit.row(model.prediction)
-        self.linear = fit.linear_places(residual)
-        self.is_exact = (
-            residual is fit.signal and fit.loss is SQUARE and not fit.problem.constraints
+        self.linear = fit.linear_places(self.residual)
+        self.prediction = fit.row(model.prediction)
+        self.dots = [node for node in walk([self.prediction]) if is_call(node, "dot")]
+        self.scalar = substitute(self.prediction, dict.fromkeys(self.dots, ONE))
+        moving = [v for v in variables(self.scalar) if name_of(v) in fit.layout.slices]
+        self.places = {variable: int(fit.layout.places(variable)[0]) for variable in moving}
+
+    def run(self, rng: np.random.Generator, method: Method | None) -> Pool:
+        fit, real = self.fit, self.thinned.task
+        first = np.where(
+            self.weight_sizes > 0, np.nan_to_num(self.start), fit.default_start(self.start)
         )
-        self.projected = Projected(
-            fit.metered(self.thinned.rows(residual)),
-            self.thinned.rows(residual, moving=self.linear),
-            self.linear,
-            fit.box,
+        land = self._landscape()
+        pool = search(land, np.tile(first, (fit.groups, 1, 1)), rng)
+        if self.residual is not fit.signal or fit.loss is not SQUARE or real.constraints or method:
+            # Once more under the real cost, with least squares giving the linear parameters.
+            solved = self.projected.solved
+            land = replace(
+                land,
+                screen=lambda at, groups: (
+                    real.objective(solved(at, groups)[0], Order.COST, groups).cost
+                ),
+                descend=lambda at, groups: descend_batch(
+                    real, solved(at, groups)[0], groups, 60, method
+                ),
+                lanes=max(3, land.lanes // 2),
+            )
+            pool = search(land, pool.points, rng)
+        # A negative width is odder than a negative amplitude, and a given start has the last word.
+        dislike = np.where(np.isnan(self.start), 3.0, np.nan)
+        dislike[self.linear] /= 3
+        groups = np.repeat(np.arange(fit.groups), pool.costs.shape[1])
+        ends = pool.points.reshape(len(groups), -1)
+        ends = most_natural(real, self.prediction, self.places, ends, groups, dislike)
+        pool.points = ends.reshape(pool.points.shape)
+        return pool if method else replace(pool, starts=pool.points)
+
+    def _landscape(self) -> Landscape:
+        """More lanes for more nonlinear parameters, and longer ones where there is a frequency."""
+        size, box = self.fit.layout.size, self.fit.box
+        nonlinear, roomy = size - len(self.linear), min(1.0, (16 / size) ** 2)
+        periodic = any(site.role == "frequency" for site in self.scales.sites)
+        stand_in, steps = Task(self.projected, box, is_fit=True), 40 + 5 * min(nonlinear, 8)
+        return Landscape(
+            box,
+            self._draw,
+            screen=lambda points, groups: self.projected.solved(points, groups)[1],
+            descend=lambda points, groups: descend_batch(stand_in, points, groups, steps),
+            families=self._families(),
+            oddness=self._oddness,
+            lanes=max(3, int(min(12 + 12 * nonlinear, 72) * roomy)),
+            lane_size=max(8, int((160 if periodic else 24 * min(nonlinear, 4)) * roomy)),
+            fewest_lanes=(2 + min(nonlinear, 6)) * (3 if periodic else 1) if roomy > 0.2 else 3,
+            least_patience=int(nonlinear > 2 or periodic or bool(self.fit.corner_variables)),
         )
 
-        dots = [node for node in walk([self.prediction]) if is_call(node, "dot")]
-        scalar = substitute(self.prediction, dict.fromkeys(dots, ONE))
-        layout, held = fit.layout, fit.variables.held
-        known = {
-            v: fit.variables.held_values[held.places(v)[0]]
-            for v in variables(scalar)
-            if name_of(v) in held.slices
-        }
-        self.places = {
-            v: int(layout.places(v)[0]) for v in variables(scalar) if name_of(v) in layout.slices
-        }
-        nonlinear = tuple(v for v, place in self.places.items() if place not in self.linear)
-        left = sp.Symbol("`left")
-        self.sites = sites_of(scalar, left, nonlinear, frozenset(self.places) - set(nonlinear))
-        vectors = {sp.Symbol(name): values for name, values in columns.items() if values.ndim == 1}
-        vectors |= {left: observed} | {v: np.full(rows, value) for v, value in known.items()}
-        self.scales = Scales(self.sites, self.places, vectors, observed, sizes)
-        self.weight_sizes = np.zeros(layout.size)  # for the w of dot(w, x), so that it is about 1
-        for vector, matrix in (
-            sorted(variables(dot), key=lambda v: v.name in columns) for dot in dots
-        ):
-            if vector.name in layout.slices:
-                size = np.sqrt(np.mean(np.square(columns[matrix.name][:1000], dtype=float), axis=0))
-                self.weight_sizes[layout.slices[vector.name]] = 1 / (
-                    np.where(size > 0, size, 1.0) * np.sqrt(len(size))
-                )
-
-    def _thinned(self, columns: Columns, sizes: Array, observed: Array) -> Fit:
-        """Rows at random, which do not alias, and the most extreme ones, which hold narrow peaks."""
-        wanted = max(_SEARCHED, 3 * self.fit.layout.size)
+    @cached_property
+    def thinned(self) -> Fit:
+        """Rows at random, which do not alias, and the most extreme, which hold narrow peaks."""
+        fit, sizes, wanted = self.fit, self.sizes, max(_SEARCHED, 3 * self.fit.layout.size)
         if sizes.max() <= 2 * wanted:
-            return self.fit.on(self.fit.source if len(sizes) > 1 else InMemory.of(columns))
-        keep = np.random.default_rng(0).random(len(observed)) < np.repeat(wanted / sizes, sizes)
+            return fit.on(fit.source if fit.groups > 1 else self.survey)
+        keep = np.random.default_rng(0).random(self.survey.rows) < np.repeat(wanted / sizes, sizes)
         firsts = np.cumsum(sizes) - sizes
         for first, size in zip(firsts[sizes > wanted], sizes[sizes > wanted], strict=True):
-            values = observed[first : first + size]
-            keep[
-                first
-                + np.argpartition(abs(values - np.median(values)), -wanted // 10)[-wanted // 10 :]
-            ] = self.fit.loss is SQUARE
-        kept = {name: values[keep] for name, values in columns.items()}
-        if len(sizes) == 1:
-            return self.fit.on(InMemory.of(kept))
-        return self.fit.on(Grouped(kept, np.add.reduceat(keep, firsts, dtype=int), int(keep.sum())))
+            values = self.observed[first : first + size]
+            extreme = first + np.argsort(abs(values - np.median(values)))[-wanted // 10 :]
+            keep[extreme] |= fit.loss is SQUARE  # under another loss they may be the outliers
+        kept = self.survey.taking(keep)
+        if fit.groups == 1:
+            return fit.on(kept)
+        return fit.on(Grouped(kept.columns, np.add.reduceat(keep, firsts, dtype=int), kept.rows))
+
+    @cached_property
+    def projected(self) -> Projected:
+        whole, part = (self.thinned.rows(self.residual, moving=m) for m in (None, self.linear))
+        return Projected(self.fit.metered(whole), part, self.linear, self.fit.box)
+
+    @cached_property
+    def scales(self) -> Scales:
+        held, rows = self.fit.variables, self.survey.rows
+        columns: dict[Expr, Array] = {_LEFT: self.observed}
+        for variable in variables(self.scalar):
+            if name_of(variable) in held.held.slices:
+                columns[variable] = np.full(rows, held.held_values[held.held.places(variable)[0]])
+            elif variable not in self.places:
+                columns[variable] = self.survey.columns[variable.name]
+        nonlinear = tuple(v for v, place in self.places.items() if place not in self.linear)
+        sites = sites_of(self.scalar, _LEFT, nonlinear, frozenset(self.places) - set(nonlinear))
+        return Scales(sites, self.places, columns, self.observed, self.sizes)
+
+    @cached_property
+    def weight_sizes(self) -> Array:
+        """For the w of `dot(w, x)`, sizes that make the product about 1; elsewhere 0."""
+        layout, columns = self.fit.layout, self.survey.columns
+        sizes = np.zeros(layout.size)
+        for dot in self.dots:
+            vector, matrix = sorted((arg.name for arg in dot.args), key=columns.__contains__)
+            if vector in layout.slices:
+                squares = np.mean(np.square(columns[matrix][:1000], dtype=float), axis=0)
+                sizes[layout.slices[vector]] = (
+                    np.where(squares > 0, squares, 1.0) * len(squares)
+                ) ** -0.5
+        return sizes
 
     def _draw(self, rng: np.random.Generator, base: Array, redraw: Array, groups: Array) -> Array:
         given = ~np.isnan(self.start) & (rng.random((len(base), 1)) < 0.5) & redraw
         base, redraw = np.where(given, self.start, base), redraw & ~given
-        if self.weight_sizes.any():
-            weights = (
-                self.weight_sizes
-                * rng.normal(size=base.shape)
-                * 10 ** rng.uniform(-2, 0.7, (len(base), 1))
-            )
-            base = np.where(redraw & (self.weight_sizes > 0), weights, base)
+        if self.dots:
+            spread = self.weight_sizes * 10 ** rng.uniform(-2, 0.7, (len(base), 1))
+            base = np.where(redraw & (spread > 0), spread * rng.normal(size=base.shape), base)
         points, box = self.scales.draw(rng, base, redraw, groups), self.fit.box
         if not box.bounded:
             return points
         # Draws outside the bounds would pile up on them.
         within = box.low + (box.high - box.low) * rng.random(base.shape)
         mirrored = np.where(points < box.low, box.low + abs(points), box.high - abs(points))
-        return np.where(
-            points == box.clip(points), points, np.where(np.isfinite(within), within, mirrored)
-        )
+        inside = np.where(np.isfinite(within), within, mirrored)
+        return np.where(points == box.clip(points), points, inside)
 
     def _oddness(self, points: Array) -> Array:
-        distance = np.nan_to_num(abs(points - self.start) / (abs(points) + abs(self.start))).sum(
-            axis=1
-        )
-        extremes = abs(np.log(abs(points) + 1e-300)).sum(axis=1)
-        return self.scales.turns(points) + 100 * distance + 1e-4 * extremes
+        """Near any given start first, then the lowest frequency, then the mildest sizes."""
+        distance = np.nan_to_num(abs(points - self.start) / (abs(points) + abs(self.start)))
+        extremes = abs(np.log(abs(points) + 1e-300))
+        return self.scales.turns(points) + (100 * distance + 1e-4 * extremes).sum(axis=1)
 
     def _families(self) -> Array:
-        """Each nonlinear parameter alone, those of one term together, and pairs of terms."""
-        size = self.fit.layout.size
-        nodes = [node for node in walk([self.prediction]) if node.args or node in self.places]
-        sets = {
-            frozenset(self.places[v] for v in leaves(node) if v in self.places) - {*self.linear}
-            for node in nodes
+        """Each nonlinear parameter alone, and more often those of one part of the formula."""
+        every = np.arange(self.fit.layout.size)
+        parts = {
+            tuple(sorted(self.places[v] for v in leaves(node) if v in self.places))
+            for node in walk([self.prediction])
         }
-        masks = np.array(
-            [np.isin(np.arange(size), list(s)) for s in sorted(sets, key=sorted) if s]
-            + [self.weight_sizes > 0]
-        )
-        masks = masks[masks.any(axis=1)]
-        whole_terms = masks[masks.sum(axis=1) > 1]
-        return np.concatenate([masks, whole_terms, whole_terms, np.ones((1, size), bool)])
-
-    def run(self, rng: np.random.Generator, method: Method | None) -> Pool:
-        fit, count = self.fit, self.fit.groups
-        groups, real = np.arange(count), self.thinned.task
-        seeds = np.tile(
-            np.where(
-                self.weight_sizes > 0, np.nan_to_num(self.start), fit.default_start(self.start)
-            ),
-            (count, 1),
-        )
-        if fit.task.convex and not fit.problem.constraints:  # one valley, so any start will do
-            seeds = fit.box.clip(np.nan_to_num(self.start) + 0 * seeds)
-            return Pool(seeds[:, None], seeds[:, None], np.zeros((count, 1)))
-        nonlinear = fit.layout.size - len(self.linear)
-        roomy = min(1.0, (16 / fit.layout.size) ** 2)
-        periodic = any(site.role == "frequency" for site in self.sites)
-        stand_in = Task(self.projected, fit.box, is_fit=True)
-        land = Landscape(
-            fit.box,
-            self._draw,
-            lambda points, groups: self.projected.solved(points, groups)[1],
-            lambda points, groups: descend_batch(
-                stand_in, points, groups, 40 + 5 * min(nonlinear, 8)
-            ),
-            self._families(),
-            lanes=max(3, int(min(12 + 12 * nonlinear, 72) * roomy)),
-            lane_size=max(8, int((160 if periodic else 24 * min(nonlinear, 4)) * roomy)),
-            fewest_lanes=(2 + min(nonlinear, 6)) * (3 if periodic else 1) if roomy > 0.2 else 3,
-            least_patience=int(nonlinear > 2 or periodic or bool(fit.corner_variables)),
-            oddness=self._oddness,
-        )
-        pool = search(land, seeds[:, None], rng)
-        if not self.is_exact or method is not None:
-            land = replace(
-                land,
-                screen=lambda points, groups: (
-                    real.objective(
-                        self.projected.solved(points, groups)[0], Order.COST, groups
-                    ).cost
-                ),
-                descend=lambda points, groups: descend_batch(
-                    real, self.projected.solved(points, groups)[0], groups, 60, method
-                ),
-                lanes=max(3, land.lanes // 2),
-            )
-            pool = search(land, pool.points, rng)
-        dislike = np.where(
-            np.isin(np.arange(fit.layout.size), self.linear), 1.0, 3.0
-        ) + 0 * np.where(np.isnan(self.start), 0, np.nan)
-        kept = pool.points.shape[1]
-        flat = most_natural(
-            real.objective,
-            self.prediction,
-            self.places,
-            pool.points.reshape(count * kept, -1),
-            np.repeat(groups, kept),
-            dislike,
-            fit.box,
-        )
-        pool.points = flat.reshape(pool.points.shape)
-        pool.starts = pool.starts if method else pool.points
-        return pool
+        masks = np.array([*(np.isin(every, part) for part in sorted(parts)), self.weight_sizes > 0])
+        masks[:, self.linear] = False
+        masks = np.unique(masks[masks.any(axis=1)], axis=0)
+        joint = masks[masks.sum(axis=1) > 1]
+        return np.concatenate([masks, joint, joint, [every >= 0]])

@@ -5,20 +5,19 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import sympy as sp
 from sympy import Expr
 
-from ..errors import InputError
-from ..solve.curvature import EPS, Hessian, Pattern, scatter
-from ..solve.objective import Array, Local, Objective, Order
-from ..symbolic import limits
+from ..solve.curvature import EPS, Pattern, scatter
+from ..solve.objective import Array, Local, Order
 from ..symbolic.calculus import Derivatives, rounding
 from ..symbolic.structure import Term, has_sum, shape_of, terms_of, written_out
-from ..symbolic.tree import ZERO, Plus, Total, leaves, substitute, variables, walk
+from ..symbolic.tree import ZERO, Plus, leaves, variables
 from .kernel import Kernel, constants, kernel
-from .layout import Layout, Span, grid_of
+from .layout import Layout, grid_of
 
 _ALIKE = 4  # fewer terms of one shape are quicker written out than as arrays
 _CHUNK = 100_000  # terms times points in one call
@@ -104,20 +103,26 @@ class _Plan:
                     (term.expr, places, numbers)
                 )
         unlike = [expr for found in alike.values() if len(found) < _ALIKE for expr, _, _ in found]
-        for (shape, _), found in alike.items():
-            if len(found) >= _ALIKE:
-                places = np.array([places for _, places, _ in found]).T
-                numbers = np.array(constants([n for _, _, numbers in found for n in numbers]))
-                numbers = numbers.reshape(len(found), -1).T.copy()
-                gathered = {sp.Symbol(f"`v{k}"): at for k, at in enumerate(places)}
-                data = {sp.Symbol(f"`n{k}"): values for k, values in enumerate(numbers)}
-                self.shapes.append(self._shape(shape, gathered, data, len(found)))
+        self.shapes += [
+            self._gathered(shape, found)
+            for (shape, _), found in alike.items()
+            if len(found) >= _ALIKE
+        ]
         if unlike:
             self.shapes.append(self._summed(Term(Plus(*unlike) if unlike[1:] else unlike[0])))
         self.terms = sum(shape.count for shape in self.shapes)
         self.gradient_places = _joined(
             [s.spread(at) for s in self.shapes for at in s.moving.values()]
         )
+
+    def _gathered(self, shape: Expr, terms: list[tuple[Expr, list[int], list[Expr]]]) -> _Shape:
+        places = np.array([places for _, places, _ in terms])
+        numbers = np.reshape(
+            constants([n for _, _, found in terms for n in found]), (len(terms), -1)
+        )
+        gathered = {sp.Symbol(f"`v{k}"): at for k, at in enumerate(places.T)}
+        data = {sp.Symbol(f"`n{k}"): values for k, values in enumerate(numbers.T.copy())}
+        return self._shape(shape, gathered, data, len(terms))
 
     def _summed(self, term: Term) -> _Shape:
         grid = grid_of(term.ranges)
@@ -186,7 +191,7 @@ class Terms:
                 [points, np.broadcast_to(self._constants, (count, len(self._constants)))], axis=1
             )
         outputs = [shape(inputs, order, self._careful) for shape in plan.shapes]
-        totals = [sum(out[:, 0].sum(axis=1) for out in outputs)]
+        totals: list[Any] = [sum(out[:, 0].sum(axis=1) for out in outputs)]
         if order >= Order.GRADIENT:
             ends = [2 + len(shape.moving) for shape in plan.shapes]
             slopes = np.concatenate(
@@ -218,56 +223,3 @@ def tamed(cost: Array, *derived: Array) -> list[Array]:
     gradient = np.nan_to_num(gradient, nan=0.0, posinf=STEEPEST, neginf=-STEEPEST)
     rest = [np.where(np.isfinite(part), part, 0.0) for part in rest]
     return [np.where(np.isfinite(noise), noise, abs(cost)), gradient, *rest]
-
-
-@dataclass(frozen=True)
-class Composite:
-    """A function of long sums, such as `sqrt(sum(x[i]^2, i = 1..999))`, by the chain rule."""
-
-    outer: Objective  # of the point followed by the value of each sum
-    sums: list[Objective]
-
-    def __call__(self, points: Array, order: Order, groups: Array | None = None) -> Local:
-        size, inner = points.shape[1], [total(points, order) for total in self.sums]
-        outer = self.outer(np.column_stack([points, *(local.cost for local in inner)]), order)
-        if order == Order.COST:
-            return Local(points, outer.cost)
-        weights, slopes = (
-            outer.gradient[:, size:],
-            np.stack([local.gradient for local in inner], axis=1),
-        )
-        gradient = outer.gradient[:, :size] + np.einsum("bk,bkn->bn", weights, slopes)
-        noise = outer.noise + np.vecdot(
-            abs(weights), np.column_stack([local.noise for local in inner])
-        )
-        here = Local(points, outer.cost, gradient, noise)
-        if order == Order.GRADIENT:
-            return here
-        hessian = outer.curvature.dense()
-        hessian = hessian[:, :, :size] + hessian[:, :, size:] @ slopes
-        hessian = hessian[:, :size] + slopes.mT @ hessian[:, size:]
-        for weight, local in zip(weights.T, inner, strict=True):
-            hessian += weight[:, None, None] * local.curvature.dense()
-        return here.with_curvature(Hessian(hessian))
-
-
-def objective_of(expr: Expr, free: Layout, held: Layout, values: Array) -> Objective:
-    inside = [term.expr for term in terms_of(expr) if not term.ranges]
-    sums = [
-        node for node in walk(inside, lambda n: isinstance(n, Total)) if isinstance(node, Total)
-    ]
-    if not sums:
-        return Terms(expr, free + held, values)
-    refuse_dense(free.size, "A sum inside a function")
-    named = {total: sp.Symbol(f"`sum{k}") for k, total in enumerate(sums)}
-    extended = free + Layout(tuple(Span(symbol.name) for symbol in named.values()))
-    outer = Terms(substitute(expr, named), extended + held, values)
-    return Composite(outer, [objective_of(total, free, held, values) for total in sums])
-
-
-def refuse_dense(size: int, cause: str) -> None:
-    if size > limits.DENSE:
-        raise InputError(
-            f"{cause} couples all {size:,} parameters, and the limit for that is {limits.DENSE:,}. "
-            "Use fewer."
-        )

@@ -85,6 +85,7 @@ def tied(fit: Fit, shared: Array) -> tuple[Task, Ties]:
 def agreed_start(fit: Fit, ties: Ties, points: Array) -> Array:
     """From separate fits: the shared values, among theirs, that suit all the groups best."""
     groups = np.arange(len(points))
+    points = descend_batch(fit.task, points, groups, 30)[0]
     chosen = np.unique(np.linspace(0, len(points) - 1, 8 if len(points) < 200 else 2).astype(int))
     best, lowest = points, np.inf
     for source in [np.median(points, axis=0), *points[chosen]]:

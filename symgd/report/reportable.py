@@ -17,7 +17,7 @@ class Choices(TypedDict, total=False):
 
 class Reportable:
     kind: str  # "result", "fit", "groups", "comparison" or "derivation"
-    inputs: tuple[Path, ...] = ()  # the files that were read
+    options: Any
 
     def render(self, format: str = "text", **choices: Unpack[Choices]) -> str:
         """The report as text, json, latex, markdown, html or csv; a derivation also as python or c.
@@ -57,7 +57,7 @@ class Reportable:
         **options: Any,
     ) -> None:
         """Write the report or picture that the suffix names. Other options are those of `plot`."""
-        check_output(path, self.kind, self.inputs)
+        check_output(path, self.kind, self.options.inputs)
         if (format := format_of(path)) is None:
             from .plots import picture_bytes
 

@@ -42,7 +42,7 @@ from ..symbolic.tree import (
 )
 
 if TYPE_CHECKING:
-    from ..derivation import Derivation
+    from ..results import Derivation
 
 _TAKEN = """
     p g h row rows cost value gradient hessian range round zeros asarray float64 errstate
@@ -110,7 +110,7 @@ class Program:
     def _kind(self, name: str) -> str:
         if name in self._columns:
             return "matrix" if name in self._widths else "column"
-        return "vector" if self._held.by_name[name].count else "number"
+        return "vector" if self._held.by_name[name].length else "number"
 
     def _dot_as_sum(self, node: Expr) -> Expr:
         if not is_call(node, "dot"):
@@ -131,7 +131,7 @@ class Program:
         parts = [(span, self.layout.slices[span.name]) for span in self.layout.spans]
         places = [
             f"p[{part.start}] is {span.name}"
-            if span.count is None
+            if span.length is None
             else f"p[{part.start}] to p[{part.stop - 1}] are {span.name} from index {span.first}"
             for span, part in parts
         ]
@@ -139,7 +139,7 @@ class Program:
         for name, spelt in self._names.items():
             if name not in self.problem.parameters:
                 span = self._held.by_name.get(name)
-                first = f" from index {span.first}" if span and span.count else ""
+                first = f" from index {span.first}" if span and span.length else ""
                 lines.append(f"{spelt} is the {self._kind(name)} {name}{first}.")
         safe = (line.encode("unicode_escape").decode() for line in lines)
         return [re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", line) for line in safe]

@@ -74,8 +74,15 @@ def polish(task: Task, here: Local, groups: Array | None = None) -> tuple[Array,
     found = confirm(task, here, groups, task.near)
     if not found.sure.any():
         return found.sure, [here]
-    objective, going, last_gain, points = task.objective, found.sure, np.inf, [here]
-    if task.precise and not task.dear and found.inflation[found.sure].max() > _ILL_CONDITIONED:
+    objective, going, last_gain, points = (
+        task.objective,
+        found.sure,
+        np.full(len(found.sure), np.inf),
+        [here],
+    )
+    # Rounding in the residuals shows where the fit is ill-conditioned, or they are all but zero.
+    delicate = (found.inflation > _ILL_CONDITIONED) | (abs(here.cost) < 1e3 * here.noise)
+    if task.precise and not task.dear and delicate[found.sure].any():
         objective = task.precise()
         here = objective(here.point, Order.GAUSS_NEWTON, groups)
     for _ in range(_MOST_STEPS):

@@ -106,6 +106,9 @@ class Constrained:
     setbacks: Array  # rounds in a row in which no lag has shrunk
     traces: list[Trace]
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"lagrangian": None, "traces": []}  # compiled code does not pickle
+
     def advance(self, rows: Array, excess: Array, scale: Array, goal: float) -> Array:
         """Move each multiplier by its constraint's force, and stiffen those that lag.
 

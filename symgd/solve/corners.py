@@ -55,7 +55,9 @@ def _narrowing(task: Task, sharp: Leg, widest: int, limits: Limits) -> tuple[Leg
             continue
         for point in (stage.point, task.box.clip(stage.point + move / 9)):
             landed = _on(task, stage, point)
-            if landed.violation <= best.violation and landed.cost < best.cost or landed.beats(best):
+            if (landed.violation <= best.violation and landed.cost < best.cost) or landed.beats(
+                best
+            ):
                 best = landed
         if power == _JUDGED:
             finding = plain_finding(stage) or judge(stage.judged, stage.point, reach)

@@ -139,7 +139,7 @@ class Factor(Curvature):
         """The same with these variables cut loose from the others."""
         apart = held[:, None, :] * np.eye(held.shape[1])
         stacked = np.concatenate([self.data * ~held[:, None, :], apart], axis=1)
-        return Factor(np.linalg.qr(stacked, mode="r"))
+        return Factor(triangle(stacked))
 
     def inverse(self, scale: Array) -> tuple[Array, Array]:
         """The inverse of the scaled R, and whether R is far enough from singular to have one."""
@@ -231,6 +231,14 @@ class Sparse(Curvature):
         vector /= norm(vector)
         value = self.along(vector / scale)
         return np.where(abs(value) > 64 * EPS, value, 0.0)[None], vector[None, :, None]
+
+
+def triangle(tall: Array) -> Array:
+    """The square R of each matrix's QR factorisation."""
+    *count, rows, size = tall.shape
+    if rows < size:
+        tall = np.concatenate([tall, np.zeros((*count, size - rows, size))], axis=-2)
+    return np.asarray(np.linalg.qr(tall.astype(float, copy=False), mode="r"))
 
 
 def scatter(values: Array, places: Array, size: int) -> Array:

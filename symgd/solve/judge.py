@@ -48,7 +48,7 @@ def judge(task: Task, point: Array, reach: Array, thorough: bool = True) -> Find
     still = abs(step) > 1e-8 * abs(point) + 1e-12 * reach
     noise = here.noise[0] + diagonal @ (EPS * size * (point == 0)) ** 2
     level = gain <= NEGLIGIBLE * noise or not still.any()
-    moving = Finding(Verdict.STALLED, tuple(np.flatnonzero(still)))
+    moving = Finding(Verdict.STALLED, tuple(np.flatnonzero(still).tolist()))
     pole = Finding(Verdict.UNBOUNDED, (int((abs(gradient) * size).argmax()),), "pole")
     floor = max(noise, gain)
     if not level or not np.isfinite(floor):
@@ -147,7 +147,7 @@ def judge_at_tolerance(task: Task, point: Array, reach: Array) -> Finding:
     if finding.verdict is Verdict.NOT_UNIQUE and values[0] > -0.1:
         return finding
     if values[0] < 0 or finding.verdict is Verdict.SADDLE:
-        concerned = tuple(np.flatnonzero(abs(vectors[:, 0]) > 0.1))
+        concerned = tuple(np.flatnonzero(abs(vectors[:, 0]) > 0.1).tolist())
         moved = (run.end.point[0] != point).any()
         return Finding(
             Verdict.SADDLE, concerned, better=run.end.point[0] if moved else finding.better

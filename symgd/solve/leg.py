@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -30,11 +29,6 @@ class Leg:
         end = run.end[[member]]
         path = trace.path(member, Path.through(run.steps[[member]], end))
         return cls(path, Stop(run.stop[member]), end, task)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Compiled objectives do not pickle, and a finished leg needs only its bounds."""
-        found = self.constrained and replace(self.constrained, lagrangian=None, traces=[])  # type: ignore[arg-type]
-        return vars(self) | {"judged": Task(None, self.judged.box), "constrained": found}  # type: ignore[arg-type]
 
     @property
     def point(self) -> Array:

@@ -42,7 +42,7 @@ class BFGS:
         return {"inverse": np.zeros((*points.shape, points.shape[1]))}
 
     def apply(self, gradient: Array, state: State) -> Array:
-        learnt = state["inverse"].any(axis=(1, 2))[:, None]
+        learnt = state["inverse"][:, 0, :1] > 0
         return np.where(
             learnt,
             np.vecdot(state["inverse"], gradient[:, None]),

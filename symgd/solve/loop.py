@@ -48,7 +48,7 @@ class Method(Protocol):
 class Limits:
     max_steps: int
     tol: float | None = None
-    callback: Callable[[int, Local], object] | None = None  # a true answer stops the run
+    callback: Callable[[Local], object] | None = None  # a true answer stops the run
     is_users: bool = False  # whether the user chose `max_steps`
 
     def reached(self, here: Local, steps: Array, box: Box, far: Array) -> Array:
@@ -91,7 +91,7 @@ def descend(
     while True:
         if trace is not None:
             trace.record(members, steps, here, accepted)
-        if limits.callback and accepted[0] and limits.callback(int(steps[0]), here):
+        if limits.callback and accepted[0] and limits.callback(here):
             ended = Stop.ASKED  # type: ignore[assignment]
         points, stop = method.propose(here, state, box, probe)
         reached = np.maximum(ended, limits.reached(here, steps, box, far))

@@ -20,6 +20,7 @@ class Named:
     max_steps: int
     rule: type[Rule] | None = None  # used at a fixed rate
     adaptive: Callable[..., Method] | None = None  # used without one
+    is_dense: bool = False  # whether it keeps a matrix of every pair of variables
     settings: tuple[str, ...] = ()  # the keywords of `adaptive`
 
     def options(self) -> tuple[str, ...]:
@@ -39,7 +40,7 @@ METHODS = {
     "nesterov": Named("Nesterov's accelerated gradient", 10_000, Nesterov),
     "rmsprop": Named("RMSProp", 10_000, RMSProp),
     "adam": Named("Adam", 10_000, Adam),
-    "bfgs": Named("BFGS", 5_000, adaptive=lambda: LineSearch(BFGS())),
+    "bfgs": Named("BFGS", 5_000, adaptive=lambda: LineSearch(BFGS()), is_dense=True),
     "lbfgs": Named(
         "L-BFGS", 10_000, adaptive=lambda memory=10: LineSearch(LBFGS(memory)), settings=("memory",)
     ),

@@ -84,6 +84,9 @@ class Box:
     def clip(self, points: Array) -> Array:
         return np.minimum(np.maximum(points, self.low), self.high) if self.bounded else points
 
+    def touches(self, points: Array) -> Array:
+        return (points <= self.low) | (points >= self.high)
+
     def blocks(self, points: Array, direction: Array) -> Array:
         """Where a move along the direction would leave the box at once."""
         at_low, at_high = points <= self.low, points >= self.high

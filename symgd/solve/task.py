@@ -54,6 +54,12 @@ class Task:
         """For a fit, the method that stops where Newton steps can take over."""
         return replace(self.method, near=self.near)
 
+    def __reduce__(self) -> tuple:
+        return Task, (
+            None,
+            self.box,
+        )  # compiled code does not pickle, and a finished run needs none
+
     def with_objective(self, objective: Objective) -> Task:
         """Another objective over the same variables, with nothing else known of it."""
         return Task(objective, self.box, corner_variables=self.corner_variables, sharp=self.sharp)

@@ -84,7 +84,7 @@ def divide(top: Expr, bottom: Expr) -> Expr:
 
 
 def _folds(exponent: Fraction | int) -> bool:
-    return exponent.denominator == 1 and abs(exponent) <= _FOLDED_POWERS
+    return exponent.denominator == 1 and abs(exponent.numerator) <= _FOLDED_POWERS
 
 
 def _bases(expr: Expr, outer: Fraction | int) -> Iterator[tuple[Expr, Fraction | int]]:

@@ -87,7 +87,8 @@ def parse(text: str, allow_heading: bool = True) -> Parsed:
         )
     if not text.strip():
         raise InputError("The formula is empty. Give one such as x^2 + sin(x).")
-    heading, body = (), text
+    heading: tuple[str, ...] = ()
+    body = text
     if allow_heading and (match := _HEADING.match(text)) and match[1] not in SPELLINGS:
         heading = (match[1], *re.findall(NAME, match[2]))
         body = " " * match.end() + text[match.end() :]
@@ -101,7 +102,7 @@ def parse(text: str, allow_heading: bool = True) -> Parsed:
     except _Misread as error:
         raise _pointing(text, error.position, error.message) from None
     except UnexpectedCharacters as error:
-        raise _pointing(text, error.pos_in_stream, _about_character(error.char)) from None
+        raise _pointing(text, error.pos_in_stream or 0, _about_character(error.char)) from None
     except UnexpectedToken as error:
         if error.token.type == "$END":
             message = "The formula ends too early. Add the missing value."
@@ -168,7 +169,7 @@ def _refuse_two_readings(tokens: list[Token]) -> None:
         if a.type == "NAME" and a in SPELLINGS:
             if b.type in _STARTS:
                 raise _Misread(f"Write {a}({b}) for the function, or {a}*{b} for a product.", a)
-            if b.type == "SUPERSCRIPT" and c == "(" or b.type == "_POWER" and d == "(":
+            if (b.type == "SUPERSCRIPT" and c == "(") or (b.type == "_POWER" and d == "("):
                 raise _Misread(f"Put the power after the brackets, as in {a}(x)^2.", a)
         if a.type == "ROOT" and b.type in ("NUMBER", "NAME", "PI") and c.type in _STARTS:
             raise _Misread(f"This could be sqrt({b})*{c} or sqrt({b}*{c}). Write one.", a)

@@ -113,10 +113,14 @@ class Problem:
     rows: int | None = None  # unknown when a model is derived without data
     notes: tuple[str, ...] = ()  # sentences on how the input was read
 
+    @property
+    def roots(self) -> list[Expr]:
+        """All that the user typed."""
+        return [self.formula, *(constraint.expr for constraint in self.constraints)]
+
     def unused_symbol(self, *wishes: str) -> sp.Symbol:
         """The first of these names that the formula does not use."""
-        roots = [self.formula, *(constraint.expr for constraint in self.constraints)]
-        taken = {node.name for node in walk(roots) if node.is_Symbol}
+        taken = {node.name for node in walk(self.roots) if node.is_Symbol}
         taken.update([*self.model.columns, self.model.scale_name] if self.model else [])
         numbered = (f"{wishes[0]}{k}" for k in range(1, len(taken) + 2))
         return sp.Symbol(next(name for name in chain(wishes, numbered) if name not in taken))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import TypeAlias
 
 import sympy as sp
 from sympy import Expr
@@ -33,7 +34,7 @@ from .tree import (
     walk,
 )
 
-Formula = str | sp.Basic
+Formula: TypeAlias = str | sp.Basic
 
 
 def parsed(formula: Formula, allow_heading: bool = True) -> Parsed:

@@ -52,7 +52,8 @@ class Node:
 
 
 def _summary(args: tuple[Expr, ...]) -> tuple[frozenset[Expr], int, int]:
-    found, count, depth = set(), 1, 0
+    found: set[Expr] = set()
+    count, depth = 1, 0
     for arg in args:
         if isinstance(arg, Node):
             found |= arg.leaves

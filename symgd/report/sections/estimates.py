@@ -32,7 +32,7 @@ from .subject import Subject, valued
 
 if TYPE_CHECKING:
     from ...analysis.propagation import Quantity
-    from ...fit_results import FitResult
+    from ...results import FitResult
 
 _NOTABLE = 0.5  # the size from which a correlation is listed
 

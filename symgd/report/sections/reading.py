@@ -62,7 +62,7 @@ def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:
 
 
 def _parameter(subject: Subject, name: str) -> Text:
-    count = subject.compiled and subject.compiled.layout.by_name[name].count
+    count = subject.compiled and subject.compiled.layout.by_name[name].length
     return [sp.Symbol(name), f" ({count:,} values)"] if count else [sp.Symbol(name)]
 
 

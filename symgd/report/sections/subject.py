@@ -34,7 +34,7 @@ from ..marks import DOTS, Mark, RowSum, Slope
 from ..notation.letters import in_ascii
 
 if TYPE_CHECKING:
-    from ...options import Options
+    from ...run.options import Options
 
 
 @dataclass(frozen=True)

@@ -10,19 +10,20 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from .analysis.uncertainty import Pooled, information, shared_information
-from .evaluate.fit import Fit
-from .evaluate.tied import Ties
-from .fit_results import FitResult
-from .options import Options
-from .report.reportable import Reportable
-from .results import Formulas, Result, plain
-from .running import Plan
-from .solve.auto import Batch, Outcome
-from .solve.finding import OPTIMUM, Verdict
-from .solve.leg import Leg
-from .solve.objective import Array, Local, Order
-from .solve.path import Path
+from ..analysis.uncertainty import Pooled, information, shared_information
+from ..evaluate.fit import Fit
+from ..evaluate.tied import Ties
+from ..report.reportable import Reportable
+from ..run.options import Options
+from ..run.plans import Plan
+from ..solve.auto import Outcome
+from ..solve.finding import OPTIMUM, Verdict
+from ..solve.groups import Batch
+from ..solve.leg import Leg
+from ..solve.objective import Array, Local, Order
+from ..solve.path import Path
+from .fits import FitResult
+from .single import Formulas, Result, plain
 
 R = TypeVar("R", bound=Result)
 
@@ -94,6 +95,14 @@ class Comparison(_Results[Result]):
 
     kind = "comparison"
 
+    @classmethod
+    def of(cls, results: list[Result]) -> Comparison:
+        options = results[0].options
+        if len(options.method) == 1:
+            return cls({result.plan.rate: result for result in results}, "rate")
+        rates = [f" {r.plan.rate:g}" if options.rate[1:] and r.plan.rate else "" for r in results]
+        return cls({r.method + rate: r for r, rate in zip(results, rates, strict=True)}, "method")
+
 
 class GroupFits(_Results[FitResult]):
     """Maps each value of the `by` column to its fit."""
@@ -135,7 +144,7 @@ class GroupFits(_Results[FitResult]):
             points[group] = result.point
         layout = self.compiled.layout
         return {
-            name: points[:, part if layout.by_name[name].count else part.start]
+            name: points[:, part if layout.by_name[name].length else part.start]
             for name, part in layout.slices.items()
         }
 
@@ -185,7 +194,7 @@ class GroupFits(_Results[FitResult]):
         ends = fit.task.objective(points, Order.GRADIENT, groups)
         results = []
         for k, places in enumerate(ties.places):
-            concerned = tuple(np.flatnonzero(np.isin(places, leg.finding.concerned)))
+            concerned = tuple(np.flatnonzero(np.isin(places, leg.finding.concerned)).tolist())
             spared = leg.finding.verdict is Verdict.NOT_UNIQUE and not concerned
             finding = OPTIMUM if spared else replace(leg.finding, concerned=concerned)
             own = Leg(

@@ -9,21 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from .analysis.profile import profile_intervals
-from .analysis.propagation import Derived, Prediction, predict, propagate, read_quantity
-from .analysis.statistics import Statistics, statistics_of
-from .analysis.uncertainty import Uncertainty
-from .data import as_numbers
-from .errors import InputError, did_you_mean
-from .evaluate.blocks import Columns
-from .evaluate.fit import Fit
-from .results import Result, quietly
-from .solve.curvature import Factor
-from .solve.finding import Verdict
-from .solve.objective import Array, Order
-from .symbolic.algebra import power
-from .symbolic.printing import to_text
-from .symbolic.reading import Formula
+from ..analysis.profile import profile_intervals
+from ..analysis.propagation import Derived, Prediction, predict, propagate, read_quantity
+from ..analysis.statistics import Statistics, statistics_of
+from ..analysis.uncertainty import Uncertainty
+from ..data import as_numbers
+from ..errors import InputError, did_you_mean
+from ..evaluate.blocks import Columns
+from ..evaluate.fit import Fit
+from ..solve.curvature import Factor
+from ..solve.finding import Verdict
+from ..solve.objective import Array, Order
+from ..symbolic.algebra import power
+from ..symbolic.printing import to_text
+from ..symbolic.reading import Formula
+from .single import Result, quietly
 
 _WIDE = 40  # parameters of a dot(w, x) model, from which errors are worked out only when asked
 

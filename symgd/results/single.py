@@ -1,30 +1,29 @@
-"""What the verbs return."""
+"""The result of one run."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property, wraps
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from sympy import Expr
 
-from .analysis.advice import Advice, advise
-from .analysis.history import History
-from .analysis.messages import message
-from .evaluate.compiled import Compiled
-from .options import Options
-from .report.reportable import Reportable
-from .running import Plan
-from .solve.auto import Outcome
-from .solve.finding import Finding, Verdict
-from .solve.fixed_rate import FixedRate
-from .solve.objective import Array, Order
-from .symbolic.convert import to_sympy
-from .symbolic.printing import to_text
-from .symbolic.problem import Problem
+from ..analysis.advice import Advice, advise
+from ..analysis.history import History
+from ..analysis.messages import message
+from ..evaluate.compiled import Compiled
+from ..report.reportable import Reportable
+from ..run.options import Options
+from ..run.plans import Plan
+from ..solve.auto import Outcome
+from ..solve.finding import Finding, Verdict
+from ..solve.fixed_rate import FixedRate
+from ..solve.objective import Array, Order
+from ..symbolic.convert import to_sympy
+from ..symbolic.printing import to_text
+from ..symbolic.problem import Problem
 
 T = TypeVar("T")
 
@@ -57,12 +56,6 @@ class Formulas:
     """The derived formulas of a problem, as ordinary SymPy expressions."""
 
     problem: Problem
-    options: Options
-
-    @property
-    def inputs(self) -> tuple[Path, ...]:
-        """The files that were read, which no report may be written over."""
-        return self.options.inputs
 
     @cached_property
     def cost_formula(self) -> Expr:
@@ -166,7 +159,7 @@ class Result(Formulas, Reportable):
     def active_bounds(self) -> dict[str, float]:
         """For each parameter on a bound, how fast the best cost changes as that bound rises."""
         box, slopes = self.compiled.box, self.compiled.sign * self.outcome.leg.end.gradient[0] + 0.0
-        edge = np.flatnonzero((self.point <= box.low) | (self.point >= box.high))
+        edge = np.flatnonzero(box.touches(self.point))
         return {self.compiled.layout.labels[k]: float(slopes[k]) for k in edge}
 
     @cached_property

@@ -8,17 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from .data import Dataset, Wanted, load
-from .errors import InputError, did_you_mean
-from .evaluate.blocks import source_of
-from .evaluate.compiled import Compiled, Function, Variables
-from .evaluate.fit import Fit
-from .evaluate.meter import Meter
+from ..data import Dataset, Wanted, load
+from ..errors import InputError, did_you_mean
+from ..evaluate.blocks import InMemory, source_of
+from ..evaluate.compiled import Compiled, Function, Variables
+from ..evaluate.fit import Fit
+from ..evaluate.meter import Meter
+from ..solve.objective import Array, Box
+from ..symbolic import limits
+from ..symbolic.algebra import multiply, subtract
+from ..symbolic.printing import brief
+from ..symbolic.problem import Problem, Verb
+from ..symbolic.reading import Formula, model_names, read_function, read_model, refuse_unknown
+from ..symbolic.tree import ONE, ZERO, Call, names
 from .options import Options
-from .solve.objective import Array, Box
-from .symbolic import limits
-from .symbolic.problem import Problem, Verb
-from .symbolic.reading import Formula, model_names, read_function, read_model, refuse_unknown
 
 _COPIED = 100_000  # rows, up to which a result keeps its own copy of the data
 
@@ -41,8 +44,31 @@ def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> Fi
         )
     scales = np.full(len(dataset.groups.sizes) if dataset.groups else 1, options.loss_scale or 1.0)
     fit = Fit(problem, variables, box, meter, dataset, source_of(dataset), scales)
-    fit.refuse_bad_observations()
+    if fit.model.left.args or fit.model.loss.kind == "likelihood":
+        _refuse_bad_observations(fit)
     return fit
+
+
+def _refuse_bad_observations(fit: Fit) -> None:
+    """The left side must have a value on every row, and one that the loss can take."""
+    left, loss, point = fit.model.left, fit.model.loss.name, np.ones(fit.layout.size)
+    if not {*names(left)} <= {*fit.model.columns, *fit.problem.fixed}:
+        return
+    whole = fit if fit.groups == 1 else fit.on(InMemory.of(fit.sample(fit.source.rows)))
+    if not np.isfinite(whole.mean(left, point)):
+        raise InputError(
+            f"{brief(left)} has no value on some rows. "
+            "Leave those rows out, or move the function to the right side."
+        )
+    outside, wanted = {
+        "poisson": (Call("<", left, ZERO), "counts, 0 or more"),
+        "logistic": (Call(">", multiply(left, subtract(left, ONE)), ZERO), "values from 0 to 1"),
+    }.get(loss, (None, ""))
+    if outside is not None and (share := whole.mean(Call("where", outside, ONE, ZERO), point)):
+        raise InputError(
+            f"The {loss} loss needs {wanted}, and {brief(left)} is not that on "
+            f"{round(share * fit.source.rows):,} rows. Recode it, or choose another loss."
+        )
 
 
 def recompiled(problem: Problem, options: Options, fit: Compiled | None) -> Compiled:
@@ -90,14 +116,14 @@ def with_data(data: Any, options: Options) -> tuple[Any, Options]:
 
 
 def _load(formula: Formula, data: Any, options: Options) -> Dataset:
-    names, on_left, dotted, letters = model_names(formula)
+    used, on_left, dotted, letters = model_names(formula)
     sigma, x_sigma = (
         [options.sigma] if options.sigma else [],
         [errors for _, errors in options.x_sigma],
     )
     required = [] if on_left[1:] else on_left
     wanted = Wanted(
-        tuple(dict.fromkeys([*names, *sigma, *x_sigma])),
+        tuple(dict.fromkeys([*used, *sigma, *x_sigma])),
         required=(*required, *sigma, *x_sigma, *[options.by] * bool(options.by)),  # type: ignore[arg-type]
         parameters=options.declared | {*options.shared},
         matrices=tuple(dotted),

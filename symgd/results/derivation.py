@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from sympy import Expr
 
-from .errors import InputError
-from .evaluate.compiled import Compiled
-from .options import Options
-from .report.reportable import Reportable
-from .results import Formulas, plain, quietly
-from .solve.objective import Array, Local, Order
-from .symbolic.convert import to_sympy
-from .symbolic.printing import to_text
-from .symbolic.problem import Problem
+from ..errors import InputError
+from ..evaluate.compiled import Compiled
+from ..report.reportable import Reportable
+from ..run.options import Options
+from ..solve.objective import Array, Local, Order
+from ..symbolic.convert import to_sympy
+from ..symbolic.printing import to_text
+from ..symbolic.problem import Problem
+from .single import Formulas, plain, quietly
 
 
 class Derivation(Formulas, Reportable):

@@ -1,0 +1,62 @@
+"""Run a fit for each group: apart, or with some parameters shared."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..evaluate.fit import Fit
+from ..evaluate.starts import explore
+from ..evaluate.tied import Ties, agreed_start, tied
+from ..solve.auto import Outcome
+from ..solve.finding import Verdict
+from ..solve.groups import Batch, solve_groups
+from ..solve.leg import Leg
+from ..solve.loop import Method
+from ..solve.named import judged, run_named
+from ..solve.objective import Array
+from ..solve.settle import settle
+from .options import Options
+from .plans import Plan
+from .preparing import start_of
+from .running import run, searches_first
+
+
+def group_starts(fit: Fit, options: Options, method: Method | None = None) -> Array:
+    start = start_of(fit, options)
+    if searches_first(start, options, method):
+        return explore(fit, start, options.seed, method).starts[:, 0]
+    return np.tile(fit.default_start(start), (fit.groups, 1))
+
+
+def run_groups(
+    fit: Fit, plan: Plan, options: Options, known: Array | None
+) -> Batch | list[Outcome]:
+    starts = group_starts(fit, options, plan.method) if known is None else known
+    searched = replace(options, search=None) if options.search == "global" else options
+
+    def alone(group: int) -> Outcome:
+        return run(fit.group(group), plan, searched, starts[group])[0]
+
+    if plan.method is None:
+        return solve_groups(fit.task, starts, alone, plan.limits)
+    if fit.problem.constraints:
+        return [alone(group) for group in range(fit.groups)]
+    legs = run_named(fit.task, starts, plan.method, plan.limits, groups=np.arange(fit.groups))
+    tasks = (fit.group(group).task for group in range(fit.groups))
+    return [
+        Outcome(judged(task, replace(leg, judged=task), plan.method))
+        for task, leg in zip(tasks, legs, strict=True)
+    ]
+
+
+def run_shared(fit: Fit, plan: Plan, options: Options, known: Array | None) -> tuple[Leg, Ties]:
+    task, ties = tied(fit, fit.layout.flat(dict.fromkeys(options.shared, 1.0), 0.0, "shared") > 0)
+    first = None
+    if known is None and not searches_first(start_of(fit, options), options, None):
+        first = settle(task, ties.joined(group_starts(fit, options)), plan.limits)
+        final = first.finding.verdict in (Verdict.OPTIMUM, Verdict.STEP_LIMIT)
+        if final or options.search == "local":
+            return first, ties
+    apart = group_starts(fit, replace(options, search="global")) if known is None else known
+    searched = settle(task, agreed_start(fit, ties, apart), plan.limits)
+    return first if first and not searched.beats(first) else searched, ties

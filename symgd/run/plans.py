@@ -1,0 +1,86 @@
+"""A method with its settings and limits, ready to run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..analysis.history import History
+from ..evaluate.compiled import Compiled
+from ..solve.fixed_rate import FixedRate
+from ..solve.loop import Limits, Method
+from ..solve.methods import METHODS
+from ..solve.objective import Local, Order
+from ..solve.path import Path
+from .options import Options
+
+_AUTO_STEPS = 20_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    method: Method | None  # None for `auto`
+    limits: Limits
+
+    @property
+    def rate(self) -> float | None:
+        return self.method.rates[0] if isinstance(self.method, FixedRate) else None
+
+    def singly(self) -> list[Plan]:
+        """A plan for each rate, without the callback, which may not pickle."""
+        methods: list[Method | None] = [self.method]
+        if isinstance(whole := self.method, FixedRate):
+            rules = [replace(whole.rule, rate=rate) for rate in whole.rates]
+            methods = [replace(whole, rule=rule, rates=(rule.rate,)) for rule in rules]
+        limits = replace(self.limits, callback=None) if self.limits.callback else self.limits
+        return [Plan(self.name, method, limits) for method in methods]
+
+
+def plan_for(name: str, compiled: Compiled, options: Options) -> Plan:
+    max_steps = options.max_steps
+    if max_steps is None:
+        auto = _AUTO_STEPS + 4 * compiled.layout.size
+        max_steps = auto if name == "auto" else METHODS[name].max_steps
+    callback = _callback(compiled, options)
+    limits = Limits(max_steps, options.tol, callback, is_users=options.max_steps is not None)
+    return Plan(name, None if name == "auto" else _method(name, compiled, options), limits)
+
+
+def _method(name: str, compiled: Compiled, options: Options) -> Method:
+    named = METHODS[name]
+    settings = {key: value for key, value in options.settings.items() if key in named.options()}
+    if named.is_dense:
+        compiled.refuse_dense(f"The method {name}")
+    if named.rule is None or not named.is_fixed_rate(bool(options.rate)):
+        assert named.adaptive is not None
+        return named.adaptive(**settings)
+    rule = named.rule(**settings)
+    method = FixedRate(rule, options.rate or (rule.rate,))
+    if options.update != "sequential":
+        return method
+    order = dict.fromkeys([*options.start, *compiled.problem.parameters])
+    parts = [compiled.layout.slices[parameter] for parameter in order]
+    turns = tuple(slice(k, k + 1) for part in parts for k in range(part.start, part.stop))
+    return replace(method, turns=turns)
+
+
+def _callback(compiled: Compiled, options: Options) -> Callable[[Local], object] | None:
+    """Steps are counted across the stages of a run, and valued by the formula as typed."""
+    if (user := options.callback) is None:
+        return None
+    step, last = -1, np.zeros(0)
+
+    def callback(here: Local) -> object:
+        nonlocal step, last
+        if np.array_equal(here.point, last):
+            return False
+        step, last, task = step + 1, here.point, compiled.task
+        if task.constraints or task.cornered:
+            here = task.objective(here.point, Order.GRADIENT)
+        path = Path.through(np.array([step]), here)
+        return user(History.of(path, compiled.layout, compiled.sign)[0])
+
+    return callback

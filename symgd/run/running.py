@@ -1,0 +1,81 @@
+"""Run a plan on a compiled problem."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..errors import InputError
+from ..evaluate.compiled import Compiled
+from ..evaluate.fit import Fit
+from ..evaluate.minibatches import MiniBatches
+from ..evaluate.starts import explore
+from ..evaluate.stepper import stepper_for
+from ..solve.auto import Outcome, solve
+from ..solve.finding import Finding, Verdict
+from ..solve.fixed_rate import FixedRate
+from ..solve.leg import Leg
+from ..solve.loop import Method, Stop
+from ..solve.named import judged, run_named
+from ..solve.objective import Array, Local
+from ..solve.path import Path
+from .options import Options
+from .plans import Plan
+from .preparing import start_of
+
+_WORTH_COMPILING = 500  # steps, from which a fixed-rate rule is compiled
+_FULL_HISTORY = 200_000  # rows times parameters, up to which a mini-batch run reports full costs
+
+
+def searches_first(start: Array, options: Options, method: Method | None) -> bool:
+    by_default = options.search is None and method is None and bool(np.isnan(start).any())
+    return by_default or options.search == "global"
+
+
+def run(
+    compiled: Compiled, plan: Plan, options: Options, start: Array | None = None
+) -> list[Outcome]:
+    """An outcome for each of the plan's rates. `start` stands in for that of the options."""
+    given = start_of(compiled, options)
+    start = given if start is None else start
+    search, first = searches_first(start, options, plan.method), compiled.default_start(start)
+    find = partial(explore, compiled, given, options.seed, plan.method)
+    if plan.method is None:
+        fallback = None if options.search == "local" else find
+        return [solve(compiled.task, None if search else first, fallback, plan.limits)]
+    pool = find() if search else None
+    starts = np.tile(pool.starts[0, 0] if pool else first, (len(plan.singly()), 1))
+    method, stand_in, stepper = plan.method, None, None
+    if isinstance(method, FixedRate):
+        if isinstance(compiled, Fit) and 0 < (options.batch_size or 0) < compiled.source.rows:
+            batches = MiniBatches(compiled, options.batch_size or 0, options.seed)
+            method = replace(method, batches=batches)
+            if compiled.source.rows * len(first) > _FULL_HISTORY and options.tol is None:
+                stand_in = batches
+        elif plan.limits.max_steps > _WORTH_COMPILING:
+            stepper = stepper_for(compiled, method)
+    legs = run_named(compiled.task, starts, method, plan.limits, stepper, stand_in)
+    return [
+        Outcome(judged(compiled.task, leg, method), pool.descents if pool else 0) for leg in legs
+    ]
+
+
+def refuse_undefined(compiled: Compiled, outcome: Outcome) -> None:
+    leg = outcome.leg
+    if leg.finding.detail != "undefined":
+        return
+    pairs = zip(compiled.layout.labels[:8], leg.point, strict=False)
+    at = ", ".join(f"{label} = {value:g}" for label, value in pairs)
+    elsewhere = ", and a search found no point where the formula has a value"
+    raise InputError(
+        f"At {at}, {compiled.undefined_at(leg.point)}{elsewhere if outcome.descents else ''}. "
+        "Give a start where the formula is finite."
+    )
+
+
+def interrupted(compiled: Compiled, options: Options, group: int = 0) -> Outcome:
+    """The best point that was met before Ctrl-C."""
+    point, cost = compiled.meter.best_of(group, compiled.default_start(start_of(compiled, options)))
+    end = Local(point[None], np.array([cost]), np.full((1, len(point)), np.nan), np.zeros(1))
+    finding = Finding(Verdict.STEP_LIMIT, detail="asked")
+    return Outcome(Leg(Path.along([end]), Stop.ASKED, end, compiled.task, finding))
