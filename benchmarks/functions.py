@@ -1,6 +1,7 @@
 """Minimising: fixed-rate steps, long chains, global search, constraints, and derivations."""
 
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import scipy.optimize
@@ -176,9 +177,7 @@ def derivation(size):
 
     def theirs():
         x = sp.symbols([*unseen("", names)[1].values()])
-        cost = sp.Add(
-            *(100 * (b - a**2) ** 2 + sp.sin(a * b) for a, b in zip(x, x[1:], strict=False))
-        )
+        cost = sp.Add(*(100 * (b - a**2) ** 2 + sp.sin(a * b) for a, b in pairwise(x)))
         gradient = [cost.diff(variable) for variable in x]
         sp.latex(gradient), sp.lambdify([x], gradient, cse=True)(np.ones(size))
 

@@ -26,10 +26,12 @@ def main(count=20, seed=0):
             good, total = good + right, total + 1
             if not right:
                 print(
-                    f"  {name} {case}: {blind.verdict}, rss {blind.rss / informed.rss:.4g} times that from the truth"
+                    f"  {name} {case}: {blind.verdict}, "
+                    f"rss {blind.rss / informed.rss:.4g} times that from the truth"
                 )
         print(
-            f"{name:18} median {np.median(times[-count:]):.2f} s, slowest {max(times[-count:]):.2f} s",
+            f"{name:18} median {np.median(times[-count:]):.2f} s, "
+            f"slowest {max(times[-count:]):.2f} s",
             flush=True,
         )
     print(f"{good} of {total} as good ({good / total:.1%}), median {np.median(times):.2f} s")

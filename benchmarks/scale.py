@@ -52,7 +52,8 @@ def wide():
         )
     error = abs(result.params["w"] - truth).max()
     print(
-        f"1e6 × 1,000 from a file: {seconds:.1f} s, {most:.0f} MB beside the map, within {error:.1g} of the truth"
+        f"1e6 × 1,000 from a file: {seconds:.1f} s, {most:.0f} MB beside the map, "
+        f"within {error:.1g} of the truth"
     )
 
 

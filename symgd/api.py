@@ -37,7 +37,7 @@ def minimize(formula: Formula, start: Values | None = None, **options: Unpack[Ke
     """Find the lowest value of a formula.
 
     >>> minimize("x^2 + sin(x)", start={"x": 5}).params
-    {'x': -0.4501836112948736}
+    {'x': -0.45018361129487355}
 
     Returns a `Result`, or a `Comparison` when given several rates or methods.
     """
@@ -155,7 +155,7 @@ def _solved(compiled: Compiled, options: Options) -> Any:
 def _results(
     compiled: Compiled, plan: Plan, options: Options, known: Array | None
 ) -> Iterator[Result]:
-    """A result for each rate. They ran as one batch, so they share its evaluations by their steps."""
+    """A result for each rate. They ran as one batch, and share its evaluations."""
     before = compiled.meter.evaluations
     outcomes = run(compiled, plan, options, None if plan.method or known is None else known[0])
     refuse_undefined(compiled, outcomes[0])

@@ -1,7 +1,6 @@
 """The `symgd` command. It turns flags into keywords, calls the library and prints."""
 
 import io
-import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -12,6 +11,7 @@ import click
 from . import __version__, api, flags
 from .errors import InputError
 from .report.output import check_output
+from .report.plots import KINDS
 from .run.options import DeriveKeywords, FitKeywords, Keywords
 from .solve.finding import Verdict
 
@@ -24,12 +24,14 @@ _VERBS = {
     "minimize": (
         {*Keywords.__annotations__, *_RUNNING},
         ["csv"],
-        'Find the lowest value of a formula.\n\n\b\nsymgd minimize "x^2 + sin(x)" --start x=5 --rate 0.1 --tol 1e-3 --trace',
+        "Find the lowest value of a formula.\n\n\b\n"
+        'symgd minimize "x^2 + sin(x)" --start x=5 --rate 0.1 --tol 1e-3 --trace',
     ),
     "maximize": (
         {*Keywords.__annotations__, *_RUNNING},
         ["csv"],
-        'Find the highest value of a formula.\n\n\b\nsymgd maximize "x*y" --subject-to "x + y = 10" --bounds x=0..',
+        "Find the highest value of a formula.\n\n\b\n"
+        'symgd maximize "x*y" --subject-to "x + y = 10" --bounds x=0..',
     ),
     "fit": (
         {*FitKeywords.__annotations__, *_RUNNING, "column"},
@@ -41,7 +43,8 @@ _VERBS = {
     "derive": (
         {*DeriveKeywords.__annotations__, *_SHOWING, "column"},
         ["python", "c"],
-        'Differentiate a formula or a model\'s cost, rule by rule.\n\n\b\nsymgd derive "x^2*sin(x*y)" --format latex',
+        "Differentiate a formula or a model's cost, rule by rule.\n\n\b\n"
+        'symgd derive "x^2*sin(x*y)" --format latex',
     ),
 }
 
@@ -54,6 +57,8 @@ def _run(verb: str, formula: str, format: str, files: tuple[str, ...] = (), **gi
     only_ascii = keywords.pop("ascii", False) or "utf" not in (sys.stdout.encoding or "utf").lower()
     if any(view.values()) and not pictures:
         raise InputError("--plot-kind and --range describe a picture. Add --plot FILE.")
+    if view["kind"] not in (None, *KINDS):
+        raise InputError(f"There is no picture {view['kind']!r}. Choose {', '.join(KINDS)}.")
     kind = _kind(verb, keywords)
     for path in reports:
         check_output(path, kind, files)
@@ -65,8 +70,7 @@ def _run(verb: str, formula: str, format: str, files: tuple[str, ...] = (), **gi
         keywords.setdefault("progress", sys.stderr.isatty())
     result = getattr(api, verb)(formula, *data, **keywords)
 
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-    click.echo(result.render(format, ascii=only_ascii, width=width, **detail).rstrip("\n"))
+    click.echo(result.render(format, ascii=only_ascii, **detail).rstrip("\n"))
     for path in reports:
         result.save(path, **detail)
     for path in pictures:

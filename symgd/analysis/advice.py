@@ -78,11 +78,14 @@ def advise(
     if method and method.turns[1:] and not rule.memory:
         text += f" (Sequential updates are stable up to {2 / hessian.diagonal().max():.3g}.)"
     if method and np.isfinite(steps(rate)):
-        text += f" Rate {rate:g} needs about {_rough(max(steps(rate), 1))} step{'s' * (steps(rate) > 1)} to reach {goal}."
+        count = f"{_rough(steps(rate))} steps" if steps(rate) > 1 else "1 step"
+        text += f" Rate {rate:g} needs about {count} to reach {goal}."
     if condition > 50:
         text += (
-            f" The cost is about {_rough(condition)} times flatter in one direction (mostly {flattest}) "
-            f"than in another (mostly {steepest}). The steep one limits the rate and the flat one sets the "
+            f" The cost is about {_rough(condition)} times flatter in one direction (mostly "
+            f"{flattest}) "
+            f"than in another (mostly {steepest}). "
+            "The steep one limits the rate and the flat one sets the "
             f"pace, so even the best rate needs about {_rough(steps(best))} steps. "
             f"{'Centre and scale the columns' if task.is_fit else 'Rescale the variables'}, "
             f"or use {'' if rule.memory else 'momentum or '}the default method."

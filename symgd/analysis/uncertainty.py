@@ -206,7 +206,8 @@ class Uncertainty:
         if self.scaled and self.freedom <= 0:
             return "No rows are left over to estimate standard errors from."
         if self.scaled:
-            return f"Standard errors are scaled by the residual variance ({self.freedom:,} degree{'s' * (self.freedom > 1)} of freedom)."
+            freedom = f"{self.freedom:,} degree{'s' * (self.freedom > 1)} of freedom"
+            return f"Standard errors are scaled by the residual variance ({freedom})."
         stated = (
             "the stated uncertainties"
             if self.fit.model.is_weighted

@@ -67,7 +67,8 @@ class Derivation(Formulas, Reportable):
         vector = np.array(point, float).reshape(1, -1)
         if vector.size != self.compiled.layout.size:
             raise InputError(
-                f"The point has {vector.size} values. Give {self.compiled.layout.size}, for {', '.join(self.variables[:8])}."
+                f"The point has {vector.size} values. Give {self.compiled.layout.size}, "
+                f"for {', '.join(self.variables[:8])}."
             )
         return self.compiled.task.objective(vector, order)
 

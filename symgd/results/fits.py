@@ -178,7 +178,8 @@ class FitResult(Result):
             return fit.sample(fit.source.rows), False
         for name in columns.keys() - {*fit.model.columns}:
             raise InputError(
-                f"predict has no use for {name}.{did_you_mean(name, inputs)} The model's columns are {', '.join(inputs)}."
+                f"predict has no use for {name}.{did_you_mean(name, inputs)} The model's columns "
+                f"are {', '.join(inputs)}."
             )
         if isinstance(data, Mapping) or hasattr(data, "columns"):
             present = data if isinstance(data, Mapping) else data.columns
@@ -197,7 +198,8 @@ class FitResult(Result):
             if width := fit.dataset.widths.get(name):
                 if np.shape(values)[-1:] != (width,):
                     raise InputError(
-                        f"predict needs {width} columns of {name}. Give an array of shape (rows, {width})."
+                        f"predict needs {width} columns of {name}. Give an array of shape (rows, "
+                        f"{width})."
                     )
                 arrays[name], single = (
                     np.reshape(values, (-1, width)),
@@ -211,7 +213,8 @@ class FitResult(Result):
         rows = max(map(len, arrays.values()), default=1)
         if any(len(values) not in (1, rows) for values in arrays.values()):
             raise InputError(
-                "The columns given to predict differ in length. Give each the same number of values, or one."
+                "The columns given to predict differ in length. "
+                "Give each the same number of values, or one."
             )
         return {name: np.broadcast_to(v, (rows, *v.shape[1:])) for name, v in arrays.items()} or {
             "": np.zeros(1)

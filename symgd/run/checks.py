@@ -44,7 +44,8 @@ def _choice(*choices: str) -> Callable[[str, Any], str]:
     def check(name: str, value: Any) -> str:
         if not isinstance(value, str) or value not in choices:
             raise InputError(
-                f"There is no {name} {value!r}.{did_you_mean(str(value), choices)} Choose {', '.join(choices)}."
+                f"There is no {name} {value!r}.{did_you_mean(str(value), choices)} Choose "
+                f"{', '.join(choices)}."
             )
         return value
 

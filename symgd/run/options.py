@@ -160,7 +160,8 @@ def _refuse_clashes(verb: str, options: Options) -> None:
     ):
         if used and not all(fixed_rate):
             raise InputError(
-                f"{name} needs a method with a fixed rate, which {chosen} does not have. Give a rate, or drop {name}."
+                f"{name} needs a method with a fixed rate, which {chosen} does not have. "
+                f"Give a rate, or drop {name}."
             )
     several = len(options.method) > 1 or len(options.rate) > 1
     clashes = [
@@ -188,7 +189,8 @@ def _refuse_clashes(verb: str, options: Options) -> None:
         (
             options.profile
             and (options.shared or options.loss not in ("squares", "poisson", "logistic")),
-            "profile needs the squares, poisson or logistic loss, and no shared parameters. Drop it.",
+            "profile needs the squares, poisson or logistic loss, and no shared parameters. "
+            "Drop it.",
         ),
         (several and options.callback, "callback follows one run. Give one rate and one method."),
         (

@@ -40,7 +40,8 @@ def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> Fi
     refuse_unknown(options.shared, problem.parameters, "shared")
     if variables.free.size > limits.DENSE_FIT:
         raise InputError(
-            f"A fit has at most {limits.DENSE_FIT:,} parameters, and this has {variables.free.size:,}. Use fewer columns."
+            f"A fit has at most {limits.DENSE_FIT:,} parameters, "
+            f"and this has {variables.free.size:,}. Use fewer columns."
         )
     scales = np.full(len(dataset.groups.sizes) if dataset.groups else 1, options.loss_scale or 1.0)
     fit = Fit(problem, variables, box, meter, dataset, source_of(dataset), scales)
@@ -137,7 +138,8 @@ def _load(formula: Formula, data: Any, options: Options) -> Dataset:
         if name not in dataset.columns and name not in options.declared:
             raise InputError(
                 f"{name} stands on the left side, and is no column of {dataset.origin}."
-                f"{did_you_mean(name, dataset.headers)} If it is a parameter, give it a start or bounds."
+                f"{did_you_mean(name, dataset.headers)} If it is a parameter, "
+                "give it a start or bounds."
             )
     if dataset.arrays is not None and dataset.rows <= _COPIED and not dataset.widths:
         dataset.arrays = {name: values.copy() for name, values in dataset.arrays.items()}
@@ -158,7 +160,8 @@ def _common(
     if options.bounds:
         for k in np.flatnonzero((low > high) | (low == np.inf) | (high == -np.inf)):
             raise InputError(
-                f"The bounds of {layout.labels[k]}, {low[k]:g} to {high[k]:g}, leave no room. Put the lower one first."
+                f"The bounds of {layout.labels[k]}, {low[k]:g} to {high[k]:g}, leave no room. "
+                "Put the lower one first."
             )
     return problem, variables, Box.of(low, high), Meter()
 

@@ -194,7 +194,7 @@ class Valley:
         return _Side(None, walled, bool(gentle), True, falling, furthest)
 
     def _sharp_slope(self, pivot: int) -> tuple[float, bool]:
-        """The slope with no corner smoothed, and whether working it out left the range of floats."""
+        """The slope with no corner smoothed, and whether finding it left the range of floats."""
         here, faults = faults_of(
             self.task.sharp or self.task.objective, self.here.point, Order.GRADIENT
         )

@@ -88,7 +88,7 @@ def _folds(exponent: Fraction | int) -> bool:
 
 
 def _bases(expr: Expr, outer: Fraction | int) -> Iterator[tuple[Expr, Fraction | int]]:
-    """`expr^outer` as numeric powers of its factors. Only small whole powers pass inside brackets."""
+    """`expr^outer` as numeric powers of its factors. Only small whole powers enter brackets."""
     if _folds(outer) and isinstance(expr, Times):
         for factor in expr.args:
             yield from _bases(factor, outer)

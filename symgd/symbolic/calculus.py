@@ -94,7 +94,7 @@ class Derivatives:
         return known.get(expr, ZERO)
 
     def _terms(self, long_sum: Plus) -> dict[Expr, list[Expr]]:
-        """The terms that hold each variable, so that a thousand partials do not each read them all."""
+        """The terms that hold each variable, so that no partial has to read them all."""
         if long_sum not in self._holding:
             holding = self._holding[long_sum] = {}
             for term in long_sum.args:

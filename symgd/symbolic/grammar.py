@@ -151,9 +151,9 @@ def _classified(tokens: list[Token]) -> Iterator[Token]:
             opened.append(token)
             if len(opened) > limits.DEPTH:
                 raise _Misread(f"Brackets nest more than {limits.DEPTH} deep. Flatten them.", token)
-        elif token.type.startswith("_CLOSE"):
-            if not opened or opened.pop() + token not in ("()", "[]", "||"):
-                raise _Misread(f"This '{token}' has no partner. Check the brackets.", token)
+        closes = token.type.startswith("_CLOSE")
+        if closes and (not opened or opened.pop() + token not in ("()", "[]", "||")):
+            raise _Misread(f"This '{token}' has no partner. Check the brackets.", token)
         before = token.type
         yield token
     if opened:

@@ -123,7 +123,8 @@ class Printer:
             parts = [self.at_least(factor, Binding.POWER) for factor, _ in run]
             joined = "*".join(parts)
             if divides:
-                text = f"{text or self.number('1').text}/{self.bracket(joined) if parts[1:] else joined}"
+                below = self.bracket(joined) if parts[1:] else joined
+                text = f"{text or self.number('1').text}/{below}"
             else:
                 text += f"*{joined}" if text else joined
         return Piece(text, Binding.PRODUCT)

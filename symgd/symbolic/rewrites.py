@@ -127,7 +127,7 @@ def _has_tip(inside: Expr, moving: Collection[Expr]) -> bool:
 
 
 def smoothed(expr: Expr, moving: Collection[Expr], change: Callable[[Expr], Expr]) -> Expr:
-    """Round off every corner. `change(u)` says how far u moves over a small step in the variables."""
+    """Round off every corner. `change(u)` is how far u moves over a small step."""
 
     def width(u: Expr) -> Expr:
         return Plus(Call("abs", change(u)), _TINY)

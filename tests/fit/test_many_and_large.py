@@ -71,10 +71,14 @@ def test_one_bad_group_spoils_no_other():
 def test_shared_parameters_are_those_of_one_joint_fit(count):
     data = decays(np.arange(count) % 7 + 15, np.random.default_rng(0), tau=1.3)
     fits = symgd.fit(DECAY, data, by="run", shared=["tau"])
+
+    def joint(t, tau, *own):
+        return np.take(own, 2 * data["run"]) * np.exp(-t / tau) + np.take(own, 2 * data["run"] + 1)
+
+    start = np.ones(1 + 2 * count)
     values, covariance = scipy.optimize.curve_fit(
-        lambda t, tau, *own: np.take(own, 2 * data["run"]) * np.exp(-t / tau) + np.take(own, 2 * data["run"] + 1),
-        data["t"], data["y"], np.ones(1 + 2 * count), xtol=1e-13, ftol=1e-13,
-    )  # fmt: skip
+        joint, data["t"], data["y"], start, xtol=1e-13, ftol=1e-13
+    )
     assert fits.success and fits.shared == pytest.approx({"tau": values[0]}, rel=1e-6)
     assert list(fits[1].params.values()) == pytest.approx(values[[3, 0, 4]], rel=1e-6)
     assert list(fits[1].stderr.values()) == pytest.approx(
