@@ -116,7 +116,7 @@ def _words(
         "one": "one of them" if concerned[1:] else "it",
         "run": "run" if concerned[1:] else "runs",
         "place": _listed([f"{labels[k]} = {leg.point[k]:.4g}" for k in concerned]),
-        "still": f", with {names} still short of a level point" if concerned else "",
+        "still": f", with {names} not yet settled" if concerned else "",
         "within": " within the constraints" if compiled.problem.constraints else "",
         "held": f", with {_listed(edge)} on a bound" if edge else "",
         "why": " The 0s and 1s can be separated."

@@ -11,8 +11,9 @@ from sympy import Expr
 from ..errors import InputError
 from ..evaluate.blocks import Columns
 from ..evaluate.compiled import name_of
+from ..evaluate.kernel import constants
 from ..solve.objective import Array, Order
-from ..symbolic.algebra import add, multiply, number
+from ..symbolic.algebra import add, multiply, negative
 from ..symbolic.calculus import differentiate
 from ..symbolic.convert import to_sympy
 from ..symbolic.grammar import is_comparison
@@ -20,7 +21,7 @@ from ..symbolic.printing import brief, to_text
 from ..symbolic.problem import Problem
 from ..symbolic.reading import Formula, parsed, refuse_unknown, with_constants
 from ..symbolic.structure import written_out
-from ..symbolic.tree import TWO, Call, Power, exact, is_call, names, variables
+from ..symbolic.tree import TWO, Call, Power, is_call, leaves, names, variables
 from .uncertainty import Uncertainty
 
 
@@ -111,14 +112,10 @@ def read_quantity(formula: Formula, problem: Problem) -> Quantity:
     errors = [multiply(slope, sp.Symbol(f"σ_{label}")) for label, slope in slopes.items()]
     if len(errors) == 1:
         ((label, slope),) = slopes.items()
-        return Quantity(
-            name,
-            expr,
-            multiply(
-                number(max(value, -value)) if (value := exact(slope)) else Call("abs", slope),
-                sp.Symbol(f"σ_{label}"),
-            ),
-        )
+        size = Call("abs", slope)
+        if not leaves(slope):
+            size = slope if constants([slope])[0] > 0 else negative(slope)
+        return Quantity(name, expr, multiply(size, sp.Symbol(f"σ_{label}")))
     crossed = [
         multiply(TWO, slopes[a], slopes[b], sp.Symbol(f"cov_{a}_{b}"))
         for a, b in combinations(slopes, 2)
