@@ -1,6 +1,6 @@
 """Throw random commands at symgd. Each must give a result or be refused as bad input.
 
-python benchmarks/fuzz.py [COUNT [FIRST_SEED]]
+python benchmarks/fuzz.py [SECONDS [FIRST_SEED]]
 
 A seed makes one command. Prints the shortest command for each distinct exception, warning or
 hang, and exits with 1 if there is any.
@@ -12,10 +12,12 @@ import random
 import shlex
 import signal
 import sys
+import time
 import traceback
 import warnings
 from collections import Counter
 from contextlib import chdir, redirect_stderr, redirect_stdout
+from itertools import count, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -139,13 +141,14 @@ def place_of(error):
     return f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
 
 
-def fuzz(count=2000, first=0):
+def fuzz(seconds=300, first=0):
     warnings.simplefilter("error")
     signal.signal(signal.SIGVTALRM, give_up)
     verbs, endings, shortest = command_line().commands, Counter(), {}
     with TemporaryDirectory() as folder, chdir(folder):
         Path("data.csv").write_text(TABLE)
-        for seed in range(first, first + count):
+        end = time.monotonic() + seconds
+        for seed in takewhile(lambda _: time.monotonic() < end, count(first)):
             words = command(random.Random(seed), verbs)
             try:
                 endings[f"exit status {status_of(words)}"] += 1
