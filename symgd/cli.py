@@ -10,6 +10,7 @@ import click
 
 from . import __version__, api, flags
 from .errors import InputError
+from .report.formats import check_format
 from .report.output import check_output
 from .report.plots import KINDS
 from .run.options import DeriveKeywords, FitKeywords, Keywords
@@ -51,7 +52,8 @@ _VERBS = {
 
 def _run(verb: str, formula: str, format: str, files: tuple[str, ...] = (), **given: Any) -> int:
     keywords = {name: value for name, value in given.items() if value is not None}
-    reports, pictures = keywords.pop("output", []), keywords.pop("plot", [])
+    reports, pictures = (_unpadded(keywords.pop(name, ())) for name in ("output", "plot"))
+    files = _unpadded(files)
     detail = {name: keywords.pop(name, False) for name in ("trace", "explain")}
     view = {"kind": keywords.pop("plot_kind", None), "range": keywords.pop("range", None)}
     only_ascii = keywords.pop("ascii", False) or "utf" not in (sys.stdout.encoding or "utf").lower()
@@ -60,6 +62,7 @@ def _run(verb: str, formula: str, format: str, files: tuple[str, ...] = (), **gi
     if view["kind"] not in (None, *KINDS):
         raise InputError(f"There is no picture {view['kind']!r}. Choose {', '.join(KINDS)}.")
     kind = _kind(verb, keywords)
+    check_format(format, kind)
     for path in reports:
         check_output(path, kind, files)
     for path in pictures:
@@ -79,6 +82,10 @@ def _run(verb: str, formula: str, format: str, files: tuple[str, ...] = (), **gi
         result.values() if isinstance(result, Mapping) else [] if verb == "derive" else [result]
     )
     return 0 if all(map(_ended_well, results)) else 1
+
+
+def _unpadded(paths: Sequence[str]) -> tuple[str, ...]:
+    return tuple(path[1:] if path.startswith(" -") else path for path in paths)
 
 
 def _ended_well(result: Any) -> bool:

@@ -66,6 +66,10 @@ _MESSAGES = {
         "The run is stranded on a plateau at {place}, where the slope fades to nothing. "
         "Start nearer{or_no_rate}."
     ),
+    (Verdict.STALLED, "centre"): (
+        "Floating point cannot resolve {names}, because a column lies far from zero. "
+        "Subtract a value near its middle in the formula, as in (year - 2000)."
+    ),
     (Verdict.STALLED, "undefined"): (
         "No point was found where the formula has a value: {fault}. Give a start where it has one."
     ),

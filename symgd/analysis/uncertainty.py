@@ -85,7 +85,7 @@ class Uncertainty:
         scale[scale == 0] = 1.0
         walls = np.concatenate([np.eye(len(scale))[self.on_bound], self.normals / scale])
         if not len(walls) and not self.undetermined:
-            inverse, regular = Factor(root[None]).inverse(scale[None])
+            inverse, regular = Factor(root[None]).inverse(scale[None], least=1e-15)
             if regular[0]:
                 return inverse[0] / scale[:, None], np.zeros((len(scale), 0)), scale
         free = np.eye(len(scale))
@@ -174,7 +174,9 @@ class Uncertainty:
     def errors(self) -> Array:
         errors = self.spread(np.eye(len(self.point)))
         errors[[*self.undetermined]] = np.nan
-        return np.where(self.on_bound, np.nan, errors)
+        # A constraint may hold a parameter as a bound does.
+        held = norm(self._directions[0]) * self._directions[2] < 1e-7
+        return np.where(self.on_bound | held, np.nan, errors)
 
     @cached_property
     def covariance(self) -> Array:

@@ -149,6 +149,8 @@ def _read_file(path: str, piece: int, wanted: Wanted, reading: Reading) -> Clean
 
 
 def _frame(frame: Any, wanted: Wanted, reading: Reading) -> Plan:
+    if frame.index.name and frame.index.name not in frame.columns:
+        frame = frame.reset_index()
     table = Table("the Dask frame", tuple(map(str, frame.columns)), _no_blocks)
     reading.refuse(table.origin, "names", "sheet", "encoding")
     selection = select(table.origin, table.headers, wanted)

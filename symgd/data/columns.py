@@ -26,6 +26,8 @@ def as_array(values: Any) -> np.ndarray:
     """The values as an array, with no copy if they are one."""
     if type(values) is np.ndarray:
         return values
+    if hasattr(values, "combine_chunks"):  # Arrow: by chunks, a dictionary's nulls become values
+        return values.combine_chunks().to_numpy(zero_copy_only=False)
     if hasattr(values, "filled"):  # masked entries are missing
         blank: Any = np.nan if values.dtype.kind in "fiub" else None
         return np.where(values.mask, blank, values.data) if values.mask.any() else values.data

@@ -191,6 +191,7 @@ class Fit(Compiled):
             near=near if squares else EPS,
             sample=sampled.task if sampled else None,
             bend=sampled.task.bend if sampled else rows.bend,
+            centred=self._centred,
             precise=precise if _HAS_EXTENDED else None,
         )
 
@@ -201,6 +202,21 @@ class Fit(Compiled):
         if self.groups > 1 or self.source.rows < max(_SAMPLED, 3 * count):
             return None
         return self.on(InMemory.of(self.sample(count)))
+
+    def _centred(self) -> Objective | None:
+        columns = self.sample(10_000)
+        far = {
+            name: v - v.min() + np.ptp(v)
+            for name, v in columns.items()
+            if v.ndim == 1 and abs(v).min() > 3 * np.ptp(v) > 0
+        }
+        return self.on(InMemory.of(columns | far)).objective() if far else None
+
+    def softened(self, widths: Array) -> Task:
+        """The fit with the corners of its loss rounded off over a width for each group."""
+        loss = smoothed(self.loss, {SIGNAL}, lambda _: SCALE)
+        rows = replace(self, scales=widths).rows(self.signal, loss, weight_of(loss, True))
+        return Task(self.metered(rows), self.box, self.constraints(), is_fit=True)
 
     def mean(self, expr: Expr, point: Array) -> float:
         """The mean of a row's expression over all rows."""

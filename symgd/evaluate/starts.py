@@ -73,20 +73,10 @@ class _FitSearch:
         )
         land = self._landscape()
         pool = search(land, np.tile(first, (fit.groups, 1, 1)), rng)
-        if self.residual is not fit.signal or fit.loss is not SQUARE or real.constraints or method:
-            # Once more under the real cost, with least squares giving the linear parameters.
-            solved = self.projected.solved
-            land = replace(
-                land,
-                screen=lambda at, groups: (
-                    real.objective(solved(at, groups)[0], Order.COST, groups).cost
-                ),
-                descend=lambda at, groups: descend_batch(
-                    real, solved(at, groups)[0], groups, 60, method
-                ),
-                lanes=max(3, land.lanes // 2),
-            )
-            pool = search(land, pool.points, rng)
+        if fit.model.x_sigma:  # a steep enough curve makes any residual small, so keep to the best
+            pool.costs[:, 1:] = np.inf
+        if fit.loss is not SQUARE or real.constraints or method:
+            pool = search(self._under_real_cost(land, pool, method), pool.points, rng)
         # A negative width is odder than a negative amplitude, and a given start has the last word.
         dislike = np.where(np.isnan(self.start), 3.0, np.nan)
         dislike[self.linear] /= 3
@@ -95,6 +85,22 @@ class _FitSearch:
         ends = most_natural(real, self.prediction, self.places, ends, groups, dislike)
         pool.points = ends.reshape(pool.points.shape)
         return pool if method else replace(pool, starts=pool.points)
+
+    def _under_real_cost(self, land: Landscape, pool: Pool, method: Method | None) -> Landscape:
+        """The same draws under the real loss, with least squares giving the linear parameters."""
+        real = guide = self.thinned.task
+        if self.fit.model.loss.cornered and self.fit.model.loss.of_residual and method is None:
+            guide = self.thinned.softened(0.03 * np.sqrt(pool.costs[:, 0]) + 1e-100)
+
+        def screen(points: Array, groups: Array) -> Array:
+            return real.objective(self.projected.solved(points, groups)[0], Order.COST, groups).cost
+
+        def descend(points: Array, groups: Array) -> tuple[Array, Array]:
+            return descend_batch(
+                guide, self.projected.solved(points, groups)[0], groups, 60, method
+            )
+
+        return replace(land, screen=screen, descend=descend, lanes=max(3, land.lanes // 2))
 
     def _landscape(self) -> Landscape:
         """More lanes for more nonlinear parameters, and longer ones where there is a frequency."""

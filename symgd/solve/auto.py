@@ -1,7 +1,7 @@
 """The default method: settle from the start, and search when there is none or it leads nowhere."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -38,6 +38,12 @@ def solve(
     leg = _best_of(task, pool, limits)
     if first and not leg.beats(first):
         return Outcome(first, pool.descents)
+    if (
+        first
+        and first.finding.verdict is Verdict.UNBOUNDED
+        and leg.finding.verdict is Verdict.STALLED
+    ):
+        return Outcome(first, pool.descents)  # the search only got further out
     whole = leg.after(first) if first and np.isfinite(first.cost) else leg
     return Outcome(whole, pool.descents, first, minima_of(task, pool, leg))
 
@@ -46,7 +52,8 @@ def _is_final(task: Task, leg: Leg, limits: Limits) -> bool:
     match leg.finding.verdict:
         case Verdict.OPTIMUM:
             return True
-        case Verdict.NOT_UNIQUE if task.dear:  # on less data, see if two terms have merged in error
+        # Where it is cheap, see whether two terms have only merged by mistake.
+        case Verdict.NOT_UNIQUE if task.dear or task.constraints:
             return True
         case Verdict.STEP_LIMIT if limits.is_users or leg.stop is Stop.ASKED:
             return True
@@ -56,18 +63,29 @@ def _is_final(task: Task, leg: Leg, limits: Limits) -> bool:
 def _best_of(task: Task, pool: Pool, limits: Limits) -> Leg:
     count = max(1, int(np.isfinite(pool.costs[0]).sum()))
     points, starts, costs = pool.points[0, :count], pool.starts[0, :count], pool.costs[0, :count]
-    if task.is_fit and count > 1:  # the search saw few rows, and cut slow descents short
-        points, costs = descend_batch(task.sample or task, points, None, 150)
+    if (
+        task.is_fit and count > 1 and task.sample is None
+    ):  # the search saw few rows, and cut slow descents short
+        points, costs = descend_batch(task, points, None, 150)
         costs = np.nan_to_num(costs, nan=np.inf)
         order = np.argsort(np.maximum(costs, costs.min() + 1e-8 * abs(costs.min())), kind="stable")
         points, starts, costs = points[order], points[order], costs[order]
+    if task.sample is not None:  # the finalists are judged on the sample, and one on all rows
+        ranked = Pool(points[None], points[None], costs[None])
+        return settle(
+            task, _best_of(task.sample, ranked, replace(limits, callback=None)).point, limits
+        )
     # From where the search began, so that the history shows the whole way down.
-    best = settle(task, starts[0], limits)
-    for point, cost in zip(points[:_FINALISTS], costs, strict=False):
+    # A wild start, though, would give the constraints a false scale.
+    wild = task.constraints and (abs(starts[0]) > 1e3 * np.maximum(abs(points[0]), 1.0)).any()
+    best = settle(task, points[0] if wild else starts[0], limits)
+    for point, cost in zip(
+        points[: _FINALISTS if task.constraints is None else 2], costs, strict=False
+    ):
         margin = 1e-7 * abs(cost) + 1e4 * best.end.noise[0]
-        promising = cost < best.cost - margin and task.sample is None
+        promising = cost < best.cost - margin
         sure = best.finding.verdict is Verdict.OPTIMUM and best.finding.detail != "corner"
-        if promising or not (sure or task.convex):
+        if (promising or not (sure or task.convex)) and (point != best.path.points[0]).any():
             leg = settle(task, point, limits)
             best = leg if leg.beats(best) else best
     return best

@@ -11,7 +11,7 @@ from .objective import Array, Box, Local, Objective, Order
 from .path import Trace
 
 FEASIBLE = 1e-10  # the violation that counts as none, relative to the constraint's own scale
-_ROUNDS, _ROUND_STEPS = 40, 300
+_ROUND_STEPS = 300
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,9 @@ class Constraints:
         if near_zero.any():
             at_zero, terms = self._balance(np.where(near_zero, 0.0, points))
             holds = (abs(at_zero) <= 1e-3 * terms) | (~self.equal & (at_zero < 0))
-            scale += np.where(holds, self.variation(points, 1e-3 * reach * near_zero), 0.0)
+            uneven = 1e-3 * (1 + np.sqrt(np.arange(points.shape[1])))
+            beside = self.values(np.where(near_zero, np.copysign(uneven * reach, points), points))
+            scale += np.where(holds, np.nan_to_num(abs(beside - at_zero), posinf=0.0), 0.0)
         return excess, scale
 
     def _balance(self, points: Array) -> tuple[Array, Array]:
@@ -38,9 +40,6 @@ class Constraints:
         return np.column_stack([c.cost for c in found]), np.column_stack(
             [c.noise / EPS for c in found]
         )
-
-    def variation(self, points: Array, size: Array) -> Array:
-        return np.column_stack([_variation(c, size) for c in self.at(points, Order.HESSIAN)])
 
     def misses(self, excess: Array) -> Array:
         return np.nan_to_num(np.where(self.equal, abs(excess), np.maximum(excess, 0.0)), nan=np.inf)
@@ -68,28 +67,25 @@ class Augmented:
 
     def __call__(self, points: Array, order: Order, groups: Array | None = None) -> Local:
         rows = np.zeros(len(points), int) if groups is None else groups
-        total = self.objective(points, order)
-        hessian = total.curvature.dense().copy() if order > Order.GRADIENT else None
-        for k, excess in enumerate(self.constraints.at(points, order)):
-            multiplier, penalty = self.multipliers[rows, k], self.penalties[rows, k]
-            value = (
-                excess.cost
-                if self.constraints.equal[k]
-                else np.maximum(excess.cost, -multiplier / penalty)
-            )
-            total.cost = total.cost + value * (multiplier + penalty * value / 2)
-            if order == Order.COST:
-                continue
-            stiffness = penalty * (value == excess.cost)
-            force = (multiplier + penalty * value) * (value == excess.cost)
-            total.gradient = total.gradient + force[:, None] * excess.gradient
-            total.noise = total.noise + (abs(force) + stiffness * excess.noise) * excess.noise
-            if hessian is not None:
-                hessian += force[:, None, None] * excess.curvature.dense()
-                hessian += (stiffness[:, None] * excess.gradient)[:, :, None] * excess.gradient[
-                    :, None
-                ]
-        return total if hessian is None else total.with_curvature(Hessian(hessian))
+        total, each = self.objective(points, order), self.constraints.at(points, order)
+        multipliers, penalties = self.multipliers[rows], self.penalties[rows]
+        excess = np.column_stack([local.cost for local in each])
+        pressing = self.constraints.equal | ~(excess < -multipliers / penalties)
+        value = np.where(pressing, excess, -multipliers / penalties)
+        total.cost = total.cost + np.vecdot(value, multipliers + penalties * value / 2)
+        if order == Order.COST:
+            return total
+        forces, stiffness = (multipliers + penalties * value) * pressing, penalties * pressing
+        normals = np.stack([local.gradient for local in each], axis=1)
+        noises = np.column_stack([local.noise for local in each])
+        total.gradient = total.gradient + (forces[:, None] @ normals)[:, 0]
+        total.noise = total.noise + np.vecdot(abs(forces) + stiffness * noises, noises)
+        if order == Order.GRADIENT:
+            return total
+        hessian = total.curvature.dense() + (normals.mT * stiffness[:, None]) @ normals
+        for k in np.flatnonzero(forces.any(axis=0)):
+            hessian += forces[:, k, None, None] * each[k].curvature.dense()
+        return total.with_curvature(Hessian(hessian))
 
 
 @dataclass
@@ -102,6 +98,8 @@ class Constrained:
     penalties: Array
     violation: Array  # the worst miss, relative to its constraint's terms
     missed: Array  # all the misses together, as they are
+    swing: Array  # how much each constraint varies around the start
+    imbalance: Array  # the worst lag, relative to its constraint's terms
     lags: Array  # how far each constraint is from both holding and balancing its multiplier
     setbacks: Array  # rounds in a row in which no lag has shrunk
     traces: list[Trace]
@@ -124,7 +122,7 @@ class Constrained:
         helped = ((lags < 0.8 * before) & (relative > goal)).any(axis=1)
         self.penalties[rows], self.lags[rows] = np.where(slow, 10, 1) * penalties, lags
         self.setbacks[rows] = np.where(helped, 0, self.setbacks[rows] + 1)
-        worst = relative.max(axis=1)
+        worst = self.imbalance[rows] = relative.max(axis=1)
         return converged & (
             (worst <= goal) | (self.setbacks[rows] >= np.where(worst < 1e-12, 1, 8))
         )
@@ -139,12 +137,16 @@ def descend_within(
     limits: Limits,
     goal: float = 4 * EPS,
     warm: Constrained | None = None,
+    rounds: int = 40,
 ) -> Constrained:
     """Rounds of descent on the augmented Lagrangian, until the constraints hold to `goal`."""
     size, going = box.size(box.clip(start)), np.arange(len(start))
-    found = _begin(objective, constraints, box.clip(start), size, method.order, warm)
-    whole, lagrangian = found.run, found.lagrangian
-    for _ in range(_ROUNDS):
+    width = np.where(box.high > box.low, box.high - box.low, np.inf)
+    found = _begin(
+        objective, constraints, box.clip(start), np.minimum(size, width), method.order, warm
+    )
+    whole, lagrangian, spent = found.run, found.lagrangian, 0 * going
+    for _ in range(rounds):
         lagrangian.multipliers[going] = found.multipliers[going]
         lagrangian.penalties[going] = found.penalties[going]
         trace = Trace() if len(start) == 1 else None
@@ -160,18 +162,22 @@ def descend_within(
         run.stop[far], violation[far] = Stop.RAN_AWAY, 0.0
         # With too soft a penalty the cost wins, and carries the point far outside. Try again.
         escaped = violation > np.maximum(0.1, 1.5 * found.violation[going])
+        room = np.maximum(10 * found.swing[going], 1.5 * found.missed[going, None])
+        escaped |= ((constraints.misses(excess) > room) & (violation > 1e-6)[:, None]).any(axis=1)
         escaped |= (run.stop == Stop.RAN_AWAY) & (violation > FEASIBLE)
-        found.penalties[going[escaped]] *= 10
+        found.penalties[going[escaped]] *= 30
 
         kept, rows = ~escaped, going[~escaped]
         whole.end[rows], whole.stop[rows] = run.end[kept], run.stop[kept]
         whole.steps[rows] += run.steps[kept]
+        spent[going] += run.steps
         found.violation[rows] = violation[kept]
         found.missed[rows] = norm(constraints.misses(excess[kept]))
         found.traces += [trace] if trace and kept[0] else []
         done = found.advance(rows, excess[kept], scale[kept], goal)
         done |= np.isin(whole.stop[rows], (Stop.RAN_AWAY, Stop.UNDEFINED, Stop.ASKED))
         going = np.setdiff1d(going, rows[done | (whole.steps[rows] >= limits.max_steps)])
+        going = going[spent[going] < 2 * limits.max_steps]  # steps that were taken back count too
         if not len(going):
             break
     return found
@@ -187,8 +193,10 @@ def _begin(
 ) -> Constrained:
     """Penalties start at a size that makes each constraint some times stiffer than the cost."""
     excess, scale = constraints.measure(start, size)
-    swing = constraints.variation(start, size) + abs(excess)
-    steepness = _variation(objective(start, Order.HESSIAN), size)[:, None]
+    cost, excesses = objective(start, Order.HESSIAN), constraints.at(start, Order.HESSIAN)
+    size = np.minimum(size, _bending_length(excesses))
+    swing = np.column_stack([_variation(local, size) for local in excesses]) + abs(excess)
+    steepness = _variation(cost, size)[:, None]
     penalties = 30 * np.where(steepness > 0, steepness, 1.0) / np.where(swing > 0, swing, 1.0) ** 2
     multipliers, rows = np.zeros_like(excess), np.arange(len(start))
     if warm is not None:
@@ -204,10 +212,23 @@ def _begin(
         penalties,
         constraints.violation(excess, scale),
         norm(constraints.misses(excess)),
+        swing,
+        imbalance=np.zeros(len(rows)),
         lags=np.full_like(excess, np.inf),
         setbacks=0 * rows,
         traces=[],
     )
+
+
+def _bending_length(excesses: list[Local]) -> Array:
+    """How far each variable moves before the constraints bend, which a shift does not change."""
+    lengths = []
+    for excess in excesses:
+        curvature = abs(excess.curvature.diagonal())
+        length = abs(excess.gradient) / curvature + np.sqrt(abs(excess.cost)[:, None] / curvature)
+        lengths.append(np.where(np.isfinite(length), length, 0.0))
+    longest = np.max(lengths, axis=0)
+    return np.where(longest > 0, 3 * longest, np.inf)
 
 
 def _variation(here: Local, size: Array) -> Array:

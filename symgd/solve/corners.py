@@ -51,7 +51,7 @@ def _narrowing(task: Task, sharp: Leg, widest: int, limits: Limits) -> tuple[Leg
         guess = task.box.clip(stage.point + move / 10)
         if not np.isfinite(rounded.objective(guess[None], Order.COST).cost[0]):
             guess = stage.point
-        if power < _JUDGED:
+        if power < _JUDGED - 3:
             continue
         for point in (stage.point, task.box.clip(stage.point + move / 9)):
             landed = _on(task, stage, point)
@@ -59,12 +59,15 @@ def _narrowing(task: Task, sharp: Leg, widest: int, limits: Limits) -> tuple[Leg
                 best
             ):
                 best = landed
-        if power == _JUDGED:
-            finding = plain_finding(stage) or judge(stage.judged, stage.point, reach)
-            judged_cost, slack = (
-                stage.cost,
-                30 * abs(before.cost - stage.cost) + 1e3 * stage.end.noise[0],
+        # Among many rows a corner is so slight that, once narrow, it is lost in the rounding.
+        gained = abs(before.cost - stage.cost)
+        early = task.is_fit and power > widest and gained < 1e-5 * abs(stage.cost)
+        if finding is None and (power == _JUDGED or (early and power < _JUDGED)):
+            finding = plain_finding(stage) or judge(
+                stage.judged, stage.point, reach, power == _JUDGED
             )
+            finding = finding if finding.verdict.success or power == _JUDGED else None
+            judged_cost, slack = stage.cost, 30 * gained + 1e3 * stage.end.noise[0]
     # At a jump the rounded formula takes values that the real one cannot.
     if finding is None or not abs(best.cost - judged_cost) <= slack + 1e-7 * abs(best.cost):
         return best, None

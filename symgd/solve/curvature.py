@@ -141,10 +141,10 @@ class Factor(Curvature):
         stacked = np.concatenate([self.data * ~held[:, None, :], apart], axis=1)
         return Factor(triangle(stacked))
 
-    def inverse(self, scale: Array) -> tuple[Array, Array]:
+    def inverse(self, scale: Array, least: float = 1e-11) -> tuple[Array, Array]:
         """The inverse of the scaled R, and whether R is far enough from singular to have one."""
         scaled = self.data / scale[:, None, :]
-        regular = (abs(scaled.diagonal(axis1=1, axis2=2)) > 1e-11).all(axis=1)
+        regular = (abs(scaled.diagonal(axis1=1, axis2=2)) > least).all(axis=1)
         if not regular.all():
             scaled[~regular] = np.eye(scale.shape[1])
         return _invert_triangles(scaled), regular
@@ -238,7 +238,15 @@ def triangle(tall: Array) -> Array:
     *count, rows, size = tall.shape
     if rows < size:
         tall = np.concatenate([tall, np.zeros((*count, size - rows, size))], axis=-2)
-    return np.asarray(np.linalg.qr(tall.astype(float, copy=False), mode="r"))
+    if tall.dtype == float:
+        return np.asarray(np.linalg.qr(tall, mode="r"))
+    # LAPACK has no extended precision. Modified Gram-Schmidt gives as good an R as it would.
+    columns, upper = tall.mT.copy(), np.zeros((*count, size, size))
+    for k in range(size):
+        unit = np.nan_to_num(columns[..., k, :] / norm(columns[..., k, :])[..., None])[..., None, :]
+        upper[..., k, k:] = along = np.vecdot(columns[..., k:, :], unit)
+        columns[..., k:, :] -= along[..., None] * unit
+    return upper
 
 
 def scatter(values: Array, places: Array, size: int) -> Array:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+import numpy as np
+
 from .objective import Array
 
 
@@ -29,9 +31,13 @@ class Finding:
     verdict: Verdict
     concerned: tuple[int, ...] = ()  # the variables that are undetermined, run away or still move
     # For an optimum: "corner", "degenerate", "edge" or "tolerance". For no finite one: "plateau" or
-    # "pole". For a run that did not finish: "undefined" or "asked".
+    # "pole". For a run that did not finish: "centre", "plateau", "undefined" or "asked".
     detail: str = ""
     better: Array | None = None  # a lower point that came to light
 
 
 OPTIMUM = Finding(Verdict.OPTIMUM)
+
+
+def places(mask: Array) -> tuple[int, ...]:
+    return tuple(np.flatnonzero(mask).tolist())

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from .curvature import EPS, Region, norm
-from .finding import OPTIMUM, Finding, Verdict
+from .finding import OPTIMUM, Finding, Verdict, places
 from .loop import Limits, descend
 from .objective import NEGLIGIBLE, Array, Box, Local, Objective, Order
 from .path import Path
@@ -31,7 +31,12 @@ def judge(task: Task, point: Array, reach: Array, thorough: bool = True) -> Find
     if not np.isfinite(here.cost[0]):
         return Finding(Verdict.STALLED, detail="undefined")
     if (vast := abs(point) > 1e140).any():  # their squares overflow, so nothing can be confirmed
-        return Finding(Verdict.UNBOUNDED, tuple(np.flatnonzero(vast)))
+        return Finding(Verdict.UNBOUNDED, places(vast))
+    if (
+        task.is_fit
+        and (minute := (abs(point) < 1e-140) & (here.curvature.diagonal()[0] > 1e280)).any()
+    ):
+        return Finding(Verdict.STALLED, places(minute), "centre")
     size = np.where(abs(point) > 1e-8 * reach, abs(point), reach)
     gradient, diagonal = here.gradient[0], abs(here.curvature.diagonal()[0])
     pressed = box.blocks(point, -gradient) & (abs(gradient) * size > 1e3 * here.noise[0])
@@ -48,7 +53,7 @@ def judge(task: Task, point: Array, reach: Array, thorough: bool = True) -> Find
     still = abs(step) > 1e-8 * abs(point) + 1e-12 * reach
     noise = here.noise[0] + diagonal @ (EPS * size * (point == 0)) ** 2
     level = gain <= NEGLIGIBLE * noise or not still.any()
-    moving = Finding(Verdict.STALLED, tuple(np.flatnonzero(still).tolist()))
+    moving = Finding(Verdict.STALLED, places(still))
     pole = Finding(Verdict.UNBOUNDED, (int((abs(gradient) * size).argmax()),), "pole")
     floor = max(noise, gain)
     if not level or not np.isfinite(floor):
@@ -147,7 +152,7 @@ def judge_at_tolerance(task: Task, point: Array, reach: Array) -> Finding:
     if finding.verdict is Verdict.NOT_UNIQUE and values[0] > -0.1:
         return finding
     if values[0] < 0 or finding.verdict is Verdict.SADDLE:
-        concerned = tuple(np.flatnonzero(abs(vectors[:, 0]) > 0.1).tolist())
+        concerned = places(abs(vectors[:, 0]) > 0.1)
         moved = (run.end.point[0] != point).any()
         return Finding(
             Verdict.SADDLE, concerned, better=run.end.point[0] if moved else finding.better
@@ -161,8 +166,8 @@ def look_ahead(task: Task, path: Path) -> Finding:
     size = task.box.size(point)
     scale = _scale(abs(here.curvature.diagonal()[0]), size)
     heading = point - path.points[len(path.points) * 3 // 4 - 1]
-    if (abs(heading) < 1e-6 * size).all():
-        values, vectors = here.curvature.spectrum(scale[None])
+    values, vectors = here.curvature.spectrum(scale[None])
+    if (abs(heading) < 1e-6 * size).all() or (task.is_fit and abs(values[0, 0]) < 1e-8):
         if abs(values[0, 0]) > 1e-8:
             return Finding(Verdict.STALLED)
         heading = vectors[0, :, 0] / scale

@@ -68,7 +68,14 @@ def descend_batch(
         end = descend(task.objective, points, method, task.box, Limits(steps), groups).end
         return end.point, end.cost
     found = descend_within(
-        task.objective, task.constraints, points, method, task.box, Limits(3 * steps), goal=1e-10
+        task.objective,
+        task.constraints,
+        points,
+        method,
+        task.box,
+        Limits(steps),
+        goal=1e-10,
+        rounds=14,
     )
     ends = found.run.end.point
     costs = task.objective(ends, Order.COST).cost
@@ -101,5 +108,6 @@ def function_landscape(task: Task, scatter: Scatter, method: Method | None = Non
         lanes=max(3, int(90 * roomy)),
         lane_size=max(4, int(256 * roomy)),
         least_patience=1,
+        most_rounds=40 if task.constraints is None else 5,
         oddness=lambda points: np.log1p(abs(points - np.nan_to_num(scatter.start, nan=1.0))).sum(1),
     )

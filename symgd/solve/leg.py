@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 
 from .constraints import FEASIBLE, Constrained, descend_within
-from .finding import Finding, Verdict
+from .finding import Finding, Verdict, places
 from .loop import Limits, Method, Run, Stop, descend
 from .objective import Array, Local, Order
 from .path import Path, Trace
@@ -95,13 +95,15 @@ def run_leg(
     paths = [Path.through(np.zeros(1, int), first), *(trace.path() for trace in found.traces)]
     path = reduce(Path.then, paths).revalued(task.objective)
     stop = Stop(found.run.stop[0] or Stop.STUCK)
-    judged = task.with_objective(found.lagrangian)
+    judged = task.under(found.lagrangian)
     return Leg(path, stop, found.run.end, judged, constrained=found).after(before)
 
 
 def plain_finding(leg: Leg) -> Finding | None:
     """The verdicts that need no look at the point."""
-    if leg.stop is Stop.UNDEFINED:
+    if leg.stop is Stop.UNDEFINED and not (
+        np.isfinite(leg.cost) and leg.violation and np.isfinite(leg.violation)
+    ):
         return Finding(Verdict.STALLED, detail="undefined")
     if leg.stop is Stop.ASKED:
         return Finding(Verdict.STEP_LIMIT, detail="asked")
@@ -112,13 +114,15 @@ def plain_finding(leg: Leg) -> Finding | None:
     if leg.stop is Stop.RAN_AWAY:
         far = runaways(leg, 100)
         return Finding(Verdict.UNBOUNDED, far or _steepest(leg), "" if far else "pole")
+    if leg.constrained and leg.constrained.imbalance[0] > 1e-6 and leg.stop is not Stop.TOLERANCE:
+        return Finding(Verdict.STALLED)  # a multiplier still pushes where its constraint does not
     return None
 
 
 def runaways(leg: Leg, factor: float = 1e4) -> tuple[int, ...]:
     """The variables that have grown many times over and are at their largest."""
     growth = abs(leg.point) / leg.judged.box.size(leg.path.points[0])
-    return tuple(np.flatnonzero((growth > factor) & (abs(leg.point) >= 0.9 * leg.reach)))
+    return places((growth > factor) & (abs(leg.point) >= 0.9 * leg.reach))
 
 
 def _steepest(leg: Leg) -> tuple[int, ...]:

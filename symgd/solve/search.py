@@ -12,7 +12,6 @@ import numpy as np
 
 from .objective import Array, Box
 
-_MOST_ROUNDS = 40
 _POOL = 8  # the best distinct points kept of each data set
 _FULL_GROUPS = 8  # with more data sets than this, they share one round's work
 # The rounds without gain that end the search, by the share of fresh descents that found the best.
@@ -32,6 +31,7 @@ class Landscape:
     lane_size: int
     fewest_lanes: int = 3
     least_patience: int = 0
+    most_rounds: int = 40
 
 
 @dataclass
@@ -56,7 +56,7 @@ def search(
     pool = Pool(blank, blank.copy(), np.full(blank.shape[:2], np.inf))
     active, drop = np.arange(count), np.zeros(count)
     quiet, hits, tries = np.zeros((3, count), int)
-    for round_ in range(_MOST_ROUNDS):
+    for round_ in range(land.most_rounds):
         starts, screened, fresh = _starts(land, pool, active, rng, first=not round_)
         if not round_:
             starts = np.concatenate([starts, seeds], axis=1)

@@ -12,6 +12,7 @@ from .leg import Leg, plain_finding, run_leg, runaways
 from .loop import Limits, Stop
 from .methods import NEWTON
 from .objective import Array, Box, Order
+from .redundancy import flat_directions
 from .sampling import by_way_of_sample
 from .task import Task
 
@@ -26,13 +27,18 @@ def settle(task: Task, start: Array, limits: Limits) -> Leg:
         if leg and leg.finding.verdict.success:
             return leg
         start = leg.point if leg else start
-    for _ in range(_WALKS):
+    for _ in range(_WALKS if task.sample is None else 2):
         leg = _walk(task, start, limits, leg)
         if leg.finding.better is None or leg.steps >= limits.max_steps:
             break
         start = leg.finding.better
     assert leg is not None
-    if leg.finding.verdict not in (Verdict.STALLED, Verdict.SADDLE):
+    if leg.finding.verdict is Verdict.INFEASIBLE:
+        return _along_edge(task, leg, limits) or leg
+    if (
+        leg.finding.verdict not in (Verdict.STALLED, Verdict.SADDLE)
+        or leg.finding.detail == "centre"
+    ):
         return leg
     if leg.steps >= limits.max_steps:
         return leg.found(replace(leg.finding, verdict=Verdict.STEP_LIMIT))
@@ -62,6 +68,8 @@ def _walk(task: Task, start: Array, limits: Limits, before: Leg | None) -> Leg:
             )
             leg = leg if leg.stop is Stop.SETTLED and not exact.beats(leg) else exact
         finding = plain_finding(leg)
+    if finding is None and task.sample and plain_fit and not task.cornered:
+        finding = _as_on_sample(task, task.sample, leg)
     if finding is None:
         leg = zeroed(task, leg)
         finding = judge(leg.judged, leg.point, leg.reach, thorough=not task.cornered)
@@ -75,15 +83,25 @@ def _walk(task: Task, start: Array, limits: Limits, before: Leg | None) -> Leg:
         leg = zeroed(task, leg) if finding.verdict.success else leg
     if finding.verdict is Verdict.STALLED and not finding.detail:
         ahead = look_ahead(leg.judged, leg.path)
-        if ahead.verdict is Verdict.UNBOUNDED:
+        if ahead.verdict is Verdict.UNBOUNDED or ahead.detail == "centre":
             return leg.found(ahead)
         unfinished = ahead.better is None and leg.stop is Stop.STEP_LIMIT
         finding = replace(finding, better=leg.point if unfinished else ahead.better)
     return leg.found(finding)
 
 
+def _as_on_sample(task: Task, sample: Task, leg: Leg) -> Finding | None:
+    """A survey on all rows is dear, so the sample's verdict stands if they show its signs."""
+    flat = flat_directions(task.objective(leg.point[None], Order.GAUSS_NEWTON).curvature)[0]
+    if task.quadratic or not (flat or (leg.stop is Stop.STEP_LIMIT and runaways(leg, 10))):
+        return None
+    finding = settle(sample, leg.point, Limits(4 * _STINT)).finding
+    return replace(finding, better=None) if finding.verdict is Verdict.UNBOUNDED else None
+
+
 def _stint(task: Task, limits: Limits, before: Leg | None) -> Limits:
-    allowed = (_STINT + 4 * len(task.box.low)) * (1 if task.constraints is None else 10)
+    allowed = (_STINT + 4 * len(task.box.low)) * (1 if task.constraints is None else 5)
+    allowed //= 8 if task.sample or (task.is_fit and task.cornered) else 1
     return replace(
         limits, max_steps=min(limits.max_steps, (before.steps if before else 0) + allowed)
     )

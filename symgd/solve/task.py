@@ -25,6 +25,7 @@ class Task:
     corner_variables: frozenset[int] = frozenset()
     smoothed: Callable[[Array, Array], Task] | None = None
     sharp: Objective | None = None  # for such a stand-in, the objective that it stands for
+    penalised: bool = False  # whether the objective is an augmented Lagrangian
 
     is_fit: bool = False  # whether the objective has Gauss-Newton curvature
     linear: Array = field(default_factory=lambda: np.zeros(0, int))  # exact by least squares
@@ -33,6 +34,9 @@ class Task:
     near: float = EPS  # the share of its cost within which Newton steps can finish a fit
     sample: Task | None = None  # the same fit on far fewer rows
     bend: Callable[[Array, Array | None], Array] | None = None  # what Gauss-Newton leaves out
+    centred: Callable[[], Objective | None] | None = (
+        None  # on columns moved near zero, if any are far
+    )
     precise: Callable[[], Objective] | None = None  # the objective in extended precision
 
     @property
@@ -60,6 +64,8 @@ class Task:
             self.box,
         )  # compiled code does not pickle, and a finished run needs none
 
-    def with_objective(self, objective: Objective) -> Task:
-        """Another objective over the same variables, with nothing else known of it."""
-        return Task(objective, self.box, corner_variables=self.corner_variables, sharp=self.sharp)
+    def under(self, lagrangian: Objective) -> Task:
+        """The task without constraints whose minimum is this one's."""
+        return Task(
+            lagrangian, self.box, None, self.corner_variables, sharp=self.sharp, penalised=True
+        )

@@ -49,7 +49,8 @@ class TrustRegion:
         if self.near:
             settled |= full & (abs(gain) <= self.near * abs(here.cost) + NEGLIGIBLE * here.noise)
         if blind.any():
-            no_better = np.where(full, gain >= 0.9 * state["last_gain"], state["rejected"])
+            no_gain = (gain >= 0.9 * state["last_gain"]) & (gain <= NEGLIGIBLE * here.noise)
+            no_better = np.where(full, no_gain, state["rejected"])
             stuck |= blind & (no_better | (state["blind_steps"] >= _BLIND_STEPS))
         if self.bold:
             state["stretched"] &= full & ~blind

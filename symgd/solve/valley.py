@@ -10,9 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .finding import OPTIMUM, Finding, Verdict
+from .finding import OPTIMUM, Finding, Verdict, places
 from .loop import Limits, Stop, descend
 from .objective import Array, Box, Local, Order, faults_of
+from .redundancy import (
+    flat_directions,
+    flat_everywhere,
+    has_merged_terms,
+    has_spare_term,
+    is_off_centre,
+    moving_freely,
+)
 from .task import Task
 
 # Distances as fractions of the variable's size, uneven so as not to land on special values.
@@ -52,25 +60,61 @@ class Valley:
         pivots, lines = _pivoted(directions / self.size)
         lines = lines * self.size
         weights = abs(lines) * np.where(np.isfinite(self.scale), self.scale, 0.0)
-        involved = (weights > 1e-6 * weights.max(axis=1, keepdims=True)) | (
-            abs(lines) / self.size > 1e-3
-        )
-        if self.task.quadratic or (
-            scatter and self._is_structural(len(lines), involved.any(axis=0))
-        ):
-            return Finding(Verdict.NOT_UNIQUE, tuple(np.flatnonzero(involved.any(axis=0))))
+        involved = weights > 1e-6 * weights.max(axis=1, keepdims=True)
+        involved |= abs(lines) / self.size > 1e-3
+        if self.task.is_fit and (finding := self._of_fit(involved)):
+            return finding
         if scatter and (lower := self._scattered(lines)) is not None:
             return Finding(Verdict.SADDLE, tuple(pivots), better=lower)
         undetermined = np.zeros(len(self.size), bool)
         for k, pivot in enumerate(pivots[:_MOST_LADDERS]):
-            finding = self._along(pivot, tuple(np.flatnonzero(involved[k])))
+            finding = self._along(pivot, places(involved[k]))
             if not finding.verdict.success:
                 return finding
             undetermined[list(finding.concerned)] = True
         if not undetermined.any():
             return OPTIMUM
         undetermined |= involved[_MOST_LADDERS:].any(axis=0)
-        return Finding(Verdict.NOT_UNIQUE, tuple(np.flatnonzero(undetermined)))
+        return Finding(Verdict.NOT_UNIQUE, places(undetermined))
+
+    def _of_fit(self, involved: Array) -> Finding | None:
+        """The verdicts that the structure of a fit gives without any survey."""
+        task, here, named = self.task, self.here, involved.max(axis=0)
+        if task.quadratic and is_off_centre(task, here):
+            return Finding(Verdict.STALLED, places(named), "centre")
+        stiffness = self._stiffness
+        acting = stiffness > min(1e3 * self.floor, 1e-9 * (abs(here.cost[0]) + stiffness.max()))
+        if task.quadratic:
+            return Finding(Verdict.NOT_UNIQUE, places(named))
+        if has_spare_term(task, here):
+            return Finding(
+                Verdict.NOT_UNIQUE, places(stiffness <= 1e-18 * stiffness.max()) or places(named)
+            )
+        if not (acting[named].all() and task.corner_variables.isdisjoint(places(named))):
+            return None
+        # Towards a limit the model may cancel so badly that its curvature is all rounding.
+        flat = len(involved) if self.floor > 1e-11 * stiffness.max() else 0
+        flat = max(flat, int(flat_directions(here.curvature)[0]))
+        if not flat or has_merged_terms(task, here):
+            return None
+        if flat <= flat_everywhere(task, here.point[0], named):
+            return Finding(
+                Verdict.NOT_UNIQUE,
+                places(moving_freely(here.curvature) if flat < len(involved) else named),
+            )
+        # The run may yet be on the way to a lower point, or have overshot it.
+        pivot = int((abs(here.point[0]) * named / self.reach).argmax())
+        lower = (
+            [side.lower for side in self._sides(pivot, here.point[0]) if side.lower is not None]
+            if not task.sample
+            else []
+        )
+        return Finding(Verdict.UNBOUNDED, places(named), better=lower[0] if lower else None)
+
+    @property
+    def _stiffness(self) -> Array:
+        """How much the cost would change if each variable alone moved by its size."""
+        return abs(self.here.curvature.diagonal()[0]) * self.size**2
 
     def _scattered(self, lines: Array) -> Array | None:
         """A lower point close by, along a line or a blend of them, as x*y*z has at 0."""
@@ -84,46 +128,52 @@ class Valley:
                 return points[costs.argmin()]
         return None
 
-    def _is_structural(self, flat: int, involved: Array) -> bool:
-        """Whether a fit has as many flat directions everywhere, as `a*b*x` has."""
-        stiffness = self.here.curvature.diagonal()[0] * self.size**2
-        if not self.task.is_fit or (stiffness[involved] <= 1e3 * self.floor).any():
-            return False
-        rng, count = np.random.default_rng(0), 24 if len(self.size) < 40 else 4
-        decades = np.resize([0.3, 1, 3, 20], count)[:, None]
-        points = self.here.point * 10 ** (decades * rng.uniform(-1, 0.3, (count, len(self.size))))
-        points[-1] = 1.0
-        there = (self.task.sample or self.task).objective(points, Order.GAUSS_NEWTON)
-        scale = np.sqrt(there.curvature.diagonal())
-        values = there.curvature.spectrum(np.where(scale > 0, scale, 1.0))[0]
-        return bool((values[np.isfinite(there.cost)] < 1e-22).sum(axis=1).min(initial=flat) >= flat)
-
     def _along(self, pivot: int, involved: tuple[int, ...]) -> Finding:
         inward, outward = sides = self._sides(pivot, self.here.point[0])
-        stiffness = abs(self.here.curvature.diagonal()[0, pivot]) * self.size[pivot] ** 2
+        idle = self._stiffness[pivot] <= 1e3 * self.floor
         for side in sides:
+            if side.lower is not None and idle and not side.walled:  # level until far away
+                return Finding(Verdict.STALLED, involved, "plateau", side.lower)
             if side.lower is not None:
-                if stiffness <= 1e3 * self.floor and not side.walled:  # level until far away
-                    return Finding(Verdict.STALLED, involved, "plateau", side.lower)
                 return Finding(Verdict.SADDLE, involved, better=side.lower)
         if inward.walled and outward.walled:
             return OPTIMUM
-        # A formula that has stopped depending on a variable has only faded, unless a corner
-        # cut it off.
-        faded = stiffness <= 1e3 * self.floor and not (inward.changes and outward.changes)
+        ends = np.array(
+            [self.here.point[0], *(s.furthest for s in sides if s.furthest is not None)]
+        )
+        moved = (abs(ends - self.here.point) > 0.1 * self.size).any(axis=0)
+        # A formula that has stopped depending on a variable has only faded, unless a corner or a
+        # constraint cut it off.
         slope, underflows = self._sharp_slope(pivot)
-        if pivot in self.task.corner_variables:
-            faded = endless = faded and (slope != 0 or underflows)
-        else:
-            faded &= inward.changes or outward.changes or underflows
-            endless = faded or inward.gentle != outward.gentle or inward.falling or outward.falling
-            endless = endless or (not outward.gentle and self._rises_far_back(pivot, inward))
-        if not endless:
-            return Finding(Verdict.NOT_UNIQUE, involved)
+        if (
+            idle
+            and outward.changes
+            and not (inward.changes or underflows)
+            and outward.furthest is not None
+        ):
+            # It is only small: look again at the scale on which it matters.
+            size, wider = self.size.copy(), 10 * abs(outward.furthest[pivot])
+            if size[pivot] == abs(self.here.point[0, pivot]):
+                size[pivot] = wider
+                return replace(self, size=size)._along(pivot, involved)
+        cornered = pivot in self.task.corner_variables
+        traces = (
+            slope != 0 if cornered or self.task.penalised else inward.changes or outward.changes
+        )
+        faded = idle and not (inward.changes and outward.changes) and (traces or underflows)
+        faded &= not (self.task.penalised and np.delete(moved, pivot).any())
+        tail = inward.gentle != outward.gentle or inward.falling or outward.falling
+        endless = faded or (
+            not cornered and (tail or (not outward.gentle and self._rises_far_back(pivot, inward)))
+        )
         onward = outward if inward.gentle or inward.changes else inward
-        if onward.walled and not onward.changes:
+        if endless and onward.walled:
             return OPTIMUM
-        return Finding(Verdict.UNBOUNDED, involved, "plateau" if faded else "", better=onward.bound)
+        if endless:
+            return Finding(Verdict.UNBOUNDED, involved, "plateau" if faded else "", onward.bound)
+        return Finding(
+            Verdict.NOT_UNIQUE, tuple(sorted({*involved, *places(moved & (not self.task.is_fit))}))
+        )
 
     def _rises_far_back(self, pivot: int, side: _Side) -> bool:
         """A run may have gone far out along a tail, so that one ladder does not reach back."""
@@ -187,10 +237,12 @@ class Valley:
                 self.task.box.high[pivot],
             )
             return _Side(falling=falling, furthest=furthest, bound=furthest if stopped else None)
-        growing = (excess[first + 1 : first + 2] > 1.5 * excess[first]).all()
-        gentle = sound[first] and excess[first] <= 1e9 * noise[first] and growing
-        narrow = _NEAR[1] / 2 if pivot in self.task.corner_variables else _NARROW
+        # Only a variable that a corner has cut off is level within so small a part of its size.
+        cut_off = pivot in self.task.corner_variables and self._stiffness[pivot] <= 1e3 * self.floor
+        narrow = 2 * _NEAR[0 if cut_off else 2] if pivot in self.task.corner_variables else _NARROW
         walled = bowl or distance[first] <= narrow
+        growing = (excess[first + 1 : first + 2] > 1.5 * excess[first]).all()
+        gentle = sound[first] and excess[first] <= 1e9 * noise[first] and growing and first > 2
         return _Side(None, walled, bool(gentle), True, falling, furthest)
 
     def _sharp_slope(self, pivot: int) -> tuple[float, bool]:

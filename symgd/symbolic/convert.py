@@ -7,7 +7,7 @@ from sympy import Expr
 
 from ..errors import InputError
 from . import limits
-from .algebra import multiply, number, power
+from .algebra import divide, multiply, number, power
 from .functions import FUNCTIONS
 from .tree import ONE, Call, Entry, Numeral, Plus, Power, Times, Total, fold, size
 
@@ -62,7 +62,11 @@ def from_sympy(expr: sp.Basic) -> Expr:
                 raise InputError(f"The formula has over {limits.LENGTH:,} parts. Shorten it.")
         return done[node]
 
-    return convert(expr, 0)
+    tree = convert(expr, 0)
+    symbols = [node for node in done if node.is_Symbol]
+    if len({symbol.name for symbol in symbols}) < len(symbols):
+        raise InputError("Two different SymPy symbols have the same name. Rename one.")
+    return tree
 
 
 def _parts(node: sp.Basic) -> list[sp.Basic]:
@@ -75,7 +79,7 @@ def _parts(node: sp.Basic) -> list[sp.Basic]:
             return [node.function, *(part for limit in node.limits for part in limit)]
         case sp.Piecewise():
             return [part for pair in node.args for part in pair if part is not sp.true]
-        case sp.Heaviside():
+        case sp.Heaviside() if node.args[1] is sp.S.Half:
             return [node.args[0]]
     return list(node.args)
 
@@ -98,6 +102,10 @@ def _converted(node: sp.Basic, parts: list[Expr]) -> Expr:
             return power(Call("sqrt", parts[0]), ONE if node.exp > 0 else -ONE)
         case sp.Pow():
             return Power(*parts)
+        case sp.log() if len(parts) == 2:
+            return divide(Call("log", parts[0]), Call("log", parts[1]))
+        case sp.Heaviside() if len(parts) == 2:
+            return Call("where", Call("=", parts[0], sp.S.Zero), parts[1], Call("step", parts[0]))
         case sp.Indexed() if len(parts) == 2:
             return Entry(*parts)
         case sp.Sum():

@@ -241,7 +241,13 @@ def _special(name: str) -> Callable[..., Any]:
     return call
 
 
+def _polygamma(order: float, x: Any) -> Any:
+    """SciPy takes time in proportion to a negative x, so far below zero this is left undefined."""
+    return _special("polygamma")(order, np.where((x < -1e3) & (order > 0), np.nan, x))
+
+
 NAMESPACE: dict[str, Any] = {**vars(np), **{name: _special(name) for name in SPECIAL}}
+NAMESPACE["polygamma"] = _polygamma
 
 
 def source(template: str, name: str, args: list[str]) -> str:

@@ -224,3 +224,18 @@ def test_new_values_keep_their_shape_and_are_checked():
 def test_an_option_that_cannot_apply_is_an_error(option):
     with pytest.raises(InputError, match=f"{next(iter(option))} does not apply"):
         load({"x": [1], "y": [2]}, LINE, Reading(**option))
+
+
+def test_a_null_in_an_arrow_dictionary_is_missing():
+    import pyarrow as pa
+
+    table = pa.table({"x": pa.array([1.0, None, 3, 4]).dictionary_encode(), "y": [3, 5, 7, 9]})
+    assert load(table, Wanted(("x", "y"))).arrays["x"].tolist() == [1, 3, 4]
+
+
+def test_the_named_index_of_a_dask_frame_is_a_column():
+    import dask.dataframe as dd
+    import pandas as pd
+
+    frame = dd.from_pandas(pd.DataFrame({"x": [1.0, 2, 3], "y": [3.0, 5, 7]}).set_index("x"), 2)
+    assert load(frame, Wanted(("x", "y"))).sample(3)["x"].tolist() == [1, 2, 3]

@@ -72,7 +72,7 @@ def test_log_spaced_data_get_logarithmic_axes():
 
 
 def test_dates_are_drawn_as_dates_and_can_be_a_range():
-    days = np.datetime64("2024-03-01") + np.arange(12)
+    days = np.datetime64("2024-03-01") + np.arange(12).astype("timedelta64[D]")
     result = symgd.fit("y = a + b*day", {"day": days, "y": Y})
     assert points(drawn(result), "rows")[0] == pytest.approx(dates.date2num(days))
     ends = ("2024-02-01", "2024-04-01")

@@ -49,6 +49,8 @@ def test_the_best_can_is_as_tall_as_it_is_wide_in_any_units(volume, method):
         ("x^2 + y^2", ["x + y = 1", "2x + 2y = 2"], "optimum"),
         ("x + 2y", ["abs(x) + abs(y) <= 1"], "optimum"),
         ("x", ["x <= y"], "unbounded"),
+        ("x + 2y", ["max(abs(x), abs(y)) <= 1"], "optimum"),
+        ("y", ["(x - 1)^2 + y^2 <= 1", "(x + 1)^2 + y^2 <= 1"], "optimum"),
         ("x^2", ["x >= 2", "x <= 1"], "infeasible"),
         ("x^2", ["x >= 1.00001", "x <= 1"], "infeasible"),
     ],
@@ -84,3 +86,19 @@ def test_a_fit_keeps_to_a_constraint_and_its_errors_follow():
     eliminated = symgd.fit("y = a*u + (1 - a)*v", data)
     assert tied.params["a"] == pytest.approx(eliminated.params["a"], rel=1e-10)
     assert tied.stderr == pytest.approx(dict.fromkeys("ab", eliminated.stderr["a"]), rel=1e-8)
+
+
+def test_an_optimal_edge_between_bounds_is_not_unique():
+    result = symgd.minimize("x + y", subject_to="x + y >= 1", bounds=dict.fromkeys("xy", (0, None)))
+    assert (result.verdict, result.cost) == ("not-unique", pytest.approx(1))
+
+
+@pytest.mark.parametrize("shift", [0, 9530.1])
+def test_the_largest_box_in_an_ellipsoid_is_found_wherever_it_lies(shift):
+    x, y, z = (f"({name} - {shift})" for name in "xyz")
+    result = symgd.maximize(
+        f"{x}*{y}*{z}",
+        dict.fromkeys("xyz", shift + 1),
+        subject_to=f"{x}^2 + 2*{y}^2 + 4*{z}^2 <= 48",
+    )
+    assert (result.verdict, result.cost) == ("optimum", pytest.approx(16 * np.sqrt(2)))

@@ -134,6 +134,14 @@ def test_a_sympy_expression_is_a_formula_too():
     assert result.params == pytest.approx({"x": 1 / 3, "y": 1}, rel=1e-13)
 
 
+def test_sympy_forms_keep_their_meaning():
+    x = sp.Symbol("x")
+    assert value(sp.log(x, 2, evaluate=False), x=8) == pytest.approx(3)
+    assert value(sp.Heaviside(x, 0) + x, x=0) == 0
+    with pytest.raises(InputError, match="same name"):
+        symgd.derive(sp.Dummy("x") * sp.Dummy("x"))
+
+
 def test_words_are_split_only_where_a_model_would_use_no_column():
     data = {"x": [0, 1, 2, 3], "y": [1, 6, 17, 34]}
     result = symgd.fit("y = ax^2 + bx + c", data)
