@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from .corners import onto_corners
-from .finding import Finding, Verdict
+from .curvature import Hessian
+from .finding import Finding, Verdict, places
 from .finishing import polished, refined, zeroed
 from .judge import judge, judge_at_tolerance, look_ahead
 from .leg import Leg, plain_finding, run_leg, runaways
 from .loop import Limits, Stop
 from .methods import NEWTON
-from .objective import Array, Box, Order
+from .objective import Array, Box, Local, Order
 from .redundancy import flat_directions
 from .sampling import by_way_of_sample
 from .task import Task
@@ -34,7 +35,7 @@ def settle(task: Task, start: Array, limits: Limits) -> Leg:
         start = leg.finding.better
     assert leg is not None
     if leg.finding.verdict is Verdict.INFEASIBLE:
-        return _along_edge(task, leg, limits) or leg
+        return _along_edge(task, leg, limits) or _restored(task, leg, limits) or leg
     if (
         leg.finding.verdict not in (Verdict.STALLED, Verdict.SADDLE)
         or leg.finding.detail == "centre"
@@ -105,6 +106,23 @@ def _stint(task: Task, limits: Limits, before: Leg | None) -> Limits:
     return replace(
         limits, max_steps=min(limits.max_steps, (before.steps if before else 0) + allowed)
     )
+
+
+def _restored(task: Task, leg: Leg, limits: Limits) -> Leg | None:
+    """A cost that pulls without limit keeps a run off constraints that can be met without it."""
+
+    def nothing(points: Array, order: Order, groups: Array | None = None) -> Local:
+        zeros, square = np.zeros(len(points)), np.zeros((*points.shape, points.shape[1]))
+        return Local(points, zeros, 0 * points, zeros, Hessian(square))
+
+    free = replace(task, objective=nothing)
+    met = run_leg(free, leg.point, NEWTON, replace(limits, max_steps=_STINT, tol=None))
+    if met.violation:
+        return None
+    met = replace(met, path=met.path.revalued(task.objective)).after(leg)
+    slopes = abs(met.path.gradients[-1] * met.point)
+    vast = runaways(met, 100) or places((abs(met.point) > 1e8) & (slopes == slopes.max()))
+    return met.found(Finding(Verdict.UNBOUNDED, vast) if vast else Finding(Verdict.STALLED))
 
 
 def _along_edge(task: Task, leg: Leg, limits: Limits) -> Leg | None:

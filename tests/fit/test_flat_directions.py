@@ -14,7 +14,7 @@ NOISE = np.random.default_rng(0).normal(size=30)
         ("y = T*x^h/(K^h + x^h)", X**1.6 * (1 + 0.1 * X), {}),
         ("y = a*(1 - exp(-x/tau))", X * (1 + 0.1 * X), {"bounds": {"tau": (0, None)}}),
         ("y = a*exp(-k*x) + c", 1 + 2 * X, {}),
-        ("y = a*sin(w*x)", 2 * X, {"bounds": {"w": (0, 1e-3)}}),
+        ("y = a*sin(w*x)", 2 * X, {}),
     ],
 )
 def test_the_far_end_of_a_limit_is_no_success(formula, y, options, unit):

@@ -49,6 +49,7 @@ def test_the_best_can_is_as_tall_as_it_is_wide_in_any_units(volume, method):
         ("x^2 + y^2", ["x + y = 1", "2x + 2y = 2"], "optimum"),
         ("x + 2y", ["abs(x) + abs(y) <= 1"], "optimum"),
         ("x", ["x <= y"], "unbounded"),
+        ("x*y", ["log2(y) = 10"], "unbounded"),
         ("x + 2y", ["max(abs(x), abs(y)) <= 1"], "optimum"),
         ("y", ["(x - 1)^2 + y^2 <= 1", "(x + 1)^2 + y^2 <= 1"], "optimum"),
         ("x^2", ["x >= 2", "x <= 1"], "infeasible"),
