@@ -171,7 +171,9 @@ class Fit(Compiled):
                 constraints,
                 corners,
                 sharp=rows,
-                is_fit=True,
+                is_fit=not self.corners(
+                    self.signal
+                ),  # Gauss-Newton is blind to a corner of the model
                 bend=smooth.bend,
             )
 

@@ -88,7 +88,7 @@ class Layout:
         vector = np.full(self.size, default)
         for name, value in values.items():
             count = self.by_name[name].length
-            if np.shape(value) not in ((), (count,)):
+            if not isinstance(value, float) and np.shape(value) not in ((), (count,)):
                 wanted = "one number" if count is None else f"one number or a list of {count}"
                 raise InputError(f"{role} gives {name} {np.size(value)} values. Give it {wanted}.")
             vector[self.slices[name]] = value

@@ -23,7 +23,7 @@ class Totals(NamedTuple):
     square: Array | None = None  # JᵀJ, or its triangular root
 
 
-@dataclass(frozen=True)
+@dataclass
 class Pass:
     """One evaluation of a batch of points, as work for `blocks`."""
 

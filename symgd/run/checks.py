@@ -81,8 +81,10 @@ def _name(option: str, value: Any) -> str:
 
 
 def _numbers(label: str, value: Any, infinite: bool = False) -> Any:
+    if isinstance(value, float | int) and abs(value) < 1e308:
+        return float(value)
     try:
-        numbers = float(value) if isinstance(value, float | int) else np.array(value, float)
+        numbers = np.array(value, float)
     except (TypeError, ValueError, OverflowError):
         numbers = np.nan
     if (

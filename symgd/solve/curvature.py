@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -233,13 +233,18 @@ class Sparse(Curvature):
         return np.where(abs(value) > 64 * EPS, value, 0.0)[None], vector[None, :, None]
 
 
+@lru_cache(maxsize=16)
+def _upper_mask(size: int) -> Array:
+    return np.tri(size, dtype=bool).T
+
+
 def triangle(tall: Array) -> Array:
     """The square R of each matrix's QR factorisation."""
     *count, rows, size = tall.shape
     if rows < size:
         tall = np.concatenate([tall, np.zeros((*count, size - rows, size))], axis=-2)
-    if tall.dtype == float:
-        return np.asarray(np.linalg.qr(tall, mode="r"))
+    if tall.dtype == float:  # mode "r" spends as long on its mask as on a small factorisation
+        return np.linalg.qr(tall, mode="raw")[0].mT[..., :size, :] * _upper_mask(size)
     # LAPACK has no extended precision. Modified Gram-Schmidt gives as good an R as it would.
     columns, upper = tall.mT.copy(), np.zeros((*count, size, size))
     for k in range(size):

@@ -31,6 +31,9 @@ class Stop(IntEnum):
     ASKED = 8  # by the callback, or by Ctrl-C
 
 
+_RAN_AWAY, _STEP_LIMIT = Stop.RAN_AWAY.value, Stop.STEP_LIMIT.value  # NumPy is slow with enums
+
+
 class Method(Protocol):
     @property
     def order(self) -> Order: ...
@@ -52,8 +55,8 @@ class Limits:
     is_users: bool = False  # whether the user chose `max_steps`
 
     def reached(self, here: Local, steps: Array, box: Box, far: Array) -> Array:
-        stop = np.where(steps >= self.max_steps, Stop.STEP_LIMIT.value, 0)
-        stop[(abs(here.point) > far).any(axis=1) | (here.cost < ABYSS)] = Stop.RAN_AWAY
+        away = (abs(here.point) > far).any(axis=1) | (here.cost < ABYSS)
+        stop = np.where(away, _RAN_AWAY, (steps >= self.max_steps) * _STEP_LIMIT)
         if self.tol is not None:
             stop[(abs(box.downhill(here)) < self.tol).all(axis=1)] = Stop.TOLERANCE
         return stop
@@ -92,22 +95,18 @@ def descend(
         if trace is not None:
             trace.record(members, steps, here, accepted)
         if limits.callback and accepted[0] and limits.callback(here):
-            ended = Stop.ASKED  # type: ignore[assignment]
+            ended[:] = Stop.ASKED
         points, stop = method.propose(here, state, box, probe)
         reached = np.maximum(ended, limits.reached(here, steps, box, far))
-        stop, ended = np.where(reached, reached, stop), 0  # type: ignore[assignment]
+        stop = np.where(reached, reached, stop)
         if stop.any():
             done, going = stop > 0, stop == 0
-            leaving = members[done]
-            run.end[leaving], run.stop[leaving], run.steps[leaving] = (
-                here[done],
-                stop[done],
-                steps[done],
-            )
+            run.end[members[done]] = here[done]
+            run.stop[members[done]], run.steps[members[done]] = stop[done], steps[done]
             if not going.any():
                 return run
             here, box, points, far = here[going], box[going], points[going], far[going]
-            members, steps = members[going], steps[going]
+            members, steps, ended = members[going], steps[going], ended[going]
             groups = None if groups is None else groups[going]
             state = {name: values[going] for name, values in state.items()}
         trial = objective(points, method.order, groups)

@@ -71,6 +71,16 @@ def test_a_fit_that_only_improves_towards_a_limit_is_unbounded(formula, curve, s
     assert result.verdict == "unbounded" or result.rss < 1e-25
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_a_breakpoint_is_found_also_where_it_lies_on_a_row(seed):
+    x, noise = np.arange(300.0, 700, 10), np.random.default_rng(seed).normal(size=40)
+    y = 0.02 * x + 0.1 * np.maximum(x - 550, 0) + noise
+    designs = (np.c_[np.ones(40), x, np.maximum(x - k, 0)] for k in np.arange(480, 620, 0.25))
+    lowest = min(np.linalg.lstsq(design, y)[1][0] for design in designs)
+    result = symgd.fit("y = a + b*x + c*max(x - k, 0)", {"x": x, "y": y})
+    assert result.verdict == "optimum" and result.rss <= lowest * (1 + 1e-10)
+
+
 def test_a_start_on_a_symmetric_saddle_is_left():
     t = np.linspace(-5, 5, 41)
     data = {"t": t, "y": np.exp(-((t - 1.5) ** 2)) + np.exp(-((t + 1.5) ** 2))}
