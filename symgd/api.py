@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Unpack
 
-from .analysis.propagation import read_quantity
+from .analysis.propagation import read_quantities
 from .errors import InputError
 from .evaluate.compiled import Compiled
 from .evaluate.domain import refuse_undefined_constants
@@ -67,8 +67,8 @@ def fit(
     checked = read_options("fit", FitKeywords.__annotations__, {"start": start, **options})
     data, checked = with_data(data, checked)
     compiled = prepare_fit("fit", formula, data, checked)
-    for quantity in checked.derived:  # refused now, if at all, and not after the work
-        compiled.formula_objective(read_quantity(quantity, compiled.problem).expr)
+    for quantity in read_quantities(checked.derived, compiled.problem):
+        compiled.formula_objective(quantity.expr)  # refused now, if at all, and not after the work
     result = _solved(compiled, checked)
     if (
         isinstance(result, FitResult)

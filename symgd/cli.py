@@ -10,7 +10,6 @@ import click
 
 from . import __version__, api, flags
 from .errors import InputError
-from .report.formats import check_format
 from .report.output import check_output
 from .report.plots import KINDS
 from .run.options import DeriveKeywords, FitKeywords, Keywords
@@ -62,9 +61,8 @@ def _run(verb: str, formula: str, format: str, files: tuple[str, ...] = (), **gi
     if view["kind"] not in (None, *KINDS):
         raise InputError(f"There is no picture {view['kind']!r}. Choose {', '.join(KINDS)}.")
     kind = _kind(verb, keywords)
-    check_format(format, kind)
     for path in reports:
-        check_output(path, kind, files)
+        check_output(path, kind, files, picture=False)
     for path in pictures:
         check_output(path, kind, files, picture=True)
 

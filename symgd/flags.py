@@ -51,7 +51,8 @@ def _lists(flag: str, texts: tuple[str, ...], example: str) -> dict[str, list[st
                 values = found[name] = []
             if values is None:
                 raise InputError(
-                    f"{flag} {text.strip()} has no name. Write it as {flag} {example}."
+                    f"{flag} {text.strip()} is not in the form name=value. "
+                    f"Write it as {flag} {example}."
                 )
             values.append(value.strip(" []"))
     return found

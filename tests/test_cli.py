@@ -75,7 +75,8 @@ def test_minimize_finds_the_bottom_of_the_bowl(answer):
 
 def test_a_trace_ends_at_the_step_that_meets_the_tolerance(shell):
     done = shell('minimize "x^2 + sin(x)" --start x=5 --method gd --rate 0.1 --tol 1e-3 --trace')
-    firsts = [line.split()[0] for line in done.out.splitlines() if line.strip()]
+    trace = done.out.partition("Result:")[0]
+    firsts = [line.split()[0] for line in trace.splitlines() if line.strip()]
     assert done.status == 0
     assert [int(word) for word in firsts if word.isdigit()] == list(range(40))
 
@@ -233,7 +234,7 @@ def test_a_bad_output_is_refused_before_the_work_starts(shell, monkeypatch, flag
 
 def test_a_format_that_cannot_apply_is_refused_before_the_work_starts(shell, monkeypatch):
     monkeypatch.setattr(symgd.api, "minimize", lambda *_, **__: pytest.fail("the work started"))
-    assert shell("minimize x^2 --format csv")[:2] == (2, "")
+    assert shell("minimize x^2 --format python")[:2] == (2, "")
 
 
 @pytest.mark.parametrize("verb", ["minimize", "maximize", "fit", "derive"])

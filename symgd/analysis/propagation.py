@@ -1,5 +1,6 @@
 """Carry the parameters' uncertainty into predictions and derived quantities."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -17,11 +18,11 @@ from ..symbolic.algebra import add, multiply, negative
 from ..symbolic.calculus import differentiate
 from ..symbolic.convert import to_sympy
 from ..symbolic.grammar import is_comparison
-from ..symbolic.printing import brief, to_text
+from ..symbolic.printing import brief, to_text, without_sign
 from ..symbolic.problem import Problem
 from ..symbolic.reading import Formula, parsed, refuse_unknown, with_constants
 from ..symbolic.structure import written_out
-from ..symbolic.tree import TWO, Call, Power, is_call, leaves, names, variables
+from ..symbolic.tree import TWO, Call, Power, is_call, leaves, names, substitute, variables
 from .uncertainty import Uncertainty
 
 
@@ -92,8 +93,16 @@ class Quantity:
     error_expr: Expr  # in σ_a for the error of a, and cov_a_b for a covariance
 
 
-def read_quantity(formula: Formula, problem: Problem) -> Quantity:
-    known = (*problem.parameters, *problem.fixed)
+def read_quantities(formulas: Iterable[Formula], problem: Problem) -> list[Quantity]:
+    """Each may use the names of those before it."""
+    found: list[Quantity] = []
+    for formula in formulas:
+        found.append(_read(formula, problem, {sp.Symbol(q.name): q.expr for q in found}))
+    return found
+
+
+def _read(formula: Formula, problem: Problem, earlier: dict[Expr, Expr]) -> Quantity:
+    known = (*problem.parameters, *problem.fixed, *(symbol.name for symbol in earlier))
     expr = with_constants(parsed(formula, False), known)
     name = to_text(expr)
     if is_call(expr, "=") and expr.args[0].is_Symbol:
@@ -103,7 +112,7 @@ def read_quantity(formula: Formula, problem: Problem) -> Quantity:
             f"Write the derived quantity {name} as new_name = formula in the parameters."
         )
     refuse_unknown(names(expr), known, f"The derived quantity {brief(expr)}")
-    expr = written_out(expr)
+    expr = written_out(substitute(expr, earlier))
     slopes = {
         to_text(v).strip("`"): differentiate(expr, v)
         for v in variables(expr)
@@ -112,7 +121,7 @@ def read_quantity(formula: Formula, problem: Problem) -> Quantity:
     errors = [multiply(slope, sp.Symbol(f"σ_{label}")) for label, slope in slopes.items()]
     if len(errors) == 1:
         ((label, slope),) = slopes.items()
-        size = Call("abs", slope)
+        size = Call("abs", without_sign(slope) or slope)
         if not leaves(slope):
             size = slope if constants([slope])[0] > 0 else negative(slope)
         return Quantity(name, expr, multiply(size, sp.Symbol(f"σ_{label}")))

@@ -70,8 +70,9 @@ class Fit(Compiled):
     def group(self, group: int) -> Fit:
         assert isinstance(self.source, Grouped)
         source, scales = self.source.group(group), self.scales[[group]]
+        problem = replace(self.problem, rows=source.rows)
         return Fit(
-            self.problem, self.variables, self.box, self.meter, self.dataset, source, scales, False
+            problem, self.variables, self.box, self.meter, self.dataset, source, scales, False
         )
 
     def sample(self, count: int) -> Columns:

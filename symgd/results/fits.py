@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..analysis.profile import profile_intervals
-from ..analysis.propagation import Derived, Prediction, predict, propagate, read_quantity
+from ..analysis.propagation import Derived, Prediction, predict, propagate, read_quantities
 from ..analysis.statistics import Statistics, statistics_of
 from ..analysis.uncertainty import Uncertainty
 from ..data import as_numbers
@@ -148,11 +148,17 @@ class FitResult(Result):
     @quietly
     def propagate(self, formula: Formula) -> Derived:
         """A formula in the parameters, with its standard error."""
-        return propagate(self.uncertainty, read_quantity(formula, self.problem), self.success)
+        return propagate(
+            self.uncertainty,
+            read_quantities([*self.options.derived, formula], self.problem)[-1],
+            self.success,
+        )
 
     @cached_property
+    @quietly
     def derived(self) -> dict[str, Derived]:
-        return {found.quantity.name: found for found in map(self.propagate, self.options.derived)}
+        quantities = read_quantities(self.options.derived, self.problem)
+        return {q.name: propagate(self.uncertainty, q, self.success) for q in quantities}
 
     @quietly
     def predict(self, data: Any = None, /, *, level: float = 0.95, **columns: Any) -> Prediction:
@@ -219,6 +225,18 @@ class FitResult(Result):
         return {name: np.broadcast_to(v, (rows, *v.shape[1:])) for name, v in arrays.items()} or {
             "": np.zeros(1)
         }, single
+
+    @cached_property
+    def message(self) -> str:
+        """Where the trouble is likely to be in the data, that comes first."""
+        causes = [note for note in self.notes if "Did you mean" in note]
+        if self.rows < len(self.point):
+            causes.append(
+                f"There are fewer rows ({self.rows}) than parameters ({len(self.point)})."
+            )
+        return " ".join(
+            [*(causes if self.verdict is not Verdict.OPTIMUM else []), self._explained()]
+        )
 
     @property
     def notes(self) -> list[str]:

@@ -22,6 +22,7 @@ from ..solve.groups import Batch
 from ..solve.leg import Leg
 from ..solve.objective import Array, Local, Order
 from ..solve.path import Path
+from ..symbolic.problem import Problem
 from .fits import FitResult
 from .single import Formulas, Result, plain
 
@@ -238,7 +239,7 @@ class _Member(FitResult):
 
     def __init__(self, whole: _Confirmed, group: int) -> None:
         self._whole, self._group = whole, group
-        self.options, self.plan, self.problem = whole.options, whole.plan, whole.fit.problem
+        self.options, self.plan = whole.options, whole.plan
         self.point, self.cost = whole.end.point[group], float(whole.end.cost[group])
 
     @cached_property
@@ -260,6 +261,10 @@ class _Member(FitResult):
     @cached_property
     def compiled(self) -> Fit:  # type: ignore[override]
         return self._whole.fit.group(self._group)
+
+    @property
+    def problem(self) -> Problem:  # type: ignore[override]
+        return self.compiled.problem
 
     @cached_property
     def outcome(self) -> Outcome:  # type: ignore[override]

@@ -113,8 +113,11 @@ class Result(Formulas, Reportable):
         return self.plan.name
 
     @cached_property
-    @quietly
     def message(self) -> str:
+        return self._explained()
+
+    @quietly
+    def _explained(self) -> str:
         advice = self.advice if self.verdict is Verdict.DIVERGED else None
         text = message(self.compiled, self.outcome, self.plan.rate, advice)
         slow = self.verdict is Verdict.STEP_LIMIT and self.plan.rate and not self.finding.detail
@@ -184,6 +187,11 @@ class Result(Formulas, Reportable):
             self.compiled.sign
             * self.compiled.task.objective(np.asarray(points, float), Order.COST).cost
         )
+
+    @quietly
+    def value_of(self, expr: Expr) -> float:
+        """A part of the problem, such as one side of a constraint, at the final point."""
+        return float(self.compiled.formula_objective(expr)(self.point[None], Order.COST).cost[0])
 
     def to_dict(self) -> dict[str, Any]:
         return plain(self._fields() | {"history": [vars(step) for step in self.history.thinned()]})

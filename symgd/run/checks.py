@@ -77,14 +77,15 @@ def _several(each: Callable[[str, Any], Any], empty: bool = True) -> Callable[[s
 
 
 def _name(option: str, value: Any) -> str:
-    return str(_kind(str | sp.Symbol, "a name")(option, value))
+    name = str(_kind(str | sp.Symbol, "a name")(option, value))
+    return name[1:-1] if len(name) > 2 and name[0] == name[-1] == "`" else name
 
 
 def _numbers(label: str, value: Any, infinite: bool = False) -> Any:
     if isinstance(value, float | int) and abs(value) < 1e308:
         return float(value)
     try:
-        numbers = np.array(value, float)
+        numbers: Any = np.array(value, float)
     except (TypeError, ValueError, OverflowError):
         numbers = np.nan
     if (
@@ -148,7 +149,8 @@ CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "level": _number(0, 1),
     "memory": _whole(1, 1000),
     "callback": _kind(Callable, "a function that takes a step"),
-    "sigma": lambda name, value: value if isinstance(value, str) else _numbers(name, value),
+    "sigma": lambda name, value: (_name if isinstance(value, str) else _numbers)(name, value),
+    "by": _name,
     "x_sigma": _x_sigma,
     "derived": _derived,
     "names": lambda name, value: tuple(
@@ -160,5 +162,5 @@ CHECKS: dict[str, Callable[[str, Any], Any]] = {
     **dict.fromkeys(["tol", "epsilon", "loss_scale"], _number(0)),
     **dict.fromkeys(["momentum", "decay", "beta1", "beta2"], _fraction),
     **dict.fromkeys(["progress", "scale_errors", "errors", "profile", "hessian"], _flag),
-    **dict.fromkeys(["loss", "by", "sheet", "encoding", "scheduler"], _text),
+    **dict.fromkeys(["loss", "sheet", "encoding", "scheduler"], _text),
 }

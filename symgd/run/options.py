@@ -122,14 +122,19 @@ def read_options(verb: str, known: Iterable[str], given: Mapping[str, Any]) -> O
             hint = (
                 " It belongs to fit."
                 if name in FitKeywords.__annotations__ and verb != "derive"
-                else did_you_mean(name, known)
+                else did_you_mean(name.removeprefix("learning_"), known)
             )
             raise InputError(f"{verb} has no option {name}.{hint}")
         if value is not None:
             checked[name] = CHECKS[name](name, value)
     settings = {name: checked.pop(name) for name in _SETTINGS & checked.keys()}
     reading = Reading(**{name: checked.pop(name) for name in _READING & checked.keys()})
-    checked.setdefault("method", ("gd" if "rate" in checked else "auto",))
+    # A setting implies the first method that has it, as a rate implies gd.
+    implied = {*settings, *checked.keys() & {"rate"}}
+    owners = (
+        name for name, method in METHODS.items() if implied and implied <= {*method.options()}
+    )
+    checked.setdefault("method", (next(owners, "auto"),))
     options = Options(**checked, settings=settings, reading=reading)
     _refuse_clashes(verb, options)
     return options

@@ -108,6 +108,10 @@ def parse(text: str, allow_heading: bool = True) -> Parsed:
             message = "The formula ends too early. Add the missing value."
             raise _pointing(text, len(text.rstrip()), message) from None
         message = f"'{error.token}' cannot stand here. Check for a missing value or operator."
+        if error.token == ",":
+            message = (
+                "A comma cannot stand here. Write 1.5 with a point, and each constraint apart."
+            )
         raise _pointing(text, error.token.start_pos or 0, message) from None
     return Parsed(expr, heading, frozenset(t[1:-1] for t in tokens if t.type == "QUOTED"))
 

@@ -40,6 +40,7 @@ def test_each_group_gets_the_fit_that_it_would_get_alone(sizes, options):
         assert (together.verdict, together.rows) == ("optimum", sizes[run])
         assert together.params == pytest.approx(alone.params, rel=1e-7)
         assert together.stderr == pytest.approx(alone.stderr, rel=1e-5, nan_ok=True)
+        assert together.cost_formula == alone.cost_formula
         assert together.history[-1].params == together.params
 
 

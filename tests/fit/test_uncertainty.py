@@ -81,6 +81,13 @@ def test_a_derived_quantity_has_the_error_of_the_same_fit_written_in_it():
     assert half["half"].error_formula == sp.Symbol("σ_tau") * sp.log(2)
 
 
+def test_a_derived_quantity_may_use_an_earlier_one():
+    derived = symgd.fit(
+        "y = a*exp(-x/tau)", DECAY, derived=["half = tau*log(2)", "eighth = 3*half"]
+    ).derived
+    assert derived["eighth"].stderr == pytest.approx(3 * derived["half"].stderr)
+
+
 def test_no_error_is_made_up():
     merged = symgd.fit("y = a*exp(-x/tau + c)", DECAY, derived="height = a*exp(c)")
     plain = symgd.fit("y = a*exp(-x/tau)", DECAY)

@@ -44,7 +44,7 @@ def test_json_loads_no_other_renderer():
 @pytest.mark.parametrize(
     ("kind", "format", "cause"),
     [
-        ("search", "csv", "does not apply"),
+        ("search", "python", "does not apply"),
         ("line", "c", "does not apply"),
         ("line", "latx", "latex"),
     ],

@@ -83,7 +83,7 @@ def test_constraints_get_the_lagrangian_and_their_multipliers(results):
     assert "L = f - λ₁ (x + y - 10) - λ₂ (y - 9)" in text
     assert "∂L/∂y = x - λ₁ - λ₂ = 0" in text
     assert "λ₂ ≥ 0" in text
-    assert "x + y = 10 active λ₁ 4 y ≤ 9 slack λ₂ 0 x ≤ 4 active 2" in text
+    assert "x + y = 10 10 active λ₁ 4 y ≤ 9 6 slack λ₂ 0 x ≤ 4 4 active 2" in text
 
 
 def test_rates_are_compared_in_one_table(results):

@@ -107,6 +107,20 @@ def test_curvature_methods_follow_rosenbrocks_valley(method):
     assert result.params == pytest.approx({"x": 1, "y": 1}, rel=1e-10)
 
 
+def test_a_setting_implies_its_method():
+    assert symgd.minimize(BOWL, START, rate=0.05, momentum=0.8).method == "momentum"
+
+
+def test_the_steps_go_to_a_spreadsheet():
+    runs = symgd.minimize("x^2", {"x": 8}, rate=[0.25, 0.125], max_steps=1)
+    assert runs[0.25].render("csv").split() == [
+        "step,x,cost,d_x",
+        "0,8.0,64.0,16.0",
+        "1,4.0,16.0,8.0",
+    ]
+    assert runs.render("csv", trace=True).split()[-1] == "0.125,1,6.0,36.0,12.0"
+
+
 def test_maximising_climbs():
     result = symgd.maximize("4 - (x - 1)^2", {"x": 0}, rate=0.25, max_steps=1)
     assert (result.params["x"], result.cost, result.history[0].gradient["x"]) == (0.5, 3.75, 2)
@@ -188,7 +202,7 @@ def test_ctrl_c_ends_with_the_best_point_so_far():
         ({"method": "bfgs", "rate": 0.1}, "rate does not apply"),
         ({"method": "lm"}, "residuals"),
         ({"rate": -1}, "above 0"),
-        ({"rate": 0.1, "beta1": 0.5}, "use adam"),
+        ({"method": "gd", "beta1": 0.5}, "use adam"),
         ({"update": "sequential"}, "fixed rate"),
         ({"rate": 0.1, "subject_to": ["x = 1"]}, "cannot keep to constraints"),
         ({"max_steps": 1.5}, "whole number"),

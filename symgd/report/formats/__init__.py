@@ -32,7 +32,7 @@ FORMATS = {
     "latex": Format(".tex"),
     "markdown": Format(".md"),
     "html": Format(".html"),
-    "csv": Format(".csv", ("fit", "groups", "comparison")),
+    "csv": Format(".csv", ("result", "fit", "groups", "comparison")),
     "python": Format(".py", ("derivation",)),
     "c": Format(".c", ("derivation",)),
 }

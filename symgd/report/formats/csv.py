@@ -1,19 +1,41 @@
-"""A table for a spreadsheet, with every digit: a row for each group, rate or parameter."""
+"""A table for a spreadsheet, with every digit: a row for each group, rate, parameter or step."""
 
 import csv
 import io
 import math
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from . import Style
 
 
 def render(result: Any, style: Style) -> str:
-    columns = _parameters(result) if result.kind == "fit" else result.table()
+    if result.kind == "result" or style.trace:
+        columns = _steps(result)
+    else:
+        columns = [*(_parameters(result) if result.kind == "fit" else result.table()).items()]
     file = io.StringIO()
-    rows = [list(columns), *zip(*columns.values(), strict=True)]
+    rows = [[name for name, _ in columns], *zip(*(values for _, values in columns), strict=True)]
     csv.writer(file, lineterminator="\n").writerows([map(_cell, row) for row in rows])
     return file.getvalue().removesuffix("\n")
+
+
+def _steps(result: Any) -> list[tuple[str, list[Any]]]:
+    several = isinstance(result, Mapping)
+    runs = result if several else {None: result}
+    paths = [run.history.path for run in runs.values()]
+    steps, points, costs, gradients = map(np.concatenate, zip(*paths, strict=True))
+    labels = next(iter(runs.values())).compiled.layout.labels
+    keys = [key for key, path in zip(runs, paths, strict=True) for _ in path.steps]
+    return [
+        *([(result.label, keys)] if several else []),
+        ("step", steps.tolist()),
+        *zip(labels, points.T.tolist(), strict=True),
+        ("cost", costs.tolist()),
+        *zip((f"d_{label}" for label in labels), gradients.T.tolist(), strict=True),
+    ]
 
 
 def _parameters(fit: Any) -> dict[str, list[Any]]:

@@ -94,6 +94,9 @@ def _table(table: Table, layout: Layout) -> str:
     for columns in in_slices(widths, layout.room + 2):
         header, *rows = (" & ".join(row[k] for k in columns) + r" \\" for row in cells)
         sides = "".join("r" if table.is_numeric(k) else "l" for k in columns)
-        top = [rf"\begin{{longtable}}{{@{{}}{sides}@{{}}}}", r"\toprule", header, r"\midrule"]
-        slices += [*top, r"\endhead", *rows, r"\bottomrule", r"\end{longtable}"]
+        # A longtable breaks across pages, but takes two runs to align and refuses two columns.
+        kind, repeat = ("longtable", [r"\endhead"]) if len(rows) > 40 else ("tabular", [])
+        top = [rf"\begin{{{kind}}}{{@{{}}{sides}@{{}}}}", r"\toprule", header, r"\midrule", *repeat]
+        body = [*top, *rows, r"\bottomrule", rf"\end{{{kind}}}"]
+        slices += body if repeat else [r"\begin{center}", *body, r"\end{center}"]
     return "\n".join(slices)

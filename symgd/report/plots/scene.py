@@ -127,7 +127,7 @@ class Scene:
     @property
     def title(self) -> str:
         problem = self.first.problem
-        text = f"{problem.verb.capitalize()}  {written(problem.formula, 64)}"
+        text = f"{problem.verb.capitalize()}  {written(problem.formula, 64)}".replace("`", "")
         if self.is_grouped and len(self.runs) < len(self.result):
             text += f"  ({len(self.runs)} of {len(self.result):,} groups)"
         return text

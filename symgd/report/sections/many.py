@@ -20,6 +20,8 @@ def findings(subject: Subject, results: Any) -> list[Section | None]:
     keys, runs = list(results), list(results.values())
     first, by_group = runs[0], results.kind == "groups"
     has_errors = by_group and first.reports_errors
+    model = first.problem.model
+    weighted = by_group and model.is_weighted and model.loss.kind == "squares"
     quantities = list(first.derived) if has_errors else []
 
     def row(k: int) -> list[Inline]:
@@ -32,13 +34,19 @@ def findings(subject: Subject, results: Any) -> list[Section | None]:
         return [
             _key(keys[k]),
             *values,
-            digits(run.cost, 4 if by_group else 7),
+            digits(run.rss if weighted else run.cost, 4 if by_group else 7),
             work,
             str(run.verdict),
         ]
 
     names = [*subject.places[:COLUMNS], *map(sp.Symbol, quantities)]
-    header = [results.label, *names, subject.cost, "Rows" if by_group else "Steps", "Verdict"]
+    header = [
+        results.label,
+        *names,
+        "χ²" if weighted else subject.cost,
+        "Rows" if by_group else "Steps",
+        "Verdict",
+    ]
     shown = excerpt(len(runs), most=30, head=10, tail=5)
     blocks: list[Block] = [table(header, (None if k is None else row(k) for k in shown))]
     if len(shown) < len(runs) or subject.places[COLUMNS:]:
@@ -54,8 +62,13 @@ def findings(subject: Subject, results: Any) -> list[Section | None]:
     title += ": " + ", ".join(f"{count:,} {verdict}" for verdict, count in tally)
     if by_group:
         return [Section(title, blocks), estimates.derived(first, False) if has_errors else None]
-    advised = (outcome.advice(run) for run in sorted(runs, key=lambda run: not run.success))
-    return [Section(title, blocks), next(filter(None, advised), None)]
+    advised = {}
+    for run in sorted(runs, key=lambda run: not run.success):
+        if run.method not in advised and (section := outcome.advice(run)):
+            advised[run.method] = section
+    if len(results.options.method) > 1:
+        advised = {name: Section(f"{s.title} for {name}", s.blocks) for name, s in advised.items()}
+    return [Section(title, blocks), *advised.values()]
 
 
 def _key(key: Any) -> str:

@@ -81,7 +81,7 @@ def _limits(subject: Subject, run: Result) -> Section | None:
     shown = (None if k is None else rows[k] for k in excerpt(len(rows)))
     return Section(
         "Constraints and bounds",
-        [table(["Limit", "State", "", "Multiplier"], shown), paragraph(*meaning)],
+        [table(["Limit", "Left side", "State", "", "Multiplier"], shown), paragraph(*meaning)],
     )
 
 
@@ -93,6 +93,7 @@ def _limit_rows(subject: Subject, run: Result) -> Iterator[list[Inline]]:
         name = constraint.expr if size(constraint.expr) < 20 else f"constraint {count}"
         yield [
             name,
+            digits(run.value_of(constraint.left), 7),
             "active" if active else "slack",
             letter,
             digits(multiplier if active else 0, 7),
@@ -101,7 +102,8 @@ def _limit_rows(subject: Subject, run: Result) -> Iterator[list[Inline]]:
     for label, slope in run.active_bounds.items():
         k = places[label]
         side = ">=" if run.point[k] <= run.compiled.box.low[k] else "<="
-        yield [Call(side, subject.places[k], numeral(run.point[k])), "active", "", digits(slope, 7)]
+        bound = Call(side, subject.places[k], numeral(run.point[k]))
+        yield [bound, digits(run.point[k], 7), "active", "", digits(slope, 7)]
 
 
 def _minima(subject: Subject, run: Result) -> Section | None:

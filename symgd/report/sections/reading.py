@@ -85,13 +85,14 @@ def _bounded(name: str, low: Any, high: Any) -> Expr:
 def _data(subject: Subject, model: Model) -> Iterator[tuple[str, Text]]:
     fit, options = subject.fit, subject.options
     yield "Columns", joined(_column(subject, model, name) for name in model.columns)
-    if fit and options.by:
+    if fit and fit.is_whole and options.by:
         rows = f"{fit.dataset.rows:,} from {fit.dataset.origin}"
         yield "Rows", [f"{rows}, in {counted(fit.groups, 'group')} by {options.by}"]
         yield "Shared", joined([sp.Symbol(name)] for name in options.shared)
     elif fit:
-        count = Call("=", subject.rows, sp.Integer(fit.dataset.rows))
-        yield "Rows", [count, f", from {fit.dataset.origin}"]
+        count = Call("=", subject.rows, sp.Integer(fit.rows_fitted))
+        group = f", one group by {options.by}" if options.by else ""
+        yield "Rows", [count, f", from {fit.dataset.origin}{group}"]
     if model.loss.name != "squares":
         scale = options.loss_scale or (fit.scales[0] if fit and fit.groups == 1 else None)
         scaled = [", with the scale ", _given(model.scale_name, scale and float(f"{scale:.4g}"))]

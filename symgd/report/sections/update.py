@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 _LETTERS = {
     "rate": "α",
-    "momentum": "μ",
+    "momentum": "β",
     "decay": "ρ",
     "beta1": "β1",
     "beta2": "β2",
