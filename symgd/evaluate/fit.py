@@ -29,6 +29,7 @@ from .rows import Rows
 
 _SAMPLED = 60_000  # rows, from which a fit first converges on a sample
 _DEAR = 1_400_000  # rows times parameters, from which every pass counts
+_FEW = 100  # parameters, up to which a sample of the rows is small
 _PICKLED_BYTES = 2**28
 _HAS_EXTENDED = np.finfo(np.longdouble).eps < np.finfo(float).eps
 
@@ -156,6 +157,11 @@ class Fit(Compiled):
         )
 
     @cached_property
+    def convex(self) -> bool:
+        linear = len(self.linear_places(self.signal)) == self.layout.size
+        return linear and self.model.loss.convex and not self.problem.constraints
+
+    @cached_property
     def task(self) -> Task:
         rows, size, corners = self.objective(), self.layout.size, self.corner_variables
         linear = self.linear_places(self.signal)
@@ -189,7 +195,7 @@ class Fit(Compiled):
             self.smoother(stand_in) if corners else None,
             is_fit=True,
             linear=linear if squares else linear[:0],
-            convex=len(linear) == size and self.model.loss.convex and not self.problem.constraints,
+            convex=self.convex,
             dear=dear,
             near=near if squares else EPS,
             sample=sampled.task if sampled else None,
@@ -204,6 +210,10 @@ class Fit(Compiled):
         count = max(min(self.source.rows // 32, 32_768), 8192, 20 * self.layout.size)
         if self.groups > 1 or self.source.rows < max(_SAMPLED, 3 * count):
             return None
+        if isinstance(self.source, InMemory) and self.convex and self.layout.size > _FEW:
+            # A view spares copying a large matrix. Should its rows alias, only speed is lost.
+            stride = sp.nextprime(self.source.rows // count - 1)
+            return self.on(self.source.taking(slice(None, None, stride)))
         return self.on(InMemory.of(self.sample(count)))
 
     def _centred(self) -> Objective | None:

@@ -63,18 +63,18 @@ def _is_final(task: Task, leg: Leg, limits: Limits) -> bool:
 def _best_of(task: Task, pool: Pool, limits: Limits) -> Leg:
     count = max(1, int(np.isfinite(pool.costs[0]).sum()))
     points, starts, costs = pool.points[0, :count], pool.starts[0, :count], pool.costs[0, :count]
-    if (
-        task.is_fit and count > 1 and task.sample is None
-    ):  # the search saw few rows, and cut slow descents short
+    if task.sample is not None:  # the finalists are judged on the sample, and one on all rows
+        ranked, quiet = (
+            Pool(points[None], points[None], costs[None]),
+            replace(limits, callback=None),
+        )
+        winner = points[0] if task.convex else _best_of(task.sample, ranked, quiet).point
+        return settle(task, winner, limits)
+    if task.is_fit and count > 1:  # the search saw few rows, and cut slow descents short
         points, costs = descend_batch(task, points, None, 150)
         costs = np.nan_to_num(costs, nan=np.inf)
         order = np.argsort(np.maximum(costs, costs.min() + 1e-8 * abs(costs.min())), kind="stable")
         points, starts, costs = points[order], points[order], costs[order]
-    if task.sample is not None:  # the finalists are judged on the sample, and one on all rows
-        ranked = Pool(points[None], points[None], costs[None])
-        return settle(
-            task, _best_of(task.sample, ranked, replace(limits, callback=None)).point, limits
-        )
     # From where the search began, so that the history shows the whole way down.
     # A wild start, though, would give the constraints a false scale.
     wild = task.constraints and (abs(starts[0]) > 1e3 * np.maximum(abs(points[0]), 1.0)).any()

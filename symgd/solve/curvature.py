@@ -352,9 +352,15 @@ def cholesky(matrices: Array) -> Array:
 
 
 def _invert_triangles(upper: Array) -> Array:
+    size = upper.shape[1]
+    if size > LARGE:  # by halves, which spares NumPy's general routine the work on the zeros
+        half, inverse = size // 2, np.zeros_like(upper)
+        first = inverse[:, :half, :half] = _invert_triangles(upper[:, :half, :half])
+        second = inverse[:, half:, half:] = _invert_triangles(upper[:, half:, half:])
+        inverse[:, :half, half:] = -first @ upper[:, :half, half:] @ second
+        return inverse
     if not _are_many(upper):
         return np.linalg.inv(upper)
-    size = upper.shape[1]
     upper = np.ascontiguousarray(upper.transpose(1, 2, 0))
     inverse = np.zeros_like(upper)
     for k in reversed(range(size)):
