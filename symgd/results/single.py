@@ -14,6 +14,7 @@ from ..analysis.advice import Advice, advise
 from ..analysis.history import History
 from ..analysis.messages import message
 from ..evaluate.compiled import Compiled
+from ..evaluate.fit import Fit
 from ..report.reportable import Reportable
 from ..run.options import Options
 from ..run.plans import Plan
@@ -127,8 +128,9 @@ class Result(Formulas, Reportable):
     @quietly
     def history(self) -> History:
         path, task = self.outcome.leg.path, self.compiled.task
-        if task.sample and self.plan.method is None and len(path.steps) > 1:
-            # The early steps were valued on a sample.
+        at_hand = isinstance(self.compiled, Fit) and self.compiled.dataset.arrays is not None
+        if at_hand and task.sample and self.plan.method is None and len(path.steps) > 1:
+            # The early steps were valued on a sample, and stay so where passes are dear.
             path = path.revalued(task.objective)
             path.costs[-1] = self.outcome.leg.cost
         return History.of(path, self.compiled.layout, self.compiled.sign)
