@@ -13,6 +13,7 @@ from sympy import Expr
 from ..analysis.advice import Advice, advise
 from ..analysis.history import History
 from ..analysis.messages import message
+from ..evaluate.blocks import InMemory
 from ..evaluate.compiled import Compiled
 from ..evaluate.fit import Fit
 from ..report.reportable import Reportable
@@ -128,7 +129,7 @@ class Result(Formulas, Reportable):
     @quietly
     def history(self) -> History:
         path, task = self.outcome.leg.path, self.compiled.task
-        at_hand = isinstance(self.compiled, Fit) and self.compiled.dataset.arrays is not None
+        at_hand = isinstance(self.compiled, Fit) and isinstance(self.compiled.source, InMemory)
         if at_hand and task.sample and self.plan.method is None and len(path.steps) > 1:
             # The early steps were valued on a sample, and stay so where passes are dear.
             path = path.revalued(task.objective)

@@ -10,8 +10,10 @@ from ..evaluate.tied import Ties, agreed_start, tied
 from ..solve.auto import Outcome
 from ..solve.finding import Verdict
 from ..solve.groups import Batch, solve_groups
+from ..solve.landscapes import descend_batch
 from ..solve.leg import Leg
 from ..solve.loop import Method
+from ..solve.methods import LEVENBERG_MARQUARDT
 from ..solve.named import judged, run_named
 from ..solve.objective import Array
 from ..solve.settle import settle
@@ -58,5 +60,7 @@ def run_shared(fit: Fit, plan: Plan, options: Options, known: Array | None) -> t
         if final or options.search == "local":
             return first, ties
     apart = group_starts(fit, replace(options, search="global")) if known is None else known
-    searched = settle(task, agreed_start(fit, ties, apart), plan.limits)
+    # Newton's method crawls along a redundant direction, which Gauss-Newton leaves alone.
+    near = descend_batch(task, agreed_start(fit, ties, apart)[None], None, 50, LEVENBERG_MARQUARDT)
+    searched = settle(task, near[0][0], plan.limits)
     return first if first and not searched.beats(first) else searched, ties

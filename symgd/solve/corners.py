@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .finding import Finding
+from .finding import Finding, Verdict
 from .judge import judge
 from .leg import Leg, plain_finding, run_leg
 from .loop import Limits, Stop
@@ -22,17 +22,22 @@ _JUDGED, _NARROWEST = 8, 13  # widths, as powers of a tenth of each variable's s
 def onto_corners(task: Task, leg: Leg, limits: Limits) -> Leg:
     """Go on from a leg that ended with no plain optimum, and judge where that leads."""
     for widest in (2, 5, 7):  # wide corners travel furthest, but may smooth the valley away
-        best, finding = _narrowing(task, leg, widest, limits)
+        leg, finding = _narrowing(task, leg, widest, leg.reach, limits)
+        slight = leg.reach < 1e-4 * leg.reach.max()
+        if finding and finding.verdict is Verdict.STALLED and slight.any():
+            # A variable that began beside its corner at zero has shown no size, so it borrows one.
+            reach = np.where(slight, leg.reach.max(), leg.reach)
+            leg, finding = _narrowing(task, leg, widest, reach, limits)
         if finding is not None:
-            return best.found(finding)
-        leg = best
+            return leg.found(finding)
     return leg.found(plain_finding(leg) or judge(leg.judged, leg.point, leg.reach))
 
 
-def _narrowing(task: Task, sharp: Leg, widest: int, limits: Limits) -> tuple[Leg, Finding | None]:
+def _narrowing(
+    task: Task, sharp: Leg, widest: int, reach: Array, limits: Limits
+) -> tuple[Leg, Finding | None]:
     """The best point met, with a verdict if the rounded formula's minimum is that point."""
     assert task.smoothed is not None
-    reach = sharp.reach
     # Uneven, so that the step is not parallel to a corner such as x = y.
     uneven = np.random.default_rng(0).uniform(0.5, 1.5, len(reach))
     stage, guess, best = sharp, sharp.point, sharp

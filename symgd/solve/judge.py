@@ -13,6 +13,7 @@ from .finding import OPTIMUM, Finding, Verdict, places
 from .loop import Limits, descend
 from .objective import NEGLIGIBLE, Array, Box, Local, Objective, Order
 from .path import Path
+from .redundancy import spare_parameters
 from .task import Task
 from .valley import Valley
 
@@ -23,8 +24,8 @@ _MOST_PROBES = 24
 def judge(task: Task, point: Array, reach: Array, thorough: bool = True) -> Finding:
     """Slope and curvature first; where they cannot tell, the floor of the valley is surveyed.
 
-    `reach` is how large each variable has been. Without `thorough`, only a plain optimum is
-    recognised, and anything else is called stalled.
+    `reach` is how large each variable has been. Without `thorough`, only a plain optimum or a
+    redundant fit is recognised, and anything else is called stalled.
     """
     objective, box = task.objective, task.box
     here = best_curvature(task, point)
@@ -37,6 +38,8 @@ def judge(task: Task, point: Array, reach: Array, thorough: bool = True) -> Find
         and (minute := (abs(point) < 1e-140) & (here.curvature.diagonal()[0] > 1e280)).any()
     ):
         return Finding(Verdict.STALLED, places(minute), "centre")
+    if task.is_fit and (spare := spare_parameters(task, here)) is not None:
+        return Finding(Verdict.NOT_UNIQUE, places(spare))
     size = np.where(abs(point) > 1e-8 * reach, abs(point), reach)
     gradient, diagonal = here.gradient[0], abs(here.curvature.diagonal()[0])
     pressed = box.blocks(point, -gradient) & (abs(gradient) * size > 1e3 * here.noise[0])
@@ -68,9 +71,9 @@ def judge(task: Task, point: Array, reach: Array, thorough: bool = True) -> Find
         return OPTIMUM
     if _is_pole(task, here, size):
         return pole
-    if not thorough:
-        return moving
     valley = Valley(task, here, size, reach, floor, scale[0])
+    if not thorough:
+        return (valley.redundancy(directions[~firm]) if task.is_fit else None) or moving
     finding = valley.survey(directions[~firm])
     return replace(finding, detail="degenerate") if finding.verdict is Verdict.OPTIMUM else finding
 

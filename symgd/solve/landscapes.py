@@ -66,7 +66,8 @@ def descend_batch(
     method = method or replace(task.method, near=1e-13)
     if task.constraints is None:
         end = descend(task.objective, points, method, task.box, Limits(steps), groups).end
-        return end.point, end.cost
+        # Among fits that are equally good, rounding must not favour the one that cancels most.
+        return end.point, end.cost + 4 * end.noise if task.is_fit else end.cost
     found = descend_within(
         task.objective,
         task.constraints,

@@ -8,10 +8,12 @@ be needed. Any other flat direction of a smooth model is the far end of a limit,
 import numpy as np
 
 from .curvature import Curvature, Factor
-from .objective import Array, Local, Order
+from .loop import Limits, descend
+from .objective import Array, Box, Local, Order
 from .task import Task
 
 _SINGULAR = 1e-14  # a scaled curvature below this is flat
+_MOST_TERMS = 12
 _DECADES = np.array([0.3, 1, 2, 4, 6, 9, 12, 16, 20, 30, 60, 120])
 
 
@@ -25,31 +27,76 @@ def flat_directions(curvature: Curvature) -> Array:
 
 
 def moving_freely(curvature: Curvature) -> Array:
-    """Which variables have a part in a flat direction."""
+    """Which variables have a part in a flat direction, at any point of the batch."""
     values, vectors = _spectrum(curvature)
-    return (abs(vectors[0][:, abs(values[0]) < _SINGULAR]) > 1e-6).any(axis=1)
+    return ((abs(vectors) > 1e-6) & (abs(values) < _SINGULAR)[:, None]).max(axis=(0, 2))
 
 
-def flat_everywhere(task: Task, point: Array, involved: Array) -> int:
-    """The fewest flat directions as each of these parameters goes through all sizes."""
-    places = np.flatnonzero(involved)[:12]
+def _through_all_sizes(task: Task, point: Array, places: Array) -> Array:
+    """The point with each of these variables alone at many sizes, as (variables, sizes, point)."""
     factors = 10.0 ** np.append(_DECADES, -_DECADES)[:: 1 if len(point) < 40 else 8]
     points = np.tile(point, (len(places), len(factors), 1))
     points[np.arange(len(places)), :, places] = task.box.size(point)[places, None] * factors
+    return task.box.clip(points)
+
+
+def flat_everywhere(task: Task, point: Array, involved: Array) -> tuple[int, Array]:
+    """The fewest flat directions as each parameter changes size, and the parameters in them."""
+    points = _through_all_sizes(task, point, np.argsort(~involved, kind="stable")[:12])
     points = np.concatenate([point[None], points.reshape(-1, len(point))])
-    there = (task.sample or task).objective(task.box.clip(points), Order.GAUSS_NEWTON)
+    objective = (task.sample or task).objective
+    there, noise = objective(points, Order.GAUSS_NEWTON), objective(points, Order.GRADIENT).noise
     diagonal = there.curvature.diagonal()
-    in_range = ((diagonal == 0) | (abs(np.log10(diagonal)) < 250)).all(axis=1)
-    return int(
-        flat_directions(there.curvature)[np.isfinite(there.cost) & in_range].min(initial=len(point))
-    )
+    sound = ((diagonal == 0) | (abs(np.log10(diagonal)) < 250)).all(axis=1)
+    # Rounding, as in sin(x + 1e16), makes columns look independent that are not.
+    sound &= np.isfinite(there.cost) & (noise <= 1e-9 * abs(there.cost))
+    sound[0] = True
+    counts = np.where(sound, flat_directions(there.curvature), len(point) + 1)
+    return int(counts.min()), moving_freely(there.curvature[counts == counts.min()])
 
 
-def has_spare_term(task: Task, here: Local) -> bool:
-    """Whether the fit is exact although one of its terms adds nothing."""
-    shares = (here.curvature.diagonal()[0] * here.point[0] ** 2)[task.linear]
-    exact = here.cost[0] <= 1e3 * here.noise[0]
-    return bool(exact and len(shares) and shares.min() <= 1e-18 * shares.max())
+def switched_off(task: Task, here: Local, involved: Array) -> Array:
+    """The variables that no longer matter at any size, since a factor of theirs is held at zero."""
+    zero = (here.point[0] == 0) & task.box.touches(here.point[0])
+    off, places = np.zeros_like(zero), np.flatnonzero(involved & ~zero)[:24]
+    if zero.any() and len(places):
+        points = _through_all_sizes(task, here.point[0], places)
+        costs = task.objective(points.reshape(-1, len(off)), Order.COST).cost
+        changed = abs(costs - here.cost[0]) > 64 * here.noise[0]
+        off[places] = ~changed.reshape(points.shape[:2]).any(axis=1)
+    return off
+
+
+def spare_parameters(task: Task, here: Local) -> Array | None:
+    """What an exact fit leaves open, if it is just as exact and well defined with fewer terms."""
+    if not (_is_exact(here)[0] and 0 < len(task.linear) <= _MOST_TERMS) or task.quadratic:
+        return None
+    task, point = task.sample or task, here.point[0]
+    singles = np.eye(len(point), dtype=bool)[task.linear]
+    singles = singles[task.box.clip(0 * point)[task.linear] == 0]
+    dropped, is_linear = np.zeros(len(point), bool), np.isin(np.arange(len(point)), task.linear)
+    while len(held := singles[~singles[:, dropped].any(axis=1)] | dropped):
+        box = Box(np.where(held, 0.0, task.box.low), np.where(held, 0.0, task.box.high))
+        starts = np.tile(point, (len(held), 1))
+        ends = descend(task.objective, starts, task.method, box, Limits(80)).end
+        assert isinstance(ends.curvature, Factor)
+        diagonal = ends.curvature.diagonal()
+        idle, shares = (diagonal == 0) & ~held, diagonal * ends.point**2
+        # A parameter that still acts, but barely, is at the far end of a limit.
+        firm = is_linear | idle | (shares > 1e-18 * shares.max(axis=1, keepdims=True))
+        firm = firm.all(axis=1) & (flat_directions(ends.curvature.holding(held | idle)) == 0)
+        exact = _is_exact(ends)
+        if (firm := firm & exact & idle.any(axis=1)).any():
+            curvature = task.objective(here.point, Order.GAUSS_NEWTON).curvature
+            return idle[firm.argmax()] | moving_freely(curvature)
+        if not exact.any():
+            break
+        dropped, point = held[exact.argmax()], ends.point[exact.argmax()]
+    return None
+
+
+def _is_exact(here: Local) -> Array:
+    return here.cost <= 1e3 * here.noise
 
 
 def has_merged_terms(task: Task, here: Local) -> bool:

@@ -34,6 +34,13 @@ def settle(task: Task, start: Array, limits: Limits) -> Leg:
             break
         start = leg.finding.better
     assert leg is not None
+    leg = _concluded(task, leg, limits)
+    ran_away = task.constraints and leg.finding.verdict is Verdict.UNBOUNDED
+    return (_contradicted(task, leg, limits) if ran_away else None) or leg
+
+
+def _concluded(task: Task, leg: Leg, limits: Limits) -> Leg:
+    """The last word on a run that has no better point to go on from."""
     if leg.finding.verdict is Verdict.INFEASIBLE:
         return _along_edge(task, leg, limits) or _restored(task, leg, limits) or leg
     if (
@@ -108,18 +115,35 @@ def _stint(task: Task, limits: Limits, before: Leg | None) -> Limits:
     )
 
 
-def _restored(task: Task, leg: Leg, limits: Limits) -> Leg | None:
-    """A cost that pulls without limit keeps a run off constraints that can be met without it."""
+def _onto_constraints(task: Task, start: Array, limits: Limits) -> Leg:
+    """A run that ignores the cost."""
 
     def nothing(points: Array, order: Order, groups: Array | None = None) -> Local:
         zeros, square = np.zeros(len(points)), np.zeros((*points.shape, points.shape[1]))
         return Local(points, zeros, 0 * points, zeros, Hessian(square))
 
     free = replace(task, objective=nothing)
-    met = run_leg(free, leg.point, NEWTON, replace(limits, max_steps=_STINT, tol=None))
+    met = run_leg(free, start, NEWTON, replace(limits, max_steps=_STINT, tol=None))
+    return replace(met, path=met.path.revalued(task.objective))
+
+
+def _contradicted(task: Task, leg: Leg, limits: Limits) -> Leg | None:
+    """Far enough out, rounding hides the gap between constraints that cannot both hold."""
+    assert task.constraints is not None
+    start = leg.path.points[0]
+    near = _onto_constraints(task, start if abs(start).max() < 1e6 else np.sign(start), limits)
+    missed = task.constraints.misses(task.constraints.values(near.point[None]))
+    scale = task.constraints.measure(leg.point[None], leg.reach[None])[1]
+    hidden = near.violation and (missed <= 1e-3 * scale).all()
+    return near.found(Finding(Verdict.INFEASIBLE)) if hidden else None
+
+
+def _restored(task: Task, leg: Leg, limits: Limits) -> Leg | None:
+    """A cost that pulls without limit keeps a run off constraints that can be met without it."""
+    met = _onto_constraints(task, leg.point, limits)
     if met.violation:
         return None
-    met = replace(met, path=met.path.revalued(task.objective)).after(leg)
+    met = met.after(leg)
     slopes = abs(met.path.gradients[-1] * met.point)
     vast = runaways(met, 100) or places((abs(met.point) > 1e8) & (slopes == slopes.max()))
     return met.found(Finding(Verdict.UNBOUNDED, vast) if vast else Finding(Verdict.STALLED))

@@ -17,9 +17,8 @@ from .redundancy import (
     flat_directions,
     flat_everywhere,
     has_merged_terms,
-    has_spare_term,
     is_off_centre,
-    moving_freely,
+    switched_off,
 )
 from .task import Task
 
@@ -57,18 +56,18 @@ class Valley:
 
     def survey(self, directions: Array, scatter: bool = True) -> Finding:
         """The verdict, given the directions in which the curvature could not be confirmed."""
-        pivots, lines = _pivoted(directions / self.size)
-        lines = lines * self.size
-        weights = abs(lines) * np.where(np.isfinite(self.scale), self.scale, 0.0)
-        involved = weights > 1e-6 * weights.max(axis=1, keepdims=True)
-        involved |= abs(lines) / self.size > 1e-3
+        pivots, lines, involved = self._lines(directions)
         if self.task.is_fit and (finding := self._of_fit(involved)):
             return finding
         if scatter and (lower := self._scattered(lines)) is not None:
             return Finding(Verdict.SADDLE, tuple(pivots), better=lower)
-        undetermined = np.zeros(len(self.size), bool)
+        undetermined = switched_off(self.task, self.here, involved.max(axis=0))
+        # The rest of such a term may have faded as well, which is then no sign of a tail.
+        settled = undetermined | (self.here.point[0] == 0) & undetermined.any()
         for k, pivot in enumerate(pivots[:_MOST_LADDERS]):
             finding = self._along(pivot, places(involved[k]))
+            if settled[pivot] and finding.verdict not in (Verdict.SADDLE, Verdict.STALLED):
+                continue
             if not finding.verdict.success:
                 return finding
             undetermined[list(finding.concerned)] = True
@@ -77,39 +76,52 @@ class Valley:
         undetermined |= involved[_MOST_LADDERS:].any(axis=0)
         return Finding(Verdict.NOT_UNIQUE, places(undetermined))
 
+    def redundancy(self, directions: Array) -> Finding | None:
+        """The verdict on a fit whose formula is redundant, which no corner can change."""
+        finding = self._of_fit(self._lines(directions)[2])
+        return finding if finding and finding.verdict.success else None
+
+    def _lines(self, directions: Array) -> tuple[list[int], Array, Array]:
+        """A pivot for each direction, its line, and the variables that take part in that."""
+        pivots, lines = _pivoted(directions / self.size)
+        lines = lines * self.size
+        weights = abs(lines) * np.where(np.isfinite(self.scale), self.scale, 0.0)
+        involved = weights > 1e-6 * weights.max(axis=1, keepdims=True)
+        return pivots, lines, involved | (abs(lines) / self.size > 1e-3)
+
     def _of_fit(self, involved: Array) -> Finding | None:
         """The verdicts that the structure of a fit gives without any survey."""
         task, here, named = self.task, self.here, involved.max(axis=0)
         if task.quadratic and is_off_centre(task, here):
             return Finding(Verdict.STALLED, places(named), "centre")
-        stiffness = self._stiffness
-        acting = stiffness > min(1e3 * self.floor, 1e-9 * (abs(here.cost[0]) + stiffness.max()))
         if task.quadratic:
             return Finding(Verdict.NOT_UNIQUE, places(named))
-        if has_spare_term(task, here):
-            return Finding(
-                Verdict.NOT_UNIQUE, places(stiffness <= 1e-18 * stiffness.max()) or places(named)
-            )
-        if not (acting[named].all() and task.corner_variables.isdisjoint(places(named))):
+        stiffness = self._stiffness
+        acting = stiffness > min(1e3 * self.floor, 1e-9 * (abs(here.cost[0]) + stiffness.max()))
+        acting[task.linear] |= stiffness[task.linear] > 0  # an offset near zero has not faded
+        cornered = not task.corner_variables.isdisjoint(places(named))
+        if not acting[named].all() or (cornered and not len(task.linear)):
             return None
         # Towards a limit the model may cancel so badly that its curvature is all rounding.
         flat = len(involved) if self.floor > 1e-11 * stiffness.max() else 0
         flat = max(flat, int(flat_directions(here.curvature)[0]))
         if not flat or has_merged_terms(task, here):
             return None
-        if flat <= flat_everywhere(task, here.point[0], named):
-            return Finding(
-                Verdict.NOT_UNIQUE,
-                places(moving_freely(here.curvature) if flat < len(involved) else named),
-            )
-        # The run may yet be on the way to a lower point, or have overshot it.
-        pivot = int((abs(here.point[0]) * named / self.reach).argmax())
-        lower = (
-            [side.lower for side in self._sides(pivot, here.point[0]) if side.lower is not None]
-            if not task.sample
-            else []
-        )
-        return Finding(Verdict.UNBOUNDED, places(named), better=lower[0] if lower else None)
+        fewest, free = flat_everywhere(task, here.point[0], named)
+        if flat <= fewest:
+            return Finding(Verdict.NOT_UNIQUE, places(free))
+        if cornered:
+            return None
+        return Finding(Verdict.UNBOUNDED, places(named), better=self._way_back(named, fewest > 0))
+
+    def _way_back(self, named: Array, redundant: bool) -> Array | None:
+        """A run may have overshot a lower point, or drifted far along a redundant direction."""
+        if self.task.sample:
+            return None
+        pivot = int((abs(self.here.point[0]) * named / self.reach).argmax())
+        inward, outward = self._sides(pivot, self.here.point[0])
+        lower = outward.lower if inward.lower is None else inward.lower
+        return inward.furthest if lower is None and redundant else lower
 
     @property
     def _stiffness(self) -> Array:

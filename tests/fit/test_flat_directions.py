@@ -80,3 +80,66 @@ def test_the_absolute_loss_has_its_optimum_among_many_rows(rows):
 def test_a_parameter_held_by_a_constraint_gets_no_error():
     result = symgd.fit("y = a*x + b", {"x": X, "y": X + 0.1 * NOISE}, subject_to="a <= 0.1")
     assert np.isnan(result.stderr["a"]) and result.stderr["b"] > 0
+
+
+def fit_in_units(formula, u, y, seed, **options):
+    x_unit, y_unit = 10 ** np.random.default_rng(seed).uniform(-6, 6, 2)
+    return symgd.fit(formula, {"x": u * x_unit, "y": y * y_unit}, **options)
+
+
+U = 10 * X
+POSITIVE = (0, None)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("formula", "y", "bounds", "names"),
+    [
+        ("y = a*exp(-k*x) + c", U + 0.02 * NOISE, {"a": POSITIVE, "k": POSITIVE}, ["k"]),
+        ("y = a*exp(-(x - m)^2/(2*s^2))", -1 - X, {"a": POSITIVE}, ["m", "s"]),
+        ("y = a*sin(w*x + p) + b*cos(w*x)", np.sin(U + 0.4) + 0.02 * NOISE, {}, ["a", "p", "b"]),
+        ("y = m*(x - d) + c", 2 * U + 0.02 * NOISE, {}, ["d", "c"]),
+        (
+            "y = c + a*step(x - k)*exp(-(x - k)/tau)",
+            1 + 2 * (U > 3) * np.exp(-(U - 3) / 2) + 0.02 * NOISE,
+            {},
+            ["a", "k"],
+        ),
+    ],
+)
+def test_what_the_data_leave_open_is_named_in_any_units(formula, y, bounds, names, seed):
+    result = fit_in_units(formula, U, y, seed, bounds=bounds)
+    assert (result.verdict, result.undetermined) == ("not-unique", names)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    ("formula", "y", "verdict"),
+    [
+        ("y = a + b*x + c*max(x - k, 0)", 1 + 2 * U, "not-unique"),
+        ("y = a*exp(-k*x) + b*exp(-l*x)", 2 * np.exp(-0.4 * U), "not-unique"),
+        ("y = a*exp(-k*x) + b*exp(-l*x)", np.exp(-0.4 * U) * np.cos(0.14 * U - 0.5), "unbounded"),
+        ("y = V*x/(K + x) + c", 2 * U, "unbounded"),
+        ("y = a*exp(-x/tau) + b*x", 0 * U + 2, "unbounded"),
+        ("y = K/(1 + exp(-g*(x - m))) + c", np.exp(0.3 * U), "unbounded"),
+    ],
+)
+def test_exact_data_tell_a_spare_term_from_a_limit(formula, y, verdict, seed):
+    assert fit_in_units(formula, U, y, seed).verdict == verdict
+
+
+def test_three_parameters_on_two_distinct_x_are_all_open():
+    x = np.repeat([1.0, 3.0], 15)
+    result = symgd.fit("y = a*exp(-k*x) + c", {"x": x, "y": 1e-11 * (1 / x + 0.02 * NOISE)})
+    assert result.undetermined == ["a", "k", "c"]
+
+
+def test_a_redundant_formula_with_a_shared_parameter_is_not_unique():
+    group = np.repeat([0, 1, 2], 30)
+    y = np.outer([1, 2, 3], np.exp(-0.3 * U)) + 0.02 * NOISE
+    data = {"x": np.tile(U, 3), "y": y.ravel(), "g": group}
+    redundant = symgd.fit("y = a*exp(b*x + c)", data, by="g", shared=["b"])
+    plain = symgd.fit("y = a*exp(b*x)", data, by="g", shared=["b"])
+    for result, expected in zip(redundant.values(), plain.values(), strict=True):
+        assert result.undetermined == ["a", "c"]
+        assert result.params["b"] == pytest.approx(expected.params["b"], rel=1e-6)

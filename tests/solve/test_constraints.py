@@ -103,3 +103,11 @@ def test_the_largest_box_in_an_ellipsoid_is_found_wherever_it_lies(shift):
         subject_to=f"{x}^2 + 2*{y}^2 + 4*{z}^2 <= 48",
     )
     assert (result.verdict, result.cost) == ("optimum", pytest.approx(16 * np.sqrt(2)))
+
+
+@pytest.mark.parametrize(
+    ("gap", "verdict"), [(0.1, "infeasible"), (1e-3, "infeasible"), (-0.1, "unbounded")]
+)
+def test_running_far_out_does_not_hide_a_contradiction(gap, verdict):
+    constraints = ["x + y <= 1", f"x + y >= {1 + gap}"]
+    assert symgd.minimize("x - 3.15*y", subject_to=constraints).verdict == verdict

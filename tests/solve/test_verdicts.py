@@ -169,3 +169,10 @@ def test_a_named_method_claims_success_only_at_the_optimum(formula, method):
     text, start, distance = disguised(formula, np.random.default_rng(len(formula)))
     result = symgd.minimize(text, start, method=method, max_steps=300)
     assert not result.success or abs(distance(result.params)).max() < 1e-3
+
+
+def test_a_variable_that_starts_beside_its_corner_at_zero():
+    formula = "abs(x + y - 3.5) + 3*abs(x - 2*y + 4.59) + max(z, -2*z) + (x - z)^2/50"
+    result = symgd.minimize(formula, {"x": 0.80337, "y": 2.69668, "z": 3e-10}, search="local")
+    assert result.verdict == "optimum"
+    assert result.cost == pytest.approx((2.41 / 3) ** 2 / 50, rel=1e-8)
