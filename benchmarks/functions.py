@@ -101,17 +101,17 @@ def chain(name):
         text, new = unseen(formula, "x")
         return function(symgd.minimize(text, {new["x"]: 0.5}).point)[0]
 
-    def theirs():
+    def theirs(**options):
         return scipy.optimize.minimize(
-            function, np.full(5000, 0.5), jac=True, method="L-BFGS-B"
+            function, np.full(5000, 0.5), jac=True, method="L-BFGS-B", options=options
         ).fun
 
     return Case(
         f"a chain of 5,000, {name}",
         ours,
-        {"L-BFGS-B": theirs},
+        {"L-BFGS-B": theirs, "L-BFGS-B with no tolerance": partial(theirs, ftol=0, gtol=0)},
         {"L-BFGS-B": 20},
-        repeats=3,
+        repeats=7,
         floor=1e-12,
     )
 
@@ -134,7 +134,7 @@ def wells(size):
         name: lambda name=name: getattr(scipy.optimize, name)(function, bounds, seed=0).fun
         for name in ("dual_annealing", "differential_evolution")
     }
-    return Case(f"global search, Rastrigin in {size}", ours, peers, repeats=3)
+    return Case(f"global search, Rastrigin in {size}", ours, peers, repeats=7)
 
 
 def constrained(size):
@@ -164,7 +164,7 @@ def constrained(size):
             ).x
         )
 
-    return Case(f"a constraint on {size} variables", ours, {"SLSQP": theirs}, repeats=3)
+    return Case(f"a constraint on {size} variables", ours, {"SLSQP": theirs}, repeats=7)
 
 
 def derivation(size):
@@ -182,7 +182,7 @@ def derivation(size):
         sp.latex(gradient), sp.lambdify([x], gradient, cse=True)(np.ones(size))
 
     return Case(
-        f"derive, typeset and compile, {size} variables", ours, {"SymPy by hand": theirs}, repeats=3
+        f"derive, typeset and compile, {size} variables", ours, {"SymPy by hand": theirs}, repeats=7
     )
 
 
