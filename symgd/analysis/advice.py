@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..evaluate.compiled import Compiled
+from ..solve.finding import Verdict
 from ..solve.fixed_rate import FixedRate, Rule
 from ..solve.leg import Leg
 from ..solve.loop import Limits
@@ -77,8 +78,12 @@ def advise(
     )
     if method and method.turns[1:] and not rule.memory:
         text += f" (Sequential updates are stable up to {2 / hessian.diagonal().max():.3g}.)"
-    if method and np.isfinite(steps(rate)):
-        count = f"{_rough(steps(rate))} steps" if steps(rate) > 1 else "1 step"
+    astray = leg.finding.verdict in (Verdict.DIVERGED, Verdict.SADDLE, Verdict.UNBOUNDED)
+    needed = np.inf if astray else steps(rate)
+    if leg.finding.verdict is Verdict.DIVERGED and np.isfinite(steps(rate)):
+        text += " Away from it the curvature is stronger, so this start needs a smaller rate."
+    if method and np.isfinite(needed):
+        count = f"{_rough(needed)} steps" if needed > 1 else "1 step"
         text += f" Rate {rate:g} needs about {count} to reach {goal}."
     if condition > 50:
         text += (
@@ -93,7 +98,7 @@ def advise(
     return Advice(
         float(largest),
         float(best),
-        steps(rate),
+        needed,
         steps(best),
         float(condition),
         steepest,

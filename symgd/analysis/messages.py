@@ -29,8 +29,8 @@ _MESSAGES = {
         "changing it. Fix {one}, or rewrite the formula with fewer parameters."
     ),
     (Verdict.SADDLE, ""): (
-        "The slope is zero, but this is no {extreme}: the {cost} still {improves} along {names}. "
-        "Start elsewhere, or use the default method, which walks on."
+        "The slope has vanished, but this is no {extreme}: the {cost} still {improves} "
+        "along {names}. Start elsewhere, or use the default method, which walks on."
     ),
     (Verdict.UNBOUNDED, ""): (
         "There is no finite {extreme}: the {cost} keeps improving as {names} {run} away.{why} "

@@ -8,6 +8,7 @@ import numpy as np
 from sympy import Expr
 
 from ..solve.objective import Array, Order
+from ..solve.projection import Projected
 from ..solve.task import Task
 from ..symbolic.calculus import differentiate
 from ..symbolic.functions import FUNCTIONS
@@ -24,6 +25,7 @@ def most_natural(
     points: Array,
     groups: Array,
     dislike: Array,
+    projected: Projected,
 ) -> Array:
     """Flip signs and shift phases by half turns, keeping each change that leaves the cost alone.
 
@@ -48,6 +50,13 @@ def most_natural(
             ]
             points[same] = changed[same]
 
+    # A negative width may turn positive only if an amplitude and an offset change with it.
+    for place in np.setdiff1d(free, projected.linear) if set(projected.linear) <= set(free) else ():
+        if (negative := points[:, place] * dislike[place] < 0).any():
+            changed = points.copy()
+            changed[:, place] *= -1
+            changed[negative] = projected.solved(changed[negative], groups[negative])[0]
+            adopt(changed, (changed < 0) @ dislike < (points < 0) @ dislike)
     for flipped in [*combinations(free, 1), *combinations(free, 2)] * 2:
         for turned in (None, *periods):
             changed = points.copy()
@@ -63,15 +72,20 @@ def most_natural(
     return points
 
 
+def angles_of(model: Expr) -> list[Expr]:
+    """The arguments of its periodic functions."""
+    calls = (node for node in walk([model]) if isinstance(node, Call))
+    return list(dict.fromkeys(call.args[0] for call in calls if FUNCTIONS[call.name].periodic))
+
+
 def _periods(model: Expr, places: dict[Expr, int]) -> dict[int, Callable[[Array], Array]]:
     """For each phase, the shift that makes one whole turn."""
     periods: dict[int, Callable[[Array], Array]] = {}
-    for node in walk([model]):
-        if isinstance(node, Call) and FUNCTIONS[node.name].periodic:
-            for variable in (v for v in variables(node) if v in places):
-                rate = differentiate(node.args[0], variable)
-                if leaves(rate) <= places.keys() - {variable}:
-                    periods[places[variable]] = partial(_period, rate, places)
+    for angle in angles_of(model):
+        for variable in (v for v in variables(angle) if v in places):
+            rate = differentiate(angle, variable)
+            if leaves(rate) <= places.keys() - {variable}:
+                periods[places[variable]] = partial(_period, rate, places)
     return periods
 
 

@@ -20,13 +20,14 @@ class Scales:
     def __init__(
         self,
         sites: list[Site],
+        angles: list[Expr],
         places: dict[Expr, int],
         columns: dict[Expr, Array],
         observed: Array,
         sizes: Array,
     ) -> None:
         """The rows are ordered group by group, and `sizes` counts those of each."""
-        self.sites, self.places, self.columns = sites, places, columns
+        self.sites, self.angles, self.places, self.columns = sites, angles, places, columns
         self.observed, self.sizes, self.firsts = observed, sizes, np.cumsum(sizes) - sizes
         means = np.add.reduceat(observed, self.firsts) / sizes
         self.salience = abs(observed - np.repeat(means, sizes))
@@ -51,14 +52,23 @@ class Scales:
             )
         return points
 
-    def turns(self, points: Array) -> Array:
-        """How fast the periodic parts oscillate, by which the lowest of equal aliases is known."""
-        groups, total = np.zeros(len(points), int), np.zeros(len(points))
-        for site in self.sites:
-            if site.role == "frequency":
-                _, low, high = self._across(site.term, site, points, groups, groups, None)
-                total += np.log1p(abs(high - low))
-        return total
+    def turns(self, points: Array, groups: Array) -> Array:
+        """How many turns each periodic part makes over the data, as (points, parts)."""
+        turns = np.zeros((len(points), len(self.angles)))
+        for k, angle in enumerate(self.angles):
+            given = self._given(angle, points, self.firsts[groups])
+            for column in given.keys() & self.columns.keys():
+                low, high = (
+                    value_of(angle, given | {column: end[groups]}) for end in self.ends[column]
+                )
+                turns[:, k] = np.maximum(turns[:, k], np.nan_to_num(abs(high - low), posinf=0.0))
+        return turns / (2 * np.pi)
+
+    def _given(self, expr: Expr, points: Array, rows: Array) -> dict[Expr, Array]:
+        return {
+            v: self.columns[v][rows] if v in self.columns else points[:, self.places[v]]
+            for v in variables(expr)
+        }
 
     def _column(self, site: Site) -> Expr | None:
         return next((v for v in variables(site.term, site.against) if v in self.columns), None)
@@ -67,10 +77,7 @@ class Scales:
         self, expr: Expr, site: Site, points: Array, groups: Array, rows: Array, value: float | None
     ) -> Array:
         """The expression at the given rows, then at the two ends of the site's column."""
-        given = {
-            v: self.columns[v][rows] if v in self.columns else points[:, self.places[v]]
-            for v in variables(expr)
-        }
+        given = self._given(expr, points, rows)
         if value is not None and site.variable in given:
             given[site.variable] = np.full(len(rows), value)
         if (column := self._column(site)) in given:

@@ -18,13 +18,14 @@ from ..symbolic.tree import ONE, exact, is_call, leaves, substitute, variables, 
 from .blocks import Grouped, InMemory
 from .compiled import Compiled, name_of
 from .fit import Fit
-from .natural import most_natural
+from .natural import angles_of, most_natural
 from .row_formula import SQUARE
 from .scales import Scales
 from .sites import sites_of
 
 _SURVEYED = 65_536  # rows that scales and spectra are read from
 _SEARCHED = 500  # rows of each group that candidates are tried on
+_ALIAS_HANDICAP = 25  # in χ²: among endless aliases, one always fits the noise a little better
 _LEFT = sp.Symbol("`left")
 
 
@@ -73,6 +74,14 @@ class _FitSearch:
         )
         land = self._landscape()
         pool = search(land, np.tile(first, (fit.groups, 1, 1)), rng)
+        groups = np.repeat(np.arange(fit.groups), pool.costs.shape[1])
+        aliased = self._aliased(pool.points.reshape(len(groups), -1), groups).reshape(
+            pool.costs.shape
+        )
+        # An alias that lost with its handicap must not come back as a finalist without it.
+        pool.points = np.where(
+            (aliased > aliased[:, :1])[..., None], pool.points[:, :1], pool.points
+        )
         if fit.model.x_sigma:  # a steep enough curve makes any residual small, so keep to the best
             pool.costs[:, 1:] = np.inf
         if fit.loss is not SQUARE or real.constraints or method:
@@ -80,9 +89,10 @@ class _FitSearch:
         # A negative width is odder than a negative amplitude, and a given start has the last word.
         dislike = np.where(np.isnan(self.start), 3.0, np.nan)
         dislike[self.linear] /= 3
-        groups = np.repeat(np.arange(fit.groups), pool.costs.shape[1])
         ends = pool.points.reshape(len(groups), -1)
-        ends = most_natural(real, self.prediction, self.places, ends, groups, dislike)
+        ends = most_natural(
+            real, self.prediction, self.places, ends, groups, dislike, self.projected
+        )
         pool.points = ends.reshape(pool.points.shape)
         return pool if method else replace(pool, starts=pool.points)
 
@@ -108,11 +118,17 @@ class _FitSearch:
         nonlinear, roomy = size - len(self.linear), min(1.0, (16 / size) ** 2)
         periodic = any(site.role == "frequency" for site in self.scales.sites)
         stand_in, steps = Task(self.projected, box, is_fit=True), 40 + 5 * min(nonlinear, 8)
+
+        def descend(points: Array, groups: Array) -> tuple[Array, Array]:
+            ends, costs = descend_batch(stand_in, points, groups, steps)
+            handicap = _ALIAS_HANDICAP / np.minimum(self.sizes[groups], _SEARCHED)
+            return ends, costs * (1 + handicap * self._aliased(ends, groups))
+
         return Landscape(
             box,
             self._draw,
             screen=lambda points, groups: self.projected.solved(points, groups)[1],
-            descend=lambda points, groups: descend_batch(stand_in, points, groups, steps),
+            descend=descend,
             families=self._families(),
             oddness=self._oddness,
             lanes=max(3, int(min(12 + 12 * nonlinear, 72) * roomy)),
@@ -154,7 +170,9 @@ class _FitSearch:
                 columns[variable] = self.survey.columns[variable.name]
         nonlinear = tuple(v for v, place in self.places.items() if place not in self.linear)
         sites = sites_of(self.scalar, _LEFT, nonlinear, frozenset(self.places) - set(nonlinear))
-        return Scales(sites, self.places, columns, self.observed, self.sizes)
+        return Scales(
+            sites, angles_of(self.scalar), self.places, columns, self.observed, self.sizes
+        )
 
     @cached_property
     def weight_sizes(self) -> Array:
@@ -185,11 +203,21 @@ class _FitSearch:
         inside = np.where(np.isfinite(within), within, mirrored)
         return np.where(points == box.clip(points), points, inside)
 
+    def _aliased(self, points: Array, groups: Array) -> Array:
+        """Which points make over half a turn per row, in a part that was given no start."""
+        started = {v for v, place in self.places.items() if not np.isnan(self.start[place])}
+        blind = np.array([started.isdisjoint(leaves(a)) for a in self.scales.angles], bool)
+        return (self.scales.turns(points, groups)[:, blind] > self.sizes[groups, None] / 2).sum(
+            1
+        ) > 0
+
     def _oddness(self, points: Array) -> Array:
-        """Near any given start first, then the lowest frequency, then the mildest sizes."""
+        """Near any given start first, then the lowest frequency, positive signs and mild sizes."""
         distance = np.nan_to_num(abs(points - self.start) / (abs(points) + abs(self.start)))
         extremes = abs(np.log(abs(points) + 1e-300))
-        return self.scales.turns(points) + (100 * distance + 1e-4 * extremes).sum(axis=1)
+        turns = self.scales.turns(points, np.zeros(len(points), int))
+        each = 100 * distance + 2e-3 * (points < 0) + 1e-4 * extremes
+        return np.log1p(2 * np.pi * turns).sum(axis=1) + each.sum(axis=1)
 
     def _families(self) -> Array:
         """Each nonlinear parameter alone, and more often those of one part of the formula."""

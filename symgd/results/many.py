@@ -193,10 +193,13 @@ class GroupFits(_Results[FitResult]):
     def tied(cls, fit: Fit, options: Options, plan: Plan, leg: Leg, ties: Ties) -> GroupFits:
         groups, points = np.arange(fit.groups), leg.point[ties.places]
         ends = fit.task.objective(points, Order.GRADIENT, groups)
-        results = []
+        results, level = [], _level(leg)
         for k, places in enumerate(ties.places):
             concerned = tuple(np.flatnonzero(np.isin(places, leg.finding.concerned)).tolist())
-            spared = leg.finding.verdict is Verdict.NOT_UNIQUE and not concerned
+            runs_away = leg.finding.verdict is Verdict.UNBOUNDED and level[places].all()
+            spared = not concerned and (runs_away or leg.finding.verdict is Verdict.NOT_UNIQUE)
+            if not (concerned or spared):  # the trouble of other groups holds this one up
+                concerned = tuple(np.flatnonzero(ties.shared).tolist())
             finding = OPTIMUM if spared else replace(leg.finding, concerned=concerned)
             own = Leg(
                 Path.through(leg.path.steps[-1:], ends[[k]]),
@@ -212,6 +215,14 @@ class GroupFits(_Results[FitResult]):
         for result, root in zip(results, shared_information(fit, ties, points), strict=True):
             result.uncertainty = replace(result.uncertainty, known_root=root, pooled=pooled)
         return cls(fit, options, dict(enumerate(results)))
+
+
+def _level(leg: Leg) -> Array:
+    """Which variables have next to nothing left to gain."""
+    if leg.end.curvature is None:  # the run was interrupted
+        return np.zeros(len(leg.point), bool)
+    slopes = leg.judged.box.downhill(leg.end)[0]
+    return slopes**2 <= 1e-10 * abs(leg.cost * leg.end.curvature.diagonal()[0])
 
 
 @dataclass

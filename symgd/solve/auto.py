@@ -10,7 +10,7 @@ from .landscapes import descend_batch
 from .leg import Leg
 from .loop import Limits, Stop
 from .minima import minima_of
-from .objective import Array
+from .objective import Array, Order
 from .search import Pool
 from .settle import settle
 from .task import Task
@@ -75,6 +75,8 @@ def _best_of(task: Task, pool: Pool, limits: Limits) -> Leg:
         costs = np.nan_to_num(costs, nan=np.inf)
         order = np.argsort(np.maximum(costs, costs.min() + 1e-8 * abs(costs.min())), kind="stable")
         points, starts, costs = points[order], points[order], costs[order]
+    if task.constraints:
+        points, starts = (_without_dust(task, each, points) for each in (points, starts))
     # From where the search began, so that the history shows the whole way down.
     # A wild start, though, would give the constraints a false scale.
     wild = task.constraints and (abs(starts[0]) > 1e3 * np.maximum(abs(points[0]), 1.0)).any()
@@ -89,3 +91,12 @@ def _best_of(task: Task, pool: Pool, limits: Limits) -> Leg:
             leg = settle(task, point, limits)
             best = leg if leg.beats(best) else best
     return best
+
+
+def _without_dust(task: Task, points: Array, ends: Array) -> Array:
+    """A value such as 1e-13 that stands for zero would give the constraints a false scale."""
+    width = task.box.high - task.box.low
+    size = np.minimum(np.where(np.isfinite(width), width, abs(ends).max(axis=0)), abs(ends).max())
+    swept = task.box.clip(np.where(abs(points) < 1e-10 * size, 0.0, points))
+    before, after = (task.objective(each, Order.COST).cost for each in (points, swept))
+    return np.where((abs(after - before) <= 1e-8 * abs(before))[:, None], swept, points)

@@ -10,7 +10,8 @@ import numpy as np
 
 from .curvature import EPS, Region, norm
 from .finding import OPTIMUM, Finding, Verdict, places
-from .loop import Limits, descend
+from .leg import run_leg
+from .loop import Limits, Stop
 from .objective import NEGLIGIBLE, Array, Box, Local, Objective, Order
 from .path import Path
 from .redundancy import spare_parameters
@@ -140,27 +141,37 @@ def _rise_as_predicted(
 
 
 def judge_at_tolerance(task: Task, point: Array, reach: Array) -> Finding:
-    """The user's tolerance is met, so only the curvature can speak against the point."""
+    """The user's tolerance is met, so only the curvature, and its fading, can speak against it."""
     here = best_curvature(task, point)
     held = task.box.downhill(here)[0] != here.gradient[0]
     scale = np.where(held, np.inf, _scale(abs(here.curvature.diagonal()[0]), reach))
     values, vectors = (part[0] for part in here.curvature.spectrum(scale[None]))
+    met = replace(OPTIMUM, detail="tolerance")
+    if values[0] > 0 and (task.quadratic or _closes_in(task, here, scale[None], values, vectors)):
+        return met
+    # Just off a curved valley the curvature is slightly negative, and beside an inflection it is
+    # slightly positive, so see where the slope leads.
+    leg = run_leg(task, point, replace(task.method, bold=False), Limits(200))
+    finding = judge(task, leg.point, reach)
     if values[0] > 0:
-        return replace(OPTIMUM, detail="tolerance")
-    # Just off a curved valley the curvature is slightly negative, so see where the slope leads.
-    run = descend(
-        task.objective, point[None], replace(task.method, bold=False), task.box, Limits(200)
-    )
-    finding = judge(task, run.end.point[0], reach)
+        finding = look_ahead(task, leg.path) if leg.stop is Stop.STEP_LIMIT else finding
+        return finding if finding.verdict in (Verdict.SADDLE, Verdict.UNBOUNDED) else met
     if finding.verdict is Verdict.NOT_UNIQUE and values[0] > -0.1:
         return finding
     if values[0] < 0 or finding.verdict is Verdict.SADDLE:
         concerned = places(abs(vectors[:, 0]) > 0.1)
-        moved = (run.end.point[0] != point).any()
-        return Finding(
-            Verdict.SADDLE, concerned, better=run.end.point[0] if moved else finding.better
-        )
-    return replace(OPTIMUM, detail="tolerance") if finding.verdict.success else finding
+        moved = (leg.point != point).any()
+        return Finding(Verdict.SADDLE, concerned, better=leg.point if moved else finding.better)
+    return met if finding.verdict.success else finding
+
+
+def _closes_in(task: Task, here: Local, scale: Array, values: Array, vectors: Array) -> bool:
+    """Whether a Newton step leaves under a tenth of each slope. An inflection leaves 1/4."""
+    point = task.box.clip(here.point + _newton_step(here, scale, values, vectors))
+    before, after = (
+        abs(task.box.downhill(at)) for at in (here, task.objective(point, Order.GRADIENT))
+    )
+    return bool((after <= 0.1 * before).all())
 
 
 def look_ahead(task: Task, path: Path) -> Finding:

@@ -7,7 +7,7 @@ import numpy as np
 from .constraints import descend_within
 from .loop import Limits, Method, descend
 from .objective import Array, Box, Order
-from .search import Landscape
+from .search import INFEASIBLE, Landscape
 from .task import Task
 
 
@@ -80,7 +80,9 @@ def descend_batch(
     )
     ends = found.run.end.point
     costs = task.objective(ends, Order.COST).cost
-    return ends, np.where(found.violation < 1e-7, costs, 1e250 * np.minimum(found.missed, 1e50))
+    return ends, np.where(
+        found.violation < 1e-7, costs, INFEASIBLE * np.minimum(found.missed, 1e50)
+    )
 
 
 def function_landscape(task: Task, scatter: Scatter, method: Method | None = None) -> Landscape:
@@ -96,7 +98,7 @@ def function_landscape(task: Task, scatter: Scatter, method: Method | None = Non
             np.quantile(np.nan_to_num(abs(excess), nan=np.inf), 0.3, axis=0, method="lower")
         )
         missed = (missed / np.where(typical > 0, typical, 1.0)).sum(axis=1) + 0 * costs
-        return np.where(missed == 0, costs, 1e250 * missed)
+        return np.where(missed == 0, costs, INFEASIBLE * missed)
 
     roomy = min(1.0, (12 / size) ** 1.5) * (1 if task.constraints is None else 0.4)
     singles = np.eye(min(size, 200), size, dtype=bool)

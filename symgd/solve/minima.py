@@ -13,7 +13,7 @@ _MOST = 50
 
 
 def minima_of(task: Task, pool: Pool, best: Leg) -> list[tuple[Array, float]]:
-    """Points and costs, lowest first. All but the best are confirmed by their curvature alone."""
+    """Points and costs, lowest first. All but the best are confirmed only by a quick look."""
     found = best.point[None][: int(best.finding.verdict.success)]
     if pool.met and not task.dear and len(best.point) <= 100:
         met = [(pool.points[0], pool.costs[0])] if task.is_fit else pool.met
@@ -35,7 +35,9 @@ def _confirmed(task: Task, ends: Array) -> Array:
         )
         here = within.run.end[within.violation < FEASIBLE]
     size = np.maximum(abs(here.point), 1e-3 * np.median(abs(ends), axis=0))
-    here = here[_pinned(here, task.box, 1e-5 * task.box.size(size))]
+    closely = 1e-5 * task.box.size(size)
+    pinned = _pinned(here, task.box, closely)
+    here = here[pinned if task.constraints else pinned & ~_falls_beside(task, here, 30 * closely)]
     return here.point[np.argsort(here.cost)]
 
 
@@ -48,6 +50,15 @@ def _pinned(here: Local, box: Box, within: Array) -> Array:
     step = np.einsum("bij,bj->bi", vectors, slopes / values)
     distance = np.maximum(abs(step), np.sqrt(here.noise[:, None])) / scale
     return (values[:, 0] > 1e-10) & (distance <= within).all(axis=1)
+
+
+def _falls_beside(task: Task, here: Local, distance: Array) -> Array:
+    """Next to an inflection the curvature is positive, but the cost falls beyond it."""
+    count, size = distance.shape
+    steps = distance[:, None] * np.concatenate([np.eye(size), -np.eye(size)])
+    points = task.box.clip(here.point[:, None] + steps).reshape(-1, size)
+    costs = task.objective(points, Order.COST).cost.reshape(count, -1)
+    return (costs < (here.cost - 64 * here.noise)[:, None]).sum(axis=1) > 0
 
 
 def _distinct(points: Array, closeness: float, most: int) -> Array:

@@ -12,6 +12,7 @@ import numpy as np
 
 from .objective import Array, Box
 
+INFEASIBLE = 1e250  # times its miss, the cost of a point that breaks a constraint
 _POOL = 8  # the best distinct points kept of each data set
 _FULL_GROUPS = 8  # with more data sets than this, they share one round's work
 # The rounds without gain that end the search, by the share of fresh descents that found the best.
@@ -69,7 +70,8 @@ def search(
         before = pool.costs[active, 0]
         best = np.minimum(before, costs.min(axis=1))
         if not round_:
-            drop = np.nan_to_num(screened.min(axis=1) - best, posinf=0.0)
+            drop = screened.min(axis=1) - best
+            drop = np.where(drop < INFEASIBLE * 1e-50, drop, 0.0)  # a miss says nothing of scale
         margin = np.nan_to_num(1e-8 * abs(best) + 1e-12 * abs(drop[active]), posinf=0.0)
         _merge(land, pool, active, (ends, starts, costs), margin)
         gained = best < before - margin

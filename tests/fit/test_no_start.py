@@ -101,3 +101,38 @@ def test_ill_conditioned_linear_fits_keep_their_digits():
     assert clock.verdict == "optimum" and clock.params == pytest.approx(
         {"m": 2, "c": 5 - 3.4e9}, rel=1e-10
     )
+
+
+def test_an_alias_that_suits_the_noise_does_not_win():
+    t, z, w = np.linspace(0, 0.01, 200), 0.18, 4200
+    u = t - 0.00123
+    y = 5 * (u > 0) * (1 - np.exp(-z * w * u) * np.cos(w * np.sqrt(1 - z * z) * u))
+    y += 0.08 * np.random.default_rng(1).normal(size=200)
+    formula = "y = K*step(t - d)*(1 - exp(-z*w*(t - d))*cos(w*sqrt(1 - z^2)*(t - d)))"
+    assert symgd.fit(formula, {"t": t, "y": y}).params["w"] == pytest.approx(w, rel=0.02)
+
+
+HILL = "y = bottom + (top - bottom)/(1 + (x/half)^h)"
+
+
+def doses(halves, seed):
+    x = np.tile([0, *np.geomspace(1e-10, 1e-4, 10)], 2 * len(halves))
+    y = 4 + 95 / (1 + (x / np.repeat(halves, 22)) ** 1.1)
+    noise = 3 * np.random.default_rng(seed).normal(size=len(x))
+    return {"x": x, "y": y + noise, "drug": np.repeat(range(len(halves)), 22)}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_groups_agree_on_a_sign_that_trades_with_linear_parameters(seed):
+    fits = symgd.fit(HILL, doses([3e-9, 8e-8, 1.1e-6], seed), by="drug")
+    assert fits.params["h"] == pytest.approx([1.1] * 3, abs=0.3)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_group_with_no_response_spoils_no_other_of_a_shared_fit(seed):
+    data = doses([3e-9, 8e-8, 1.1e-6, 1e3], seed)
+    *active, inactive = symgd.fit(HILL, data, by="drug", shared=["top", "bottom"]).values()
+    assert inactive.verdict != "optimum"
+    for result, half in zip(active, [3e-9, 8e-8, 1.1e-6], strict=True):
+        assert result.verdict == "optimum"
+        assert abs(result.params["half"] - half) < 4 * result.stderr["half"]

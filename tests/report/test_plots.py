@@ -213,3 +213,9 @@ def test_a_bare_range_is_refused_for_two_variables():
 def test_a_derivation_has_no_picture():
     with pytest.raises(symgd.InputError, match="no picture"):
         drawn(symgd.derive("x^2"))
+
+
+def test_a_rate_that_diverges_does_not_shrink_the_others_to_a_dot():
+    runs = symgd.minimize("x^4 - 3x^3 + 2", {"x": 4}, rate=[0.01, 0.1], tol=1e-4)
+    low, high = runs.plot(Figure().subplots()).get_xlim()
+    assert 0 < low < 2.25 and 4 < high < 7

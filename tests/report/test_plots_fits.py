@@ -156,3 +156,20 @@ def test_the_parameters_of_all_groups_are_drawn_by_group():
 def test_groups_have_no_single_descent():
     with pytest.raises(symgd.InputError, match="Choose fit, residuals"):
         drawn(groups(2), kind="descent")
+
+
+def test_doses_with_a_control_at_zero_are_spread_over_their_decades():
+    x = np.array([0, *np.geomspace(1e-9, 1e-4, 11)])
+    result = symgd.fit("y = a/(1 + x/h)", {"x": x, "y": 100 / (1 + x / 3e-8) + np.sin(range(12))})
+    ax = result.plot(Figure().subplots())
+    (curve,) = (line for line in ax.lines if line.get_gid() == "fit")
+    drawn = curve.get_ydata()[curve.get_xdata() >= 0]
+    assert ax.get_xscale() == "symlog" and drawn.max() > 98 and abs(np.diff(drawn)).max() < 1
+
+
+def test_equal_doses_share_a_bin():
+    deaths = [1, 3, 7, 12, 17, 19]
+    data = {"x": np.repeat(range(6), 20), "y": np.ravel([np.arange(20) < k for k in deaths])}
+    ax = symgd.fit("y = sigmoid(a + b*x)", data, loss="logistic").plot(Figure().subplots())
+    (means,) = (line for line in ax.lines if line.get_label() == "mean of a bin ")
+    assert means.get_ydata() == pytest.approx(np.divide(deaths, 20))

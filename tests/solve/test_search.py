@@ -52,3 +52,20 @@ def test_a_long_sum_walks_off_its_saddle_and_sees_its_level_floor():
         symgd.minimize("sum((x[i+1] - x[i])^2, i = 1..399)", {"x": np.arange(400)}).verdict
         == "not-unique"
     )
+
+
+def test_a_search_under_equalities_keeps_its_lowest_end():
+    # Haverly's pooling problem has the local optima 100 and 400.
+    bounds = dict.fromkeys(["A", "B", "cx", "cy", "px", "py"], (0, 300))
+    bounds |= {"x": (0, 100), "y": (0, 200), "p": (1, 3)}
+    constraints = ["px + py = A + B", "x = px + cx", "y = py + cy", "p*(px + py) = 3A + B"]
+    constraints += ["p*px + 2cx <= 2.5x", "p*py + 2cy <= 1.5y"]
+    result = symgd.maximize(
+        "9x + 15y - 6A - 16B - 10(cx + cy)", subject_to=constraints, bounds=bounds
+    )
+    assert result.success and result.cost == pytest.approx(400)
+
+
+def test_an_inflection_is_not_listed_among_the_maxima():
+    (only,) = symgd.maximize("p^7*(1 - p)^3").minima
+    assert only.params["p"] == pytest.approx(0.7)

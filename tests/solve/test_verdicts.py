@@ -176,3 +176,18 @@ def test_a_variable_that_starts_beside_its_corner_at_zero():
     result = symgd.minimize(formula, {"x": 0.80337, "y": 2.69668, "z": 3e-10}, search="local")
     assert result.verdict == "optimum"
     assert result.cost == pytest.approx((2.41 / 3) ** 2 / 50, rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("formula", "start", "success"),
+    [("x^3", 1, False), ("x^4 - 3x^3 + 2", -1, False), ("exp(-x)", 4, False), ("x^4", 1, True)],
+)
+def test_a_tolerance_met_on_an_inflection_or_a_tail_is_no_success(formula, start, success):
+    result = symgd.minimize(formula, {"x": start}, rate=0.02, tol=1e-2)
+    assert abs(result.history[-1].gradient["x"]) < 1e-2 and result.success == success
+
+
+def test_advice_promises_no_steps_to_a_run_that_diverged_far_from_the_optimum():
+    result = symgd.minimize("x^4 - 3x^3 + 2", {"x": 6}, rate=0.05)
+    assert result.verdict == "diverged" and result.advice.largest_rate > 0.05
+    assert result.advice.steps_needed == float("inf") and "smaller rate" in result.advice.text

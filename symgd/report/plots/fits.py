@@ -96,7 +96,9 @@ def _data(scene: Scene) -> list[_Data]:
 def draw_fit(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     each = scene.once(_data) if panel is None else [scene.once(_data)[panel]]
     name, shift, several = input_of(scene), _across(ax, scene, each), len(each) > 1
-    grid = (np.geomspace if ax.get_xscale() == "log" else np.linspace)(*ax.get_xlim(), 1200) - shift
+    to_page = ax.xaxis.get_transform()
+    left, right = to_page.transform(ax.get_xlim())
+    grid = to_page.inverted().transform(np.linspace(left, right, 1200)) - shift
     is_curve = bool(name) or not each[0].fit.model.inputs
     # The runs of a comparison share their data, unless it is drawn against their predictions.
     apart = several and (scene.is_grouped or not is_curve)
@@ -144,7 +146,9 @@ def _draw_rows(ax: Axes, data: _Data, shift: float, colour: str, named: bool) ->
     _scatter(ax, data.x + shift, data.y, colour, label * named)
     if model.loss.name == "logistic" and count >= 40:
         # Outcomes of 0 and 1 show little until they are averaged.
-        bins = np.array_split(np.argsort(data.x), min(15, count // 10))
+        edges = np.quantile(data.x, np.linspace(0, 1, min(15, count // 10) + 1)[1:-1])
+        places = np.searchsorted(edges, data.x)  # equal values share a bin
+        bins = [places == place for place in np.unique(places)]
         x, y = ([values[rows].mean() for rows in bins] for values in (data.x + shift, data.y))
         marks(ax, (x, y), "s", 4.5, color=PATH if named else colour, label="mean of a bin " * named)
     dy = data.columns[model.sigma] if model.sigma else None
@@ -203,6 +207,17 @@ def _across(ax: Axes, scene: Scene, each: list[_Data]) -> float:
     name, x = fit_axes(scene)[0], np.concatenate([data.x for data in each])
     epoch = each[0].fit.dataset.epochs.get(name)
     ax.set(**_scale("x", scene, name, x, epoch is None and is_log_spaced(x)), xlabel=name)
+    positive = x[x != 0]
+    if (
+        epoch is None
+        and name not in scene.ranges
+        and len(positive) < len(x)
+        and is_log_spaced(positive)
+    ):
+        # A control at zero gets a short linear stretch to the left of the decades.
+        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive.min())), linscale=0.7)
+        to_page = ax.xaxis.get_transform()
+        ax.set_xlim(tuple(to_page.inverted().transform(padded(to_page.transform(x), 0.03))))
     if name == "predicted" and not input_of(scene):
         ax.set_xlabel(f"predicted {fit_axes(scene)[1]}")
     if epoch is None:

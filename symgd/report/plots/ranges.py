@@ -96,7 +96,13 @@ def window(scene: Scene) -> list[Interval]:
     """For each parameter, limits that hold the paths, the optima, and the bounds near them."""
     first, box = scene.first, scene.first.compiled.box
     calm = [run for run in scene.runs if not run.runs_away]
-    paths = [r.path.points[: 3 if calm and r.runs_away else telling(r)] for r in scene.runs]
+    paths = [run.path.points[: telling(run)] for run in scene.runs]
+    if calm:  # beside runs that settle, a runaway has its first steps in view only if they are near
+        room = 3 * np.ptp(np.vstack([run.path.points for run in calm]), axis=0).max()
+        paths = [
+            path[:3][abs(path[:3] - path[0]).max(axis=1) <= room] if run.runs_away else path
+            for run, path in zip(scene.runs, paths, strict=True)
+        ]
     for run, path in zip(scene.runs, list(paths), strict=True):
         if run.result.verdict is Verdict.DIVERGED:  # it overshoots a valley, so show both sides
             paths.append(2 * run.path.points[run.best] - path)
