@@ -22,6 +22,7 @@ from ..symbolic.structure import has_sum, terms_of
 from ..symbolic.tree import Entry, leaves, substitute, variables, walk
 from .composite import objective_of, refuse_dense
 from .domain import refuse_undefined_constants, undefined_part
+from .families import families_of
 from .kernel import value_of
 from .layout import Layout, grid_of, layout_of
 from .meter import Meter, Metered
@@ -149,16 +150,19 @@ class Compiled:
 
     def formula_objective(self, expr: Expr, anchors: Array | None = None) -> Objective:
         """Any formula in the parameters alone."""
+        return objective_of(self._ready(expr, anchors), self.layout, *self.held(anchors))
+
+    def _ready(self, expr: Expr, anchors: Array | None) -> Expr:
         expr = self.variables.prepared(expr)
-        expr = expr if anchors is None else rounded(expr, self.layout)
-        return objective_of(expr, self.layout, *self.held(anchors))
+        return expr if anchors is None else rounded(expr, self.layout)
 
     def constraints(self, anchors: Array | None = None) -> Constraints | None:
         if not self.problem.constraints:
             return None
         self.refuse_dense("A constraint")
+        exprs = [self._ready(c.excess, anchors) for c in self.problem.constraints]
         return Constraints(
-            [self.formula_objective(c.excess, anchors) for c in self.problem.constraints],
+            families_of(exprs, self.layout, *self.held(anchors)),
             np.array([c.relation == "=" for c in self.problem.constraints]),
         )
 

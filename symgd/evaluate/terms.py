@@ -161,18 +161,21 @@ class Terms:
     """The objective of a formula. Its layout may go on past the point, over some constants."""
 
     def __init__(self, expr: Expr, layout: Layout, values: Array) -> None:
-        self._plan = _plan(expr, layout, layout.size - len(values))
-        self._constants = values
+        self._plan = _plan(expr, layout, layout.size - values.shape[-1])
+        self._constants = values  # for all points alike, or with a row for each group
         self._careful = False
 
     def __call__(self, points: Array, order: Order, groups: Array | None = None) -> Local:
-        plan = self._plan
+        plan, inputs, constants = self._plan, points, self._constants
+        if constants.size:
+            rows = constants[groups] if constants.ndim > 1 else np.tile(constants, (len(points), 1))
+            inputs = np.concatenate([points, rows], axis=1)
         chunk = max(1, _CHUNK // plan.terms)
         if len(points) <= chunk:
-            totals = self._totals(points, order)
+            totals = self._totals(inputs, order)
         else:
             parts = [
-                self._totals(points[k : k + chunk], order) for k in range(0, len(points), chunk)
+                self._totals(inputs[k : k + chunk], order) for k in range(0, len(points), chunk)
             ]
             totals = [np.concatenate(part) for part in zip(*parts, strict=True)]
         if order == Order.COST:
@@ -183,13 +186,8 @@ class Terms:
             here.with_curvature(plan.hessian_places[0].curvature(entries[0])) if entries else here
         )
 
-    def _totals(self, points: Array, order: Order) -> list[Array]:
-        plan, count = self._plan, len(points)
-        inputs = points
-        if len(self._constants):
-            inputs = np.concatenate(
-                [points, np.broadcast_to(self._constants, (count, len(self._constants)))], axis=1
-            )
+    def _totals(self, inputs: Array, order: Order) -> list[Array]:
+        plan, count = self._plan, len(inputs)
         outputs = [shape(inputs, order, self._careful) for shape in plan.shapes]
         totals: list[Any] = [sum(out[:, 0].sum(axis=1) for out in outputs)]
         if order >= Order.GRADIENT:
@@ -211,7 +209,7 @@ class Terms:
             return totals
         if not self._careful:
             self._careful = True
-            return self._totals(points, order)
+            return self._totals(inputs, order)
         return [totals[0], *tamed(totals[0], *totals[1:])]
 
 

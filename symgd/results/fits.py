@@ -54,10 +54,9 @@ class FitResult(Result):
     @quietly
     def uncertainty(self) -> Uncertainty:
         fit, constraints = self.compiled, self.compiled.constraints()
-        slopes = [] if constraints is None else constraints.at(self.point[None], Order.GRADIENT)
-        normals = [
-            local.gradient[0] for local, active in zip(slopes, self.active, strict=True) if active
-        ]
+        normals = np.zeros((0, len(self.point)))
+        if constraints is not None:
+            normals = constraints.at(self.point[None], Order.GRADIENT).normals[0, self.active]
         scaled = self.options.scale_errors
         return Uncertainty(
             fit,
@@ -67,7 +66,7 @@ class FitResult(Result):
             (fit.model.loss.kind == "squares" and not fit.model.is_weighted)
             if scaled is None
             else scaled,
-            np.reshape(normals, (-1, len(self.point))),
+            normals,
             self._known_root(),
         )
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .curvature import EPS, Hessian, norm
+from .excesses import Excesses, Family
 from .loop import Limits, Method, Run, Stop, descend
 from .objective import Array, Box, Local, Objective, Order
 from .path import Trace
@@ -16,11 +17,11 @@ _ROUND_STEPS = 300
 
 @dataclass(frozen=True)
 class Constraints:
-    excesses: Sequence[Objective]  # each is to be zero, or at most zero
+    families: Sequence[Family]  # each excess is to be zero, or at most zero
     equal: Array  # which of the two
 
-    def at(self, points: Array, order: Order) -> list[Local]:
-        return [excess(points, order) for excess in self.excesses]
+    def at(self, points: Array, order: Order) -> Excesses:
+        return Excesses(self.families, points, order)
 
     def measure(self, points: Array, reach: Array) -> tuple[Array, Array]:
         """Each constraint's excess, and the size of the terms that it is the balance of."""
@@ -37,9 +38,7 @@ class Constraints:
 
     def _balance(self, points: Array) -> tuple[Array, Array]:
         found = self.at(points, Order.GRADIENT)
-        return np.column_stack([c.cost for c in found]), np.column_stack(
-            [c.noise / EPS for c in found]
-        )
+        return found.values, found.noises / EPS
 
     def misses(self, excess: Array) -> Array:
         return np.nan_to_num(np.where(self.equal, abs(excess), np.maximum(excess, 0.0)), nan=np.inf)
@@ -49,7 +48,7 @@ class Constraints:
         return np.nan_to_num(np.where(misses == 0, 0.0, misses / scale), nan=np.inf).max(axis=1)
 
     def values(self, points: Array) -> Array:
-        return np.column_stack([local.cost for local in self.at(points, Order.COST)])
+        return self.at(points, Order.COST).values
 
 
 @dataclass(frozen=True)
@@ -69,22 +68,20 @@ class Augmented:
         rows = np.zeros(len(points), int) if groups is None else groups
         total, each = self.objective(points, order), self.constraints.at(points, order)
         multipliers, penalties = self.multipliers[rows], self.penalties[rows]
-        excess = np.column_stack([local.cost for local in each])
+        excess = each.values
         pressing = self.constraints.equal | ~(excess < -multipliers / penalties)
         value = np.where(pressing, excess, -multipliers / penalties)
         total.cost = total.cost + np.vecdot(value, multipliers + penalties * value / 2)
         if order == Order.COST:
             return total
         forces, stiffness = (multipliers + penalties * value) * pressing, penalties * pressing
-        normals = np.stack([local.gradient for local in each], axis=1)
-        noises = np.column_stack([local.noise for local in each])
+        normals, noises = each.normals, each.noises
         total.gradient = total.gradient + (forces[:, None] @ normals)[:, 0]
         total.noise = total.noise + np.vecdot(abs(forces) + stiffness * noises, noises)
         if order == Order.GRADIENT:
             return total
         hessian = total.curvature.dense() + (normals.mT * stiffness[:, None]) @ normals
-        for k in np.flatnonzero(forces.any(axis=0)):
-            hessian += forces[:, k, None, None] * each[k].curvature.dense()
+        each.add_hessians(hessian, forces)
         return total.with_curvature(Hessian(hessian))
 
 
@@ -195,8 +192,8 @@ def _begin(
     excess, scale = constraints.measure(start, size)
     cost, excesses = objective(start, Order.HESSIAN), constraints.at(start, Order.HESSIAN)
     size = np.minimum(size, _bending_length(excesses))
-    swing = np.column_stack([_variation(local, size) for local in excesses]) + abs(excess)
-    steepness = _variation(cost, size)[:, None]
+    swing = _variation(excesses.normals, excesses.bends, size[:, None]) + abs(excess)
+    steepness = _variation(cost.gradient, cost.curvature.diagonal(), size)[:, None]
     penalties = 30 * np.where(steepness > 0, steepness, 1.0) / np.where(swing > 0, swing, 1.0) ** 2
     multipliers, rows = np.zeros_like(excess), np.arange(len(start))
     if warm is not None:
@@ -220,18 +217,13 @@ def _begin(
     )
 
 
-def _bending_length(excesses: list[Local]) -> Array:
+def _bending_length(excesses: Excesses) -> Array:
     """How far each variable moves before the constraints bend, which a shift does not change."""
-    lengths = []
-    for excess in excesses:
-        curvature = abs(excess.curvature.diagonal())
-        length = abs(excess.gradient) / curvature + np.sqrt(abs(excess.cost)[:, None] / curvature)
-        lengths.append(np.where(np.isfinite(length), length, 0.0))
-    longest = np.max(lengths, axis=0)
+    bends = abs(excesses.bends)
+    lengths = abs(excesses.normals) / bends + np.sqrt(abs(excesses.values)[:, :, None] / bends)
+    longest = np.where(np.isfinite(lengths), lengths, 0.0).max(axis=1)
     return np.where(longest > 0, 3 * longest, np.inf)
 
 
-def _variation(here: Local, size: Array) -> Array:
-    return (
-        np.vecdot(abs(here.gradient), size) + np.vecdot(abs(here.curvature.diagonal()), size**2) / 2
-    )
+def _variation(slopes: Array, bends: Array, size: Array) -> Array:
+    return np.vecdot(abs(slopes), size) + np.vecdot(abs(bends), size**2) / 2

@@ -111,3 +111,25 @@ def test_the_largest_box_in_an_ellipsoid_is_found_wherever_it_lies(shift):
 def test_running_far_out_does_not_hide_a_contradiction(gap, verdict):
     constraints = ["x + y <= 1", f"x + y >= {1 + gap}"]
     assert symgd.minimize("x - 3.15*y", subject_to=constraints).verdict == verdict
+
+
+def test_many_constraints_of_one_shape():
+    # Five equal circles in a unit square: one in each corner and one in the middle.
+    apart = [f"(x{i} - x{j})^2 + (y{i} - y{j})^2 >= 4r^2" for i in range(5) for j in range(i)]
+    inside = [f"r <= {axis}{i} <= 1 - r" for axis in "xy" for i in range(5)]
+    result = symgd.maximize("r", subject_to=apart + inside)
+    assert result.success and result.cost == pytest.approx((2**0.5 - 1) / 2, rel=1e-10)
+
+
+def test_constraints_of_one_shape_keep_their_own_numbers_and_multipliers():
+    constraints = [
+        "x[1]^2 <= 4",
+        "x[1] + x[4] <= 50",
+        "x[2]^2 <= 400",
+        "x[3]^2 <= 9",
+        "x[4]^2 <= 1",
+    ]
+    result = symgd.minimize("sum((x[i] - 5)^2, i = 1..4)", subject_to=constraints)
+    assert result.params["x"] == pytest.approx([2, 5, 3, 1])
+    # The best (sqrt(b) - 5)^2 changes with b at the rate 1 - 5/sqrt(b).
+    assert result.multipliers == pytest.approx([-1.5, 0, 0, -2 / 3, -4])
