@@ -9,6 +9,7 @@ from ..evaluate.starts import explore
 from ..evaluate.tied import Ties, agreed_start, tied
 from ..solve.auto import Outcome
 from ..solve.finding import Verdict
+from ..solve.finishing import without_dust
 from ..solve.groups import Batch, solve_groups
 from ..solve.landscapes import descend_batch
 from ..solve.leg import Leg
@@ -36,8 +37,11 @@ def run_groups(
     starts = group_starts(fit, options, plan.method) if known is None else known
     searched = replace(options, search=None) if options.search == "global" else options
 
+    found = known is not None or searches_first(start_of(fit, options), options, plan.method)
+
     def alone(group: int) -> Outcome:
-        return run(fit.group(group), plan, searched, starts[group])[0]
+        own, start = fit.group(group), starts[[group]]
+        return run(own, plan, searched, (without_dust(own.task, start) if found else start)[0])[0]
 
     if plan.method is None:
         return solve_groups(fit.task, starts, alone, plan.limits)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from .finding import Verdict
+from .finishing import without_dust
 from .landscapes import descend_batch
 from .leg import Leg
 from .loop import Limits, Stop
 from .minima import minima_of
-from .objective import Array, Order
+from .objective import Array
 from .search import Pool
 from .settle import settle
 from .task import Task
@@ -69,34 +70,27 @@ def _best_of(task: Task, pool: Pool, limits: Limits) -> Leg:
             replace(limits, callback=None),
         )
         winner = points[0] if task.convex else _best_of(task.sample, ranked, quiet).point
-        return settle(task, winner, limits)
+        return settle(task, without_dust(task.sample, winner[None])[0], limits)
     if task.is_fit and count > 1:  # the search saw few rows, and cut slow descents short
         points, costs = descend_batch(task, points, None, 150)
         costs = np.nan_to_num(costs, nan=np.inf)
         order = np.argsort(np.maximum(costs, costs.min() + 1e-8 * abs(costs.min())), kind="stable")
         points, starts, costs = points[order], points[order], costs[order]
+    finalists = list(zip(points[:_FINALISTS], costs, strict=False))
     if task.constraints:
-        points, starts = (_without_dust(task, each, points) for each in (points, starts))
+        points, starts = without_dust(task, points[:2]), without_dust(task, starts[:1])
+        finalists = [*zip(points, costs, strict=False), *finalists[:1]]
     # From where the search began, so that the history shows the whole way down.
     # A wild start, though, would give the constraints a false scale.
     wild = task.constraints and (abs(starts[0]) > 1e3 * np.maximum(abs(points[0]), 1.0)).any()
     best = settle(task, points[0] if wild else starts[0], limits)
-    for point, cost in zip(
-        points[: _FINALISTS if task.constraints is None else 2], costs, strict=False
-    ):
+    tried = {best.path.points[0].tobytes()}
+    for point, cost in finalists:
         margin = 1e-7 * abs(cost) + 1e4 * best.end.noise[0]
         promising = cost < best.cost - margin
         sure = best.finding.verdict is Verdict.OPTIMUM and best.finding.detail != "corner"
-        if (promising or not (sure or task.convex)) and (point != best.path.points[0]).any():
+        if (promising or not (sure or task.convex)) and point.tobytes() not in tried:
+            tried.add(point.tobytes())
             leg = settle(task, point, limits)
             best = leg if leg.beats(best) else best
     return best
-
-
-def _without_dust(task: Task, points: Array, ends: Array) -> Array:
-    """A value such as 1e-13 that stands for zero would give the constraints a false scale."""
-    width = task.box.high - task.box.low
-    size = np.minimum(np.where(np.isfinite(width), width, abs(ends).max(axis=0)), abs(ends).max())
-    swept = task.box.clip(np.where(abs(points) < 1e-10 * size, 0.0, points))
-    before, after = (task.objective(each, Order.COST).cost for each in (points, swept))
-    return np.where((abs(after - before) <= 1e-8 * abs(before))[:, None], swept, points)

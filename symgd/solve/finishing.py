@@ -9,7 +9,7 @@ from .curvature import Factor
 from .finding import OPTIMUM
 from .leg import Leg, run_leg
 from .loop import Limits, Stop
-from .objective import Order, faults_of
+from .objective import Array, Order, faults_of
 from .path import Path
 from .task import Task
 
@@ -44,3 +44,17 @@ def zeroed(task: Task, leg: Leg) -> Leg:
             if next(slopes) <= next(slopes):
                 return replace(leg, path=leg.path.then(Path.through(np.zeros(1, int), here)))
     return leg
+
+
+def without_dust(task: Task, points: Array) -> Array:
+    """The ends of constrained runs, made fit to start from.
+
+    A value such as 1e-13 that stands for zero would give the constraints a false scale.
+    """
+    if task.constraints is None:
+        return points
+    here, largest = task.objective(points, Order.HESSIAN), abs(points).max(axis=1, keepdims=True)
+    effect = abs(here.gradient * points) + abs(here.curvature.diagonal()) * points**2
+    idle = effect < 1e-8 * abs(here.cost)[:, None]
+    dust = np.where(effect > 0, idle, abs(points) < 1e-12 * largest)
+    return task.box.clip(np.where(dust, 0.0, points))

@@ -7,7 +7,7 @@ import numpy as np
 from .corners import onto_corners
 from .curvature import Hessian
 from .finding import Finding, Verdict, places
-from .finishing import polished, refined, zeroed
+from .finishing import polished, refined, without_dust, zeroed
 from .judge import judge, judge_at_tolerance, look_ahead
 from .leg import Leg, plain_finding, run_leg, runaways
 from .loop import Limits, Stop
@@ -22,6 +22,19 @@ _STINT = 400  # steps, after which the valley is looked along in case it has no 
 
 
 def settle(task: Task, start: Array, limits: Limits) -> Leg:
+    leg = _settled(task, start, limits)
+    unsure = (Verdict.NOT_UNIQUE, Verdict.STALLED, Verdict.UNBOUNDED)
+    if task.constraints is None or leg.finding.verdict not in unsure or limits.is_users:
+        return leg
+    (swept,) = without_dust(task, leg.point[None])
+    if (swept == leg.point).all() or not np.isfinite(leg.cost):
+        return leg
+    again = _settled(task, swept, limits).after(leg)
+    as_low = again.cost <= leg.cost + 1e-9 * abs(leg.cost)
+    return again if as_low and again.finding.verdict is Verdict.OPTIMUM else leg
+
+
+def _settled(task: Task, start: Array, limits: Limits) -> Leg:
     leg = None
     if task.sample is not None and task.constraints is None and limits.tol is None:
         leg = by_way_of_sample(task, task.sample, start, limits)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.optimize import nnls
 
 import symgd
 from symgd.evaluate.terms import Terms
@@ -133,3 +134,18 @@ def test_constraints_of_one_shape_keep_their_own_numbers_and_multipliers():
     assert result.params["x"] == pytest.approx([2, 5, 3, 1])
     # The best (sqrt(b) - 5)^2 changes with b at the rate 1 - 5/sqrt(b).
     assert result.multipliers == pytest.approx([-1.5, 0, 0, -2 / 3, -4])
+
+
+@pytest.mark.parametrize("rows", [20, 70_000])
+@pytest.mark.parametrize("seed", range(3))
+def test_constraints_that_hold_parameters_at_zero(seed, rows):
+    rng = np.random.default_rng(seed)
+    x = np.linspace(1, 5, rows)
+    y = np.polyval(rng.normal(size=3), x) + rng.normal(size=rows)
+    expected = nnls(np.vander(x, 3, increasing=True), y)[0]
+    problem = {"data": {"x": x, "y": y}, "subject_to": ["a >= 0", "b >= 0", "c >= 0"]}
+    first = symgd.fit("y = a + b*x + c*x^2", **problem)
+    again = symgd.fit("y = a + b*x + c*x^2", start=first.params, **problem)
+    for result in (first, again):
+        assert result.verdict == "optimum"
+        assert result.point == pytest.approx(expected, abs=1e-7)
