@@ -26,11 +26,14 @@ def settle(task: Task, start: Array, limits: Limits) -> Leg:
     unsure = (Verdict.NOT_UNIQUE, Verdict.STALLED, Verdict.UNBOUNDED)
     if task.constraints is None or leg.finding.verdict not in unsure or limits.is_users:
         return leg
-    (swept,) = without_dust(task, leg.point[None])
+    # Where everything is zero the cost gives no scale, so the plain size has to do.
+    (swept,) = without_dust(task, task.box.clip(leg.point * (abs(leg.point) > 1e-15))[None])
     if (swept == leg.point).all() or not np.isfinite(leg.cost):
         return leg
     again = _settled(task, swept, limits).after(leg)
-    as_low = again.cost <= leg.cost + 1e-9 * abs(leg.cost)
+    # The Lagrangian, unlike the cost, gains nothing by a slight miss of the constraints.
+    margin = 1e-9 * abs(leg.cost) + 64 * (leg.end.noise[0] + again.end.noise[0])
+    as_low = again.end.cost[0] <= leg.end.cost[0] + margin
     return again if as_low and again.finding.verdict is Verdict.OPTIMUM else leg
 
 

@@ -149,3 +149,11 @@ def test_constraints_that_hold_parameters_at_zero(seed, rows):
     for result in (first, again):
         assert result.verdict == "optimum"
         assert result.point == pytest.approx(expected, abs=1e-7)
+
+
+@pytest.mark.parametrize("size", [1e-16, 1e-34, 1e-56])
+def test_an_optimum_at_the_origin_is_known_from_a_start_that_is_all_but_there(size):
+    start = {"a": size, "b": -1e-34, "c": -2e-16}
+    constraints = ["a >= 0", "b >= 0", "c >= 0", "2a + 3b + c <= 700"]
+    result = symgd.minimize("0.6a + 1.4b + c", start, subject_to=constraints, search="local")
+    assert result.verdict == "optimum" and abs(result.point).max() < 1e-12
