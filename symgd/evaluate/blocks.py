@@ -21,7 +21,7 @@ Columns = dict[str, Array]
 # Rows times points. Dask starts its workers with this setting, under which glibc takes each larger
 # array from the kernel anew, and a pass is four times slower.
 BLOCK = 8000 if "MALLOC_TRIM_THRESHOLD_" in os.environ else 49_152
-_MATRIX_BLOCK = 1_500_000  # numbers of a matrix
+_MATRIX_BLOCK = 1_000_000  # numbers of a matrix
 _WORTH_THREADS = 7e-4  # seconds for one block
 
 
