@@ -156,7 +156,11 @@ class Compiled:
         expr = self.variables.prepared(expr)
         return expr if anchors is None else rounded(expr, self.layout)
 
-    def constraints(self, anchors: Array | None = None) -> Constraints | None:
+    @cached_property
+    def constraints(self) -> Constraints | None:
+        return self.constraints_rounded(None)
+
+    def constraints_rounded(self, anchors: Array | None) -> Constraints | None:
         if not self.problem.constraints:
             return None
         self.refuse_dense("A constraint")
@@ -191,10 +195,12 @@ class Function(Compiled):
 
         def stand_in(anchors: Array) -> Task:
             objective = self.metered(self.formula_objective(self.expr, anchors))
-            return Task(objective, self.box, self.constraints(anchors), corners, sharp=sharp)
+            return Task(
+                objective, self.box, self.constraints_rounded(anchors), corners, sharp=sharp
+            )
 
         smoother = self.smoother(stand_in) if corners else None
-        return Task(self.metered(sharp, True), self.box, self.constraints(), corners, smoother)
+        return Task(self.metered(sharp, True), self.box, self.constraints, corners, smoother)
 
     def undefined_at(self, point: Array) -> str:
         layout, values = self.held(None)

@@ -171,7 +171,7 @@ class Fit(Compiled):
         near = min(1e-3 * self.groups / self.source.rows, 1e-7 if dear else 1e-5)
 
         def stand_in(anchors: Array) -> Task:
-            smooth, constraints = self.objective(anchors), self.constraints(anchors)
+            smooth, constraints = self.objective(anchors), self.constraints_rounded(anchors)
             return Task(
                 self.metered(smooth),
                 self.box,
@@ -190,7 +190,7 @@ class Fit(Compiled):
         return Task(
             self.metered(rows, self.is_whole and self.groups == 1),
             self.box,
-            self.constraints(),
+            self.constraints,
             corners,
             self.smoother(stand_in) if corners else None,
             is_fit=True,
@@ -229,7 +229,7 @@ class Fit(Compiled):
         """The fit with the corners of its loss rounded off over a width for each group."""
         loss = smoothed(self.loss, {SIGNAL}, lambda _: SCALE)
         rows = replace(self, scales=widths).rows(self.signal, loss, weight_of(loss, True))
-        return Task(self.metered(rows), self.box, self.constraints(), is_fit=True)
+        return Task(self.metered(rows), self.box, self.constraints, is_fit=True)
 
     def mean(self, expr: Expr, point: Array) -> float:
         """The mean of a row's expression over all rows."""

@@ -207,9 +207,8 @@ class _FitSearch:
         """Which points make over half a turn per row, in a part that was given no start."""
         started = {v for v, place in self.places.items() if not np.isnan(self.start[place])}
         blind = np.array([started.isdisjoint(leaves(a)) for a in self.scales.angles], bool)
-        return (self.scales.turns(points, groups)[:, blind] > self.sizes[groups, None] / 2).sum(
-            1
-        ) > 0
+        fastest = self.scales.turns(points, groups)[:, blind].max(axis=1, initial=0.0)
+        return fastest > self.sizes[groups] / 2
 
     def _oddness(self, points: Array) -> Array:
         """Near any given start first, then the lowest frequency, positive signs and mild sizes."""

@@ -15,11 +15,12 @@ from ..analysis.statistics import Statistics, statistics_of
 from ..analysis.uncertainty import Uncertainty
 from ..data import as_numbers
 from ..errors import InputError, did_you_mean
-from ..evaluate.blocks import Columns
+from ..evaluate.blocks import Columns, InMemory
 from ..evaluate.fit import Fit
 from ..solve.curvature import Factor
 from ..solve.finding import Verdict
 from ..solve.objective import Array, Order
+from ..solve.path import Path
 from ..symbolic.algebra import power
 from ..symbolic.printing import to_text
 from ..symbolic.reading import Formula
@@ -53,7 +54,7 @@ class FitResult(Result):
     @cached_property
     @quietly
     def uncertainty(self) -> Uncertainty:
-        fit, constraints = self.compiled, self.compiled.constraints()
+        fit, constraints = self.compiled, self.compiled.constraints
         normals = np.zeros((0, len(self.point)))
         if constraints is not None:
             normals = constraints.at(self.point[None], Order.GRADIENT).normals[0, self.active]
@@ -69,6 +70,15 @@ class FitResult(Result):
             normals,
             self._known_root(),
         )
+
+    def _path(self) -> Path:
+        """Early steps were valued on a sample, and stay so unless the rows are in memory."""
+        path, fit = super()._path(), self.compiled
+        at_hand = isinstance(fit.source, InMemory)
+        if at_hand and fit.sampled and self.plan.method is None and len(path.steps) > 1:
+            path = path.revalued(fit.task.objective)
+            path.costs[-1] = self.outcome.leg.cost
+        return path
 
     def _known_root(self) -> Array | None:
         curvature = self.outcome.leg.end.curvature

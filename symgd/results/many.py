@@ -219,7 +219,7 @@ class GroupFits(_Results[FitResult]):
 
 def _level(leg: Leg) -> Array:
     """Which variables have next to nothing left to gain."""
-    if leg.end.curvature is None:  # the run was interrupted
+    if leg.end.curvature is None:  # it ended on a corner
         return np.zeros(len(leg.point), bool)
     slopes = leg.judged.box.downhill(leg.end)[0]
     return slopes**2 <= 1e-10 * abs(leg.cost * leg.end.curvature.diagonal()[0])

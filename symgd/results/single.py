@@ -13,9 +13,7 @@ from sympy import Expr
 from ..analysis.advice import Advice, advise
 from ..analysis.history import History
 from ..analysis.messages import message
-from ..evaluate.blocks import InMemory
 from ..evaluate.compiled import Compiled
-from ..evaluate.fit import Fit
 from ..report.reportable import Reportable
 from ..run.options import Options
 from ..run.plans import Plan
@@ -23,6 +21,7 @@ from ..solve.auto import Outcome
 from ..solve.finding import Finding, Verdict
 from ..solve.fixed_rate import FixedRate
 from ..solve.objective import Array, Order
+from ..solve.path import Path
 from ..symbolic.convert import to_sympy
 from ..symbolic.printing import to_text
 from ..symbolic.problem import Problem
@@ -128,13 +127,10 @@ class Result(Formulas, Reportable):
     @cached_property
     @quietly
     def history(self) -> History:
-        path, task = self.outcome.leg.path, self.compiled.task
-        at_hand = isinstance(self.compiled, Fit) and isinstance(self.compiled.source, InMemory)
-        if at_hand and task.sample and self.plan.method is None and len(path.steps) > 1:
-            # The early steps were valued on a sample, and stay so where passes are dear.
-            path = path.revalued(task.objective)
-            path.costs[-1] = self.outcome.leg.cost
-        return History.of(path, self.compiled.layout, self.compiled.sign)
+        return History.of(self._path(), self.compiled.layout, self.compiled.sign)
+
+    def _path(self) -> Path:
+        return self.outcome.leg.path
 
     @property
     def undetermined(self) -> list[str]:
@@ -156,7 +152,7 @@ class Result(Formulas, Reportable):
     @quietly
     def active(self) -> list[bool]:
         """For each constraint, whether the point lies on it."""
-        if (constraints := self.compiled.constraints()) is None:
+        if (constraints := self.compiled.constraints) is None:
             return []
         excess, scale = constraints.measure(self.point[None], self.outcome.leg.reach[None])
         return (abs(excess[0]) <= 1e-9 * scale[0]).tolist()

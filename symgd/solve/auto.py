@@ -65,10 +65,8 @@ def _best_of(task: Task, pool: Pool, limits: Limits) -> Leg:
     count = max(1, int(np.isfinite(pool.costs[0]).sum()))
     points, starts, costs = pool.points[0, :count], pool.starts[0, :count], pool.costs[0, :count]
     if task.sample is not None:  # the finalists are judged on the sample, and one on all rows
-        ranked, quiet = (
-            Pool(points[None], points[None], costs[None]),
-            replace(limits, callback=None),
-        )
+        ranked = Pool(points[None], points[None], costs[None])
+        quiet = replace(limits, callback=None)
         winner = points[0] if task.convex else _best_of(task.sample, ranked, quiet).point
         return settle(task, without_dust(task.sample, winner[None])[0], limits)
     if task.is_fit and count > 1:  # the search saw few rows, and cut slow descents short
@@ -79,6 +77,7 @@ def _best_of(task: Task, pool: Pool, limits: Limits) -> Leg:
     finalists = list(zip(points[:_FINALISTS], costs, strict=False))
     if task.constraints:
         points, starts = without_dust(task, points[:2]), without_dust(task, starts[:1])
+        # The best also runs as it was found, in case a value that mattered was swept away.
         finalists = [*zip(points, costs, strict=False), *finalists[:1]]
     # From where the search began, so that the history shows the whole way down.
     # A wild start, though, would give the constraints a false scale.

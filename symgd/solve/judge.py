@@ -152,9 +152,9 @@ def judge_at_tolerance(task: Task, point: Array, reach: Array) -> Finding:
     # Just off a curved valley the curvature is slightly negative, and beside an inflection it is
     # slightly positive, so see where the slope leads.
     leg = run_leg(task, point, replace(task.method, bold=False), Limits(200))
-    finding = judge(task, leg.point, reach)
+    on_a_tail = values[0] > 0 and leg.stop is Stop.STEP_LIMIT
+    finding = look_ahead(task, leg.path) if on_a_tail else judge(task, leg.point, reach)
     if values[0] > 0:
-        finding = look_ahead(task, leg.path) if leg.stop is Stop.STEP_LIMIT else finding
         return finding if finding.verdict in (Verdict.SADDLE, Verdict.UNBOUNDED) else met
     if finding.verdict is Verdict.NOT_UNIQUE and values[0] > -0.1:
         return finding

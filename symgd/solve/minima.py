@@ -6,7 +6,7 @@ from .constraints import FEASIBLE, descend_within
 from .leg import Leg
 from .loop import Limits, descend
 from .objective import Array, Box, Local, Order
-from .search import Pool
+from .search import DEAREST_FEASIBLE, Pool
 from .task import Task
 
 _MOST = 50
@@ -18,7 +18,7 @@ def minima_of(task: Task, pool: Pool, best: Leg) -> list[tuple[Array, float]]:
     if pool.met and not task.dear and len(best.point) <= 100:
         met = [(pool.points[0], pool.costs[0])] if task.is_fit else pool.met
         ends, costs = map(np.concatenate, zip(*met, strict=True))
-        ends = ends[np.argsort(costs)][: (costs < 1e200).sum()]
+        ends = ends[np.argsort(costs)][: (costs < DEAREST_FEASIBLE).sum()]
         others = _confirmed(task, _distinct(ends, 1e-3, 2 * _MOST)) if len(ends) else ends
         found = _distinct(np.concatenate([found, others]), 1e-4, _MOST)
     if len(found) == best.finding.verdict.success:

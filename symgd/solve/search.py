@@ -13,6 +13,7 @@ import numpy as np
 from .objective import Array, Box
 
 INFEASIBLE = 1e250  # times its miss, the cost of a point that breaks a constraint
+DEAREST_FEASIBLE = 1e200  # a cost above this stands for such a miss
 _POOL = 8  # the best distinct points kept of each data set
 _FULL_GROUPS = 8  # with more data sets than this, they share one round's work
 # The rounds without gain that end the search, by the share of fresh descents that found the best.
@@ -71,7 +72,7 @@ def search(
         best = np.minimum(before, costs.min(axis=1))
         if not round_:
             drop = screened.min(axis=1) - best
-            drop = np.where(drop < INFEASIBLE * 1e-50, drop, 0.0)  # a miss says nothing of scale
+            drop = np.where(drop < DEAREST_FEASIBLE, drop, 0.0)  # a miss says nothing of scale
         margin = np.nan_to_num(1e-8 * abs(best) + 1e-12 * abs(drop[active]), posinf=0.0)
         _merge(land, pool, active, (ends, starts, costs), margin)
         gained = best < before - margin

@@ -141,7 +141,7 @@ def _slopes(run: Run) -> Array:
     path, compiled = run.path, run.result.compiled
     gradients = compiled.sign * path.gradients
     if found := run.result.outcome.leg.constrained:
-        normals = compiled.constraints().at(path.points, Order.GRADIENT).normals
+        normals = compiled.constraints.at(path.points, Order.GRADIENT).normals
         gradients = gradients + found.multipliers[0] @ normals
     return abs(compiled.box.downhill(Local(path.points, path.costs, gradients))).max(axis=1)
 
