@@ -1,9 +1,9 @@
 """symgd: an optimiser that shows its work."""
 
 from .api import derive, fit, maximize, minimize
+from .diagnose.verdict import Verdict
 from .errors import InputError
 from .results import Comparison, Derivation, FitResult, GroupFits, Result
-from .solve.finding import Verdict
 
 __version__ = "0.1.0"
 __all__ = [

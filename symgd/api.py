@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Unpack, overload
 
 from .analysis.propagation import read_quantities
+from .arrays import Floats
+from .compile.compiled import Compiled
+from .compile.domain import refuse_undefined_constants
+from .compile.fit import Fit
 from .errors import InputError
-from .evaluate.compiled import Compiled
-from .evaluate.domain import refuse_undefined_constants
-from .evaluate.fit import Fit
-from .report.progress import progress_bar
 from .results import Comparison, Derivation, FitResult, GroupFits, Result
 from .results.single import quietly
 from .run.grouped import run_groups, run_shared
-from .run.options import DeriveKeywords, FitKeywords, Keywords, Options, Values, read_options
+from .run.options import (
+    DeriveKeywords,
+    FitKeywords,
+    FitRunKeywords,
+    Keywords,
+    Options,
+    RunKeywords,
+    Values,
+    read_options,
+)
 from .run.plans import Plan, plan_for
 from .run.preparing import prepare_fit, prepare_function, read_problem, recompiled, with_data
+from .run.progress import progress_bar
 from .run.robust import with_loss_scale
 from .run.running import interrupted, refuse_undefined, run
-from .solve.objective import Array
 from .symbolic.reading import (
     Formula,
     columns_by_custom,
@@ -32,8 +41,26 @@ from .symbolic.reading import (
 )
 
 
+@overload
+def minimize(
+    formula: Formula,
+    start: Values | None = None,
+    *,
+    method: str | None = None,
+    rate: float | None = None,
+    **options: Unpack[RunKeywords],
+) -> Result: ...
+@overload
+def minimize(
+    formula: Formula,
+    start: Values | None = None,
+    *,
+    method: str | Sequence[str] | None = None,
+    rate: float | Sequence[float] | None = None,
+    **options: Unpack[RunKeywords],
+) -> Comparison: ...
 @quietly
-def minimize(formula: Formula, start: Values | None = None, **options: Unpack[Keywords]) -> Any:
+def minimize(formula: Formula, start: Values | None = None, **options: Any) -> Result | Comparison:
     """Find the lowest value of a formula.
 
     >>> minimize("x^2 + sin(x)", start={"x": 5}).params
@@ -45,17 +72,66 @@ def minimize(formula: Formula, start: Values | None = None, **options: Unpack[Ke
     return _solved(prepare_function("minimize", formula, checked), checked)
 
 
+@overload
+def maximize(
+    formula: Formula,
+    start: Values | None = None,
+    *,
+    method: str | None = None,
+    rate: float | None = None,
+    **options: Unpack[RunKeywords],
+) -> Result: ...
+@overload
+def maximize(
+    formula: Formula,
+    start: Values | None = None,
+    *,
+    method: str | Sequence[str] | None = None,
+    rate: float | Sequence[float] | None = None,
+    **options: Unpack[RunKeywords],
+) -> Comparison: ...
 @quietly
-def maximize(formula: Formula, start: Values | None = None, **options: Unpack[Keywords]) -> Any:
+def maximize(formula: Formula, start: Values | None = None, **options: Any) -> Result | Comparison:
     """Find the highest value of a formula. The options are those of `minimize`."""
     checked = read_options("maximize", Keywords.__annotations__, {"start": start, **options})
     return _solved(prepare_function("maximize", formula, checked), checked)
 
 
+@overload
+def fit(
+    formula: Formula,
+    data: Any,
+    start: Values | None = None,
+    *,
+    method: str | None = None,
+    rate: float | None = None,
+    **options: Unpack[FitRunKeywords],
+) -> FitResult: ...
+@overload
+def fit(
+    formula: Formula,
+    data: Any,
+    start: Values | None = None,
+    *,
+    by: str,
+    method: str | None = None,
+    rate: float | None = None,
+    **options: Unpack[FitRunKeywords],
+) -> GroupFits: ...
+@overload
+def fit(
+    formula: Formula,
+    data: Any,
+    start: Values | None = None,
+    *,
+    method: str | Sequence[str] | None = None,
+    rate: float | Sequence[float] | None = None,
+    **options: Unpack[FitRunKeywords],
+) -> Comparison: ...
 @quietly
 def fit(
-    formula: Formula, data: Any, start: Values | None = None, **options: Unpack[FitKeywords]
-) -> Any:
+    formula: Formula, data: Any, start: Values | None = None, **options: Any
+) -> Result | GroupFits | Comparison:
     """Fit a model to a file, a dict of columns or a data frame.
 
     >>> fit("y = m*x + c", {"x": [10, 20], "y": [6, 11]}).params
@@ -73,7 +149,7 @@ def fit(
     if (
         isinstance(result, FitResult)
         and compiled.dataset.is_remote
-        and result.finding.detail != "asked"
+        and result.diagnosis.detail != "asked"
     ):
         result.complete()  # the cluster may be gone by the time the report is printed
     return result
@@ -93,10 +169,8 @@ def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]
         compiled = with_loss_scale(prepare_fit("derive", formula, data, checked), checked)[0]
         problem = compiled.problem
     elif is_model(formula):
-        sigmas = [
-            *[checked.sigma] * bool(checked.sigma),
-            *(errors for _, errors in checked.x_sigma),
-        ]
+        sigmas = [checked.sigma] if checked.sigma else []
+        sigmas += [errors for _, errors in checked.x_sigma]
         columns = columns_by_custom(formula, checked.wrt, checked.declared)
         problem = read_problem("derive", formula, (*columns, *sigmas), None, checked)
     else:
@@ -153,13 +227,13 @@ def _solved(compiled: Compiled, options: Options) -> Any:
 
 
 def _results(
-    compiled: Compiled, plan: Plan, options: Options, known: Array | None
+    compiled: Compiled, plan: Plan, options: Options, known: Floats | None
 ) -> Iterator[Result]:
     """A result for each rate. They ran as one batch, and share its evaluations."""
     before = compiled.meter.evaluations
     outcomes = run(compiled, plan, options, None if plan.method or known is None else known[0])
     refuse_undefined(compiled, outcomes[0])
-    turns = [outcome.leg.steps + 1 for outcome in outcomes]
+    turns = [outcome.local.steps + 1 for outcome in outcomes]
     each = (compiled.meter.evaluations - before) / sum(turns)
     for single, outcome, count in zip(plan.singly(), outcomes, turns, strict=True):
         yield _kind(compiled)(compiled, options, single, outcome, round(each * count))
@@ -169,7 +243,7 @@ def _kind(compiled: Compiled) -> type[Result]:
     return FitResult if isinstance(compiled, Fit) else Result
 
 
-def _grouped(fit: Fit, plan: Plan, options: Options, known: Array | None) -> GroupFits:
+def _grouped(fit: Fit, plan: Plan, options: Options, known: Floats | None) -> GroupFits:
     if options.shared:
         return GroupFits.tied(fit, options, plan, *run_shared(fit, plan, options, known))
     return GroupFits.of(fit, options, plan, run_groups(fit, plan, options, known))

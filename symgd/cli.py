@@ -9,11 +9,11 @@ from typing import Any
 import click
 
 from . import __version__, api, flags
+from .diagnose.verdict import Verdict
 from .errors import InputError
 from .report.output import check_output
 from .report.plots import KINDS
 from .run.options import DeriveKeywords, FitKeywords, Keywords
-from .solve.finding import Verdict
 
 _SHOWING = {"output", "ascii"}
 _RUNNING = {"start", "trace", "explain", "plot", "plot_kind", "range", *_SHOWING}
@@ -87,7 +87,7 @@ def _unpadded(paths: Sequence[str]) -> tuple[str, ...]:
 
 
 def _ended_well(result: Any) -> bool:
-    ran_out = result.verdict is Verdict.STEP_LIMIT and result.finding.detail != "asked"
+    ran_out = result.verdict is Verdict.STEP_LIMIT and result.diagnosis.detail != "asked"
     return result.success or (ran_out and result.options.max_steps is not None)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+from .compile.kernel import constants
 from .errors import InputError
-from .evaluate.kernel import constants
 from .solve.methods import METHODS
 from .symbolic.grammar import is_comparison, parse
 from .symbolic.losses import LOSSES

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..evaluate.compiled import Compiled
-from ..solve.finding import Verdict
-from ..solve.fixed_rate import FixedRate, Rule
-from ..solve.leg import Leg
+from ..arrays import Floats
+from ..compile.compiled import Compiled
+from ..diagnose.verdict import Verdict
+from ..driver.driver import settle
+from ..solve.local import LocalRun
 from ..solve.loop import Limits
-from ..solve.objective import Array, Order
-from ..solve.settle import settle
+from ..solve.methods.fixed_rate import FixedRate, Rule
+from ..solve.objective import Order
 
 _MOST_VARIABLES = 1200
 _DIGITS = 6  # the goal of the step count, unless the user set a tolerance
@@ -29,24 +30,24 @@ class Advice:
 
 
 def advise(
-    compiled: Compiled, leg: Leg, method: FixedRate | None, tol: float | None
+    compiled: Compiled, local: LocalRun, method: FixedRate | None, tol: float | None
 ) -> Advice | None:
     """None where there is no smooth minimum to take the curvature from."""
-    task, start = compiled.task, leg.path.points[0]
+    nlp, start = compiled.nlp, local.path.points[0]
     rule = Rule() if method is None else method.rule
-    if len(start) > _MOST_VARIABLES or task.constraints or rule.adaptive:
+    if len(start) > _MOST_VARIABLES or nlp.constraints or rule.adaptive:
         return None
-    task = task.sample or task
-    nearest = leg.path.points[np.nanargmin(leg.path.costs)]
-    minimum = settle(task, nearest, Limits(1000))
-    if not minimum.finding.verdict.success or minimum.finding.detail == "corner":
+    nlp = nlp.sample or nlp
+    nearest = local.path.points[np.nanargmin(local.path.costs)]
+    minimum = settle(nlp, nearest, Limits(1000))
+    if not minimum.diagnosis.verdict.success or minimum.diagnosis.detail == "corner":
         return None
-    here = task.objective(minimum.point[None], Order.HESSIAN)
-    free = np.flatnonzero(~task.box.blocks(minimum.point, -here.gradient[0]))
+    here = nlp.objective(minimum.point[None], Order.HESSIAN)
+    free = np.flatnonzero(~nlp.box.blocks(minimum.point, -here.gradient[0]))
     hessian = here.curvature.dense()[0][np.ix_(free, free)]
     values, vectors = np.linalg.eigh(hessian)
     curved = values > 1e-15 * values.max(initial=0.0)
-    if not curved.any() or minimum.finding.detail == "degenerate":
+    if not curved.any() or minimum.diagnosis.detail == "degenerate":
         return None
     values, vectors = values[curved], vectors[:, curved]
     distances = abs((start - minimum.point)[free] @ vectors)
@@ -78,9 +79,9 @@ def advise(
     )
     if method and method.turns[1:] and not rule.memory:
         text += f" (Sequential updates are stable up to {2 / hessian.diagonal().max():.3g}.)"
-    astray = leg.finding.verdict in (Verdict.DIVERGED, Verdict.SADDLE, Verdict.UNBOUNDED)
+    astray = local.diagnosis.verdict in (Verdict.DIVERGED, Verdict.SADDLE, Verdict.UNBOUNDED)
     needed = np.inf if astray else steps(rate)
-    if leg.finding.verdict is Verdict.DIVERGED and np.isfinite(steps(rate)):
+    if local.diagnosis.verdict is Verdict.DIVERGED and np.isfinite(steps(rate)):
         text += " Away from it the curvature is stronger, so this start needs a smaller rate."
     if method and np.isfinite(needed):
         count = f"{_rough(needed)} steps" if needed > 1 else "1 step"
@@ -92,7 +93,7 @@ def advise(
             f"than in another (mostly {steepest}). "
             "The steep one limits the rate and the flat one sets the "
             f"pace, so even the best rate needs about {_rough(steps(best))} steps. "
-            f"{'Centre and scale the columns' if task.is_fit else 'Rescale the variables'}, "
+            f"{'Centre and scale the columns' if nlp.is_fit else 'Rescale the variables'}, "
             f"or use {'' if rule.memory else 'momentum or '}the default method."
         )
     return Advice(
@@ -107,7 +108,7 @@ def advise(
     )
 
 
-def _contraction(rule: Rule, rate: float, curvatures: Array) -> Array:
+def _contraction(rule: Rule, rate: float, curvatures: Floats) -> Floats:
     """By how much a step shrinks the error along each direction: the rule run on a parabola."""
     rule, size = type(rule)(**{**vars(rule), "rate": rate}), 1 + len(rule.memory)
     error, *memory = np.eye(size)[:, None, :] + np.zeros((len(curvatures), 1))

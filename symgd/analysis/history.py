@@ -6,7 +6,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from ..evaluate.layout import Layout
+from ..compile.layout import Layout
 from ..solve.path import Path
 
 

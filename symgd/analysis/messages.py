@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..evaluate.compiled import Compiled
-from ..solve.auto import Outcome
-from ..solve.finding import Verdict
-from ..solve.leg import Leg
+from ..compile.compiled import Compiled
+from ..diagnose.verdict import Verdict
+from ..search.best import Outcome
+from ..solve.local import LocalRun
 from .advice import Advice
 
 # By verdict and detail. The words in braces are those of `_words`.
@@ -77,13 +77,13 @@ _MESSAGES = {
 
 
 def message(compiled: Compiled, outcome: Outcome, rate: float | None, advice: Advice | None) -> str:
-    leg, before = outcome.leg, outcome.abandoned
-    verdict, words = leg.finding.verdict, _Lazy(_words(compiled, leg, rate, advice))
-    template = _MESSAGES.get((verdict, leg.finding.detail), _MESSAGES[verdict, ""])
+    local, before = outcome.local, outcome.abandoned
+    verdict, words = local.diagnosis.verdict, _Lazy(_words(compiled, local, rate, advice))
+    template = _MESSAGES.get((verdict, local.diagnosis.detail), _MESSAGES[verdict, ""])
     sentences = [template.format_map(words)]
     if before is not None:
-        reason = f"ended {before.finding.verdict}"
-        if before.finding.detail == "undefined":
+        reason = f"ended {before.diagnosis.verdict}"
+        if before.diagnosis.detail == "undefined":
             reason = f"could not begin, since {compiled.undefined_at(before.point)} there"
         sentences.append(f"The run from the given start {reason}, so other starts were searched.")
     if outcome.descents and verdict.success:
@@ -97,7 +97,7 @@ def message(compiled: Compiled, outcome: Outcome, rate: float | None, advice: Ad
 
 
 class _Lazy(dict[str, object]):
-    """Words that are dear, or that exist for only one verdict, are given as functions."""
+    """Words that are expensive, or that exist for only one verdict, are given as functions."""
 
     def __getitem__(self, key: str) -> object:
         word = super().__getitem__(key)
@@ -105,11 +105,15 @@ class _Lazy(dict[str, object]):
 
 
 def _words(
-    compiled: Compiled, leg: Leg, rate: float | None, advice: Advice | None
+    compiled: Compiled, local: LocalRun, rate: float | None, advice: Advice | None
 ) -> dict[str, object | Callable[[], str]]:
-    labels, model, concerned = compiled.layout.labels, compiled.problem.model, leg.finding.concerned
-    names = _listed([labels[k] for k in concerned])
-    edge = [labels[k] for k in np.flatnonzero(compiled.box.touches(leg.point))]
+    labels, model, affected = (
+        compiled.layout.labels,
+        compiled.problem.model,
+        local.diagnosis.affected,
+    )
+    names = _listed([labels[k] for k in affected])
+    edge = [labels[k] for k in np.flatnonzero(compiled.box.touches(local.point))]
     why = " The data favour a limiting form of the model." if model else ""
     limit = advice.largest_rate if advice else np.inf
     return {
@@ -117,23 +121,23 @@ def _words(
         "improves": "falls" if compiled.sign > 0 else "rises",
         "cost": "cost" if model else "value",
         "names": names,
-        "one": "one of them" if concerned[1:] else "it",
-        "run": "run" if concerned[1:] else "runs",
-        "place": _listed([f"{labels[k]} = {leg.point[k]:.4g}" for k in concerned]),
-        "still": f", with {names} not yet settled" if concerned else "",
+        "one": "one of them" if affected[1:] else "it",
+        "run": "run" if affected[1:] else "runs",
+        "place": _listed([f"{labels[k]} = {local.point[k]:.4g}" for k in affected]),
+        "still": f", with {names} not yet settled" if affected else "",
         "within": " within the constraints" if compiled.problem.constraints else "",
         "held": f", with {_listed(edge)} on a bound" if edge else "",
         "why": " The 0s and 1s can be separated."
         if model and model.loss.name == "logistic"
         else why,
-        "steps": leg.steps,
+        "steps": local.steps,
         "rate": rate,
         "safer_rate": f"a rate below {limit:.3g}"
         if (rate or 0) >= 0.999 * limit
         else "a smaller rate or a nearer start",
         "or_no_rate": ", or give no rate" if rate else "",
-        "missed": lambda: _missed(compiled, leg),
-        "fault": lambda: compiled.undefined_at(leg.point),
+        "missed": lambda: _missed(compiled, local),
+        "fault": lambda: compiled.undefined_at(local.point),
     }
 
 
@@ -143,8 +147,8 @@ def _listed(names: Sequence[str], most: int = 6) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else "".join(names)
 
 
-def _missed(compiled: Compiled, leg: Leg) -> str:
-    constraints = compiled.task.constraints
+def _missed(compiled: Compiled, local: LocalRun) -> str:
+    constraints = compiled.nlp.constraints
     assert constraints is not None
-    missed = constraints.misses(constraints.values(leg.point[None]))[0]
+    missed = constraints.misses(constraints.values(local.point[None]))[0]
     return f"{compiled.problem.constraints[missed.argmax()]} by {missed.max():.3g}"

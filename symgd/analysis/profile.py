@@ -4,16 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import InputError
-from ..solve.landscapes import descend_batch
-from ..solve.objective import Array, Box, Order
+from ..search.functions import descend_batch
+from ..solve.objective import Box, Order
 from .uncertainty import Uncertainty
 
 _ROUNDS = 60
 _ENDLESS = 1e8  # standard errors, beyond which an interval counts as open
 
 
-def profile_intervals(uncertainty: Uncertainty, level: float) -> Array:
+def profile_intervals(uncertainty: Uncertainty, level: float) -> Floats:
     """The (low, high) of each parameter. Both ends of all of them are sought as one batch."""
     fit, centre = uncertainty.fit, uncertainty.point
     kind, size = fit.model.loss.kind, len(centre)
@@ -22,8 +23,8 @@ def profile_intervals(uncertainty: Uncertainty, level: float) -> Array:
             "Profile intervals need the squares, poisson or logistic loss, and no shared "
             "parameters. Use the intervals from the standard errors."
         )
-    goal, task = uncertainty.quantile(level), fit.task
-    lowest = task.objective(centre[None], Order.COST).cost[0]
+    goal, nlp = uncertainty.quantile(level), fit.nlp
+    lowest = nlp.objective(centre[None], Order.COST).cost[0]
     per_cost = fit.source.rows * (1 if kind == "squares" else 2) / uncertainty.variance
 
     place, side = np.repeat(np.arange(size), 2), np.tile([-1.0, 1.0], size)
@@ -45,7 +46,7 @@ def profile_intervals(uncertainty: Uncertainty, level: float) -> Array:
         low, high = (np.tile(end, (len(going), 1)) for end in (fit.box.low, fit.box.high))
         pinned = np.arange(len(going)), place[going]
         low[pinned] = high[pinned] = (centre[place] + side * distance)[going]
-        ends, costs = descend_batch(replace(task, box=Box(low, high)), points[going], None, 200)
+        ends, costs = descend_batch(replace(nlp, box=Box(low, high)), points[going], None, 200)
         score = np.nan_to_num(np.sqrt(np.maximum(costs - lowest, 0.0) * per_cost), nan=np.inf)
         within, beyond = going[score < goal], going[score >= goal]
         inside[within], inner[within], points[within] = (

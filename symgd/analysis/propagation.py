@@ -9,11 +9,12 @@ import numpy as np
 import sympy as sp
 from sympy import Expr
 
+from ..arrays import Floats
+from ..compile.blocks import Columns
+from ..compile.compiled import name_of
+from ..compile.kernel import constants
 from ..errors import InputError
-from ..evaluate.blocks import Columns
-from ..evaluate.compiled import name_of
-from ..evaluate.kernel import constants
-from ..solve.objective import Array, Order
+from ..solve.objective import Order
 from ..symbolic.algebra import add, multiply, negative
 from ..symbolic.calculus import differentiate
 from ..symbolic.convert import to_sympy
@@ -36,7 +37,7 @@ class Prediction:
     prediction: tuple[Any, Any]  # the band that holds a new measurement
     level: float
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
         return np.asarray(self.value, dtype)
 
     def __float__(self) -> float:

@@ -9,12 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from sympy import Expr
 
-from ..evaluate.blocks import Grouped
-from ..evaluate.fit import Fit
-from ..evaluate.kernel import value_of
-from ..evaluate.tied import Ties
-from ..solve.curvature import Factor, norm, triangle
-from ..solve.objective import Array, Order
+from ..arrays import Floats, Indices
+from ..compile.blocks import Grouped
+from ..compile.fit import Fit
+from ..compile.kernel import value_of
+from ..fitting.shared import Ties
+from ..solve.curvature import Factor
+from ..solve.linalg import norm, triangle
+from ..solve.objective import Order
 from ..symbolic.algebra import power
 from ..symbolic.calculus import differentiate
 from ..symbolic.losses import OBSERVED, SCALE, SIGNAL
@@ -24,8 +26,8 @@ _RESIDUALS = 200_000  # rows whose residuals set the variance of a robust fit
 
 
 def information(
-    fit: Fit, points: Array, groups: Array | None = None, weight: Expr | None = None
-) -> Array:
+    fit: Fit, points: Floats, groups: Indices | None = None, weight: Expr | None = None
+) -> Floats:
     """For each point, the triangular root of JᵀWJ, summed over the rows."""
     loss = fit.model.loss
     if weight is None and loss.of_residual:
@@ -43,7 +45,7 @@ def information(
     return (rows(points, Order.GAUSS_NEWTON, groups).curvature.data.T * np.sqrt(sizes / halves)).T
 
 
-def shared_information(fit: Fit, ties: Ties, points: Array) -> Array:
+def shared_information(fit: Fit, ties: Ties, points: Floats) -> Floats:
     """Each group's root, with what all the other groups say about the shared parameters."""
     order, own = np.argsort(ties.shared, kind="stable"), int((~ties.shared).sum())
     roots = triangle(information(fit, points, np.arange(len(points)))[:, :, order])
@@ -61,20 +63,20 @@ class Pooled(NamedTuple):
 @dataclass(frozen=True)
 class Uncertainty:
     fit: Fit
-    point: Array
+    point: Floats
     rss: float
     undetermined: tuple[int, ...]
     scaled: bool  # whether the residuals set the size of the errors
-    normals: Array  # the gradient of each active constraint, as rows
-    known_root: Array | None = None  # `information`, if the run already had it
+    normals: Floats  # the gradient of each active constraint, as rows
+    known_root: Floats | None = None  # `information`, if the run already had it
     pooled: Pooled | None = None
 
     @cached_property
-    def on_bound(self) -> Array:
+    def on_bound(self) -> Floats:
         return self.fit.box.touches(self.point)
 
     @cached_property
-    def _directions(self) -> tuple[Array, Array, Array]:
+    def _directions(self) -> tuple[Floats, Floats, Floats]:
         """Columns whose products give the unscaled covariance, the flat directions, and units."""
         root = (
             information(self.fit, self.point[None])[0]
@@ -150,7 +152,7 @@ class Uncertainty:
         return float(correction**2 * spread / bends.mean() ** 2)
 
     @cached_property
-    def root(self) -> Array:
+    def root(self) -> Floats:
         """The covariance is this times its transpose."""
         columns = self._directions[0]
         if self.fit.model.loss.kind != "general":
@@ -160,7 +162,7 @@ class Uncertainty:
         )
         return columns @ (scores[0] @ columns).T  # the sandwich
 
-    def spread(self, gradients: Array) -> Array:
+    def spread(self, gradients: Floats) -> Floats:
         """The standard error of each quantity with these gradients; NaN if it is undetermined."""
         _, flat, scale = self._directions
         errors = norm(gradients @ self.root)
@@ -171,7 +173,7 @@ class Uncertainty:
         )
 
     @cached_property
-    def errors(self) -> Array:
+    def errors(self) -> Floats:
         errors = self.spread(np.eye(len(self.point)))
         errors[[*self.undetermined]] = np.nan
         # A constraint may hold a parameter as a bound does.
@@ -179,7 +181,7 @@ class Uncertainty:
         return np.where(self.on_bound | held, np.nan, errors)
 
     @cached_property
-    def covariance(self) -> Array:
+    def covariance(self) -> Floats:
         return self.root @ self.root.T + 0 * np.outer(self.errors, self.errors)
 
     def quantile(self, level: float) -> float:

@@ -31,7 +31,7 @@ CONNECT_SECONDS = 10
 FAN_IN = 8  # results merged by one task
 
 Cleaned = tuple[Part, Tally]
-Plan = tuple[Table, Selection, list[Any]]  # the last are delayed, and each gives a Cleaned
+Parts = tuple[Table, Selection, list[Any]]  # the last are delayed, and each gives a Cleaned
 
 
 @dataclass
@@ -115,7 +115,7 @@ def _clean(cleaner: Cleaner, blocks: Iterable[Block]) -> Cleaned:
     return rows, cleaner.tally
 
 
-def _files(patterns: list[str], wanted: Wanted, reading: Reading) -> Plan:
+def _files(patterns: list[str], wanted: Wanted, reading: Reading) -> Parts:
     if "-" in patterns:
         reading.refuse("standard input", "scheduler")
     paths = [
@@ -148,7 +148,7 @@ def _read_file(path: str, piece: int, wanted: Wanted, reading: Reading) -> Clean
     return part, tally
 
 
-def _frame(frame: Any, wanted: Wanted, reading: Reading) -> Plan:
+def _frame(frame: Any, wanted: Wanted, reading: Reading) -> Parts:
     if frame.index.name and frame.index.name not in frame.columns:
         frame = frame.reset_index()
     table = Table("the Dask frame", tuple(map(str, frame.columns)), _no_blocks)
@@ -169,7 +169,7 @@ def _read_partition(
     return _clean(Cleaner(table, selection, wanted, reading), [block])
 
 
-def _arrays(source: Any, wanted: Wanted, reading: Reading) -> Plan:
+def _arrays(source: Any, wanted: Wanted, reading: Reading) -> Parts:
     headers, column = columns_of(source, "the Dask arrays", wanted, reading)
     table = Table("the Dask arrays", headers, _no_blocks)
     selection = select(table.origin, headers, wanted)

@@ -1,13 +1,13 @@
 """Nodes that stand only in printed formulas, and are never evaluated."""
 
-from ..symbolic.tree import Named, Total
+from ..symbolic.tree import Named, Sum
 
 
 class Slope(Named):
     """A derivative not yet taken: of the first argument, by the others. Its name is d or ∂."""
 
 
-class RowSum(Total):
+class RowSum(Sum):
     """A sum over the rows of the data, whose limits plain text can leave unsaid."""
 
 

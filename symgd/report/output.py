@@ -4,13 +4,35 @@ import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from ..errors import InputError
-from .formats import FORMATS
+from ..results.reportable import Reportable
+from .formats import FORMATS, Style, render
+from .plots import picture_bytes
 
 PICTURES = (".png", ".svg", ".pdf", ".gif")
 PathLike = str | os.PathLike[str]
+
+
+def save(
+    result: Reportable,
+    path: PathLike,
+    trace: bool,
+    explain: bool,
+    ascii: bool,
+    view: dict[str, Any],
+) -> None:
+    check_output(path, result.kind, result.options.inputs)
+    if (format := format_of(path)) is None:
+        content = picture_bytes(result, Path(path).suffix.lower(), **view)
+    elif view:
+        raise InputError(f"{', '.join(view)} does not apply to the format {format}. Drop it.")
+    else:
+        text = render(result, format, Style(trace, explain, ascii, standalone=True))
+        content = f"{text}\n".encode(errors="backslashreplace")
+    write_whole(path, content)
 
 
 def format_of(path: PathLike) -> str | None:

@@ -13,7 +13,7 @@ from ..symbolic.calculus import Derivatives, rule
 from ..symbolic.printing import as_divisor
 from ..symbolic.rewrites import exponent_of
 from ..symbolic.structure import has_sum, is_linear
-from ..symbolic.tree import ONE, ZERO, Call, Plus, Power, Times, Total, is_call, leaves, size
+from ..symbolic.tree import ONE, ZERO, Call, Plus, Power, Sum, Times, is_call, leaves, size
 from .document import Inline, Text, joined
 from .marks import Slope
 
@@ -22,26 +22,26 @@ _LONGEST = 300  # nodes on a line, beyond which the steps are no help
 _CHAIN = "chain rule"
 
 
-class Step(NamedTuple):
+class Rewriting(NamedTuple):
     expr: Expr
     reason: Text
 
 
-def steps(expr: Expr, variable: Expr, sign: str = "∂") -> Iterator[Step]:
+def steps(expr: Expr, variable: Expr, sign: str = "∂") -> Iterator[Rewriting]:
     """The derivative as it is posed, then each line after it with the rules that led there."""
     derivatives = Derivatives()
     last, line = derivatives(expr, variable), Slope(sign, expr, variable)
-    yield Step(line, ())
+    yield Rewriting(line, ())
     for depth in range(1, _MOST_LINES + 1):
         expansion = _Expansion(variable, sign, derivatives)
         before, line = line, expansion(expr, depth)
         if size(line) > _LONGEST and line is not last:
             break
         if line is not before:
-            yield Step(line, expansion.reason())
+            yield Rewriting(line, expansion.reason())
         if line is last:
             return
-    yield Step(last, ["and so on, by the same rules"])
+    yield Rewriting(last, ["and so on, by the same rules"])
 
 
 class _Expansion:
@@ -86,7 +86,7 @@ class _Expansion:
         return rule(expr, lambda arg: self(arg, depth - 1))
 
     def _name_rule(self, expr: Expr, varying: list[Expr], depth: int) -> None:
-        if isinstance(expr, Plus | Total):
+        if isinstance(expr, Plus | Sum):
             return self._note(depth, "sum rule")
         if isinstance(expr, Times):
             return self._note(depth, "product rule")

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from sympy import Expr
 
+from ..arrays import Floats
+from ..compile.compiled import Compiled
 from ..errors import InputError
-from ..evaluate.compiled import Compiled
-from ..report.reportable import Reportable
 from ..run.options import Options
-from ..solve.objective import Array, Local, Order
+from ..solve.objective import Evaluation, Order
 from ..symbolic.convert import to_sympy
 from ..symbolic.printing import to_text
 from ..symbolic.problem import Problem
+from .reportable import Reportable
 from .single import Formulas, plain, quietly
 
 
@@ -46,14 +47,14 @@ class Derivation(Formulas, Reportable):
     def fun(self, point: Any) -> float:
         return float(self._at(point, Order.COST).cost[0])
 
-    def jac(self, point: Any) -> Array:
+    def jac(self, point: Any) -> Floats:
         return self._at(point, Order.GRADIENT).gradient[0]
 
-    def hess(self, point: Any) -> Array:
+    def hess(self, point: Any) -> Floats:
         return self._at(point, Order.HESSIAN).curvature.dense()[0]
 
     @quietly
-    def _at(self, point: Any, order: Order) -> Local:
+    def _at(self, point: Any, order: Order) -> Evaluation:
         if self.compiled is None:
             lacking = [name for name in self.problem.fixed if name not in self.options.fixed]
             need = (
@@ -70,7 +71,7 @@ class Derivation(Formulas, Reportable):
                 f"The point has {vector.size} values. Give {self.compiled.layout.size}, "
                 f"for {', '.join(self.variables[:8])}."
             )
-        return self.compiled.task.objective(vector, order)
+        return self.compiled.nlp.objective(vector, order)
 
     def to_python(self) -> str:
         """Source that needs only NumPy."""

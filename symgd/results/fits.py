@@ -13,13 +13,14 @@ from ..analysis.profile import profile_intervals
 from ..analysis.propagation import Derived, Prediction, predict, propagate, read_quantities
 from ..analysis.statistics import Statistics, statistics_of
 from ..analysis.uncertainty import Uncertainty
+from ..arrays import Floats
+from ..compile.blocks import Columns, InMemory
+from ..compile.fit import Fit
 from ..data import as_numbers
+from ..diagnose.verdict import Verdict
 from ..errors import InputError, did_you_mean
-from ..evaluate.blocks import Columns, InMemory
-from ..evaluate.fit import Fit
 from ..solve.curvature import Factor
-from ..solve.finding import Verdict
-from ..solve.objective import Array, Order
+from ..solve.objective import Order
 from ..solve.path import Path
 from ..symbolic.algebra import power
 from ..symbolic.printing import to_text
@@ -63,7 +64,7 @@ class FitResult(Result):
             fit,
             self.point,
             self.rss,
-            self.finding.concerned if self.verdict is Verdict.NOT_UNIQUE else (),
+            self.diagnosis.affected if self.verdict is Verdict.NOT_UNIQUE else (),
             (fit.model.loss.kind == "squares" and not fit.model.is_weighted)
             if scaled is None
             else scaled,
@@ -76,12 +77,12 @@ class FitResult(Result):
         path, fit = super()._path(), self.compiled
         at_hand = isinstance(fit.source, InMemory)
         if at_hand and fit.sampled and self.plan.method is None and len(path.steps) > 1:
-            path = path.revalued(fit.task.objective)
-            path.costs[-1] = self.outcome.leg.cost
+            path = path.revalued(fit.nlp.objective)
+            path.costs[-1] = self.outcome.local.cost
         return path
 
-    def _known_root(self) -> Array | None:
-        curvature = self.outcome.leg.end.curvature
+    def _known_root(self) -> Floats | None:
+        curvature = self.outcome.local.end.curvature
         if self.compiled.model.loss.kind != "squares" or not isinstance(curvature, Factor):
             return None
         return curvature.data[0] * np.sqrt(self.rows / 2)
@@ -99,7 +100,7 @@ class FitResult(Result):
 
     @property
     @quietly
-    def errors(self) -> Array:
+    def errors(self) -> Floats:
         """The standard errors as one vector, like `point`."""
         return self.uncertainty.errors if self.success else np.full(len(self.point), np.nan)
 
@@ -109,13 +110,13 @@ class FitResult(Result):
 
     @cached_property
     @quietly
-    def covariance(self) -> Array:
+    def covariance(self) -> Floats:
         """A matrix, its rows and columns in the order of `params`."""
         return self.uncertainty.covariance if self.success else np.outer(self.errors, self.errors)
 
     @cached_property
     @quietly
-    def correlation(self) -> Array:
+    def correlation(self) -> Floats:
         return self.covariance / np.outer(self.errors, self.errors)
 
     @cached_property

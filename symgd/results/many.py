@@ -11,19 +11,20 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ..analysis.uncertainty import Pooled, information, shared_information
-from ..evaluate.fit import Fit
-from ..evaluate.tied import Ties
-from ..report.reportable import Reportable
+from ..arrays import Floats
+from ..compile.fit import Fit
+from ..diagnose.verdict import OPTIMUM, Verdict
+from ..fitting.groups import Batch
+from ..fitting.shared import Ties
 from ..run.options import Options
 from ..run.plans import Plan
-from ..solve.auto import Outcome
-from ..solve.finding import OPTIMUM, Verdict
-from ..solve.groups import Batch
-from ..solve.leg import Leg
-from ..solve.objective import Array, Local, Order
+from ..search.best import Outcome
+from ..solve.local import LocalRun
+from ..solve.objective import Evaluation, Order
 from ..solve.path import Path
 from ..symbolic.problem import Problem
 from .fits import FitResult
+from .reportable import Reportable
 from .single import Formulas, Result, plain
 
 R = TypeVar("R", bound=Result)
@@ -134,7 +135,7 @@ class GroupFits(_Results[FitResult]):
         return self._made[group]
 
     @cached_property
-    def params(self) -> dict[str, Array]:
+    def params(self) -> dict[str, Floats]:
         """Each parameter's value in every group, in the order of the keys."""
         points = (
             np.empty((len(self), self.compiled.layout.size))
@@ -179,7 +180,7 @@ class GroupFits(_Results[FitResult]):
     ) -> GroupFits:
         apart = dict(enumerate(outcomes)) if isinstance(outcomes, list) else outcomes.apart
         made = {
-            k: FitResult(fit.group(k), options, plan, outcome, outcome.leg.steps + 1)
+            k: FitResult(fit.group(k), options, plan, outcome, outcome.local.steps + 1)
             for k, outcome in apart.items()
         }
         return cls(
@@ -190,39 +191,39 @@ class GroupFits(_Results[FitResult]):
         )
 
     @classmethod
-    def tied(cls, fit: Fit, options: Options, plan: Plan, leg: Leg, ties: Ties) -> GroupFits:
-        groups, points = np.arange(fit.groups), leg.point[ties.places]
-        ends = fit.task.objective(points, Order.GRADIENT, groups)
-        results, level = [], _level(leg)
+    def tied(cls, fit: Fit, options: Options, plan: Plan, local: LocalRun, ties: Ties) -> GroupFits:
+        groups, points = np.arange(fit.groups), local.point[ties.places]
+        ends = fit.nlp.objective(points, Order.GRADIENT, groups)
+        results, level = [], _level(local)
         for k, places in enumerate(ties.places):
-            concerned = tuple(np.flatnonzero(np.isin(places, leg.finding.concerned)).tolist())
-            runs_away = leg.finding.verdict is Verdict.UNBOUNDED and level[places].all()
-            spared = not concerned and (runs_away or leg.finding.verdict is Verdict.NOT_UNIQUE)
-            if not (concerned or spared):  # the trouble of other groups holds this one up
-                concerned = tuple(np.flatnonzero(ties.shared).tolist())
-            finding = OPTIMUM if spared else replace(leg.finding, concerned=concerned)
-            own = Leg(
-                Path.through(leg.path.steps[-1:], ends[[k]]),
-                leg.stop,
+            affected = tuple(np.flatnonzero(np.isin(places, local.diagnosis.affected)).tolist())
+            runs_away = local.diagnosis.verdict is Verdict.UNBOUNDED and level[places].all()
+            spared = not affected and (runs_away or local.diagnosis.verdict is Verdict.NOT_UNIQUE)
+            if not (affected or spared):  # the trouble of other groups holds this one up
+                affected = tuple(np.flatnonzero(ties.shared).tolist())
+            diagnosis = OPTIMUM if spared else replace(local.diagnosis, affected=affected)
+            own = LocalRun(
+                Path.through(local.path.steps[-1:], ends[[k]]),
+                local.stop,
                 ends[[k]],
-                leg.judged,
-                finding,
+                local.judged,
+                diagnosis,
             )
             results.append(
                 FitResult(fit.group(k), options, plan, Outcome(own), fit.meter.evaluations)
             )
-        pooled = Pooled(sum(result.rss for result in results), fit.source.rows - len(leg.point))
+        pooled = Pooled(sum(result.rss for result in results), fit.source.rows - len(local.point))
         for result, root in zip(results, shared_information(fit, ties, points), strict=True):
             result.uncertainty = replace(result.uncertainty, known_root=root, pooled=pooled)
         return cls(fit, options, dict(enumerate(results)))
 
 
-def _level(leg: Leg) -> Array:
+def _level(local: LocalRun) -> Floats:
     """Which variables have next to nothing left to gain."""
-    if leg.end.curvature is None:  # it ended on a corner
-        return np.zeros(len(leg.point), bool)
-    slopes = leg.judged.box.downhill(leg.end)[0]
-    return slopes**2 <= 1e-10 * abs(leg.cost * leg.end.curvature.diagonal()[0])
+    if local.end.curvature is None:  # it ended on a corner
+        return np.zeros(len(local.point), bool)
+    slopes = local.judged.box.projected_gradient(local.end)[0]
+    return slopes**2 <= 1e-10 * abs(local.cost * local.end.curvature.diagonal()[0])
 
 
 @dataclass
@@ -235,18 +236,18 @@ class _Confirmed:
     batch: Batch
 
     @property
-    def end(self) -> Local:
+    def end(self) -> Evaluation:
         return self.batch.polish[-1]
 
     @cached_property
-    def roots(self) -> Array:
+    def roots(self) -> Floats:
         return information(self.fit, self.end.point, np.arange(self.fit.groups))
 
 
 class _Member(FitResult):
     """One of those groups. Of thousands, most are never looked at, so all of it is lazy."""
 
-    finding = OPTIMUM
+    diagnosis = OPTIMUM
 
     def __init__(self, whole: _Confirmed, group: int) -> None:
         self._whole, self._group = whole, group
@@ -281,5 +282,5 @@ class _Member(FitResult):
     def outcome(self) -> Outcome:  # type: ignore[override]
         return self._whole.batch.outcome(self._group)
 
-    def _known_root(self) -> Array:
+    def _known_root(self) -> Floats:
         return self._whole.roots[self._group]

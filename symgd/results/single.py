@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property, wraps
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 from sympy import Expr
@@ -13,27 +13,29 @@ from sympy import Expr
 from ..analysis.advice import Advice, advise
 from ..analysis.history import History
 from ..analysis.messages import message
-from ..evaluate.compiled import Compiled
-from ..report.reportable import Reportable
+from ..arrays import Floats
+from ..compile.compiled import Compiled
+from ..diagnose.verdict import Diagnosis, Verdict
 from ..run.options import Options
 from ..run.plans import Plan
-from ..solve.auto import Outcome
-from ..solve.finding import Finding, Verdict
-from ..solve.fixed_rate import FixedRate
-from ..solve.objective import Array, Order
+from ..search.best import Outcome
+from ..solve.methods.fixed_rate import FixedRate
+from ..solve.objective import Order
 from ..solve.path import Path
 from ..symbolic.convert import to_sympy
 from ..symbolic.printing import to_text
 from ..symbolic.problem import Problem
+from .reportable import Reportable
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def quietly(method: Callable[..., T]) -> Callable[..., T]:
+def quietly(method: Callable[P, T]) -> Callable[P, T]:
     """Overflow and undefined values are expected, and are handled where they arise."""
 
     @wraps(method)
-    def quiet(*args: Any, **keywords: Any) -> T:
+    def quiet(*args: P.args, **keywords: P.kwargs) -> T:
         with np.errstate(all="ignore"):
             return method(*args, **keywords)
 
@@ -90,11 +92,11 @@ class Result(Formulas, Reportable):
     ) -> None:
         self.compiled, self.options, self.plan, self.outcome = compiled, options, plan, outcome
         self.problem, self.evaluations = compiled.problem, evaluations
-        leg = outcome.leg
-        self.point: Array = leg.point  # the free parameters as one vector
-        self.finding: Finding = leg.finding
-        self.cost: float = compiled.sign * leg.cost + 0.0
-        self.steps: int = leg.steps
+        local = outcome.local
+        self.point: Floats = local.point  # the free parameters as one vector
+        self.diagnosis: Diagnosis = local.diagnosis
+        self.cost: float = compiled.sign * local.cost + 0.0
+        self.steps: int = local.steps
 
     @cached_property
     def params(self) -> dict[str, Any]:
@@ -103,7 +105,7 @@ class Result(Formulas, Reportable):
 
     @property
     def verdict(self) -> Verdict:
-        return self.finding.verdict
+        return self.diagnosis.verdict
 
     @property
     def success(self) -> bool:
@@ -121,7 +123,7 @@ class Result(Formulas, Reportable):
     def _explained(self) -> str:
         advice = self.advice if self.verdict is Verdict.DIVERGED else None
         text = message(self.compiled, self.outcome, self.plan.rate, advice)
-        slow = self.verdict is Verdict.STEP_LIMIT and self.plan.rate and not self.finding.detail
+        slow = self.verdict is Verdict.STEP_LIMIT and self.plan.rate and not self.diagnosis.detail
         return f"{text} {self.advice.text}" if slow and self.advice else text
 
     @cached_property
@@ -130,17 +132,17 @@ class Result(Formulas, Reportable):
         return History.of(self._path(), self.compiled.layout, self.compiled.sign)
 
     def _path(self) -> Path:
-        return self.outcome.leg.path
+        return self.outcome.local.path
 
     @property
     def undetermined(self) -> list[str]:
-        concerned = self.finding.concerned if self.verdict is Verdict.NOT_UNIQUE else ()
-        return [self.compiled.layout.labels[k] for k in concerned]
+        affected = self.diagnosis.affected if self.verdict is Verdict.NOT_UNIQUE else ()
+        return [self.compiled.layout.labels[k] for k in affected]
 
     @cached_property
     def multipliers(self) -> list[float]:
         """For each constraint, how fast the best cost changes as its right side rises."""
-        found = self.outcome.leg.constrained
+        found = self.outcome.local.constrained
         if found is None:
             return [np.nan] * len(self.problem.constraints)
         signs = np.array([1 if c.relation == ">=" else -1 for c in self.problem.constraints])
@@ -154,13 +156,16 @@ class Result(Formulas, Reportable):
         """For each constraint, whether the point lies on it."""
         if (constraints := self.compiled.constraints) is None:
             return []
-        excess, scale = constraints.measure(self.point[None], self.outcome.leg.reach[None])
+        excess, scale = constraints.measure(self.point[None], self.outcome.local.reach[None])
         return (abs(excess[0]) <= 1e-9 * scale[0]).tolist()
 
     @cached_property
     def active_bounds(self) -> dict[str, float]:
         """For each parameter on a bound, how fast the best cost changes as that bound rises."""
-        box, slopes = self.compiled.box, self.compiled.sign * self.outcome.leg.end.gradient[0] + 0.0
+        box, slopes = (
+            self.compiled.box,
+            self.compiled.sign * self.outcome.local.end.gradient[0] + 0.0,
+        )
         edge = np.flatnonzero(box.touches(self.point))
         return {self.compiled.layout.labels[k]: float(slopes[k]) for k in edge}
 
@@ -177,14 +182,14 @@ class Result(Formulas, Reportable):
     def advice(self) -> Advice | None:
         """Which fixed rates suit this problem."""
         method = self.plan.method if isinstance(self.plan.method, FixedRate) else None
-        return advise(self.compiled, self.outcome.leg, method, self.options.tol)
+        return advise(self.compiled, self.outcome.local, method, self.options.tol)
 
     @quietly
-    def costs(self, points: Array) -> Array:
+    def costs(self, points: Floats) -> Floats:
         """The cost at each row of an array of points."""
         return (
             self.compiled.sign
-            * self.compiled.task.objective(np.asarray(points, float), Order.COST).cost
+            * self.compiled.nlp.objective(np.asarray(points, float), Order.COST).cost
         )
 
     @quietly

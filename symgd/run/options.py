@@ -16,14 +16,12 @@ from .checks import CHECKS
 Values = Mapping[Any, Any]  # by name or by SymPy symbol
 
 
-class Keywords(TypedDict, total=False):
-    """The keywords of `minimize`, `maximize` and `fit`."""
+class RunKeywords(TypedDict, total=False):
+    """The keywords of `minimize`, `maximize` and `fit` that leave the type of the result alone."""
 
     bounds: Mapping[Any, tuple[Any, Any]] | None
     subject_to: Formula | Sequence[Formula] | None
     fixed: Values | None
-    method: str | Sequence[str] | None
-    rate: float | Sequence[float] | None
     update: Literal["simultaneous", "sequential"] | None
     tol: float | None
     max_steps: int | None
@@ -37,6 +35,11 @@ class Keywords(TypedDict, total=False):
     beta2: float | None
     epsilon: float | None
     memory: int | None
+
+
+class Keywords(RunKeywords, total=False):
+    method: str | Sequence[str] | None
+    rate: float | Sequence[float] | None
 
 
 class ModelKeywords(TypedDict, total=False):
@@ -60,16 +63,19 @@ class DeriveKeywords(ModelKeywords, total=False):
     subject_to: Formula | Sequence[Formula] | None
 
 
-class FitKeywords(Keywords, ModelKeywords, total=False):
+class FitRunKeywords(RunKeywords, ModelKeywords, total=False):
     scale_errors: bool | None
     errors: bool | None
     level: float | None
     profile: bool | None
-    by: str | None
     shared: str | Sequence[str] | None
     derived: Formula | Sequence[Formula] | Mapping[str, str] | None
     batch_size: int | None
     scheduler: str | None
+
+
+class FitKeywords(Keywords, FitRunKeywords, total=False):
+    by: str | None
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..analysis.history import History
-from ..evaluate.compiled import Compiled
-from ..solve.fixed_rate import FixedRate
+from ..compile.compiled import Compiled
 from ..solve.loop import Limits, Method
 from ..solve.methods import METHODS
-from ..solve.objective import Local, Order
+from ..solve.methods.fixed_rate import FixedRate
+from ..solve.objective import Evaluation, Order
 from ..solve.path import Path
 from .options import Options
 
@@ -67,19 +67,19 @@ def _method(name: str, compiled: Compiled, options: Options) -> Method:
     return replace(method, turns=turns)
 
 
-def _callback(compiled: Compiled, options: Options) -> Callable[[Local], object] | None:
+def _callback(compiled: Compiled, options: Options) -> Callable[[Evaluation], object] | None:
     """Steps are counted across the stages of a run, and valued by the formula as typed."""
     if (user := options.callback) is None:
         return None
     step, last = -1, np.zeros(0)
 
-    def callback(here: Local) -> object:
+    def callback(here: Evaluation) -> object:
         nonlocal step, last
         if np.array_equal(here.point, last):
             return False
-        step, last, task = step + 1, here.point, compiled.task
-        if task.constraints or task.cornered:
-            here = task.objective(here.point, Order.GRADIENT)
+        step, last, nlp = step + 1, here.point, compiled.nlp
+        if nlp.constraints or nlp.cornered:
+            here = nlp.objective(here.point, Order.GRADIENT)
         path = Path.through(np.array([step]), here)
         return user(History.of(path, compiled.layout, compiled.sign)[0])
 

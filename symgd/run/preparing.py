@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Floats
+from ..compile.blocks import InMemory, source_of
+from ..compile.compiled import Compiled, CompiledFunction, Variables
+from ..compile.fit import Fit
+from ..compile.meter import Meter
 from ..data import Dataset, Wanted, load
 from ..errors import InputError, did_you_mean
-from ..evaluate.blocks import InMemory, source_of
-from ..evaluate.compiled import Compiled, Function, Variables
-from ..evaluate.fit import Fit
-from ..evaluate.meter import Meter
-from ..solve.objective import Array, Box
+from ..solve.objective import Box
 from ..symbolic import limits
 from ..symbolic.algebra import multiply, subtract
 from ..symbolic.printing import brief
@@ -26,11 +27,11 @@ from .options import Options
 _COPIED = 100_000  # rows, up to which a result keeps its own copy of the data
 
 
-def prepare_function(verb: Verb, formula: Formula, options: Options) -> Function:
+def prepare_function(verb: Verb, formula: Formula, options: Options) -> CompiledFunction:
     problem = read_function(
         verb, formula, options.declared, tuple(options.fixed), options.subject_to
     )
-    return Function(*_common(problem, options, {}))
+    return CompiledFunction(*_common(problem, options, {}))
 
 
 def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> Fit:
@@ -75,7 +76,7 @@ def _refuse_bad_observations(fit: Fit) -> None:
 def recompiled(problem: Problem, options: Options, fit: Compiled | None) -> Compiled:
     """The same data, if there is any, under a problem whose parameters are in another order."""
     if not isinstance(fit, Fit):
-        return Function(*_common(problem, options, {}))
+        return CompiledFunction(*_common(problem, options, {}))
     return Fit(*_common(problem, options, fit.dataset.widths), fit.dataset, fit.source, fit.scales)
 
 
@@ -166,6 +167,6 @@ def _common(
     return problem, variables, Box.of(low, high), Meter()
 
 
-def start_of(compiled: Compiled, options: Options) -> Array:
+def start_of(compiled: Compiled, options: Options) -> Floats:
     """NaN where no start was given. A start outside its bounds moves onto them."""
     return compiled.box.clip(compiled.layout.flat(options.start, np.nan, "start"))

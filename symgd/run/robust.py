@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from sympy import Expr
 
-from ..evaluate.fit import Fit
-from ..solve.landscapes import descend_batch
-from ..solve.objective import Array
+from ..arrays import Floats
+from ..compile.fit import Fit
+from ..search.functions import descend_batch
 from .grouped import group_starts
 from .options import Options
 from .preparing import start_of
@@ -16,7 +16,7 @@ _NORMAL_MAD = 0.6744897501960817  # the median of |z| for a standard normal z
 _ROUNDS, _ROWS = 60, 200_000
 
 
-def with_loss_scale(fit: Fit, options: Options) -> tuple[Fit, Array | None]:
+def with_loss_scale(fit: Fit, options: Options) -> tuple[Fit, Floats | None]:
     """The fit with its scale set and, if that took fitting, the point of each group.
 
     The deviation is estimated by the residuals' median size. It starts as the spread of the data,
@@ -31,7 +31,7 @@ def with_loss_scale(fit: Fit, options: Options) -> tuple[Fit, Array | None]:
     members = [part] if fit.groups == 1 else [fit.group(group) for group in range(fit.groups)]
     samples = [member.sample(_ROWS) for member in members]
 
-    def each(expr: Expr, points: Array) -> list[Array]:
+    def each(expr: Expr, points: Floats) -> list[Floats]:
         return [members[k].value(expr, points[k], samples[k]) for k in range(fit.groups)]
 
     points = np.tile(fit.default_start(start_of(fit, options)), (fit.groups, 1))
@@ -40,9 +40,9 @@ def with_loss_scale(fit: Fit, options: Options) -> tuple[Fit, Array | None]:
     searched_at = scales * np.inf
     for _ in range(_ROUNDS):
         scaled = replace(part, scales=scales)
-        points, costs = descend_batch(scaled.task, points, groups, 100)
+        points, costs = descend_batch(scaled.nlp, points, groups, 100)
         if (scales < searched_at / 5).any() and options.search != "local":
-            found, lower = descend_batch(scaled.task, group_starts(scaled, options), groups, 100)
+            found, lower = descend_batch(scaled.nlp, group_starts(scaled, options), groups, 100)
             points = np.where((lower < np.nan_to_num(costs, nan=np.inf))[:, None], found, points)
             searched_at = scales
         scales = model.loss.tuning * _deviations(each(model.residual, points))
@@ -51,7 +51,7 @@ def with_loss_scale(fit: Fit, options: Options) -> tuple[Fit, Array | None]:
     return replace(fit, scales=scales), points
 
 
-def _deviations(residuals: list[Array]) -> Array:
+def _deviations(residuals: list[Floats]) -> Floats:
     """Kept above zero, for data of which more than half fit exactly."""
     sizes = (abs(np.nan_to_num(values)) for values in residuals)
     return np.array([max(np.median(s), 1e-10 * s.mean(), 1e-100) for s in sizes]) / _NORMAL_MAD

@@ -5,19 +5,20 @@ from functools import partial
 
 import numpy as np
 
+from ..arrays import Floats
+from ..compile.compiled import Compiled
+from ..compile.fit import Fit
+from ..compile.minibatches import MiniBatches
+from ..compile.stepper import stepper_for
+from ..diagnose.verdict import Diagnosis, Verdict
+from ..driver.named import judged, run_named
 from ..errors import InputError
-from ..evaluate.compiled import Compiled
-from ..evaluate.fit import Fit
-from ..evaluate.minibatches import MiniBatches
-from ..evaluate.starts import explore
-from ..evaluate.stepper import stepper_for
-from ..solve.auto import Outcome, solve
-from ..solve.finding import Finding, Verdict
-from ..solve.fixed_rate import FixedRate
-from ..solve.leg import Leg
+from ..search.best import Outcome, solve
+from ..search.fits import explore
+from ..solve.local import LocalRun
 from ..solve.loop import Method, Stop
-from ..solve.named import judged, run_named
-from ..solve.objective import Array, Local
+from ..solve.methods.fixed_rate import FixedRate
+from ..solve.objective import Evaluation
 from ..solve.path import Path
 from .options import Options
 from .plans import Plan
@@ -27,13 +28,13 @@ _WORTH_COMPILING = 500  # steps, from which a fixed-rate rule is compiled
 _FULL_HISTORY = 200_000  # rows times parameters, up to which a mini-batch run reports full costs
 
 
-def searches_first(start: Array, options: Options, method: Method | None) -> bool:
+def searches_first(start: Floats, options: Options, method: Method | None) -> bool:
     by_default = options.search is None and method is None and bool(np.isnan(start).any())
     return by_default or options.search == "global"
 
 
 def run(
-    compiled: Compiled, plan: Plan, options: Options, start: Array | None = None
+    compiled: Compiled, plan: Plan, options: Options, start: Floats | None = None
 ) -> list[Outcome]:
     """An outcome for each of the plan's rates. `start` stands in for that of the options."""
     given = start_of(compiled, options)
@@ -42,7 +43,7 @@ def run(
     find = partial(explore, compiled, given, options.seed, plan.method)
     if plan.method is None:
         fallback = None if options.search == "local" else find
-        return [solve(compiled.task, None if search else first, fallback, plan.limits)]
+        return [solve(compiled.nlp, None if search else first, fallback, plan.limits)]
     pool = find() if search else None
     starts = np.tile(pool.starts[0, 0] if pool else first, (len(plan.singly()), 1))
     method, stand_in, stepper = plan.method, None, None
@@ -54,21 +55,21 @@ def run(
                 stand_in = batches
         elif plan.limits.max_steps > _WORTH_COMPILING:
             stepper = stepper_for(compiled, method)
-    legs = run_named(compiled.task, starts, method, plan.limits, stepper, stand_in)
+    legs = run_named(compiled.nlp, starts, method, plan.limits, stepper, stand_in)
     return [
-        Outcome(judged(compiled.task, leg, method), pool.descents if pool else 0) for leg in legs
+        Outcome(judged(compiled.nlp, local, method), pool.descents if pool else 0) for local in legs
     ]
 
 
 def refuse_undefined(compiled: Compiled, outcome: Outcome) -> None:
-    leg = outcome.leg
-    if leg.finding.detail != "undefined":
+    local = outcome.local
+    if local.diagnosis.detail != "undefined":
         return
-    pairs = zip(compiled.layout.labels[:8], leg.point, strict=False)
+    pairs = zip(compiled.layout.labels[:8], local.point, strict=False)
     at = ", ".join(f"{label} = {value:g}" for label, value in pairs)
     elsewhere = ", and a search found no point where the formula has a value"
     raise InputError(
-        f"At {at}, {compiled.undefined_at(leg.point)}{elsewhere if outcome.descents else ''}. "
+        f"At {at}, {compiled.undefined_at(local.point)}{elsewhere if outcome.descents else ''}. "
         "Give a start where the formula is finite."
     )
 
@@ -76,6 +77,6 @@ def refuse_undefined(compiled: Compiled, outcome: Outcome) -> None:
 def interrupted(compiled: Compiled, options: Options, group: int = 0) -> Outcome:
     """The best point that was met before Ctrl-C."""
     point, cost = compiled.meter.best_of(group, compiled.default_start(start_of(compiled, options)))
-    end = Local(point[None], np.array([cost]), np.full((1, len(point)), np.nan), np.zeros(1))
-    finding = Finding(Verdict.STEP_LIMIT, detail="asked")
-    return Outcome(Leg(Path.along([end]), Stop.ASKED, end, compiled.task, finding))
+    end = Evaluation(point[None], np.array([cost]), np.full((1, len(point)), np.nan), np.zeros(1))
+    diagnosis = Diagnosis(Verdict.STEP_LIMIT, detail="asked")
+    return Outcome(LocalRun(Path.along([end]), Stop.ASKED, end, compiled.nlp, diagnosis))

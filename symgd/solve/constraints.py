@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .curvature import EPS, Hessian, norm
+from ..arrays import Floats, Indices
+from .curvature import Hessian
 from .excesses import Excesses, Family
+from .linalg import norm
 from .loop import Limits, Method, Run, Stop, descend
-from .objective import Array, Box, Local, Objective, Order
+from .objective import Box, Evaluation, Objective, Order
 from .path import Trace
+from .tolerances import EPS
 
 FEASIBLE = 1e-10  # the violation that counts as none, relative to the constraint's own scale
 _ROUND_STEPS = 300
@@ -18,12 +21,12 @@ _ROUND_STEPS = 300
 @dataclass(frozen=True)
 class Constraints:
     families: Sequence[Family]  # each excess is to be zero, or at most zero
-    equal: Array  # which of the two
+    equal: Floats  # which of the two
 
-    def at(self, points: Array, order: Order) -> Excesses:
+    def at(self, points: Floats, order: Order) -> Excesses:
         return Excesses(self.families, points, order)
 
-    def measure(self, points: Array, reach: Array) -> tuple[Array, Array]:
+    def measure(self, points: Floats, reach: Floats) -> tuple[Floats, Floats]:
         """Each constraint's excess, and the size of the terms that it is the balance of."""
         excess, scale = self._balance(points)
         # On the way to x = 0 the terms of x >= 0 vanish too, so there the start gives the scale.
@@ -36,18 +39,18 @@ class Constraints:
             scale += np.where(holds, np.nan_to_num(abs(beside - at_zero), posinf=0.0), 0.0)
         return excess, scale
 
-    def _balance(self, points: Array) -> tuple[Array, Array]:
+    def _balance(self, points: Floats) -> tuple[Floats, Floats]:
         found = self.at(points, Order.GRADIENT)
         return found.values, found.noises / EPS
 
-    def misses(self, excess: Array) -> Array:
+    def misses(self, excess: Floats) -> Floats:
         return np.nan_to_num(np.where(self.equal, abs(excess), np.maximum(excess, 0.0)), nan=np.inf)
 
-    def violation(self, excess: Array, scale: Array) -> Array:
+    def violation(self, excess: Floats, scale: Floats) -> Floats:
         misses = self.misses(excess)
         return np.nan_to_num(np.where(misses == 0, 0.0, misses / scale), nan=np.inf).max(axis=1)
 
-    def values(self, points: Array) -> Array:
+    def values(self, points: Floats) -> Floats:
         return self.at(points, Order.COST).values
 
 
@@ -61,10 +64,10 @@ class Augmented:
 
     objective: Objective
     constraints: Constraints
-    multipliers: Array  # a row for each group
-    penalties: Array
+    multipliers: Floats  # a row for each group
+    penalties: Floats
 
-    def __call__(self, points: Array, order: Order, groups: Array | None = None) -> Local:
+    def __call__(self, points: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
         rows = np.zeros(len(points), int) if groups is None else groups
         total, each = self.objective(points, order), self.constraints.at(points, order)
         multipliers, penalties = self.multipliers[rows], self.penalties[rows]
@@ -91,20 +94,20 @@ class Constrained:
 
     run: Run  # its costs are those of `lagrangian`
     lagrangian: Augmented  # as it was for the latest descent
-    multipliers: Array
-    penalties: Array
-    violation: Array  # the worst miss, relative to its constraint's terms
-    missed: Array  # all the misses together, as they are
-    swing: Array  # how much each constraint varies around the start
-    imbalance: Array  # the worst lag, relative to its constraint's terms
-    lags: Array  # how far each constraint is from both holding and balancing its multiplier
-    setbacks: Array  # rounds in a row in which no lag has shrunk
+    multipliers: Floats
+    penalties: Floats
+    violation: Floats  # the worst miss, relative to its constraint's terms
+    missed: Floats  # all the misses together, as they are
+    swing: Floats  # how much each constraint varies around the start
+    imbalance: Floats  # the worst lag, relative to its constraint's terms
+    lags: Floats  # how far each constraint is from both holding and balancing its multiplier
+    setbacks: Floats  # rounds in a row in which no lag has shrunk
     traces: list[Trace]
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"lagrangian": None, "traces": []}  # compiled code does not pickle
 
-    def advance(self, rows: Array, excess: Array, scale: Array, goal: float) -> Array:
+    def advance(self, rows: Indices, excess: Floats, scale: Floats, goal: float) -> Floats:
         """Move each multiplier by its constraint's force, and stiffen those that lag.
 
         Returns which of these rows are done.
@@ -128,7 +131,7 @@ class Constrained:
 def descend_within(
     objective: Objective,
     constraints: Constraints,
-    start: Array,
+    start: Floats,
     method: Method,
     box: Box,
     limits: Limits,
@@ -183,8 +186,8 @@ def descend_within(
 def _begin(
     objective: Objective,
     constraints: Constraints,
-    start: Array,
-    size: Array,
+    start: Floats,
+    size: Floats,
     order: Order,
     warm: Constrained | None,
 ) -> Constrained:
@@ -217,7 +220,7 @@ def _begin(
     )
 
 
-def _bending_length(excesses: Excesses) -> Array:
+def _bending_length(excesses: Excesses) -> Floats:
     """How far each variable moves before the constraints bend, which a shift does not change."""
     bends = abs(excesses.bends)
     lengths = abs(excesses.normals) / bends + np.sqrt(abs(excesses.values)[:, :, None] / bends)
@@ -225,5 +228,5 @@ def _bending_length(excesses: Excesses) -> Array:
     return np.where(longest > 0, 3 * longest, np.inf)
 
 
-def _variation(slopes: Array, bends: Array, size: Array) -> Array:
+def _variation(slopes: Floats, bends: Floats, size: Floats) -> Floats:
     return np.vecdot(abs(slopes), size) + np.vecdot(abs(bends), size**2) / 2

@@ -8,28 +8,25 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-Array = np.ndarray
-Solver = Callable[[Array], Array]
-EPS = float(np.finfo(float).eps)
-LARGE = 150  # above this many variables, factorising is much cheaper than diagonalising
+from ..arrays import Floats, Indices, Mask
+from .linalg import LARGE, invert_triangles, norm, scatter, triangle
+from .tolerances import EPS
 
-
-def norm(vectors: Array) -> Array:
-    return np.sqrt(np.vecdot(vectors, vectors))
+Solver = Callable[[Floats], Floats]
 
 
 class Region(NamedTuple):
     """The trust-region problem, in scaled variables."""
 
-    gradient: Array
-    scale: Array  # infinite for a variable that may not move
-    radius: Array
-    blur: Array  # slopes below this are rounding
+    gradient: Floats
+    scale: Floats  # infinite for a variable that may not move
+    radius: Floats
+    blur: Floats  # slopes below this are rounding
     escape: bool  # whether to follow negative curvature where the slope gives no lead
 
     def rows(self, rows: Any) -> Region:
@@ -39,7 +36,7 @@ class Region(NamedTuple):
 
 @dataclass(frozen=True)
 class Curvature:
-    data: Array
+    data: Floats
 
     def __getitem__(self, rows: Any) -> Self:
         return replace(self, data=self.data[rows])
@@ -47,25 +44,25 @@ class Curvature:
     def __setitem__(self, rows: Any, other: Self) -> None:
         self.data[rows] = other.data
 
-    def diagonal(self) -> Array:
+    def diagonal(self) -> Floats:
         raise NotImplementedError
 
-    def times(self, vectors: Array) -> Array:
+    def times(self, vectors: Floats) -> Floats:
         raise NotImplementedError
 
-    def dense(self) -> Array:
+    def dense(self) -> Floats:
         raise NotImplementedError
 
-    def along(self, steps: Array) -> Array:
+    def along(self, steps: Indices) -> Floats:
         return np.vecdot(steps, self.times(steps))
 
-    def spectrum(self, scale: Array) -> tuple[Array, Array]:
+    def spectrum(self, scale: Floats) -> tuple[Floats, Floats]:
         """Scaled eigenvalues in rising order, those lost in rounding as 0, and their columns."""
         values, vectors = np.linalg.eigh(self._scaled(scale))
         floor = 8 * EPS * np.sqrt(values.shape[1]) * abs(values).max(axis=1, keepdims=True)
         return np.where(abs(values) > floor, values, 0.0), vectors
 
-    def step(self, region: Region) -> tuple[Array, Array]:
+    def step(self, region: Region) -> tuple[Floats, Floats]:
         """The best scaled step within the radius, and whether it is the full Newton step."""
         if region.scale.shape[1] <= LARGE:
             return _step_by_spectrum(*self.spectrum(region.scale), region)
@@ -78,7 +75,7 @@ class Curvature:
         ]
         return np.array([step for step, _ in found]), np.array([full for _, full in found])
 
-    def factoriser(self, member: int, scale: Array) -> Callable[[float], Solver | None]:
+    def factoriser(self, member: int, scale: Floats) -> Callable[[float], Solver | None]:
         """For a shift, a solver with the scaled matrix plus that shift, if that is positive."""
         from scipy.linalg import cho_factor, cho_solve
 
@@ -93,7 +90,7 @@ class Curvature:
 
         return factorise
 
-    def _scaled(self, scale: Array) -> Array:
+    def _scaled(self, scale: Floats) -> Floats:
         matrix = _finite(self.dense() / scale[:, :, None] / scale[:, None, :])
         return _with_held(matrix, scale)
 
@@ -101,33 +98,33 @@ class Curvature:
 class Hessian(Curvature):
     """A full symmetric matrix."""
 
-    def diagonal(self) -> Array:
+    def diagonal(self) -> Floats:
         return self.data.diagonal(axis1=1, axis2=2)
 
-    def times(self, vectors: Array) -> Array:
+    def times(self, vectors: Floats) -> Floats:
         return np.vecdot(self.data, vectors[:, None, :])
 
-    def dense(self) -> Array:
+    def dense(self) -> Floats:
         return self.data
 
 
 class Factor(Curvature):
     """A triangular R whose RᵀR is the curvature. It keeps twice the digits of the product."""
 
-    def diagonal(self) -> Array:
+    def diagonal(self) -> Floats:
         return np.einsum("bij,bij->bj", self.data, self.data)
 
-    def times(self, vectors: Array) -> Array:
+    def times(self, vectors: Floats) -> Floats:
         return np.einsum("bij,bi->bj", self.data, np.einsum("bij,bj->bi", self.data, vectors))
 
-    def along(self, steps: Array) -> Array:
+    def along(self, steps: Indices) -> Floats:
         image = np.einsum("bij,bj->bi", self.data, steps)
         return np.vecdot(image, image)
 
-    def dense(self) -> Array:
+    def dense(self) -> Floats:
         return self.data.mT @ self.data
 
-    def spectrum(self, scale: Array) -> tuple[Array, Array]:
+    def spectrum(self, scale: Floats) -> tuple[Floats, Floats]:
         scaled = _finite(self.data / scale[:, None, :])
         if np.isinf(scale).any():
             scaled = np.concatenate([scaled, _with_held(np.zeros_like(scaled), scale)], axis=1)
@@ -135,21 +132,21 @@ class Factor(Curvature):
         roots = np.where(roots > 64 * EPS * roots[:, :1], roots, 0.0)
         return roots[:, ::-1] ** 2, vectors[:, ::-1].mT
 
-    def holding(self, held: Array) -> Factor:
+    def holding(self, held: Mask) -> Factor:
         """The same with these variables cut loose from the others."""
         apart = held[:, None, :] * np.eye(held.shape[1])
         stacked = np.concatenate([self.data * ~held[:, None, :], apart], axis=1)
         return Factor(triangle(stacked))
 
-    def inverse(self, scale: Array, least: float = 1e-11) -> tuple[Array, Array]:
+    def inverse(self, scale: Floats, least: float = 1e-11) -> tuple[Floats, Floats]:
         """The inverse of the scaled R, and whether R is far enough from singular to have one."""
         scaled = self.data / scale[:, None, :]
         regular = (abs(scaled.diagonal(axis1=1, axis2=2)) > least).all(axis=1)
         if not regular.all():
             scaled[~regular] = np.eye(scale.shape[1])
-        return _invert_triangles(scaled), regular
+        return invert_triangles(scaled), regular
 
-    def step(self, region: Region) -> tuple[Array, Array]:
+    def step(self, region: Region) -> tuple[Floats, Floats]:
         # Most steps lie inside the radius, and those need no decomposition.
         inverse, full = self.inverse(region.scale)
         step = -np.einsum("bij,bj->bi", inverse, np.einsum("bij,bi->bj", inverse, region.gradient))
@@ -164,12 +161,12 @@ class Factor(Curvature):
 class Pattern:
     """Where a sparse symmetric matrix has entries: its upper triangle, with the whole diagonal."""
 
-    rows: Array
-    columns: Array
+    rows: Indices
+    columns: Floats
     size: int
 
     @classmethod
-    def of(cls, rows: Array, columns: Array, size: int) -> tuple[Pattern, Array]:
+    def of(cls, rows: Indices, columns: Floats, size: int) -> tuple[Pattern, Floats]:
         """The pattern that holds these entries, and the place of each in it."""
         keys = np.minimum(rows, columns) * size + np.maximum(rows, columns)
         unique, places = np.unique(
@@ -178,14 +175,14 @@ class Pattern:
         return cls(unique // size, unique % size, size), places[: len(keys)]
 
     @cached_property
-    def on_diagonal(self) -> Array:
+    def on_diagonal(self) -> Floats:
         return np.flatnonzero(self.rows == self.columns)
 
     @cached_property
     def band(self) -> int:
         return int((self.columns - self.rows).max())
 
-    def curvature(self, entries: Array) -> Curvature:
+    def curvature(self, entries: Floats) -> Curvature:
         sparse = Sparse(entries, self)
         worthwhile = self.size > LARGE and len(self.rows) < self.size**2 / 20
         return sparse if worthwhile else Hessian(sparse.dense())
@@ -195,22 +192,22 @@ class Pattern:
 class Sparse(Curvature):
     pattern: Pattern
 
-    def diagonal(self) -> Array:
+    def diagonal(self) -> Floats:
         return self.data[:, self.pattern.on_diagonal]
 
-    def times(self, vectors: Array) -> Array:
+    def times(self, vectors: Floats) -> Floats:
         rows, columns, size = self.pattern.rows, self.pattern.columns, self.pattern.size
         upper = scatter(self.data * vectors[:, columns], rows, size)
         lower = scatter(self.data * vectors[:, rows], columns, size)
         return upper + lower - self.diagonal() * vectors
 
-    def dense(self) -> Array:
+    def dense(self) -> Floats:
         rows, columns, size = self.pattern.rows, self.pattern.columns, self.pattern.size
         matrix = np.zeros((len(self.data), size, size))
         matrix[:, rows, columns] = matrix[:, columns, rows] = self.data
         return matrix
 
-    def factoriser(self, member: int, scale: Array) -> Callable[[float], Solver | None]:
+    def factoriser(self, member: int, scale: Floats) -> Callable[[float], Solver | None]:
         pattern = self.pattern
         entries = _finite(self.data[member] / (scale[pattern.rows] * scale[pattern.columns]))
         entries[pattern.on_diagonal] += np.isinf(scale)
@@ -222,7 +219,7 @@ class Sparse(Curvature):
 
         return factorise
 
-    def spectrum(self, scale: Array) -> tuple[Array, Array]:
+    def spectrum(self, scale: Floats) -> tuple[Floats, Floats]:
         """Only the lowest eigenvalue, by inverse iteration, and for one member."""
         solve, _ = least_shift(self.factoriser(0, scale[0]))
         vector = np.random.default_rng(0).normal(size=scale.shape[1]) * np.isfinite(scale[0])
@@ -233,34 +230,6 @@ class Sparse(Curvature):
         return np.where(abs(value) > 64 * EPS, value, 0.0)[None], vector[None, :, None]
 
 
-@lru_cache(maxsize=16)
-def _upper_mask(size: int) -> Array:
-    return np.tri(size, dtype=bool).T
-
-
-def triangle(tall: Array) -> Array:
-    """The square R of each matrix's QR factorisation."""
-    *count, rows, size = tall.shape
-    if rows < size:
-        tall = np.concatenate([tall, np.zeros((*count, size - rows, size))], axis=-2)
-    if tall.dtype == float:  # mode "r" spends as long on its mask as on a small factorisation
-        return np.linalg.qr(tall, mode="raw")[0].mT[..., :size, :] * _upper_mask(size)
-    # LAPACK has no extended precision. Modified Gram-Schmidt gives as good an R as it would.
-    columns, upper = tall.mT.copy(), np.zeros((*count, size, size))
-    for k in range(size):
-        unit = np.nan_to_num(columns[..., k, :] / norm(columns[..., k, :])[..., None])[..., None, :]
-        upper[..., k, k:] = along = np.vecdot(columns[..., k:, :], unit)
-        columns[..., k:, :] -= along[..., None] * unit
-    return upper
-
-
-def scatter(values: Array, places: Array, size: int) -> Array:
-    """Add each member's values into a vector of the given size."""
-    if len(values) > 1:
-        places = (places + size * np.arange(len(values))[:, None]).ravel()
-    return np.bincount(places, values.ravel(), len(values) * size).reshape(len(values), size)
-
-
 def least_shift(factorise: Callable[[float], Solver | None]) -> tuple[Solver, float]:
     """About the least shift that makes the matrix positive, with its solver."""
     for shift in (0.0, 1e-13, 1e-9, 1e-6, *1e-3 * 4.0 ** np.arange(60)):
@@ -269,7 +238,7 @@ def least_shift(factorise: Callable[[float], Solver | None]) -> tuple[Solver, fl
     return np.zeros_like, np.inf
 
 
-def _step_by_spectrum(values: Array, vectors: Array, region: Region) -> tuple[Array, Array]:
+def _step_by_spectrum(values: Floats, vectors: Floats, region: Region) -> tuple[Floats, Floats]:
     """Solve the trust-region problem exactly (Moré and Sorensen, 1983), in the eigenbasis."""
     radius = region.radius[:, None]
     slopes = np.einsum("bij,bi->bj", vectors, region.gradient)
@@ -292,8 +261,8 @@ def _step_by_spectrum(values: Array, vectors: Array, region: Region) -> tuple[Ar
 
 
 def _step_by_shifts(
-    factorise: Callable[[float], Solver | None], gradient: Array, radius: float
-) -> tuple[Array, bool]:
+    factorise: Callable[[float], Solver | None], gradient: Floats, radius: float
+) -> tuple[Floats, bool]:
     """The same problem by repeated factorisation, for large matrices."""
     solve, shift = least_shift(factorise)
     for _ in range(12):
@@ -306,7 +275,7 @@ def _step_by_shifts(
     return step, shift <= 1e-13
 
 
-def _banded(pattern: Pattern, entries: Array) -> Solver | None:
+def _banded(pattern: Pattern, entries: Floats) -> Solver | None:
     from scipy.linalg.lapack import dpbtrf, dpbtrs
 
     bands = np.zeros((pattern.band + 1, pattern.size), order="F")
@@ -315,7 +284,7 @@ def _banded(pattern: Pattern, entries: Array) -> Solver | None:
     return None if failed else lambda vector: dpbtrs(factor, vector, lower=1)[0]
 
 
-def _general(pattern: Pattern, entries: Array) -> Solver | None:
+def _general(pattern: Pattern, entries: Floats) -> Solver | None:
     from scipy.sparse import csc_array, triu
     from scipy.sparse.linalg import splu
 
@@ -331,50 +300,11 @@ def _general(pattern: Pattern, entries: Array) -> Solver | None:
     return factor.solve if positive else None
 
 
-def _are_many(matrices: Array) -> bool:
-    """Whether arithmetic across the batch beats a LAPACK call for each small matrix."""
-    return len(matrices) >= 20 * matrices.shape[1]
-
-
-def cholesky(matrices: Array) -> Array:
-    """Upper triangular roots, with NaN where a matrix is not positive."""
-    if not _are_many(matrices):
-        try:
-            return np.linalg.cholesky(matrices, upper=True)
-        except np.linalg.LinAlgError:
-            return matrices * np.nan
-    matrices = matrices.transpose(1, 2, 0)
-    root = np.zeros(matrices.shape)
-    for k in range(len(root)):
-        rest = matrices[k, k:] - np.einsum("ib,ijb->jb", root[:k, k], root[:k, k:])
-        root[k, k:] = rest / np.sqrt(rest[0])
-    return root.transpose(2, 0, 1)
-
-
-def _invert_triangles(upper: Array) -> Array:
-    size = upper.shape[1]
-    if size > LARGE:  # by halves, which spares NumPy's general routine the work on the zeros
-        half, inverse = size // 2, np.zeros_like(upper)
-        first = inverse[:, :half, :half] = _invert_triangles(upper[:, :half, :half])
-        second = inverse[:, half:, half:] = _invert_triangles(upper[:, half:, half:])
-        inverse[:, :half, half:] = -first @ upper[:, :half, half:] @ second
-        return inverse
-    if not _are_many(upper):
-        return np.linalg.inv(upper)
-    upper = np.ascontiguousarray(upper.transpose(1, 2, 0))
-    inverse = np.zeros_like(upper)
-    for k in reversed(range(size)):
-        inverse[k, k] = 1.0
-        inverse[k] -= np.einsum("ib,ijb->jb", upper[k, k + 1 :], inverse[k + 1 :])
-        inverse[k] /= upper[k, k]
-    return inverse.transpose(2, 0, 1)
-
-
-def _finite(matrix: Array) -> Array:
+def _finite(matrix: Floats) -> Floats:
     return matrix if np.isfinite(matrix).all() else np.where(np.isfinite(matrix), matrix, 0.0)
 
 
-def _with_held(matrix: Array, scale: Array) -> Array:
+def _with_held(matrix: Floats, scale: Floats) -> Floats:
     """Give the variables that may not move a curvature of 1, apart from all others."""
     members, held = np.nonzero(np.isinf(scale))
     matrix[members, held, held] = 1.0

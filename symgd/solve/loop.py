@@ -7,11 +7,12 @@ from typing import Protocol
 
 import numpy as np
 
-from .objective import Array, Box, Local, Objective, Order
+from ..arrays import Floats, Indices
+from .objective import Box, Evaluation, Objective, Order
 from .path import Trace
 
-State = dict[str, Array]  # whatever a method remembers, with a row for each member
-Probe = Callable[[Array], Array]  # the gradient at other points than the current ones
+State = dict[str, Floats]  # whatever a method remembers, with a row for each member
+Probe = Callable[[Floats], Floats]  # the gradient at other points than the current ones
 
 FAR = 1e40  # a variable this many times its start (and at least this large) has run away
 ABYSS = -1e200  # and so has a cost below this
@@ -38,12 +39,14 @@ class Method(Protocol):
     @property
     def order(self) -> Order: ...
 
-    def begin(self, here: Local, box: Box) -> State: ...
+    def begin(self, here: Evaluation, box: Box) -> State: ...
 
-    def propose(self, here: Local, state: State, box: Box, probe: Probe) -> tuple[Array, Array]:
+    def propose(
+        self, here: Evaluation, state: State, box: Box, probe: Probe
+    ) -> tuple[Floats, Floats]:
         """The points to try next, and a `Stop` for each member."""
 
-    def review(self, here: Local, trial: Local, state: State) -> Array:
+    def review(self, here: Evaluation, trial: Evaluation, state: State) -> Floats:
         """Which trials to accept."""
 
 
@@ -51,31 +54,31 @@ class Method(Protocol):
 class Limits:
     max_steps: int
     tol: float | None = None
-    callback: Callable[[Local], object] | None = None  # a true answer stops the run
+    callback: Callable[[Evaluation], object] | None = None  # a true answer stops the run
     is_users: bool = False  # whether the user chose `max_steps`
 
-    def reached(self, here: Local, steps: Array, box: Box, far: Array) -> Array:
+    def reached(self, here: Evaluation, steps: Indices, box: Box, far: Floats) -> Floats:
         away = (abs(here.point) > far).any(axis=1) | (here.cost < ABYSS)
         stop = np.where(away, _RAN_AWAY, (steps >= self.max_steps) * _STEP_LIMIT)
         if self.tol is not None:
-            stop[(abs(box.downhill(here)) < self.tol).all(axis=1)] = Stop.TOLERANCE
+            stop[(abs(box.projected_gradient(here)) < self.tol).all(axis=1)] = Stop.TOLERANCE
         return stop
 
 
 @dataclass
 class Run:
-    end: Local
-    stop: Array
-    steps: Array
+    end: Evaluation
+    stop: Indices
+    steps: Indices
 
 
 def descend(
     objective: Objective,
-    start: Array,
+    start: Floats,
     method: Method,
     box: Box,
     limits: Limits,
-    groups: Array | None = None,
+    groups: Indices | None = None,
     trace: Trace | None = None,
     resume: tuple[int, State] | None = None,
 ) -> Run:
@@ -88,7 +91,7 @@ def descend(
     accepted = np.ones(len(start), bool)
     ended = np.where(np.isfinite(here.cost), 0, Stop.UNDEFINED.value)
 
-    def probe(points: Array) -> Array:
+    def probe(points: Floats) -> Floats:
         return objective(box.clip(points), Order.GRADIENT, groups).gradient
 
     while True:

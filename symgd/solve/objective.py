@@ -8,9 +8,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .curvature import EPS, Curvature
+from ..arrays import Floats, Indices
+from .curvature import Curvature
+from .tolerances import EPS
 
-Array = np.ndarray
 NEGLIGIBLE = 16  # a gain below this many times the noise is no gain
 
 
@@ -24,30 +25,30 @@ class Order(IntEnum):
 
 
 @dataclass(slots=True)
-class Local:
+class Evaluation:
     """The cost around a batch of points. Parts above the order asked for are None."""
 
-    point: Array
-    cost: Array
-    gradient: Array = None  # type: ignore[assignment]
-    noise: Array = None  # type: ignore[assignment]  # how far rounding may have moved the cost
+    point: Floats
+    cost: Floats
+    gradient: Floats = None  # type: ignore[assignment]
+    noise: Floats = None  # type: ignore[assignment]  # how far rounding may have moved the cost
     curvature: Curvature = None  # type: ignore[assignment]
 
     def _parts(self) -> tuple[Any, ...]:
         return self.point, self.cost, self.gradient, self.noise, self.curvature
 
-    def __getitem__(self, rows: Any) -> Local:
-        return Local(*(None if part is None else part[rows] for part in self._parts()))  # type: ignore[arg-type]
+    def __getitem__(self, rows: Any) -> Evaluation:
+        return Evaluation(*(None if part is None else part[rows] for part in self._parts()))  # type: ignore[arg-type]
 
-    def __setitem__(self, rows: Any, other: Local) -> None:
+    def __setitem__(self, rows: Any, other: Evaluation) -> None:
         for mine, theirs in zip(self._parts(), other._parts(), strict=True):
             if mine is not None:
                 mine[rows] = theirs
 
-    def copy(self) -> Local:
+    def copy(self) -> Evaluation:
         return self[np.arange(len(self.cost))]
 
-    def with_curvature(self, curvature: Curvature) -> Local:
+    def with_curvature(self, curvature: Curvature) -> Evaluation:
         """Attach the curvature, and count the rounding of the point itself as noise."""
         self.curvature = curvature
         self.noise = self.noise + np.vecdot(abs(curvature.diagonal()), (2 * EPS * self.point) ** 2)
@@ -55,11 +56,11 @@ class Local:
 
 
 class Objective(Protocol):
-    def __call__(self, points: Array, order: Order, groups: Array | None = None) -> Local:
+    def __call__(self, points: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
         """`groups` says which of several data sets each point belongs to."""
 
 
-def faults_of(objective: Objective, points: Array, order: Order) -> tuple[Local, set[str]]:
+def faults_of(objective: Objective, points: Floats, order: Order) -> tuple[Evaluation, set[str]]:
     """An evaluation, and what went wrong in floating point on the way, in NumPy's words."""
     faults: set[str] = set()
     with np.errstate(all="call", call=lambda kind, _: faults.add(kind)):
@@ -70,35 +71,35 @@ def faults_of(objective: Objective, points: Array, order: Order) -> tuple[Local,
 class Box:
     """Bounds, for all members of a batch alike or with a row for each."""
 
-    low: Array
-    high: Array
+    low: Floats
+    high: Floats
     bounded: bool = True
 
     @classmethod
-    def of(cls, low: Array, high: Array) -> Box:
+    def of(cls, low: Floats, high: Floats) -> Box:
         return cls(low, high, bool(np.isfinite(low).any() or np.isfinite(high).any()))
 
     def __getitem__(self, rows: Any) -> Box:
         return Box(self.low[rows], self.high[rows]) if self.low.ndim > 1 else self
 
-    def clip(self, points: Array) -> Array:
+    def clip(self, points: Floats) -> Floats:
         return np.minimum(np.maximum(points, self.low), self.high) if self.bounded else points
 
-    def touches(self, points: Array) -> Array:
+    def touches(self, points: Floats) -> Floats:
         return (points <= self.low) | (points >= self.high)
 
-    def blocks(self, points: Array, direction: Array) -> Array:
+    def blocks(self, points: Floats, direction: Floats) -> Floats:
         """Where a move along the direction would leave the box at once."""
         at_low, at_high = points <= self.low, points >= self.high
         return at_low & (at_high | (direction < 0)) | at_high & (direction > 0)
 
-    def downhill(self, here: Local) -> Array:
+    def projected_gradient(self, here: Evaluation) -> Floats:
         """The gradient, less its parts that only press against a bound."""
         if not self.bounded:
             return here.gradient
         return np.where(self.blocks(here.point, -here.gradient), 0.0, here.gradient)
 
-    def size(self, points: Array) -> Array:
+    def size(self, points: Floats) -> Floats:
         """A first guess at each variable's scale, in its own units."""
         size = abs(points)
         if size.all():

@@ -7,31 +7,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .objective import Array, Local, Objective, Order
+from ..arrays import Floats, Indices, Mask
+from .objective import Evaluation, Objective, Order
 
 _ROOM = 2_000_000  # numbers kept of one run, beyond which every other step is dropped
 _ALWAYS = 20  # the first steps are never dropped
 
 
 class Path(NamedTuple):
-    steps: Array
-    points: Array
-    costs: Array
-    gradients: Array
+    steps: Indices
+    points: Floats
+    costs: Floats
+    gradients: Floats
 
     @classmethod
-    def through(cls, steps: Array, places: Local) -> Path:
+    def through(cls, steps: Indices, places: Evaluation) -> Path:
         return cls(steps, places.point, places.cost, places.gradient)
 
     @classmethod
-    def along(cls, places: list[Local], member: int = 0) -> Path:
+    def along(cls, places: list[Evaluation], member: int = 0) -> Path:
         """One member's way through a series of batches, without the steps that stood still."""
         parts = [(p.point[member], p.cost[member], p.gradient[member]) for p in places]
         points, costs, gradients = map(np.array, zip(*parts, strict=True))
         moves = np.append((points[:-1] != points[1:]).any(axis=1), True)
         return cls(np.arange(moves.sum()), points[moves], costs[moves], gradients[moves])
 
-    def rows(self, rows: Array | slice) -> Path:
+    def rows(self, rows: Indices | slice) -> Path:
         return Path(*(part[rows] for part in self))
 
     def then(self, other: Path) -> Path:
@@ -51,10 +52,10 @@ def _joined(paths: list[Path]) -> Path:
 
 @dataclass
 class _Record:
-    members: Array
+    members: Indices
     path: Path
 
-    def rows(self, rows: Array) -> _Record:
+    def rows(self, rows: Indices) -> _Record:
         return _Record(self.members[rows], self.path.rows(rows))
 
 
@@ -66,7 +67,7 @@ class Trace:
         self._latest: _Record | None = None  # kept apart, since thinning may skip it
         self._stride, self._numbers = 1, 0
 
-    def record(self, members: Array, steps: Array, here: Local, accepted: Array) -> None:
+    def record(self, members: Indices, steps: Indices, here: Evaluation, accepted: Mask) -> None:
         record = self._latest = _Record(members, Path.through(steps, here))
         keep = accepted if self._stride == 1 else accepted & self._kept(steps)
         if not keep.all():
@@ -80,7 +81,7 @@ class Trace:
             self._records = [whole.rows(self._kept(whole.path.steps))]
             self._numbers = self._records[0].path.points.size
 
-    def _kept(self, steps: Array) -> Array:
+    def _kept(self, steps: Indices) -> Floats:
         return (steps % self._stride == 0) | (steps <= _ALWAYS)
 
     def _whole(self) -> _Record:

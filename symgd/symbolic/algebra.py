@@ -11,7 +11,7 @@ from fractions import Fraction
 import sympy as sp
 from sympy import Expr
 
-from .tree import MINUS_ONE, ONE, ZERO, Entry, Numeral, Plus, Power, Times, exact
+from .tree import MINUS_ONE, ONE, ZERO, Indexed, Numeral, Plus, Power, Times, exact
 
 _WHOLE = 2**53  # whole numbers below this are exact in floating point
 _FOLDED_POWERS = 8  # a number to a higher power stays as written
@@ -111,7 +111,7 @@ def _fraction(value: Fraction | int) -> Expr:
 def _place(factor: Expr) -> tuple[bool, int]:
     """Numbers, then plain variables, then the rest, as in `2*y*cos(x*y)`; divisors last."""
     base, exponent = factor.args if isinstance(factor, Power) else (factor, ONE)
-    rank = 1 if base.is_Symbol or isinstance(base, Entry) else 2 if base.args else 0
+    rank = 1 if base.is_Symbol or isinstance(base, Indexed) else 2 if base.args else 0
     return (exact(exponent) or 0) < 0, rank
 
 

@@ -16,11 +16,11 @@ from .tree import (
     ONE,
     ZERO,
     Call,
-    Entry,
+    Indexed,
     Plus,
     Power,
+    Sum,
     Times,
-    Total,
     exact,
     is_call,
     leaves,
@@ -63,8 +63,8 @@ def rule(expr: Expr, d: Callable[[Expr], Expr]) -> Expr:
             # Not exponent*expr/base, which is 0/0 where the base is 0.
             lowered = Power(base, add(multiply(exponent), MINUS_ONE))
             return add(multiply(exponent, lowered, d(base)), multiply(expr, growth, d(exponent)))
-        case Total():
-            return ZERO if d(args[0]) is ZERO else Total(d(args[0]), *args[1:])
+        case Sum():
+            return ZERO if d(args[0]) is ZERO else Sum(d(args[0]), *args[1:])
         case Call(name="where"):
             yes, no = d(args[1]), d(args[2])
             return yes if yes is no else Call("where", args[0], yes, no)
@@ -120,14 +120,14 @@ def differentiate_entrywise(expr: Expr, vector: sp.Symbol, k: sp.Symbol) -> Expr
     """The derivative for `vector[k]`, whatever k is."""
 
     def entries(node: Expr) -> list[Expr]:
-        return [v for v in variables(node) if isinstance(v, Entry) and v.args[0] == vector]
+        return [v for v in variables(node) if isinstance(v, Indexed) and v.args[0] == vector]
 
     def d(node: Expr) -> Expr:
         if not entries(node):
             return ZERO
-        if isinstance(node, Entry):
+        if isinstance(node, Indexed):
             return Call("where", Call("=", k, node.args[1]), ONE, ZERO)
-        if isinstance(node, Total) and not any(isinstance(n, Total) for n in walk(node.args)):
+        if isinstance(node, Sum) and not any(isinstance(n, Sum) for n in walk(node.args)):
             terms = [_term_that_holds(node, entry, k) for entry in entries(node)]
             if all(term is not None for term in terms):
                 return add(*terms)
@@ -136,7 +136,7 @@ def differentiate_entrywise(expr: Expr, vector: sp.Symbol, k: sp.Symbol) -> Expr
     return d(expr)
 
 
-def _term_that_holds(total: Total, entry: Entry, k: sp.Symbol) -> Expr | None:
+def _term_that_holds(total: Sum, entry: Indexed, k: sp.Symbol) -> Expr | None:
     """The derivative of the one term in which `entry`, indexed `i + c`, is entry k."""
     term, i, first, last = total.args
     shift = subtract(entry.args[1], i)
@@ -144,7 +144,7 @@ def _term_that_holds(total: Total, entry: Entry, k: sp.Symbol) -> Expr | None:
         return None
     slope = substitute(differentiate(term, entry), {i: subtract(k, shift)})
     slope = rewrite(
-        slope, lambda n: Entry(n.args[0], add(*_flat(n.args[1]))) if isinstance(n, Entry) else n
+        slope, lambda n: Indexed(n.args[0], add(*_flat(n.args[1]))) if isinstance(n, Indexed) else n
     )
     within = Call("and", Call("<=", add(first, shift), k), Call("<=", k, add(last, shift)))
     return Call("where", within, slope, ZERO)
@@ -161,7 +161,7 @@ def rounding(expr: Expr) -> Expr:
     errors to the top. This is what lets tolerances be free of units.
     """
     error: dict[Expr, Expr] = {}
-    for node in walk([expr], lambda node: isinstance(node, Entry)):
+    for node in walk([expr], lambda node: isinstance(node, Indexed)):
         if not leaves(node) or (isinstance(node, Call) and FUNCTIONS[node.name].infix):
             error[node] = ZERO
         elif is_call(node, "where"):

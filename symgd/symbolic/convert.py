@@ -9,7 +9,7 @@ from ..errors import InputError
 from . import limits
 from .algebra import divide, multiply, number, power
 from .functions import FUNCTIONS
-from .tree import ONE, Call, Entry, Numeral, Plus, Power, Times, Total, fold, size
+from .tree import ONE, Call, Indexed, Numeral, Plus, Power, Sum, Times, fold, size
 
 _NAMES = {function.sympy: name for name, function in FUNCTIONS.items()}
 # SymPy's automatic evaluation takes exponential time on deeper nests and higher powers.
@@ -34,9 +34,9 @@ def to_sympy(expr: Expr) -> Expr:
             case Plus() | Times() | Power():
                 kind = {Plus: sp.Add, Times: sp.Mul, Power: sp.Pow}[type(node)]
                 return kind(*args, evaluate=tidy)
-            case Entry():
+            case Indexed():
                 return sp.IndexedBase(args[0])[args[1]]
-            case Total():
+            case Sum():
                 return sp.Sum(args[0], tuple(args[1:]))
             case Call(name=name):
                 function = FUNCTIONS[name].sympy
@@ -107,11 +107,11 @@ def _converted(node: sp.Basic, parts: list[Expr]) -> Expr:
         case sp.Heaviside() if len(parts) == 2:
             return Call("where", Call("=", parts[0], sp.S.Zero), parts[1], Call("step", parts[0]))
         case sp.Indexed() if len(parts) == 2:
-            return Entry(*parts)
+            return Indexed(*parts)
         case sp.Sum():
             total = parts[0]
             for k in range(1, len(parts), 3):
-                total = Total(total, *parts[k : k + 3])
+                total = Sum(total, *parts[k : k + 3])
             return total
         case sp.Piecewise() if len(parts) % 2:
             chosen = parts[-1]

@@ -16,7 +16,7 @@ from ..errors import InputError, did_you_mean
 from . import limits
 from .functions import FUNCTIONS, SPELLINGS
 from .printing import NAME, brief
-from .tree import MINUS_ONE, Call, Entry, Numeral, Plus, Power, Times, Total, exact, is_call
+from .tree import MINUS_ONE, Call, Indexed, Numeral, Plus, Power, Sum, Times, exact, is_call
 
 _GRAMMAR = rf"""
     ?start: chain
@@ -221,7 +221,7 @@ class _Builder(Transformer):
         return sp.Symbol(items[0].strip("`"))
 
     def entry(self, items: list) -> Expr:
-        return Entry(self.name(items), items[1])
+        return Indexed(self.name(items), items[1])
 
     def pi(self, _: list) -> Expr:
         return sp.pi
@@ -283,7 +283,7 @@ class _Builder(Transformer):
         if token == "sum":
             if last is None or len(args) != 3 or not _is_range(args[1]) or is_comparison(args[0]):
                 raise _Misread("Write a sum as sum(x[i]^2, i = 1..10).", token)
-            return Total(args[0], *args[1].args, last)
+            return Sum(args[0], *args[1].args, last)
         name = SPELLINGS[token]
         arity = FUNCTIONS[name].arity
         if last is not None:

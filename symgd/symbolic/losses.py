@@ -11,7 +11,7 @@ from ..errors import InputError, did_you_mean
 from .algebra import add, negative
 from .grammar import is_comparison, parse
 from .rewrites import as_sigmoid, exponent_of, switches
-from .tree import Call, Plus, Power, Total, is_call, leaves, names, substitute, walk
+from .tree import Call, Plus, Power, Sum, is_call, leaves, names, substitute, walk
 
 # A loss is a formula in these. No typed name can equal them, as none holds a backtick.
 SIGNAL, OBSERVED, SCALE = sp.symbols("`signal `observed `scale")
@@ -96,7 +96,7 @@ def _typed_loss(text: str) -> Loss:
     formula = parse(text).expr
     used = [name for name in names(formula) if name not in ("pi", "e")]
     roles = {name: _ROLES.get(name, "residual" if len(used) == 1 else "") for name in used}
-    malformed = is_comparison(formula) or any(isinstance(node, Total) for node in walk([formula]))
+    malformed = is_comparison(formula) or any(isinstance(node, Sum) for node in walk([formula]))
     if (
         malformed
         or formula.is_Symbol

@@ -9,7 +9,7 @@ import sympy as sp
 from sympy import Expr
 
 from .functions import FUNCTIONS
-from .tree import MINUS_ONE, ONE, Call, Entry, Numeral, Plus, Power, Times, Total, exact, walk
+from .tree import MINUS_ONE, ONE, Call, Indexed, Numeral, Plus, Power, Sum, Times, exact, walk
 
 # Superscripts and π count as letters in Unicode, but are an exponent and a constant here.
 NAME = r"(?![\dπ⁰¹²³⁴-⁹])(?:(?![π⁰¹²³⁴-⁹])\w)+"
@@ -81,9 +81,9 @@ class Printer:
                 return self.comparison(expr)
             case Call(name=name):
                 return self.call(name, expr.args)
-            case Entry():
+            case Indexed():
                 return self.entry(*expr.args)
-            case Total():
+            case Sum():
                 return self.total(*expr.args)
             case sp.Symbol(name=name):
                 return self.symbol(name)

@@ -24,11 +24,11 @@ from .tree import (
     ONE,
     ZERO,
     Call,
-    Entry,
+    Indexed,
     Plus,
     Power,
+    Sum,
     Times,
-    Total,
     size,
     substitute,
     walk,
@@ -142,9 +142,9 @@ class Problem:
         """`sum(row, i = 1..n)/n`, with each column indexed."""
         assert self.model is not None
         columns = map(sp.Symbol, self.model.columns)
-        indexed = substitute(row, {column: Entry(column, self.row_index) for column in columns})
+        indexed = substitute(row, {column: Indexed(column, self.row_index) for column in columns})
         count = sp.Integer(self.rows) if self.rows else self.unused_symbol("n", "N")
-        total = Total(indexed, self.row_index, ONE, count)
+        total = Sum(indexed, self.row_index, ONE, count)
         return Times(ONE, Power(count, MINUS_ONE), total)
 
     @cached_property
@@ -156,7 +156,7 @@ class Problem:
     def partials(self) -> dict[str, Expr]:
         """The derivative of `term` for each parameter."""
         derivatives = Derivatives()
-        indexed = {node.args[0].name for node in walk([self.term]) if isinstance(node, Entry)}
+        indexed = {node.args[0].name for node in walk([self.term]) if isinstance(node, Indexed)}
         partials = {
             name: differentiate_entrywise(self.term, sp.Symbol(name), self.entry_index)
             if name in indexed

@@ -22,10 +22,10 @@ from .tree import (
     ONE,
     TWO,
     Call,
-    Entry,
+    Indexed,
     Power,
+    Sum,
     Times,
-    Total,
     is_call,
     leaves,
     names,
@@ -165,7 +165,7 @@ def read_model(
         raise InputError(f"{name} is a column, so it takes no start, bound or value. Rename one.")
     _refuse_run_together(parameters, used, {*declared, *source.quoted})
     for node in walk([left, right]):
-        if isinstance(node, Entry) and node.args[0].name in columns:
+        if isinstance(node, Indexed) and node.args[0].name in columns:
             raise InputError(f"A model describes one row. Write {node.args[0]} with no index.")
         if is_call(node, "dot") and [
             arg.is_Symbol and arg.name in columns for arg in node.args if arg.is_Symbol
@@ -247,7 +247,7 @@ def _problem(
     roots = [formula, *(constraint.expr for constraint in constraints)]
     vectors = _vectors(roots, used)
     counts = {
-        name for node in walk(roots) if isinstance(node, Total) for name in names(*node.args[2:])
+        name for node in walk(roots) if isinstance(node, Sum) for name in names(*node.args[2:])
     }
     if verb == "derive":  # the limit of a sum may stay a symbol
         fixed = (*fixed, *(name for name in used if name in counts and name not in fixed))
@@ -265,10 +265,10 @@ def _vectors(roots: list[Expr], used: list[str]) -> frozenset[str]:
     """The names that have entries, none of which may also stand alone."""
 
     def holds_vector(node: Expr) -> bool:
-        return isinstance(node, Entry) or is_call(node, "dot")
+        return isinstance(node, Indexed) or is_call(node, "dot")
 
     outer = list(walk(roots, holds_vector))
-    vectors = {node.args[0].name for node in walk(roots) if isinstance(node, Entry)}
+    vectors = {node.args[0].name for node in walk(roots) if isinstance(node, Indexed)}
     vectors |= {name for node in outer if is_call(node, "dot") for name in names(node)}
     for node in outer:
         if node.is_Symbol and node.name in vectors:
@@ -278,13 +278,13 @@ def _vectors(roots: list[Expr], used: list[str]) -> frozenset[str]:
 
 
 def _refuse_stray_indices(roots: list[Expr]) -> None:
-    indices = {node.args[1] for node in walk(roots) if isinstance(node, Total)}
+    indices = {node.args[1] for node in walk(roots) if isinstance(node, Sum)}
     free: dict[Expr, set[Expr]] = {}
     bound: dict[Expr, set[Expr]] = {}
     for node in walk(roots if indices else []):
         free[node] = set().union(*(free[arg] for arg in node.args), {node} & indices)
         bound[node] = set().union(*(bound[arg] for arg in node.args))
-        if isinstance(node, Total):
+        if isinstance(node, Sum):
             term, index, first, last = node.args
             if index in bound[node]:
                 raise InputError(f"Two nested sums share the index {index}. Rename one.")

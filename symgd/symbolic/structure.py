@@ -14,11 +14,11 @@ from .tree import (
     ONE,
     ZERO,
     Call,
-    Entry,
+    Indexed,
     Plus,
     Power,
+    Sum,
     Times,
-    Total,
     exact,
     fold,
     is_call,
@@ -38,7 +38,7 @@ def is_linear(expr: Expr, chosen: Iterable[Expr]) -> bool:
     def degree(node: Expr, args: list[int]) -> int:
         if node in chosen:
             return 1
-        if isinstance(node, Plus | Total):
+        if isinstance(node, Plus | Sum):
             return max(args)
         if isinstance(node, Times) or is_call(node, "dot"):
             return sum(args)
@@ -68,7 +68,7 @@ class Term:
 
 def terms_of(expr: Expr, factor: Expr = ONE, ranges: tuple[Range, ...] = ()) -> Iterator[Term]:
     """Split a formula at its top-level sums, also those that a factor multiplies."""
-    if isinstance(expr, Total):
+    if isinstance(expr, Sum):
         yield from terms_of(expr.args[0], factor, (*ranges, expr.args[1:]))
         return
     if isinstance(expr, Plus) and (not ranges or has_sum(expr)):
@@ -79,7 +79,7 @@ def terms_of(expr: Expr, factor: Expr = ONE, ranges: tuple[Range, ...] = ()) -> 
         inner = [arg for arg in expr.args if has_sum(arg)] or [a for a in expr.args if leaves(a)]
         if (
             len(inner) == 1
-            and isinstance(inner[0], Total | Plus | Times)
+            and isinstance(inner[0], Sum | Plus | Times)
             and (has_sum(inner[0]) or not ranges)
         ):
             rest = [arg for arg in expr.args if arg is not inner[0]]
@@ -90,7 +90,7 @@ def terms_of(expr: Expr, factor: Expr = ONE, ranges: tuple[Range, ...] = ()) -> 
 
 
 def has_sum(expr: Expr) -> bool:
-    return any(isinstance(node, Total) for node in walk([expr]))
+    return any(isinstance(node, Sum) for node in walk([expr]))
 
 
 def tidied(index: Expr) -> Expr:
@@ -120,10 +120,10 @@ def written_out(expr: Expr) -> Expr:
     budget = limits.WRITTEN_OUT
 
     def expand(node: Expr) -> Expr:
-        totals = [n for n in walk([node], lambda n: isinstance(n, Total)) if isinstance(n, Total)]
+        totals = [n for n in walk([node], lambda n: isinstance(n, Sum)) if isinstance(n, Sum)]
         return substitute(node, {total: terms(total) for total in totals})
 
-    def terms(total: Total) -> Expr:
+    def terms(total: Sum) -> Expr:
         nonlocal budget
         term, index, first, last = total.args
         count = whole(last) - whole(first) + 1
@@ -138,7 +138,7 @@ def written_out(expr: Expr) -> Expr:
         return Plus(*parts) if parts[1:] else parts[0] if parts else ZERO
 
     def tidy(node: Expr) -> Expr:
-        return Entry(node.args[0], tidied(node.args[1])) if isinstance(node, Entry) else node
+        return Indexed(node.args[0], tidied(node.args[1])) if isinstance(node, Indexed) else node
 
     return rewrite(expand(expr), tidy)
 

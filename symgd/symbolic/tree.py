@@ -99,7 +99,7 @@ class Numeral(Named):
     """A positive decimal number, whose name is its text with every digit typed."""
 
 
-class Entry(Node, Expr):
+class Indexed(Node, Expr):
     """`x[i + 1]`: a vector and an index. Derivatives treat it as one variable."""
 
     def __new__(cls, vector: sp.Symbol, index: Expr) -> Any:
@@ -108,7 +108,7 @@ class Entry(Node, Expr):
         return node
 
 
-class Total(Node, Expr):
+class Sum(Node, Expr):
     """`sum(term, index = first..last)`, with its arguments in that order."""
 
 
@@ -183,12 +183,12 @@ def substitute(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
 
 def variables(*roots: Expr) -> list[Expr]:
     """The symbols and vector entries, in order of first appearance."""
-    nodes = walk(roots, lambda node: isinstance(node, Entry))
-    return [node for node in nodes if node.is_Symbol or isinstance(node, Entry)]
+    nodes = walk(roots, lambda node: isinstance(node, Indexed))
+    return [node for node in nodes if node.is_Symbol or isinstance(node, Indexed)]
 
 
 def names(*roots: Expr) -> list[str]:
     """The user's names in order of first appearance, without the indices of sums."""
     nodes = list(walk(roots))
-    indices = {node.args[1] for node in nodes if isinstance(node, Total)}
+    indices = {node.args[1] for node in nodes if isinstance(node, Sum)}
     return [node.name for node in nodes if node.is_Symbol and node not in indices]

@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import nnls
 
 import symgd
-from symgd.evaluate.terms import Terms
+from symgd.compile.terms import Terms
 
 
 def test_a_multiplier_is_how_fast_the_optimum_moves_with_the_right_side():

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ...errors import InputError, did_you_mean
-
-if TYPE_CHECKING:
-    from ..reportable import Reportable
+from ...results.reportable import Reportable
 
 # What each kind of result is called in a message.
 KINDS = {

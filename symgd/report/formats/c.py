@@ -5,9 +5,9 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
+from ...codegen.program import Language, Program
 from ...symbolic.functions import FUNCTIONS, INTERNAL, source
 from ...symbolic.printing import Binding, Piece
-from ..source import Language, Program
 from . import Style
 
 _POLYGAMMA = """\

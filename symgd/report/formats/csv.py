@@ -8,14 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from ...results import FitResult, Result
 from . import Style
 
 
 def render(result: Any, style: Style) -> str:
-    if result.kind == "result" or style.trace:
+    if type(result) is Result or style.trace:
         columns = _steps(result)
     else:
-        columns = [*(_parameters(result) if result.kind == "fit" else result.table()).items()]
+        columns = [
+            *(_parameters(result) if isinstance(result, FitResult) else result.table()).items()
+        ]
     file = io.StringIO()
     rows = [[name for name, _ in columns], *zip(*(values for _, values in columns), strict=True)]
     csv.writer(file, lineterminator="\n").writerows([map(_cell, row) for row in rows])

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from ...codegen.program import Language, Program
 from ...symbolic.functions import NAMESPACE, SPECIAL
-from ..source import Language, Program
 from . import Style
 
 

@@ -5,7 +5,7 @@ from rich.cells import cell_len
 from sympy import Expr
 
 from ...symbolic.printing import Binding, Piece
-from ...symbolic.tree import ONE, Entry, Total
+from ...symbolic.tree import ONE, Indexed, Sum
 from ..marks import RowSum, Slope
 from .base import Factors, Notation, ratios
 from .letters import in_ascii, printable
@@ -33,7 +33,7 @@ class Ascii(Notation):
         below = [d + self(variable) for variable in dict.fromkeys(variables)]
         squared = self.squared if variables[1:] else ""
         by = self.bracket(" ".join(below)) if below[1:] else below[0] + squared
-        if isinstance(expr, sp.Symbol | Entry):
+        if isinstance(expr, sp.Symbol | Indexed):
             return Piece(f"{d}{squared}{self(expr)}/{by}", Binding.PRODUCT)
         return Piece(f"{d}{squared}/{by}[{self(expr)}]", Binding.POWER)
 
@@ -85,7 +85,7 @@ class Unicode(Ascii):
     def _run(self, factors: list[Expr], is_last: bool) -> str:
         text = ""
         for place, factor in enumerate(factors, 1):
-            ends = is_last and place == len(factors) and isinstance(factor, Total)
+            ends = is_last and place == len(factors) and isinstance(factor, Sum)
             text = _beside(text, self.at_least(factor, Binding.PRODUCT if ends else Binding.POWER))
         return text
 

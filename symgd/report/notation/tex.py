@@ -9,7 +9,7 @@ import sympy as sp
 from sympy import Expr
 
 from ...symbolic.printing import Binding, Piece, Printer
-from ...symbolic.tree import ONE, Entry, Total, size
+from ...symbolic.tree import ONE, Indexed, Sum, size
 from ..marks import Slope
 from .base import Factors, Notation, ratios
 from .letters import GREEK, printable
@@ -125,7 +125,7 @@ class TeX(Notation):
     def _run(self, factors: list[Expr]) -> str:
         text = ""
         for place, factor in enumerate(factors, 1):
-            ends = place == len(factors) and isinstance(factor, Total)
+            ends = place == len(factors) and isinstance(factor, Sum)
             binding = Binding.PRODUCT if ends else Binding.POWER
             text = self._beside(text, self.at_least(factor, binding))
         return text
@@ -182,7 +182,7 @@ class TeX(Notation):
         below = [d + self(variable) for variable in dict.fromkeys(variables)]
         squared = "^{2}" if variables[1:] else ""
         by = r"\,".join(below) if below[1:] else below[0] + squared
-        if isinstance(expr, sp.Symbol | Entry):
+        if isinstance(expr, sp.Symbol | Indexed):
             return Piece(rf"\frac{{{d}{squared}{self(expr)}}}{{{by}}}", Binding.POWER)
         return Piece(rf"\frac{{{d}{squared}}}{{{by}}}\left[{self(expr)}\right]", Binding.POWER)
 

@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.patches import Rectangle
 
-from ...evaluate.blocks import InMemory
-from ...solve.objective import Array, Order
+from ...arrays import Floats
+from ...compile.blocks import InMemory
+from ...solve.objective import Order
 from .ranges import LARGEST, broken, bulk, padded, telling, window
 from .scene import Mover, Scene
 from .style import CURVE, DASHES, GREY, INK, as_typed, legend, marks, written
@@ -35,7 +36,7 @@ def draw_descent(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
         _draw_contours(ax, scene, with_key=panel is None)
     _draw_bounds(ax, scene)
 
-    def places(points: Array, costs: Array) -> Array:
+    def places(points: Floats, costs: Floats) -> Floats:
         return np.column_stack([points, costs]) if is_curve else points
 
     movers = []
@@ -55,7 +56,7 @@ def draw_descent(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     return movers
 
 
-def _grid(scene: Scene) -> tuple[list[Array], Array]:
+def _grid(scene: Scene) -> tuple[list[Floats], Floats]:
     """Values along each axis, and all their combinations. None lies outside the bounds."""
     box, limits = scene.first.compiled.box, scene.once(window)
     ends = box.clip(np.transpose(limits))
@@ -63,18 +64,18 @@ def _grid(scene: Scene) -> tuple[list[Array], Array]:
     return axes, np.stack(np.meshgrid(*axes), axis=-1)
 
 
-def _on_grid(scene: Scene, function: Callable[[Array], Array]) -> Array:
+def _on_grid(scene: Scene, function: Callable[[Floats], Floats]) -> Floats:
     points = scene.once(_grid)[1]
     values = function(points.reshape(-1, points.shape[-1]))
     return values.clip(-LARGEST, LARGEST).reshape(points.shape[:-1])
 
 
-def _costs(scene: Scene) -> Array:
+def _costs(scene: Scene) -> Floats:
     fit = scene.first.compiled
     if not scene.is_fit or fit.source.rows <= _ROWS:
         return _on_grid(scene, scene.first.costs)
     # The cost of a sample, tilted to agree with that of all rows where the best run ended.
-    objective = fit.on(InMemory.of(fit.sample(_ROWS))).task.objective
+    objective = fit.on(InMemory.of(fit.sample(_ROWS))).nlp.objective
     paths = [run.path.rows(np.array([run.best])) for run in scene.runs]
     best = min(paths, key=lambda path: path.costs[0])
     there = objective(best.points, Order.GRADIENT)
@@ -84,14 +85,14 @@ def _costs(scene: Scene) -> Array:
     )
 
 
-def _excesses(scene: Scene) -> list[Array]:
+def _excesses(scene: Scene) -> list[Floats]:
     """For each constraint, a grid that is zero along it and positive where it is broken."""
     compiled = scene.first.compiled
     objectives = [compiled.formula_objective(c.excess) for c in compiled.problem.constraints]
     return [_on_grid(scene, lambda p, f=f: f(p, Order.COST).cost) for f in objectives]  # type: ignore[misc]
 
 
-def _violation(scene: Scene) -> Array | None:
+def _violation(scene: Scene) -> Floats | None:
     """Positive wherever an inequality is broken."""
     pairs = zip(scene.first.problem.constraints, scene.once(_excesses), strict=True)
     grids = [excess for constraint, excess in pairs if constraint.relation != "="]
@@ -162,7 +163,7 @@ def _draw_contours(ax: Axes, scene: Scene, with_key: bool) -> None:
             edge.remove()
 
 
-def _levels(costs: Array) -> Array:
+def _levels(costs: Floats) -> Floats:
     """Round values whose contours lie about evenly apart, however steep the walls are."""
     if not costs.size:
         return costs

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from sympy import Expr
 
-from ...evaluate.blocks import Columns
-from ...evaluate.fit import Fit
-from ...solve.objective import Array
+from ...arrays import Floats
+from ...compile.blocks import Columns
+from ...compile.fit import Fit
 from ...symbolic.printing import brief
 from .ranges import broken, bulk, drawable, is_log_spaced, padded
 from .scene import Interval, Mover, Run, Scene
@@ -46,7 +46,7 @@ class _Data:
         return self.run.result.compiled
 
     @property
-    def point(self) -> Array:
+    def point(self) -> Floats:
         return self.run.path.points[self.run.best]
 
     @cached_property
@@ -68,24 +68,24 @@ class _Data:
             return "fit"
         return f"step {self.run.path.steps[self.run.best]:,} ({result.verdict})"
 
-    def curve(self, grid: Array, point: Array) -> Array:
+    def curve(self, grid: Floats, point: Floats) -> Floats:
         values = self.fit.value(
             self.fit.model.prediction, point, {input_of(self.scene) or "": grid}
         )
         return broken(values, np.ptp(padded(self.y)))
 
-    def of(self, expr: Expr) -> Array:
+    def of(self, expr: Expr) -> Floats:
         return drawable(self.fit.value(expr, self.point, self.columns))
 
     @cached_property
-    def x(self) -> Array:
+    def x(self) -> Floats:
         if name := input_of(self.scene):
             return self.columns[name]
         model = self.fit.model
         return self.of(model.prediction) if model.inputs else np.arange(len(self.y)) + 1.0
 
     @cached_property
-    def y(self) -> Array:
+    def y(self) -> Floats:
         return self.of(self.fit.model.left)
 
 
@@ -135,11 +135,11 @@ def draw_fit(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     return movers
 
 
-def _show_step(line: Line2D, data: _Data, grid: Array, step: int) -> None:
+def _show_step(line: Line2D, data: _Data, grid: Floats, step: int) -> None:
     line.set_ydata(data.curve(grid, data.run.path.points[data.run.reached(step) - 1]))
 
 
-def _draw_rows(ax: Axes, data: _Data, shift: float, colour: str, named: bool) -> list[Array]:
+def _draw_rows(ax: Axes, data: _Data, shift: float, colour: str, named: bool) -> list[Floats]:
     """The data, with error bars where they have any. Returns the heights to keep in view."""
     model, rows, count = data.fit.model, data.run.result.rows, len(data.y)
     label = "data " if count == rows else f"{count:,} of {rows:,} rows "
@@ -161,8 +161,8 @@ def _draw_rows(ax: Axes, data: _Data, shift: float, colour: str, named: bool) ->
 
 
 def _draw_band(
-    ax: Axes, data: _Data, grid: Array, shift: float, colour: str, named: bool
-) -> list[Array]:
+    ax: Axes, data: _Data, grid: Floats, shift: float, colour: str, named: bool
+) -> list[Floats]:
     result = data.run.result
     level, grid = result.options.level, grid[np.r_[: len(grid) : 4, -1]]
     low, high = map(drawable, result.predict({input_of(data.scene): grid}, level=level).confidence)
@@ -195,7 +195,7 @@ def draw_residuals(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     return []
 
 
-def _scatter(ax: Axes, x: Array, y: Array, colour: str, label: str) -> None:
+def _scatter(ax: Axes, x: Floats, y: Floats, colour: str, label: str) -> None:
     """The more points, the smaller and fainter each one."""
     size, alpha = (np.interp(np.log10(len(x)), [1.3, 4], ends) for ends in ([4.5, 1.8], [1, 0.3]))
     dots = marks(ax, (x, y), "o", float(size), color=colour, alpha=alpha, label=label, gid="rows")
@@ -232,7 +232,7 @@ def _across(ax: Axes, scene: Scene, each: list[_Data]) -> float:
 
 
 def _scale(
-    axis: str, scene: Scene, name: str, values: Array, is_log: bool
+    axis: str, scene: Scene, name: str, values: Floats, is_log: bool
 ) -> dict[str, str | Interval]:
     share = 0.03 if axis == "x" else 0.06
     if is_log:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ...arrays import Floats
 from ...data import as_numbers
+from ...diagnose.verdict import Verdict
 from ...errors import InputError, did_you_mean
-from ...solve.finding import Verdict
-from ...solve.objective import Array
 from .scene import Interval, Run, Scene
 
 LARGEST = 1e150  # Matplotlib's own arithmetic overflows well before a float does
@@ -53,11 +53,11 @@ def _interval(name: str, ends: Any, epoch: Any) -> Interval:
     return low, high
 
 
-def drawable(values: Array) -> Array:
+def drawable(values: Floats) -> Floats:
     return np.where(abs(values) <= LARGEST, values, np.nan)
 
 
-def padded(values: Array, share: float = 0.06) -> Interval:
+def padded(values: Floats, share: float = 0.06) -> Interval:
     """Limits around these values, which are never equal."""
     values = values[abs(values) <= LARGEST]
     low, high = (values.min(), values.max()) if values.size else (0.0, 0.0)
@@ -65,7 +65,7 @@ def padded(values: Array, share: float = 0.06) -> Interval:
     return low - margin, high + margin
 
 
-def bulk(values: Array) -> Array:
+def bulk(values: Floats) -> Floats:
     """The values without the few that a pole sends far beyond the rest."""
     values = values[abs(values) < LARGEST]
     if not values.size:
@@ -75,7 +75,7 @@ def bulk(values: Array) -> Array:
     return values[(values >= low - room) & (values <= high + room)]
 
 
-def is_log_spaced(values: Array) -> bool:
+def is_log_spaced(values: Floats) -> bool:
     """Whether a linear axis would crowd half of these values into its first tenth."""
     if len(values) < 4 or not values.min() > 0:
         return False
@@ -135,7 +135,7 @@ def window(scene: Scene) -> list[Interval]:
     return [scene.within(name, pair) for name, pair in zip(scene.labels, limits, strict=True)]
 
 
-def _usual_width(scene: Scene, size: Array) -> Array:
+def _usual_width(scene: Scene, size: Floats) -> Floats:
     """How much to show around a point when no path gives a scale."""
     if not scene.is_fit:
         return 3 * np.maximum(size, 1.0)
@@ -143,7 +143,7 @@ def _usual_width(scene: Scene, size: Array) -> Array:
     return np.where(errors > 1e-9 * size, 12 * errors, np.where(size > 0, 2 * size, 2.0))
 
 
-def broken(values: Array, height: float) -> Array:
+def broken(values: Floats, height: float) -> Floats:
     """A curve's values, with a gap at each pole or jump in place of an upright line."""
     values = drawable(values)
     rises = np.diff(values, prepend=values[0], append=values[-1])

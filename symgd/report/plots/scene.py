@@ -5,19 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
 
+from ...arrays import Floats
+from ...diagnose.verdict import Verdict
 from ...errors import InputError
-from ...solve.finding import Verdict
-from ...solve.objective import Array
+from ...results import Derivation, FitResult, GroupFits, Result
 from ...solve.path import Path
 from .style import COLOURS, PATH, written
-
-if TYPE_CHECKING:
-    from ...results import Result
 
 Interval = tuple[float, float]
 _GROUPS = 9
@@ -77,7 +75,7 @@ class Scene:
     _kept: dict[Callable[[Scene], Any], Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.result.kind == "derivation":
+        if isinstance(self.result, Derivation):
             raise InputError(
                 "A derivation has no picture. Use minimize, maximize or fit to get a run to draw."
             )
@@ -110,11 +108,11 @@ class Scene:
 
     @property
     def is_grouped(self) -> bool:
-        return self.result.kind == "groups"
+        return isinstance(self.result, GroupFits)
 
     @property
     def is_fit(self) -> bool:
-        return self.first.kind == "fit"
+        return isinstance(self.first, FitResult)
 
     @property
     def labels(self) -> list[str]:
@@ -132,7 +130,7 @@ class Scene:
             text += f"  ({len(self.runs)} of {len(self.result):,} groups)"
         return text
 
-    def within(self, name: str, chosen: Interval | Array) -> Interval:
+    def within(self, name: str, chosen: Interval | Floats) -> Interval:
         """The user's range for this axis, with the chosen one wherever it is left open."""
         low, high = self.ranges.get(name, (np.nan, np.nan))
         width = np.nanmax([chosen[1] - chosen[0], abs(low) / 1e6, abs(high) / 1e6])

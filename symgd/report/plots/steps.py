@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from ...solve.objective import Array, Local, Order
+from ...arrays import Floats, Indices
+from ...solve.objective import Evaluation, Order
 from .ranges import LARGEST, drawable, padded, telling
 from .scene import Mover, Run, Scene
 from .style import COLOURS, CURVE, DASHES, DENSE, GREY, PALE, legend, marks
@@ -44,7 +45,7 @@ def draw_parameters(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     return movers
 
 
-def _parameter_scale(ax: Axes, scene: Scene, places: Array, is_mixed: bool) -> None:
+def _parameter_scale(ax: Axes, scene: Scene, places: Indices, is_mixed: bool) -> None:
     """Linear, unless a runaway or a large parameter would flatten everything else."""
     calm = [run for run in scene.runs if not run.runs_away]
     shown = drawable(np.vstack([run.path.points[:, places] for run in calm or scene.runs]))
@@ -56,7 +57,7 @@ def _parameter_scale(ax: Axes, scene: Scene, places: Array, is_mixed: bool) -> N
         ax.set_ylim(padded(shown))
 
 
-def _series(scene: Scene, run: Run, sets: list[tuple[str, slice]]) -> list[tuple[str, Array]]:
+def _series(scene: Scene, run: Run, sets: list[tuple[str, slice]]) -> list[tuple[str, Floats]]:
     """A line for each parameter, and a table for each long vector."""
     series, points = [], drawable(run.path.points)
     if not all(each.runs_away for each in scene.runs):
@@ -70,7 +71,7 @@ def _series(scene: Scene, run: Run, sets: list[tuple[str, slice]]) -> list[tuple
     return series
 
 
-def _draw_spread(ax: Axes, run: Run, values: Array, colour: str, named: bool) -> Array:
+def _draw_spread(ax: Axes, run: Run, values: Floats, colour: str, named: bool) -> Floats:
     """Shade where a vector's entries lie, and return their median."""
     least, lower, median, upper, most = np.quantile(values, np.linspace(0, 1, 5), axis=1)
     bands = [("all entries ", least, most, 0.13), ("middle half ", lower, upper, 0.3)]
@@ -103,7 +104,7 @@ def draw_convergence(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     return movers
 
 
-def _size_scale(ax: Axes, scene: Scene, curves: list[list[Array]]) -> float:
+def _size_scale(ax: Axes, scene: Scene, curves: list[list[Floats]]) -> float:
     """Logarithmic where that can show the values. Returns the height at which zero is drawn."""
     pairs = [pair for each in curves for pair in zip(scene.runs, each, strict=True)]
     values = drawable(np.concatenate([values for _, values in pairs]))
@@ -123,7 +124,7 @@ def _size_scale(ax: Axes, scene: Scene, curves: list[list[Array]]) -> float:
     return floor
 
 
-def _cost_curves(scene: Scene) -> tuple[str, list[Array]]:
+def _cost_curves(scene: Scene) -> tuple[str, list[Floats]]:
     """The cost if a logarithmic axis can show its fall, or else how far it is from the best."""
     costs, sign = [run.path.costs for run in scene.runs], scene.first.compiled.sign
     if ends := [sign * run.result.cost for run in scene.runs if run.result.success]:
@@ -136,24 +137,26 @@ def _cost_curves(scene: Scene) -> tuple[str, list[Array]]:
     return "cost", costs
 
 
-def _slopes(run: Run) -> Array:
+def _slopes(run: Run) -> Floats:
     """The largest partial derivative, which `tol` tests, less what bounds and constraints hold."""
     path, compiled = run.path, run.result.compiled
     gradients = compiled.sign * path.gradients
-    if found := run.result.outcome.leg.constrained:
+    if found := run.result.outcome.local.constrained:
         normals = compiled.constraints.at(path.points, Order.GRADIENT).normals
         gradients = gradients + found.multipliers[0] @ normals
-    return abs(compiled.box.downhill(Local(path.points, path.costs, gradients))).max(axis=1)
+    return abs(compiled.box.projected_gradient(Evaluation(path.points, path.costs, gradients))).max(
+        axis=1
+    )
 
 
-def _by_step(ax: Axes, run: Run, values: Array, colour: str, label: str, dashes: str) -> Mover:
+def _by_step(ax: Axes, run: Run, values: Floats, colour: str, label: str, dashes: str) -> Mover:
     steps = run.path.steps
     (line,) = ax.plot(steps, values, dashes, color=colour, label=label and f"{label} ")
     line.set(linewidth=1.4, marker="o" if len(steps) <= 60 else "", markersize=2.8)
     return Mover(line, lambda s: line.set_data(steps[: run.reached(s)], values[: run.reached(s)]))
 
 
-def _signed_log(ax: Axes, values: Array, least: float) -> None:
+def _signed_log(ax: Axes, values: Floats, least: float) -> None:
     """Logarithmic on both sides of zero, with room between them for a label."""
     least = 10 ** np.floor(np.log10(max(least, 1 / LARGEST)))
     decades = np.log10(np.nanmax(abs(values)) / least)

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from ...solve.objective import Array
+from ...arrays import Floats
 from .scene import Mover, Run
 from .style import DENSE, INK, marks
 
@@ -11,7 +11,7 @@ _ARROWS = 80
 _SHORTEST = 0.025  # of the view; a shorter step would be all arrowhead, and is just a dot
 
 
-def draw_trail(ax: Axes, run: Run, points: Array, label: str) -> list[Mover]:
+def draw_trail(ax: Axes, run: Run, points: Floats, label: str) -> list[Mover]:
     """`points` has the place of each step in the picture, whose limits are already set."""
     low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])
     points = np.where(np.isinf(points), points.clip(2 * low - high, 2 * high - low), points)

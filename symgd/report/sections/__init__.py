@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
+from ...results import Derivation, GroupFits
 from ...symbolic.printing import brief
 from ..document import Document, Section
 from . import conditions, derivatives, many, outcome, reading, update
@@ -15,7 +16,7 @@ from .subject import Subject
 
 
 def compose(result: Any, trace: bool, explain: bool) -> Document:
-    if trace and result.kind == "derivation":
+    if trace and isinstance(result, Derivation):
         raise InputError("A derivation takes no steps, so it has no trace. Drop trace.")
     # A result of many is introduced by its first, as all of them share the problem.
     first = next(iter(result.values())) if isinstance(result, Mapping) else result
@@ -30,7 +31,7 @@ def _sections(
     result: Any, first: Any, subject: Subject, trace: bool, explain: bool
 ) -> list[Section | None]:
     sections: list[Section | None] = [reading.problem(subject), derivatives.gradient(subject)]
-    if explain or result.kind == "derivation":
+    if explain or isinstance(result, Derivation):
         sections.insert(1, derivatives.rule_by_rule(subject))
         sections += [
             derivatives.hessian(subject),
@@ -38,15 +39,17 @@ def _sections(
             conditions.normal_equations(subject),
             conditions.lagrangian(subject),
         ]
-    if result.kind == "derivation":
+    if isinstance(result, Derivation):
         return sections
     if result is first:
         sections.append(update.update(subject, [result], explain))
         sections += [outcome.steps(subject, result)] if trace else []
         return [*sections, *outcome.findings(subject, result)]
-    runs = [first] if result.kind == "groups" else list(result.values())
+    runs = [first] if isinstance(result, GroupFits) else list(result.values())
     for method in dict.fromkeys(run.method for run in runs):
         alike = [run for run in runs if run.method == method]
-        sections.append(update.update(subject, alike, explain and result.kind != "groups"))
+        sections.append(
+            update.update(subject, alike, explain and not isinstance(result, GroupFits))
+        )
     sections += many.steps(subject, result) if trace else []
     return [*sections, *many.findings(subject, result)]

@@ -3,13 +3,13 @@
 import sympy as sp
 from sympy import Expr
 
-from ...evaluate.blocks import InMemory
+from ...compile.blocks import InMemory
 from ...symbolic.algebra import add, multiply, negative
 from ...symbolic.calculus import differentiate, differentiate_entrywise
 from ...symbolic.grammar import negated
 from ...symbolic.problem import difference
 from ...symbolic.structure import is_linear, tidied
-from ...symbolic.tree import ONE, ZERO, Entry, Plus, Times, substitute, variables
+from ...symbolic.tree import ONE, ZERO, Indexed, Plus, Times, substitute, variables
 from ..digits import numeral
 from ..document import Block, Equations, Line, Section, equation, paragraph
 from ..marks import Mark, Slope
@@ -27,7 +27,7 @@ def normal_equations(subject: Subject) -> Section | None:
     moving = [
         v
         for v in variables(model.residual)
-        if (v.args[0] if isinstance(v, Entry) else v).name in problem.parameters
+        if (v.args[0] if isinstance(v, Indexed) else v).name in problem.parameters
     ]
     if not is_linear(model.residual, moving):
         return None
@@ -70,7 +70,7 @@ def _sum(terms: list[Expr]) -> Expr:
 
 def multipliers(subject: Subject) -> list[Expr]:
     count, letter = len(subject.problem.constraints), subject.letter("λ", "ν", "κ")
-    return [Entry(letter, sp.Integer(k + 1)) for k in range(count)] if count > 1 else [letter]
+    return [Indexed(letter, sp.Integer(k + 1)) for k in range(count)] if count > 1 else [letter]
 
 
 def lagrangian(subject: Subject) -> Section | None:
@@ -105,6 +105,6 @@ def lagrangian(subject: Subject) -> Section | None:
 
 
 def _slope(expr: Expr, variable: Expr) -> Expr:
-    if isinstance(variable, Entry):
+    if isinstance(variable, Indexed):
         return differentiate_entrywise(expr, *variable.args)
     return differentiate(expr, variable)

@@ -11,11 +11,11 @@ from ...symbolic.structure import has_sum
 from ...symbolic.tree import (
     ONE,
     TWO,
-    Entry,
+    Indexed,
     Plus,
     Power,
+    Sum,
     Times,
-    Total,
     exact,
     is_call,
     leaves,
@@ -112,7 +112,7 @@ def rule_by_rule(subject: Subject) -> Section:
     blocks: list[Block] = []
     owner: Expr = subject.cost
     if problem.model:
-        owner = Entry(subject.letter("L", "E"), problem.row_index)
+        owner = Indexed(subject.letter("L", "E"), problem.row_index)
         blocks += [
             paragraph("The cost ", subject.cost, " is the mean over the rows of the loss"),
             Equations([equation(owner, subject.for_row(problem.term))]),
@@ -147,11 +147,11 @@ def _derived(subject: Subject, left: Expr, expr: Expr, variable: Expr) -> Equati
 def _entrywise(subject: Subject, name: str, left: Expr) -> Iterator[Block]:
     """One term of each sum is differentiated, by each entry that it holds."""
     problem, letter = subject.problem, subject.letter("T", "S")
-    totals = [n for n in walk([problem.term]) if isinstance(n, Total) and not has_sum(n.args[0])]
+    totals = [n for n in walk([problem.term]) if isinstance(n, Sum) and not has_sum(n.args[0])]
     for term, index, _, _ in (total.args for total in totals[:_HANDFUL]):
-        entries = [v for v in variables(term) if isinstance(v, Entry) and v.args[0].name == name]
+        entries = [v for v in variables(term) if isinstance(v, Indexed) and v.args[0].name == name]
         if entries:
-            own = Entry(letter, index)
+            own = Indexed(letter, index)
             yield paragraph("Take one term of the sum:")
             yield Equations([equation(own, subject.for_row(term))])
             yield from (_derived(subject, Slope("∂", own, e), term, e) for e in entries[:_HANDFUL])

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import permutations
-from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy as sp
 from sympy import Expr
 
+from ...analysis.propagation import Quantity
+from ...results import FitResult
 from ...symbolic.printing import to_text
 from ...symbolic.tree import TWO, Power, substitute, variables
 from ..digits import digits, to_error
@@ -29,10 +30,6 @@ from ..document import (
 )
 from ..marks import Mark
 from .subject import Subject, valued
-
-if TYPE_CHECKING:
-    from ...analysis.propagation import Quantity
-    from ...results import FitResult
 
 _NOTABLE = 0.5  # the size from which a correlation is listed
 

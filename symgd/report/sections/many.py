@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy as sp
 
+from ...results import GroupFits
 from ..digits import digits
 from ..document import Block, Digits, Inline, Section, counted, excerpt, paragraph, table
 from . import estimates, outcome
@@ -18,7 +19,7 @@ _DETAILED = 6  # results that get a message or a table of steps
 
 def findings(subject: Subject, results: Any) -> list[Section | None]:
     keys, runs = list(results), list(results.values())
-    first, by_group = runs[0], results.kind == "groups"
+    first, by_group = runs[0], isinstance(results, GroupFits)
     has_errors = by_group and first.reports_errors
     model = first.problem.model
     weighted = by_group and model.is_weighted and model.loss.kind == "squares"
@@ -78,5 +79,7 @@ def _key(key: Any) -> str:
 def steps(subject: Subject, results: Any) -> list[Section]:
     return [
         outcome.steps(subject, run, f"Steps for {results.label} {_key(key)}")
-        for key, run in islice(results.items(), _DETAILED if results.kind == "groups" else None)
+        for key, run in islice(
+            results.items(), _DETAILED if isinstance(results, GroupFits) else None
+        )
     ]

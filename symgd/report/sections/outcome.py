@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from ...results import FitResult, Result
 from ...symbolic.tree import Call, size
 from ..digits import aligned, digits, numeral
 from ..document import (
@@ -26,9 +27,6 @@ from . import estimates
 from .conditions import multipliers
 from .subject import Subject
 
-if TYPE_CHECKING:
-    from ...results import Result
-
 COLUMNS = 6  # the most parameters that stand side by side in a table
 
 
@@ -37,7 +35,7 @@ def findings(subject: Subject, run: Any) -> list[Section | None]:
     remarks = dict.fromkeys(run.undetermined, "undetermined")
     remarks |= dict.fromkeys(run.active_bounds, "on its bound")
     labels, shown = run.compiled.layout.labels, excerpt(len(run.point))
-    has_errors = run.kind == "fit" and run.reports_errors and run.success
+    has_errors = isinstance(run, FitResult) and run.reports_errors and run.success
     if has_errors and np.isfinite(run.errors).any():
         blocks += estimates.with_errors(subject, run, shown, remarks)
     else:
@@ -47,7 +45,7 @@ def findings(subject: Subject, run: Any) -> list[Section | None]:
             else [subject.places[k], digits(run.point[k]), remarks.get(labels[k], "")]
             for k in shown
         ]
-        kind = "Parameter" if run.kind == "fit" else "Variable"
+        kind = "Parameter" if isinstance(run, FitResult) else "Variable"
         if len(shown) < len(labels):
             blocks.append(table([kind, "Value", ""], rows))
             blocks.append(Equations([equation(subject.cost, numeral(run.cost))]))
@@ -58,11 +56,11 @@ def findings(subject: Subject, run: Any) -> list[Section | None]:
             ]
             blocks.append(Equations([*lines, equation(subject.cost, numeral(run.cost))]))
         blocks += [paragraph(run.uncertainty.method)] if has_errors else []
-    if run.kind == "fit" and not run.reports_errors:
+    if isinstance(run, FitResult) and not run.reports_errors:
         blocks.append(paragraph("Standard errors were not worked out. Ask for them with errors."))
     return [
         Section(f"Result: {run.verdict}, after {counted(run.steps, 'step')}", blocks),
-        estimates.derived(run) if run.kind == "fit" and run.reports_errors else None,
+        estimates.derived(run) if isinstance(run, FitResult) and run.reports_errors else None,
         _limits(subject, run),
         _minima(subject, run),
         advice(run),

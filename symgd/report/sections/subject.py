@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count
-from typing import TYPE_CHECKING
 
 import sympy as sp
 from sympy import Expr
 
-from ...evaluate.compiled import Compiled
-from ...evaluate.fit import Fit
-from ...evaluate.layout import symbols_of
+from ...compile.compiled import Compiled
+from ...compile.fit import Fit
+from ...compile.layout import symbols_of
+from ...run.options import Options
 from ...symbolic.printing import as_divisor
 from ...symbolic.problem import Problem
 from ...symbolic.tree import (
@@ -21,7 +21,7 @@ from ...symbolic.tree import (
     ONE,
     ZERO,
     Call,
-    Entry,
+    Indexed,
     Power,
     Times,
     exact,
@@ -32,9 +32,6 @@ from ..digits import numeral
 from ..document import excerpt
 from ..marks import DOTS, Mark, RowSum, Slope
 from ..notation.letters import in_ascii
-
-if TYPE_CHECKING:
-    from ...run.options import Options
 
 
 @dataclass(frozen=True)
@@ -86,12 +83,12 @@ class Subject:
     def indexed(self) -> frozenset[str]:
         """The parameters that are used entry by entry."""
         roots = [self.problem.formula, *(c.expr for c in self.problem.constraints)]
-        return frozenset(node.args[0].name for node in walk(roots) if isinstance(node, Entry))
+        return frozenset(node.args[0].name for node in walk(roots) if isinstance(node, Indexed))
 
     def variable(self, name: str) -> Expr:
         """The parameter, or for a vector its entry k."""
         symbol = sp.Symbol(name)
-        return Entry(symbol, self.problem.entry_index) if name in self.indexed else symbol
+        return Indexed(symbol, self.problem.entry_index) if name in self.indexed else symbol
 
     def partial(self, *variables: Expr) -> Expr:
         return Slope(self.sign, self.cost, *variables)
@@ -104,7 +101,7 @@ class Subject:
     def for_row(self, expr: Expr) -> Expr:
         """With the index of a row on each column."""
         columns = map(sp.Symbol, self.problem.model.columns if self.problem.model else ())
-        return substitute(expr, {c: Entry(c, self.problem.row_index) for c in columns})
+        return substitute(expr, {c: Indexed(c, self.problem.row_index) for c in columns})
 
     def summed(self, row: Expr) -> Expr:
         return RowSum(self.for_row(row), self.problem.row_index, ONE, self.rows)

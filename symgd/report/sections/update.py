@@ -4,25 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import sympy as sp
 from sympy import Expr
 
-from ...solve.fixed_rate import FixedRate, Rule
-from ...solve.line_search import LineSearch, Steepest
+from ...results import Result
 from ...solve.methods import METHODS
+from ...solve.methods.fixed_rate import FixedRate, Rule
+from ...solve.methods.line_search import LineSearch, Steepest
+from ...solve.methods.trust_region import TrustRegion
 from ...solve.objective import Order
-from ...solve.trust_region import TrustRegion
 from ...symbolic.tree import ONE, ZERO, Call, Plus, Times, leaves, substitute
 from ..digits import numeral
 from ..document import Block, Equations, Inline, Line, Section, joined, paragraph
 from ..marks import Mark
 from .subject import Subject, as_tuple, valued
 from .written import Written
-
-if TYPE_CHECKING:
-    from ...results import Result
 
 _LETTERS = {
     "rate": "α",
@@ -40,7 +37,7 @@ def update(subject: Subject, runs: list[Result], explain: bool) -> Section:
     run = runs[0]
     method, name = run.plan.method, run.method
     if method is None:
-        method = run.compiled.task.method
+        method = run.compiled.nlp.method
         is_newton = isinstance(method, TrustRegion) and method.order is Order.HESSIAN
         name = "newton" if is_newton else "lm" if isinstance(method, TrustRegion) else "lbfgs"
     title = METHODS[name].title
@@ -163,7 +160,7 @@ def _first_step(subject: Subject, run: Result) -> Iterator[Line]:
     point, gradient = before.copy(), path.gradients[0]
     for k in order[: _EACH if rule.memory else 2 * _EACH]:
         if method.turns[1:]:
-            here = compiled.task.objective(point[None], Order.GRADIENT)
+            here = compiled.nlp.objective(point[None], Order.GRADIENT)
             point[k], gradient = after[k], compiled.sign * here.gradient[0]
         variable = subject.places[k]
         change, *memory = numeric.step(gradient[k], 1, *[0.0] * len(rule.memory))

@@ -1,0 +1,1 @@
+"""Derivations as programs in other languages."""

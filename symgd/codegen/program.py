@@ -1,0 +1,286 @@
+"""A derivation as a program: its value, gradient and Hessian, in loops that any language has.
+
+A long sum is a loop, and so is `dot`. Each derivative is a list of shares, "inside these loops,
+add this to that place", which the chain rule gives for sums at any depth.
+"""
+
+from __future__ import annotations
+
+import keyword
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+from typing import NamedTuple
+
+import sympy as sp
+from sympy import Expr
+
+from ..compile.compiled import name_of
+from ..compile.fit import Fit
+from ..compile.kernel import NumPyPrinter, common_parts
+from ..compile.layout import layout_of
+from ..errors import InputError
+from ..results import Derivation
+from ..symbolic import limits
+from ..symbolic.algebra import add, multiply, number
+from ..symbolic.calculus import Derivatives
+from ..symbolic.functions import FUNCTIONS, INTERNAL
+from ..symbolic.printing import brief, to_text
+from ..symbolic.rewrites import guarded
+from ..symbolic.structure import Range, tidied
+from ..symbolic.tree import (
+    ONE,
+    ZERO,
+    Indexed,
+    Sum,
+    Times,
+    is_call,
+    rewrite,
+    substitute,
+    variables,
+    walk,
+)
+
+_TAKEN = """
+    p g h row rows cost value gradient hessian range round zeros asarray float64 errstate
+    auto case char const default do double enum extern float goto inline int long register restrict
+    short signed sizeof static struct switch typedef union unsigned void volatile asm bool true
+    false typeof alignas alignof constexpr nullptr linux unix pow lround I
+"""
+_TEMPLATES = " ".join(f"{f.numpy} {f.c}" for f in (FUNCTIONS | INTERNAL).values())
+# Names that a user's name must not hide, in either language.
+_RESERVED = {*keyword.kwlist, *re.findall(r"\w+", _TAKEN + _TEMPLATES)}
+
+
+class Share(NamedTuple):
+    loops: tuple[Range, ...]
+    by: tuple[Expr, ...]  # the variables of the derivative, which say where it is added
+    amount: Expr
+
+
+class Argument(NamedTuple):
+    name: str
+    kind: str  # "column", "matrix", "vector" or "number"
+
+
+class Language(NumPyPrinter):
+    """How one language spells what a program needs. Templates are filled with `str.format`."""
+
+    assignment: str  # name, value
+    loop: str  # index, first, the one after the last
+    loop_end: tuple[str, ...]
+    addition: str  # target, amount
+    row_addition: str  # the same, for a row's share of the mean over all rows
+    cell: str  # column
+    matrix_cell: str  # matrix, place in its row, length of its row
+    hessian_cell: str  # row, column, length of a row
+    as_real: str
+    as_whole: str
+
+
+class Program:
+    def __init__(self, derivation: Derivation, language: Language) -> None:
+        self.problem, self.language = derivation.problem, language
+        model, compiled, options = self.problem.model, derivation.compiled, derivation.options
+        known = {name: v for name, v in options.fixed.items() if name not in self.problem.vectors}
+        if model and model.loss.tuning and (isinstance(compiled, Fit) or options.loss_scale):
+            known[model.scale_name] = getattr(compiled, "scales", [options.loss_scale])[0]
+        numbers = {sp.Symbol(name): number(value) for name, value in known.items()}
+        term = substitute(self.problem.term, numbers)
+        self._widths = compiled.dataset.widths if isinstance(compiled, Fit) else {}
+        if not self._widths and any(is_call(node, "dot") for node in walk([term])):
+            raise InputError("Source for dot(w, x) needs the width of x. Give derive the data.")
+        self._columns = model.columns if model else ()
+        scale = [model.scale_name] if model and model.loss.tuning else []
+        held = [name for name in (*self.problem.fixed, *scale) if name not in known]
+        self.layout = layout_of(self.problem.parameters, [term], self._widths)
+        self._held = layout_of(held, [term], self._widths)
+        self.cost = rewrite(term, self._dot_as_sum)
+        given = [*self._columns, *held]
+        self._names = {
+            name: _identifier(name) or f"v{k}"
+            for k, name in enumerate([*self.problem.parameters, *given])
+        }
+        self.arguments = [Argument(self._names[name], self._kind(name)) for name in given]
+        self._derivatives, self._wants_hessian = Derivatives(), options.hessian
+
+    def _kind(self, name: str) -> str:
+        if name in self._columns:
+            return "matrix" if name in self._widths else "column"
+        return "vector" if self._held.by_name[name].length else "number"
+
+    def _dot_as_sum(self, node: Expr) -> Expr:
+        if not is_call(node, "dot"):
+            return node
+        index, width = sp.Symbol("`dot"), max(self._widths.get(a.name, 0) for a in node.args)
+        return Sum(Times(*(Indexed(a, index) for a in node.args)), index, ONE, sp.Integer(width))
+
+    def comments(self) -> list[str]:
+        """What the program is of. They are ASCII on one line each, and can close no comment."""
+        lines = [
+            "The value and derivatives, by symgd, of",
+            "",
+            f"    {brief(self.problem.formula, 400)}",
+            "",
+        ]
+        if model := self.problem.model:
+            lines.append(f"The value is the mean of the loss ({model.loss.name}) over the rows.")
+        parts = [(span, self.layout.slices[span.name]) for span in self.layout.spans]
+        places = [
+            f"p[{part.start}] is {span.name}"
+            if span.length is None
+            else f"p[{part.start}] to p[{part.stop - 1}] are {span.name} from index {span.first}"
+            for span, part in parts
+        ]
+        lines += [f"{place}." for place in places[:20]] + ["And so on."] * bool(places[20:])
+        for name, spelt in self._names.items():
+            if name not in self.problem.parameters:
+                span = self._held.by_name.get(name)
+                first = f" from index {span.first}" if span and span.length else ""
+                lines.append(f"{spelt} is the {self._kind(name)} {name}{first}.")
+        safe = (line.encode("unicode_escape").decode() for line in lines)
+        return [re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", line) for line in safe]
+
+    def bodies(self) -> dict[str, tuple[list[str], list[str]]]:
+        """For each function, the lines that name its parameters and those that do the work."""
+        shares = {"value": [Share((), (), self.cost)]}
+        shares["gradient"] = list(self._differentiated(shares["value"]))
+        if len(self.problem.parameters) <= limits.PRINTED_HESSIAN:
+            with suppress(*() if self._wants_hessian else (InputError,)):  # it may swell too far
+                shares["hessian"] = list(self._differentiated(shares["gradient"]))
+        return {
+            name: (self._unpacked(found), list(self._block(found, 0, {}, count())))
+            for name, found in shares.items()
+        }
+
+    def _differentiated(self, shares: list[Share]) -> Iterator[Share]:
+        for loops, by, amount in shares:
+            totals = {t: sp.Symbol(f"`sum{k}") for k, t in enumerate(_outer_sums([amount]))}
+            flat, back = substitute(amount, totals), {blank: t for t, blank in totals.items()}
+            for variable in variables(flat):
+                if variable not in back and name_of(variable) not in self.layout.slices:
+                    continue
+                slope = self._derivatives(flat, variable)
+                slope = substitute(slope, back) if back else slope
+                if slope is not ZERO and variable not in back:
+                    yield Share(loops, (*by, variable), slope)
+                elif slope is not ZERO:
+                    loop, term = _opened(back[variable], len(loops))
+                    for inner in self._differentiated([Share((*loops, loop), by, term)]):
+                        yield inner._replace(amount=multiply(slope, inner.amount))
+
+    def _unpacked(self, shares: list[Share]) -> list[str]:
+        used = set(walk(share.amount for share in shares))
+        return [
+            self.language.assignment.format(self._names[name], f"p[{part.start}]")
+            for name, part in self.layout.slices.items()
+            if name not in self.problem.vectors and sp.Symbol(name) in used
+        ]
+
+    def _block(
+        self,
+        shares: list[Share],
+        depth: int,
+        sums: dict[Expr, Expr],
+        ids: Iterator[int],
+        into: str = "",
+    ) -> Iterator[str]:
+        """The statements inside `depth` loops. A sum is worked out as early as it can be."""
+        sums, language = dict(sums), self.language
+        for total in _outer_sums([share.amount for share in shares]):
+            if total not in sums and all(_depth(node) < depth for node in walk([total])):
+                name = f"s{next(ids)}"
+                loop, term = _opened(total, depth)
+                yield language.assignment.format(name, "0.0")
+                yield from self._loop(
+                    loop, self._block([Share((), (), term)], depth + 1, sums, ids, name)
+                )
+                sums[total] = sp.Symbol(f"`={name}")
+        own = [share for share in shares if not share.loops[depth:]]
+        amounts = [self._in_source(share.amount, sums) for share in own]
+        if any(share.by for share in own):
+            amounts = guarded([self._in_source(self.cost, sums), *amounts])[1:]
+        else:
+            amounts = guarded(amounts, len(amounts))
+        parts, amounts = common_parts(amounts)
+        yield from (language.assignment.format(name, language(part)) for name, part in parts)
+        addition = language.row_addition if self.problem.model and not into else language.addition
+        for share, amount in zip(own, amounts, strict=True):
+            yield addition.format(into or self._target(share.by), language(amount))
+        for loop in dict.fromkeys(share.loops[depth] for share in shares if share.loops[depth:]):
+            inside = [share for share in shares if share.loops[depth : depth + 1] == (loop,)]
+            yield from self._loop(loop, self._block(inside, depth + 1, sums, ids))
+
+    def _loop(self, loop: Range, body: Iterator[str]) -> Iterator[str]:
+        index, first, last = loop
+        yield self.language.loop.format(*map(self._whole, (index, first, add(last, ONE))))
+        yield from (f"    {line}" for line in body)
+        yield from self.language.loop_end
+
+    def _target(self, by: tuple[Expr, ...]) -> str:
+        places = [self._place(variable) for variable in by]
+        if len(places) == 2:
+            row = f"({places[0]})" if " " in places[0] else places[0]
+            return self.language.hessian_cell.format(row, places[1], self.layout.size)
+        return f"g[{places[0]}]" if places else "cost"
+
+    def _place(self, variable: Expr) -> str:
+        """In p for a parameter, and otherwise in its own array."""
+        name = name_of(variable)
+        start = self.layout.slices[name].start if name in self.layout.slices else 0
+        if not isinstance(variable, Indexed):
+            return str(start)
+        span = self.layout.by_name.get(name) or self._held.by_name.get(name)
+        return self._whole(add(variable.args[1], sp.Integer(start - (span.first if span else 1))))
+
+    def _whole(self, index: Expr) -> str:
+        index = tidied(index)
+        text = to_text(index).replace("`i", "i").replace("`", "")
+        is_whole = re.fullmatch(r"[i0-9 +*()-]+", text)
+        return (
+            text
+            if is_whole
+            else self.language.as_whole.format(self.language(self._in_source(index, {})))
+        )
+
+    def _in_source(self, expr: Expr, sums: dict[Expr, Expr]) -> Expr:
+        """The same formula, each of its variables a symbol that is named by its source text."""
+        expr = substitute(expr, {t: sums.get(t, sp.Symbol("`=")) for t in _outer_sums([expr])})
+        return substitute(expr, {v: sp.Symbol(self._reference(v)) for v in variables(expr)})
+
+    def _reference(self, variable: Expr) -> str:
+        name, language = name_of(variable), self.language
+        if name.startswith("`="):
+            return name[2:]
+        if _depth(variable) >= 0:
+            return language.as_real.format(name[1:])
+        spelt = self._names[name]
+        if not isinstance(variable, Indexed):
+            return language.cell.format(spelt) if name in self._columns else spelt
+        if name in self._widths:
+            return language.matrix_cell.format(spelt, self._place(variable), self._widths[name])
+        return f"{'p' if name in self.layout.slices else spelt}[{self._place(variable)}]"
+
+
+def _identifier(name: str) -> str | None:
+    """The name itself where it is safe. Those in capitals could be macros of C."""
+    if not re.fullmatch(r"[a-zA-Z][a-z0-9]*(_[a-z0-9]{1,4})?", name):
+        return None
+    return f"{name}_" if name in _RESERVED or re.fullmatch("[istv][0-9]+", name) else name
+
+
+def _outer_sums(exprs: list[Expr]) -> list[Expr]:
+    return [n for n in walk(exprs, lambda node: isinstance(node, Sum)) if isinstance(n, Sum)]
+
+
+def _opened(total: Expr, depth: int) -> tuple[Range, Expr]:
+    """The loop of a sum and its term. The index is named for its depth, so that none is hidden."""
+    term, index, first, last = total.args
+    own = sp.Symbol(f"`i{depth}")  # no typed name holds a backtick
+    return (own, first, last), substitute(term, {index: own})
+
+
+def _depth(node: Expr) -> int:
+    """Of the loop that this is the index of, or -1."""
+    return int(node.name[2:]) if node.is_Symbol and node.name.startswith("`i") else -1

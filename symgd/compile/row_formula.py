@@ -1,0 +1,154 @@
+"""The loss of one row of a fit and its derivatives, which serve for every row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import sympy as sp
+from sympy import Expr
+
+from ..symbolic.algebra import add, multiply, negative, subtract
+from ..symbolic.calculus import Derivatives, rounding
+from ..symbolic.losses import SIGNAL
+from ..symbolic.tree import TWO, ZERO, Call, Indexed, Power, is_call, substitute, variables, walk
+from .kernel import Kernel, kernel
+from .layout import Layout
+
+SQUARE = Power(SIGNAL, TWO)
+
+
+class Slot(NamedTuple):
+    """An input of the row's formula: one parameter, or `dot` of a vector and a matrix."""
+
+    symbol: Expr
+    places: slice
+    matrix: str | None = None
+
+
+@dataclass(frozen=True)
+class RowFormula:
+    """The loss of one row and its derivatives, compiled on demand."""
+
+    signal: Expr
+    loss: Expr  # a formula in SIGNAL
+    weight: Expr  # the row's weight in the Gauss-Newton curvature, likewise
+    moving: tuple[Slot, ...]
+    held: tuple[Slot, ...]
+    columns: tuple[Expr, ...]
+    _derive: Derivatives = field(default_factory=Derivatives, compare=False)
+
+    def __reduce__(self) -> tuple:
+        return RowFormula, (
+            self.signal,
+            self.loss,
+            self.weight,
+            self.moving,
+            self.held,
+            self.columns,
+        )
+
+    @cached_property
+    def squares(self) -> bool:
+        return self.loss is SQUARE and self.weight is TWO
+
+    def _of_signal(self, expr: Expr) -> Expr:
+        return substitute(expr, {SIGNAL: self.signal})
+
+    @cached_property
+    def jacobian(self) -> list[Expr]:
+        """Negated, which for a residual saves a change of sign on every row."""
+        return [negative(self._derive(self.signal, slot.symbol)) for slot in self.moving]
+
+    @cached_property
+    def bends(self) -> dict[tuple[int, int], Expr]:
+        """What the exact Hessian has beyond the Gauss-Newton curvature, for pairs of slots."""
+        slope = self._derive(self.loss, SIGNAL)
+        excess = self._of_signal(subtract(self._derive(slope, SIGNAL), self.weight))
+        pull = negative(self._of_signal(slope))
+        pairs = {
+            (a, b): add(
+                multiply(excess, self.jacobian[a], self.jacobian[b]),
+                multiply(pull, self._derive(self.jacobian[a], self.moving[b].symbol)),
+            )
+            for a in range(len(self.moving))
+            for b in range(a, len(self.moving))
+        }
+        return {pair: expr for pair, expr in pairs.items() if expr is not ZERO}
+
+    def _kernel(self, *exprs: Expr) -> Kernel:
+        slots = (*self.moving, *self.held)
+        arrays = (*(slot.symbol for slot in slots if slot.matrix), *self.columns)
+        return kernel(exprs, (*(slot.symbol for slot in slots), *self.columns), arrays)
+
+    @cached_property
+    def values(self) -> Kernel:
+        return self._kernel(self._of_signal(self.loss))
+
+    @cached_property
+    def residuals(self) -> Kernel:
+        return self._kernel(self.signal, *self.jacobian)
+
+    @cached_property
+    def slopes(self) -> Kernel:
+        loss, pull = self._of_signal(self.loss), self._of_signal(self._derive(self.loss, SIGNAL))
+        return self._kernel(
+            loss, rounding(loss), pull, self._of_signal(self.weight), *self.jacobian
+        )
+
+    @cached_property
+    def second(self) -> Kernel:
+        return self._kernel(self.signal, *self.bends.values())
+
+
+@lru_cache(maxsize=256)
+def row_formula(
+    signal: Expr,
+    loss: Expr,
+    weight: Expr,
+    layout: Layout,
+    moving: frozenset[int] | range,
+) -> RowFormula:
+    """Every name that is not in the layout is a column."""
+    slots = []
+    dots: dict[Expr, Expr] = {}
+    for node in walk([signal, loss]):
+        if is_call(node, "dot"):
+            vector, matrix = sorted(
+                (arg.name for arg in node.args), key=lambda name: name not in layout.slices
+            )
+            dots[node] = sp.Symbol(f"`dot{len(dots)}")
+            slots.append(Slot(dots[node], layout.slices[vector], matrix))
+    signal, loss, weight = (substitute(expr, dots) for expr in (signal, loss, weight))
+    columns = []
+    for variable in variables(signal, loss, weight):
+        if isinstance(variable, Indexed) or variable.name in layout.slices:
+            place = int(layout.places(variable)[0])
+            slots.append(Slot(variable, slice(place, place + 1)))
+        elif variable is not SIGNAL and variable not in dots.values():
+            columns.append(variable)
+    slots.sort(key=lambda slot: slot.places.start)
+    return RowFormula(
+        signal,
+        loss,
+        weight,
+        tuple(slot for slot in slots if slot.places.start in moving),
+        tuple(slot for slot in slots if slot.places.start not in moving),
+        tuple(columns),
+    )
+
+
+@lru_cache(maxsize=64)
+def weight_of(loss: Expr, of_residual: bool) -> Expr:
+    """The loss's own curvature where that is positive, so that steps are close to Newton's."""
+    if loss is SQUARE:
+        return TWO
+    derive = Derivatives()
+    slope = derive(loss, SIGNAL)
+    weight = Call("max", derive(slope, SIGNAL), ZERO)
+    if not of_residual:
+        return weight
+    # A trace of the reweighting form gives a scale where the loss is straight or bends down.
+    trace = multiply(sp.Rational(1, 10**6), slope, Power(SIGNAL, sp.S.NegativeOne))
+    return add(weight, Call("where", Call("=", SIGNAL, ZERO), ZERO, Call("abs", trace)))

@@ -1,0 +1,143 @@
+"""The cost of a fit as an objective: the mean of a loss over the rows of a source."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats, Indices
+from ..solve.curvature import Factor, Hessian
+from ..solve.linalg import cholesky
+from ..solve.objective import Evaluation, Order
+from ..solve.tolerances import EPS
+from .blocks import Block, Columns, InMemory, Source
+from .passes import Pass, Totals
+from .row_formula import RowFormula
+from .terms import clamp_nonfinite
+
+_SMALL = 40_000  # numbers in the Jacobians of a batch, up to which QR costs next to nothing
+
+
+@dataclass
+class Rows:
+    """The mean loss over the rows of a source, as an objective."""
+
+    formula: RowFormula
+    source: Source
+    moving: Indices
+    constants: Floats  # a row for each group, or one for all
+    dtype: type = float
+    careful: bool = False
+    ill_conditioned: bool = False
+
+    def __call__(self, points: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
+        if order == Order.HESSIAN:
+            here = self(points, Order.GAUSS_NEWTON, groups)
+            if self.formula.squares:  # the quick estimate misses cancellation within the model
+                here.noise = np.maximum(here.noise, self(points, Order.GRADIENT, groups).noise)
+            hessian = here.curvature.dense() + self.bend(points, groups)
+            return replace(here, curvature=Hessian(hessian))
+        small = len(points) * len(self.moving) * self.source.rows <= _SMALL
+        by_qr = order == Order.GAUSS_NEWTON and (
+            small or self.ill_conditioned or self.dtype is not float
+        )
+        (cost, noise, gradient, square), rows = self._totals(points, order, groups, by_qr)
+        cost = np.asarray(cost / rows, float)
+        if gradient is None:
+            return Evaluation(points, cost)
+        gradient = np.asarray((gradient.T / rows).T, float)
+        here = Evaluation(points, cost, gradient)
+        if noise is not None:
+            here.noise = np.asarray(EPS * noise / rows, float)
+        if square is None:
+            return here
+        factor = Factor(
+            ((square if by_qr else self._root(square, points, groups)).T * np.sqrt(2 / rows)).T
+        )
+        # Each residual errs by the rounding of the model's value, taken as that of its parts.
+        moved = points if len(self.moving) == points.shape[1] else points[:, self.moving]
+        parts = np.vecdot(factor.diagonal(), moved**2)
+        noise = 2 * EPS * (cost + np.sqrt(cost * parts)) if noise is None else here.noise
+        here.noise, here.curvature = noise + 4 * EPS**2 * parts, factor
+        return here
+
+    def bend(self, points: Floats, groups: Indices | None) -> Floats:
+        if not self.formula.bends:
+            return np.zeros((len(points), len(self.moving), len(self.moving)))
+        totals, rows = self._totals(points, Order.HESSIAN, groups)
+        return (totals.square.T / rows).T
+
+    def each(self, point: Floats, columns: Columns) -> Floats:
+        """The loss of each of these rows."""
+        work, block = self._one_block(point, columns)
+        return np.broadcast_to(work.outputs(self.formula.values, block)[0], (1, block.length))[0]
+
+    def jacobian(self, point: Floats, columns: Columns) -> Floats:
+        """The signal's derivatives on these rows, as (rows, parameters)."""
+        work, block = self._one_block(point, columns)
+        slopes = work.outputs(self.formula.residuals, block)[1:]
+        return -work.stacked(slopes, (1, block.length), block)[0].T
+
+    def _one_block(self, point: Floats, columns: Columns) -> tuple[Pass, Block]:
+        work = replace(self._work(point[None], Order.COST, None), careful=True)
+        return work, Block(slice(None), columns, InMemory.of(columns).rows)
+
+    def _work(
+        self, points: Floats, order: Order, groups: Indices | None, by_qr: bool = False
+    ) -> Pass:
+        if self.constants.size:
+            rows = (
+                np.zeros(len(points), int) if groups is None or len(self.constants) == 1 else groups
+            )
+            points = np.concatenate([points, self.constants[rows]], axis=1)
+        return Pass(
+            self.formula,
+            points.astype(self.dtype, copy=False),
+            self.moving,
+            order,
+            self.careful,
+            by_qr,
+        )
+
+    def _totals(
+        self, points: Floats, order: Order, groups: Indices | None, by_qr: bool = False
+    ) -> tuple[Any, Any]:
+        work = self._work(points, order, groups, by_qr)
+        totals, rows = self.source.run(work, groups)
+        if np.isfinite(sum(part.sum() for part in totals if part is not None)):
+            return totals, rows
+        if not self.careful:
+            quick, (totals, _) = totals, self.source.run(replace(work, careful=True), groups)
+            # The guards slow every pass, so they stay only if they have mended something.
+            self.careful = any(
+                np.isnan(a).sum() > np.isnan(b).sum()
+                for a, b in zip(quick, totals, strict=True)
+                if a is not None
+            )
+        cost, noise, gradient, square = totals
+        if square is not None:
+            square = np.where(np.isfinite(square).all(axis=(1, 2))[:, None, None], square, 0.0)
+        if gradient is not None:
+            bounded, gradient = clamp_nonfinite(cost, cost if noise is None else noise, gradient)
+            noise = None if noise is None else bounded
+        return Totals(cost, noise, gradient, square), rows
+
+    def _root(self, gram: Floats, points: Floats, groups: Indices | None) -> Floats:
+        """R from JᵀJ, which is twice as quick as QR, except where that has lost too many digits."""
+        size = np.sqrt(gram.diagonal(axis1=1, axis2=2))
+        unit = np.where(size > 1e-140, size, np.inf)
+        scaled = gram / unit[:, :, None] / unit[:, None, :]
+        diagonal = np.arange(len(self.moving))
+        scaled[:, diagonal, diagonal] = 1 + 32 * EPS * len(diagonal)
+        root = cholesky(scaled)
+        lost = ~(root.diagonal(axis1=1, axis2=2) >= 1e-4).all(axis=1)
+        root = root * size[:, None, :]
+        if lost.any():
+            self.ill_conditioned = len(points) == 1
+            again = self._totals(
+                points[lost], Order.GAUSS_NEWTON, None if groups is None else groups[lost], True
+            )
+            root[lost] = again[0].square
+        return root

@@ -1,0 +1,50 @@
+"""Fits of very many rows do most of their work on a sample."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Floats
+from ..diagnose.verdict import OPTIMUM
+from ..solve.curvature import Factor
+from ..solve.local import LocalRun, run_local
+from ..solve.loop import Limits, Stop
+from ..solve.methods.line_search import LBFGS, LineSearch
+from ..solve.nlp import NLP
+from ..solve.optimality import confirm
+
+_WIDE = 40  # parameters, from which the curvature of all rows costs more than many gradients
+_SAMPLE_STEPS = 400
+
+
+def by_way_of_sample(nlp: NLP, sample: NLP, start: Floats, limits: Limits) -> LocalRun | None:
+    """Converge on a sample first, which leaves two or three passes over all the rows."""
+    wide = len(start) >= _WIDE and not nlp.box.bounded and not nlp.cornered
+    rough = replace(limits, max_steps=min(limits.max_steps, _SAMPLE_STEPS), callback=None)
+    # A quadratic has the same curvature everywhere, so one look at it is enough.
+    glance = wide and nlp.quadratic
+    first = run_local(
+        sample, start, replace(sample.method, near=1e-6), Limits(0) if glance else rough
+    )
+    if not (glance or first.stop is Stop.SETTLED) or first.steps >= limits.max_steps:
+        return None
+    factor = first.end.curvature
+    assert isinstance(factor, Factor)
+    scale = np.sqrt(factor.diagonal())
+    inverse, regular = factor.inverse(scale)
+    if not regular[0] or (inverse**2).sum(axis=2).max() > 1e10:
+        return None  # the sample may have missed the rows that matter
+    if not wide:
+        return first
+    root = inverse[0] / scale.T
+
+    def newton(gradient: Floats) -> Floats:
+        return gradient @ root @ root.T
+
+    onward = first.point - newton(first.end.gradient)[0]
+    left = replace(limits, max_steps=min(limits.max_steps, first.steps + 80))
+    local = run_local(
+        nlp, onward, LineSearch(LBFGS(30, newton), enough=1e-5 * len(start)), left, first
+    )
+    confirmed = confirm(nlp, local.end.copy().with_curvature(factor)).sure[0]
+    return local.found(OPTIMUM) if confirmed else local

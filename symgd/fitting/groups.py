@@ -1,0 +1,46 @@
+"""One fit for each of many groups, as one batch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Floats
+from ..diagnose.verdict import OPTIMUM
+from ..search.best import Outcome
+from ..solve.local import LocalRun
+from ..solve.loop import Limits, Run, descend
+from ..solve.nlp import NLP
+from ..solve.objective import Evaluation
+from ..solve.optimality import polish
+from ..solve.path import Path, Trace
+
+_STEPS = 60  # a group that needs more is better off alone
+
+
+@dataclass
+class Batch:
+    """Fits that ran together, and the outcomes of those that then needed their own care."""
+
+    nlp: NLP
+    run: Run
+    trace: Trace
+    polish: list[Evaluation]  # the last is where each group ended, unless it is apart
+    apart: dict[int, Outcome]
+
+    def outcome(self, group: int) -> Outcome:
+        local = LocalRun.of(self.nlp, self.run, self.trace, group)
+        path = local.path.then(Path.along(self.polish, group))
+        return Outcome(replace(local, path=path, end=self.polish[-1][[group]], diagnosis=OPTIMUM))
+
+
+def solve_groups(
+    nlp: NLP, starts: Floats, alone: Callable[[int], Outcome], limits: Limits
+) -> Batch | list[Outcome]:
+    """`alone` takes each group that the batch does not confirm."""
+    if nlp.constraints or limits.tol is not None or limits.max_steps < 2 * _STEPS:
+        return [alone(group) for group in range(len(starts))]
+    groups, trace = np.arange(len(starts)), Trace()
+    run = descend(nlp.objective, starts, nlp.approach, nlp.box, Limits(_STEPS), groups, trace)
+    sure, points = polish(nlp, run.end, groups)
+    return Batch(nlp, run, trace, points, {k: alone(k) for k in groups[~sure].tolist()})

@@ -1,0 +1,235 @@
+"""Search for start values. A fit solves for its linear parameters, and searches only the rest."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+from sympy import Expr
+
+from ..arrays import Floats, Indices, Mask
+from ..compile.blocks import Grouped, InMemory
+from ..compile.compiled import Compiled, name_of
+from ..compile.fit import Fit
+from ..compile.row_formula import SQUARE
+from ..solve.loop import Method
+from ..solve.nlp import NLP
+from ..solve.objective import Order
+from ..symbolic.problem import difference
+from ..symbolic.tree import ONE, exact, is_call, leaves, substitute, variables, walk
+from .canonical import angles_of, canonicalize
+from .functions import Scatter, descend_batch, function_landscape
+from .multistart import Multistart, Pool, search
+from .projection import Projected
+from .scales import Scales
+from .sites import sites_of
+
+_SURVEYED = 65_536  # rows that scales and spectra are read from
+_SEARCHED = 500  # rows of each group that candidates are tried on
+_ALIAS_HANDICAP = 25  # in χ²: among endless aliases, one always fits the noise a little better
+_LEFT = sp.Symbol("`left")
+
+
+def explore(compiled: Compiled, start: Floats, seed: int, method: Method | None = None) -> Pool:
+    """Good points for each group. The start is NaN where none was given."""
+    rng = np.random.default_rng(seed)
+    if not isinstance(compiled, Fit):
+        nodes = walk(map(compiled.variables.prepared, compiled.problem.roots))
+        sizes = np.unique([abs(float(value)) for node in nodes if (value := exact(node))])
+        # A number is a position where it is subtracted, and a scale's inverse where it multiplies.
+        scatter = Scatter(compiled.box, start, np.append(sizes, 1 / sizes))
+        land = function_landscape(compiled.nlp, scatter, method)
+        return search(land, compiled.default_start(start)[None, None], rng)
+    if compiled.nlp.convex:  # there is one valley, so any start will do
+        seeds = np.tile(compiled.box.clip(np.nan_to_num(start)), (compiled.groups, 1, 1))
+        return Pool(seeds, seeds, np.zeros((compiled.groups, 1)))
+    return _FitSearch(compiled, start).run(rng, method)
+
+
+class _FitSearch:
+    def __init__(self, fit: Fit, start: Floats) -> None:
+        self.fit, self.start, model, size = fit, start, fit.model, fit.layout.size
+        surveyed = max(_SURVEYED // (1 + size // 20), 4 * size)
+        self.survey = InMemory.of(fit.sample(fit.source.rows if fit.groups > 1 else surveyed))
+        self.sizes = (
+            fit.source.sizes if isinstance(fit.source, Grouped) else np.array([self.survey.rows])
+        )
+        self.observed = np.nan_to_num(
+            fit.value(model.left, fit.default_start(start), self.survey.columns)
+        )
+        # Whatever the loss, least squares finds the way. Errors in x would hide the linear part.
+        self.residual = fit.row(
+            difference(model.left, model.prediction) if model.x_sigma else model.misfit
+        )
+        self.linear = fit.linear_places(self.residual)
+        self.prediction = fit.row(model.prediction)
+        self.dots = [node for node in walk([self.prediction]) if is_call(node, "dot")]
+        self.scalar = substitute(self.prediction, dict.fromkeys(self.dots, ONE))
+        moving = [v for v in variables(self.scalar) if name_of(v) in fit.layout.slices]
+        self.places = {variable: int(fit.layout.places(variable)[0]) for variable in moving}
+
+    def run(self, rng: np.random.Generator, method: Method | None) -> Pool:
+        fit, real = self.fit, self.thinned.nlp
+        first = np.where(
+            self.weight_sizes > 0, np.nan_to_num(self.start), fit.default_start(self.start)
+        )
+        land = self._landscape()
+        pool = search(land, np.tile(first, (fit.groups, 1, 1)), rng)
+        groups = np.repeat(np.arange(fit.groups), pool.costs.shape[1])
+        aliased = self._aliased(pool.points.reshape(len(groups), -1), groups).reshape(
+            pool.costs.shape
+        )
+        # An alias that lost with its handicap must not come back as a finalist without it.
+        pool.points = np.where(
+            (aliased > aliased[:, :1])[..., None], pool.points[:, :1], pool.points
+        )
+        if fit.model.x_sigma:  # a steep enough curve makes any residual small, so keep to the best
+            pool.costs[:, 1:] = np.inf
+        if fit.loss is not SQUARE or real.constraints or method:
+            pool = search(self._under_real_cost(land, pool, method), pool.points, rng)
+        # A negative width is odder than a negative amplitude, and a given start has the last word.
+        sign_penalty = np.where(np.isnan(self.start), 3.0, np.nan)
+        sign_penalty[self.linear] /= 3
+        ends = pool.points.reshape(len(groups), -1)
+        ends = canonicalize(
+            real, self.prediction, self.places, ends, groups, sign_penalty, self.projected
+        )
+        pool.points = ends.reshape(pool.points.shape)
+        return pool if method else replace(pool, starts=pool.points)
+
+    def _under_real_cost(self, land: Multistart, pool: Pool, method: Method | None) -> Multistart:
+        """The same draws under the real loss, with least squares giving the linear parameters."""
+        real = guide = self.thinned.nlp
+        if self.fit.model.loss.cornered and self.fit.model.loss.of_residual and method is None:
+            guide = self.thinned.softened(0.03 * np.sqrt(pool.costs[:, 0]) + 1e-100)
+
+        def screen(points: Floats, groups: Indices) -> Floats:
+            return real.objective(self.projected.solved(points, groups)[0], Order.COST, groups).cost
+
+        def descend(points: Floats, groups: Indices) -> tuple[Floats, Floats]:
+            return descend_batch(
+                guide, self.projected.solved(points, groups)[0], groups, 60, method
+            )
+
+        return replace(land, screen=screen, descend=descend, lanes=max(3, land.lanes // 2))
+
+    def _landscape(self) -> Multistart:
+        """More lanes for more nonlinear parameters, and longer ones where there is a frequency."""
+        size, box = self.fit.layout.size, self.fit.box
+        nonlinear, roomy = size - len(self.linear), min(1.0, (16 / size) ** 2)
+        periodic = any(site.role == "frequency" for site in self.scales.sites)
+        stand_in, steps = NLP(self.projected, box, is_fit=True), 40 + 5 * min(nonlinear, 8)
+
+        def descend(points: Floats, groups: Indices) -> tuple[Floats, Floats]:
+            ends, costs = descend_batch(stand_in, points, groups, steps)
+            handicap = _ALIAS_HANDICAP / np.minimum(self.sizes[groups], _SEARCHED)
+            return ends, costs * (1 + handicap * self._aliased(ends, groups))
+
+        return Multistart(
+            box,
+            self._draw,
+            screen=lambda points, groups: self.projected.solved(points, groups)[1],
+            descend=descend,
+            families=self._families(),
+            tie_break=self._tie_break,
+            lanes=max(3, int(min(12 + 12 * nonlinear, 72) * roomy)),
+            lane_size=max(8, int((160 if periodic else 24 * min(nonlinear, 4)) * roomy)),
+            fewest_lanes=(2 + min(nonlinear, 6)) * (3 if periodic else 1) if roomy > 0.2 else 3,
+            least_patience=int(nonlinear > 2 or periodic or bool(self.fit.corner_variables)),
+        )
+
+    @cached_property
+    def thinned(self) -> Fit:
+        """Rows at random, which do not alias, and the most extreme, which hold narrow peaks."""
+        fit, sizes, wanted = self.fit, self.sizes, max(_SEARCHED, 3 * self.fit.layout.size)
+        if sizes.max() <= 2 * wanted:
+            return fit.on(fit.source if fit.groups > 1 else self.survey)
+        keep = np.random.default_rng(0).random(self.survey.rows) < np.repeat(wanted / sizes, sizes)
+        firsts = np.cumsum(sizes) - sizes
+        for first, size in zip(firsts[sizes > wanted], sizes[sizes > wanted], strict=True):
+            values = self.observed[first : first + size]
+            extreme = first + np.argsort(abs(values - np.median(values)))[-wanted // 10 :]
+            keep[extreme] |= fit.loss is SQUARE  # under another loss they may be the outliers
+        kept = self.survey.taking(keep)
+        if fit.groups == 1:
+            return fit.on(kept)
+        return fit.on(Grouped(kept.columns, np.add.reduceat(keep, firsts, dtype=int), kept.rows))
+
+    @cached_property
+    def projected(self) -> Projected:
+        whole, part = (self.thinned.rows(self.residual, moving=m) for m in (None, self.linear))
+        return Projected(self.fit.metered(whole), part, self.linear, self.fit.box)
+
+    @cached_property
+    def scales(self) -> Scales:
+        held, rows = self.fit.variables, self.survey.rows
+        columns: dict[Expr, Floats] = {_LEFT: self.observed}
+        for variable in variables(self.scalar):
+            if name_of(variable) in held.held.slices:
+                columns[variable] = np.full(rows, held.held_values[held.held.places(variable)[0]])
+            elif variable not in self.places:
+                columns[variable] = self.survey.columns[variable.name]
+        nonlinear = tuple(v for v, place in self.places.items() if place not in self.linear)
+        sites = sites_of(self.scalar, _LEFT, nonlinear, frozenset(self.places) - set(nonlinear))
+        return Scales(
+            sites, angles_of(self.scalar), self.places, columns, self.observed, self.sizes
+        )
+
+    @cached_property
+    def weight_sizes(self) -> Floats:
+        """For the w of `dot(w, x)`, sizes that make the product about 1; elsewhere 0."""
+        layout, columns = self.fit.layout, self.survey.columns
+        sizes = np.zeros(layout.size)
+        for dot in self.dots:
+            vector, matrix = sorted((arg.name for arg in dot.args), key=columns.__contains__)
+            if vector in layout.slices:
+                squares = np.mean(np.square(columns[matrix][:1000], dtype=float), axis=0)
+                sizes[layout.slices[vector]] = (
+                    np.where(squares > 0, squares, 1.0) * len(squares)
+                ) ** -0.5
+        return sizes
+
+    def _draw(
+        self, rng: np.random.Generator, base: Floats, redraw: Mask, groups: Indices
+    ) -> Floats:
+        given = ~np.isnan(self.start) & (rng.random((len(base), 1)) < 0.5) & redraw
+        base, redraw = np.where(given, self.start, base), redraw & ~given
+        if self.dots:
+            spread = self.weight_sizes * 10 ** rng.uniform(-2, 0.7, (len(base), 1))
+            base = np.where(redraw & (spread > 0), spread * rng.normal(size=base.shape), base)
+        points, box = self.scales.draw(rng, base, redraw, groups), self.fit.box
+        if not box.bounded:
+            return points
+        # Draws outside the bounds would pile up on them.
+        within = box.low + (box.high - box.low) * rng.random(base.shape)
+        mirrored = np.where(points < box.low, box.low + abs(points), box.high - abs(points))
+        inside = np.where(np.isfinite(within), within, mirrored)
+        return np.where(points == box.clip(points), points, inside)
+
+    def _aliased(self, points: Floats, groups: Indices) -> Floats:
+        """Which points make over half a turn per row, in a part that was given no start."""
+        started = {v for v, place in self.places.items() if not np.isnan(self.start[place])}
+        blind = np.array([started.isdisjoint(leaves(a)) for a in self.scales.angles], bool)
+        fastest = self.scales.turns(points, groups)[:, blind].max(axis=1, initial=0.0)
+        return fastest > self.sizes[groups] / 2
+
+    def _tie_break(self, points: Floats) -> Floats:
+        """Near any given start first, then the lowest frequency, positive signs and mild sizes."""
+        distance = np.nan_to_num(abs(points - self.start) / (abs(points) + abs(self.start)))
+        extremes = abs(np.log(abs(points) + 1e-300))
+        turns = self.scales.turns(points, np.zeros(len(points), int))
+        each = 100 * distance + 2e-3 * (points < 0) + 1e-4 * extremes
+        return np.log1p(2 * np.pi * turns).sum(axis=1) + each.sum(axis=1)
+
+    def _families(self) -> Floats:
+        """Each nonlinear parameter alone, and more often those of one part of the formula."""
+        every = np.arange(self.fit.layout.size)
+        parts = {
+            tuple(sorted(self.places[v] for v in leaves(node) if v in self.places))
+            for node in walk([self.prediction])
+        }
+        masks = np.array([*(np.isin(every, part) for part in sorted(parts)), self.weight_sizes > 0])
+        masks[:, self.linear] = False
+        masks = np.unique(masks[masks.any(axis=1)], axis=0)
+        joint = masks[masks.sum(axis=1) > 1]
+        return np.concatenate([masks, joint, joint, [every >= 0]])

@@ -1,0 +1,119 @@
+"""How to draw, screen and descend the starts of a search."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Floats, Indices, Mask
+from ..solve.constraints import descend_within
+from ..solve.loop import Limits, Method, descend
+from ..solve.nlp import NLP
+from ..solve.objective import Box, Order
+from .multistart import INFEASIBLE, Multistart
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Draws evenly between bounds, and over many orders of magnitude where there are none."""
+
+    box: Box
+    start: Floats  # NaN where none was given
+    hints: Floats  # sizes that the formula's own numbers suggest
+
+    def __call__(
+        self, rng: np.random.Generator, base: Floats, redraw: Mask, groups: Indices
+    ) -> Floats:
+        shape, (low, high) = base.shape, (self.box.low, self.box.high)
+
+        def together(values: Floats) -> Floats:
+            """Half of the points take one value for all their variables."""
+            return np.where(rng.random((len(base), 1)) < 0.5, values[:, :1], values)
+
+        kind = together(rng.random(shape))
+        given = np.where(np.nan_to_num(self.start) == 0, 1.0, abs(self.start))
+        hint = together(rng.choice(np.append(self.hints, 1.0), shape))
+        size = np.select(
+            [kind < 0.3, kind < 0.55, kind < 0.7, kind < 0.85],
+            [
+                together(10 ** rng.uniform(-1, 1.3, shape)),
+                given * together(10 ** rng.uniform(-3, 0.7, shape)),
+                hint * 10 ** rng.uniform(-1, 1, shape),
+                hint,
+            ],
+            together(10 ** rng.uniform(-10, 10, shape)),
+        )
+        spot_on = (kind >= 0.7) & (kind < 0.85)
+        size *= np.where(
+            spot_on,
+            1 + rng.normal(size=shape) * 10 ** rng.uniform(-6, -1, shape),
+            abs(rng.normal(size=shape)),
+        )
+        signs = rng.choice([-1.0, 1.0], shape)
+        usual = np.where(self.start < 0, -1.0, 1.0)
+        points = size * np.where(rng.random((len(base), 1)) < 0.4, usual, signs)
+        points = np.where(points < low, low + size, np.where(points > high, high - size, points))
+        even = low + (high - low) * rng.random(shape)
+        # A wide box, such as 0..1e6, may hold its optimum at a small scale.
+        use_even = np.isfinite(even) & (
+            (rng.random((len(base), 1)) < 0.85) | (points != self.box.clip(points))
+        )
+        return np.where(redraw, np.where(use_even, even, points), base)
+
+
+def descend_batch(
+    nlp: NLP, points: Floats, groups: Indices | None, steps: int, method: Method | None = None
+) -> tuple[Floats, Floats]:
+    """Ends and costs, to about half the digits. Infeasible ends cost more than all others."""
+    method = method or replace(nlp.method, near=1e-13)
+    if nlp.constraints is None:
+        end = descend(nlp.objective, points, method, nlp.box, Limits(steps), groups).end
+        # Among fits that are equally good, rounding must not favour the one that cancels most.
+        return end.point, end.cost + 4 * end.noise if nlp.is_fit else end.cost
+    found = descend_within(
+        nlp.objective,
+        nlp.constraints,
+        points,
+        method,
+        nlp.box,
+        Limits(steps),
+        goal=1e-10,
+        rounds=14,
+    )
+    ends = found.run.end.point
+    costs = nlp.objective(ends, Order.COST).cost
+    return ends, np.where(
+        found.violation < 1e-7, costs, INFEASIBLE * np.minimum(found.missed, 1e50)
+    )
+
+
+def function_landscape(nlp: NLP, scatter: Scatter, method: Method | None = None) -> Multistart:
+    size = len(scatter.start)
+
+    def screen(points: Floats, groups: Indices) -> Floats:
+        costs = nlp.objective(points, Order.COST).cost
+        if nlp.constraints is None:
+            return costs
+        excess = nlp.constraints.values(points)
+        missed = nlp.constraints.misses(excess)
+        typical = np.nan_to_num(
+            np.quantile(np.nan_to_num(abs(excess), nan=np.inf), 0.3, axis=0, method="lower")
+        )
+        missed = (missed / np.where(typical > 0, typical, 1.0)).sum(axis=1) + 0 * costs
+        return np.where(missed == 0, costs, INFEASIBLE * missed)
+
+    roomy = min(1.0, (12 / size) ** 1.5) * (1 if nlp.constraints is None else 0.4)
+    singles = np.eye(min(size, 200), size, dtype=bool)
+    return Multistart(
+        nlp.box,
+        scatter,
+        screen,
+        lambda points, groups: descend_batch(nlp, points, None, 120, method),
+        np.concatenate([singles, singles, singles | np.roll(singles, 1, axis=1)]),
+        lanes=max(3, int(90 * roomy)),
+        lane_size=max(4, int(256 * roomy)),
+        least_patience=1,
+        most_rounds=40 if nlp.constraints is None else 5,
+        tie_break=lambda points: np.log1p(abs(points - np.nan_to_num(scatter.start, nan=1.0))).sum(
+            1
+        ),
+    )

@@ -1,0 +1,56 @@
+"""Long fixed-rate runs, taken in plain floats for as long as nothing happens.
+
+A turn of the loop costs tens of microseconds, and a compiled step on a few floats a fraction of
+one. So steps are taken in bulk, the loop's own tests are applied to all of them at once, and the
+loop takes over just before the first that would stop it.
+"""
+
+from collections.abc import Callable
+from itertools import accumulate, chain
+
+import numpy as np
+
+from ...arrays import Floats
+from ..loop import FAR, Limits, State
+from ..objective import Box, Objective
+from ..path import Trace
+from .fixed_rate import FixedRate
+
+# From (variables, then each memory of the rule) and the step's number, to the same after it.
+Stepper = Callable[[tuple[float, ...], int], tuple[float, ...]]
+
+
+def run_fused_steps(
+    objective: Objective,
+    start: Floats,
+    method: FixedRate,
+    stepper: Stepper,
+    box: Box,
+    limits: Limits,
+    trace: Trace,
+) -> tuple[Floats, tuple[int, State]]:
+    """The point, the count of steps and the state from which the loop goes on."""
+    size, names = start.shape[1], method.rule.memory
+    state = method.begin(objective(start, method.order), box)
+    far = FAR * np.maximum(abs(start), 1.0)
+    latest, taken, stride = np.append(start, np.zeros(size * len(names))), 0, 64
+    while taken < limits.max_steps:
+        counts = range(taken + 1, min(taken + stride, limits.max_steps) + 1)
+        states = accumulate(counts, stepper, initial=tuple(latest.tolist()))
+        try:
+            flat = np.fromiter(chain.from_iterable(states), float, (len(counts) + 1) * len(latest))
+        except (ArithmeticError, ValueError, TypeError):  # floats raise where arrays give NaN
+            break
+        table = flat.reshape(-1, len(latest))
+        points = np.asfortranarray(table[:, :size])
+        here, steps = objective(points[:-1], method.order), np.arange(taken, counts[-1])
+        events = method.halts(here, points[1:], state) + limits.reached(here, steps, box, far)
+        eventful = np.flatnonzero((events > 0) | ~np.isfinite(here.cost))
+        quiet = max(eventful[0] - 1, 0) if len(eventful) else len(steps)
+        trace.record(np.zeros_like(steps), steps, here, steps < taken + quiet)
+        latest, taken, stride = table[quiet], taken + quiet, min(4 * stride, 16_384)
+        if len(eventful):
+            break
+    point, *memory = latest.reshape(-1, 1, size)
+    state.update(zip(names, memory, strict=True), count=np.full((1, 1), float(taken)))
+    return point, (taken, state)

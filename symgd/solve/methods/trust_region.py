@@ -1,0 +1,150 @@
+"""Newton's method and Levenberg-Marquardt: trust a quadratic model within a radius."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Floats
+from ..curvature import Region
+from ..linalg import norm
+from ..loop import Probe, State, Stop
+from ..objective import NEGLIGIBLE, Box, Evaluation, Order
+from ..tolerances import EPS
+
+BLIND = 64  # the cost cannot judge a step that gains less than this many times its noise
+_BLIND_STEPS = 60
+
+
+@dataclass(frozen=True)
+class TrustRegion:
+    """Near the optimum the cost stops changing long before the point does, so the last steps are
+    judged by the gradient: they go on while the gain that it predicts keeps shrinking."""
+
+    order: Order = Order.HESSIAN
+    precision: float = EPS  # stop when no variable would change by more than this fraction
+    near: float = 0.0  # or, if set, when the gain would be negligible or this share of the cost
+    radius: float = 1.0  # the first radius, relative to the start
+    use_negative_curvature: bool = (
+        False  # leave saddles, and lengthen steps where the curvature is fading
+    )
+
+    def begin(self, here: Evaluation, box: Box) -> State:
+        reach = box.size(here.point)
+        scale = _scale(here, reach, np.zeros_like(reach))
+        zeros = np.zeros(len(reach))
+        return {
+            "reach": reach,  # the largest size that each variable has had
+            "scale": scale,
+            "radius": self.radius * norm(scale * reach),
+            "last_gain": zeros + np.inf,
+            "blind_steps": zeros,
+            "rejected": zeros > 0,
+            "stretched": zeros > 0,
+        }
+
+    def propose(
+        self, here: Evaluation, state: State, box: Box, probe: Probe
+    ) -> tuple[Floats, Floats]:
+        scale = state["scale"]
+        points, full = self._bounded_step(here, scale, state["radius"], box)
+        step = points - here.point
+        gain = _gain(here, step)
+        blind = gain <= BLIND * here.noise
+        least = self.precision * abs(here.point) + EPS**2 * state["reach"]
+        settled = (abs(step) <= least).all(axis=1)
+        stuck = ~np.isfinite(gain)
+        if self.near:
+            settled |= full & (abs(gain) <= self.near * abs(here.cost) + NEGLIGIBLE * here.noise)
+        if blind.any():
+            no_gain = (gain >= 0.9 * state["last_gain"]) & (gain <= NEGLIGIBLE * here.noise)
+            no_better = np.where(full, no_gain, state["rejected"])
+            stuck |= blind & (no_better | (state["blind_steps"] >= _BLIND_STEPS))
+        if self.use_negative_curvature:
+            state["stretched"] &= full & ~blind
+            points = box.clip(np.where(state["stretched"][:, None], points + 2 * step, points))
+        state.update(gain=gain, full=full, blind=blind, length=norm(step * scale))
+        return points, np.where(settled, Stop.SETTLED.value, stuck * Stop.STUCK.value)
+
+    def review(self, here: Evaluation, trial: Evaluation, state: State) -> Floats:
+        gain, blind, length, stretched = (
+            state[k] for k in ("gain", "blind", "length", "stretched")
+        )
+        fall = here.cost - trial.cost
+        ratio = np.where(blind, fall >= -BLIND * here.noise, fall / gain)
+        accepted = ratio > stretched  # a stretched step has to beat the plain one
+        grown = np.maximum(state["radius"], np.where(abs(ratio - 1) < 0.01, 8, 2) * length)
+        radius = np.where(ratio > 0.75, grown, state["radius"])
+        state["radius"] = np.where(
+            (ratio > 0.2) | stretched, radius, (0.25 + 0.25 * accepted) * length
+        )
+        state["last_gain"] = np.where(blind & state["full"], gain, np.inf)
+        state["blind_steps"] = state["blind_steps"] + blind
+        state["rejected"] = ~accepted
+        if self.use_negative_curvature:
+            # For x^4 or exp(x) a Newton step gains a fifth more than predicted, and falls short.
+            state["stretched"] = accepted & (stretched | state["full"] & (abs(ratio - 1.25) < 0.1))
+        reach = np.maximum(state["reach"], abs(trial.point))
+        scale = _scale(trial, reach, state["scale"])
+        if not accepted.all():
+            reach[~accepted], scale[~accepted] = (
+                state["reach"][~accepted],
+                state["scale"][~accepted],
+            )
+        state.update(reach=reach, scale=scale)
+        return accepted
+
+    def _bounded_step(
+        self, here: Evaluation, scale: Floats, radius: Floats, box: Box
+    ) -> tuple[Floats, Floats]:
+        x = here.point
+        blur = 16 * EPS * (norm(scale * x) + np.sqrt(abs(here.cost)))
+
+        def step_with(scale: Floats) -> tuple[Floats, Floats]:
+            gradient = here.gradient / scale
+            region = Region(
+                gradient,
+                scale,
+                radius,
+                blur + 16 * EPS * norm(gradient),
+                self.use_negative_curvature,
+            )
+            step, full = here.curvature.step(region)
+            return step / scale, full
+
+        if not box.bounded:
+            step, full = step_with(scale)
+            return x + step, full
+        held = box.blocks(x, -here.gradient)
+        for _ in range(4):
+            step, full = step_with(np.where(held, np.inf, scale))
+            if not (blocked := box.blocks(x, step) & ~held).any():
+                break
+            held |= blocked
+        clipped = box.clip(x + step)
+        cut = (clipped != x + step).any(axis=1)
+        if not cut.any():
+            return clipped, full
+        # Sliding along the bounds usually gains most, but only stopping at the first surely gains.
+        room = np.where(clipped != x + step, (clipped - x) / step, 1.0)
+        share = room.min(axis=1, keepdims=True)
+        stopped = np.where(room == share, clipped, box.clip(x + share * step))
+        slide = _gain(here, clipped - x) >= _gain(here, stopped - x)
+        return np.where(slide[:, None], clipped, stopped), full & ~cut
+
+
+def _gain(here: Evaluation, step: Floats) -> Floats:
+    """How much the quadratic model falls over a step."""
+    return -np.vecdot(here.gradient, step) - 0.5 * here.curvature.along(step)
+
+
+def _scale(here: Evaluation, reach: Floats, before: Floats) -> Floats:
+    """Each variable's weight in the radius: the root of its curvature, falling only slowly.
+
+    The slope stands in where a variable has next to no curvature.
+    """
+    stiffness = np.maximum(abs(here.curvature.diagonal()), 0.1 * abs(here.gradient) / reach)
+    scale = np.maximum(np.sqrt(stiffness), 0.7 * before)
+    if not scale.all():
+        others = (scale * reach).max(axis=1, keepdims=True)
+        scale = np.where(scale > 0, scale, np.where(others > 0, others, 1.0) / reach)
+    return scale
