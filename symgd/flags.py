@@ -9,7 +9,8 @@ import click
 from .compile.kernel import constants
 from .errors import InputError
 from .solve.methods import METHODS
-from .symbolic.grammar import is_comparison, parse
+from .symbolic.functions import is_comparison
+from .symbolic.grammar import parse
 from .symbolic.losses import LOSSES
 from .symbolic.reading import with_constants
 from .symbolic.tree import leaves

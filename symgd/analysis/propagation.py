@@ -18,7 +18,7 @@ from ..solve.objective import Order
 from ..symbolic.algebra import add, multiply, negative
 from ..symbolic.calculus import differentiate
 from ..symbolic.convert import to_sympy
-from ..symbolic.grammar import is_comparison
+from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief, to_text, without_sign
 from ..symbolic.problem import Problem
 from ..symbolic.reading import Formula, parsed, refuse_unknown, with_constants

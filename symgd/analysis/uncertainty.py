@@ -10,7 +10,7 @@ import numpy as np
 from sympy import Expr
 
 from ..arrays import Floats, Indices
-from ..compile.blocks import Grouped
+from ..compile.blocks import rows_of
 from ..compile.fit import Fit
 from ..compile.kernel import value_of
 from ..fitting.shared import Ties
@@ -41,7 +41,7 @@ def information(
             )
             weight = Call("max", substitute(bend, {OBSERVED: SIGNAL}), ZERO)
         rows, halves = fit.rows(fit.signal, fit.loss, weight), 1
-    sizes = fit.source.sizes[groups] if isinstance(fit.source, Grouped) else fit.source.rows
+    sizes = rows_of(fit.source, groups)
     return (rows(points, Order.GAUSS_NEWTON, groups).curvature.data.T * np.sqrt(sizes / halves)).T
 
 

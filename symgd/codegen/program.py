@@ -24,15 +24,19 @@ from ..errors import InputError
 from ..results import Derivation
 from ..symbolic import limits
 from ..symbolic.algebra import add, multiply, number
-from ..symbolic.calculus import Derivatives
+from ..symbolic.derived import differentiated
 from ..symbolic.functions import FUNCTIONS, INTERNAL
+from ..symbolic.overflow import at_risk, checked, extended
 from ..symbolic.printing import brief, to_text
-from ..symbolic.rewrites import guarded
+from ..symbolic.rewrites import guarded, may_be_undefined
+from ..symbolic.series import with_limits
 from ..symbolic.structure import Range, tidied
 from ..symbolic.tree import (
     ONE,
     ZERO,
+    Call,
     Indexed,
+    Plus,
     Sum,
     Times,
     is_call,
@@ -46,7 +50,7 @@ _TAKEN = """
     p g h row rows cost value gradient hessian range round zeros asarray float64 errstate
     auto case char const default do double enum extern float goto inline int long register restrict
     short signed sizeof static struct switch typedef union unsigned void volatile asm bool true
-    false typeof alignas alignof constexpr nullptr linux unix pow lround I
+    false typeof alignas alignof constexpr nullptr linux unix pow lround I isnan
 """
 _TEMPLATES = " ".join(f"{f.numpy} {f.c}" for f in (FUNCTIONS | INTERNAL).values())
 # Names that a user's name must not hide, in either language.
@@ -96,14 +100,16 @@ class Program:
         held = [name for name in (*self.problem.fixed, *scale) if name not in known]
         self.layout = layout_of(self.problem.parameters, [term], self._widths)
         self._held = layout_of(held, [term], self._widths)
-        self.cost = rewrite(term, self._dot_as_sum)
+        self.cost = rewrite(with_limits(term), self._dot_as_sum)
+        # Whether the derivatives have to look at the value, to be undefined where it is.
+        self.has_domain = may_be_undefined(term)
         given = [*self._columns, *held]
         self._names = {
             name: _identifier(name) or f"v{k}"
             for k, name in enumerate([*self.problem.parameters, *given])
         }
         self.arguments = [Argument(self._names[name], self._kind(name)) for name in given]
-        self._derivatives, self._wants_hessian = Derivatives(), options.hessian
+        self._wants_hessian = options.hessian
 
     def _kind(self, name: str) -> str:
         if name in self._columns:
@@ -158,10 +164,8 @@ class Program:
         for loops, by, amount in shares:
             totals = {t: sp.Symbol(f"`sum{k}") for k, t in enumerate(_outer_sums([amount]))}
             flat, back = substitute(amount, totals), {blank: t for t, blank in totals.items()}
-            for variable in variables(flat):
-                if variable not in back and name_of(variable) not in self.layout.slices:
-                    continue
-                slope = self._derivatives(flat, variable)
+            moving = (v for v in variables(flat) if v in back or name_of(v) in self.layout.slices)
+            for variable, slope in differentiated(flat, tuple(moving)).first.items():
                 slope = substitute(slope, back) if back else slope
                 if slope is not ZERO and variable not in back:
                     yield Share(loops, (*by, variable), slope)
@@ -199,10 +203,9 @@ class Program:
                 sums[total] = sp.Symbol(f"`={name}")
         own = [share for share in shares if not share.loops[depth:]]
         amounts = [self._in_source(share.amount, sums) for share in own]
-        if any(share.by for share in own):
-            amounts = guarded([self._in_source(self.cost, sums), *amounts])[1:]
-        else:
-            amounts = guarded(amounts, len(amounts))
+        amounts = _careful(
+            amounts, self._in_source(self.cost, sums) if any(s.by for s in own) else None
+        )
         parts, amounts = common_parts(amounts)
         yield from (language.assignment.format(name, language(part)) for name, part in parts)
         addition = language.row_addition if self.problem.model and not into else language.addition
@@ -261,6 +264,18 @@ class Program:
         if name in self._widths:
             return language.matrix_cell.format(spelt, self._place(variable), self._widths[name])
         return f"{'p' if name in self.layout.slices else spelt}[{self._place(variable)}]"
+
+
+def _careful(amounts: list[Expr], value: Expr | None) -> list[Expr]:
+    """As in a careful kernel. The amounts are values, or else the derivatives of `value`."""
+    front = [] if value is None else [value]
+    exprs, values = [*front, *amounts], len(front or amounts)
+    plain = guarded(exprs, values)[len(front) :]
+    if not (risky := at_risk(Plus(ONE, *amounts))):
+        return plain
+    wide = guarded(extended(exprs), values)[len(front) :]
+    lost = [Call("!=", check, check) for check in (checked(Times(ZERO, a), risky) for a in plain)]
+    return [Call("where", *choice) for choice in zip(lost, wide, plain, strict=True)]
 
 
 def _identifier(name: str) -> str | None:

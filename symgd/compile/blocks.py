@@ -54,8 +54,8 @@ class Source(Protocol):
     def rows(self) -> int:
         """In all."""
 
-    def run(self, work: Work, groups: Indices | None) -> tuple[Any, Any]:
-        """The totals, and over how many rows they are."""
+    def run(self, work: Work, groups: Indices | None) -> Any:
+        """The totals."""
 
 
 @dataclass(frozen=True)
@@ -70,10 +70,10 @@ class InMemory:
     def taking(self, rows: Indices | slice) -> InMemory:
         return InMemory.of(take(rows, self.columns))
 
-    def run(self, work: Work, groups: Indices | None) -> tuple[Any, Any]:
+    def run(self, work: Work, groups: Indices | None) -> Any:
         room, threads = _room(self.columns)
         if work.count * self.rows <= room:
-            return work(Block(slice(None), self.columns, self.rows)), self.rows
+            return work(Block(slice(None), self.columns, self.rows))
         length = min(self.rows, room)
         together = room // length
         jobs = [
@@ -83,7 +83,7 @@ class InMemory:
             ]
             for k in range(0, work.count, together)
         ]
-        return _run(work, jobs, threads), self.rows
+        return _run(work, jobs, threads)
 
     def _block(self, members: slice, rows: slice) -> Block:
         part = self.taking(rows)
@@ -114,7 +114,7 @@ class Grouped:
             return {}
         return {name: values.reshape(-1, length).T.copy() for name, values in self.columns.items()}
 
-    def run(self, work: Work, groups: Indices | None) -> tuple[Any, Any]:
+    def run(self, work: Work, groups: Indices | None) -> Any:
         groups = np.zeros(work.count, int) if groups is None else groups
         sizes, firsts = self.sizes[groups], self.firsts[groups]
 
@@ -152,7 +152,7 @@ class Grouped:
                     for at in range(0, longest, room)
                 ]
             )
-        return _run(work, jobs, threads), sizes
+        return _run(work, jobs, threads)
 
     def group(self, group: int) -> InMemory:
         first = self.firsts[group]
@@ -166,8 +166,15 @@ class Streamed:
     dataset: Dataset
     rows: int
 
-    def run(self, work: Work, groups: Indices | None) -> tuple[Any, Any]:
-        return self.dataset.reduce(partial(_run_part, work), partial(_merge_parts, work)), self.rows
+    def run(self, work: Work, groups: Indices | None) -> Any:
+        return self.dataset.reduce(partial(_run_part, work), partial(_merge_parts, work))
+
+
+def rows_of(source: Source, groups: Indices | None) -> Any:
+    """How many rows the totals of each point are over."""
+    if not isinstance(source, Grouped):
+        return source.rows
+    return source.sizes[0 if groups is None else groups]
 
 
 def source_of(dataset: Dataset) -> Source:
@@ -181,7 +188,7 @@ def source_of(dataset: Dataset) -> Source:
 def _run_part(work: Work, part: Columns) -> Any:
     source = InMemory.of(part)
     with np.errstate(all="ignore"):
-        return source.run(work, None)[0] if source.rows else None
+        return source.run(work, None) if source.rows else None
 
 
 def _merge_parts(work: Work, first: Any, second: Any) -> Any:

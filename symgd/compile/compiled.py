@@ -127,6 +127,10 @@ class Compiled:
     def nlp(self) -> NLP:
         raise NotImplementedError
 
+    def objective(self, anchors: Floats | None = None) -> Objective:
+        """The cost with its true derivatives, also where they are infinite or undefined."""
+        raise NotImplementedError
+
     def undefined_at(self, point: Floats) -> str:
         """A sentence on the part of the formula that has no value there."""
         raise NotImplementedError
@@ -189,13 +193,16 @@ class CompiledFunction(Compiled):
     def expr(self) -> Expr:
         return self.problem.formula if self.sign > 0 else negated(self.problem.formula)
 
+    def objective(self, anchors: Floats | None = None) -> Objective:
+        return self.formula_objective(self.expr, anchors)
+
     @cached_property
     def nlp(self) -> NLP:
-        sharp = self.formula_objective(self.expr)
+        sharp = self.objective()
         corners = self.corners(self.variables.prepared(self.expr))
 
         def stand_in(anchors: Floats) -> NLP:
-            objective = self.metered(self.formula_objective(self.expr, anchors))
+            objective = self.metered(self.objective(anchors))
             return NLP(objective, self.box, self.constraints_rounded(anchors), corners, sharp=sharp)
 
         smoother = self.smoother(stand_in) if corners else None

@@ -47,12 +47,18 @@ class Composite:
         hessian = hessian[:, :size] + slopes.mT @ hessian[:, size:]
         for weight, local in zip(weights.T, inner, strict=True):
             hessian += weight[:, None, None] * local.curvature.dense()
-        return here.with_curvature(Hessian(hessian))
+        here.curvature = Hessian(hessian)
+        return here
+
+
+def inner_sums(expr: Expr) -> list[Expr]:
+    """The sums that stand inside a function, and so couple all their variables."""
+    inside = [term.expr for term in terms_of(expr) if not term.ranges]
+    return [node for node in walk(inside, lambda n: isinstance(n, Sum)) if isinstance(node, Sum)]
 
 
 def objective_of(expr: Expr, free: Layout, held: Layout, values: Floats) -> Objective:
-    inside = [term.expr for term in terms_of(expr) if not term.ranges]
-    sums = [node for node in walk(inside, lambda n: isinstance(n, Sum)) if isinstance(node, Sum)]
+    sums = inner_sums(expr)
     if not sums:
         return Terms(expr, free + held, values)
     refuse_dense(free.size, "A sum inside a function")

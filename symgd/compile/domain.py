@@ -8,7 +8,7 @@ import numpy as np
 from sympy import Expr
 
 from ..errors import InputError
-from ..symbolic.grammar import is_comparison
+from ..symbolic.functions import is_comparison
 from ..symbolic.printing import as_divisor, brief
 from ..symbolic.tree import Indexed, is_call, leaves, walk
 from .kernel import constants

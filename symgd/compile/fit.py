@@ -188,7 +188,7 @@ class Fit(Compiled):
                 is_fit=not self.corners(
                     self.signal
                 ),  # Gauss-Newton is blind to a corner of the model
-                bend=smooth.bend,
+                bend=smooth.second_order,
             )
 
         def precise() -> Objective:
@@ -206,7 +206,7 @@ class Fit(Compiled):
             expensive=expensive,
             near=near if squares else EPS,
             sample=sampled.nlp if sampled else None,
-            bend=sampled.nlp.bend if sampled else rows.bend,
+            bend=sampled.nlp.bend if sampled else rows.second_order,
             centred=self._centred,
             precise=precise if _HAS_EXTENDED else None,
         )

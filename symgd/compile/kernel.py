@@ -3,13 +3,16 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 import sympy as sp
 from sympy import Expr
 
 from ..symbolic.functions import FUNCTIONS, INTERNAL, NAMESPACE, source
+from ..symbolic.overflow import at_risk, checked, extended
 from ..symbolic.printing import Binding, Piece, Printer, as_divisor
 from ..symbolic.rewrites import guarded
 from ..symbolic.tree import (
@@ -29,6 +32,7 @@ from ..symbolic.tree import (
     walk,
 )
 
+Totals = TypeVar("Totals", bound=Sequence[Any])
 _INLINE = 40  # nodes on one line of code; Python's compiler recurses on long expressions
 _PLAIN_FLOATS = {
     **NAMESPACE,
@@ -171,23 +175,42 @@ def compile_expressions(
 
 
 class Kernel:
-    """Compiled values and their derivatives, in a quick form and one that guards 0 × infinity."""
+    """A value and its derivatives, compiled.
+
+    `quick` is right wherever all that it returns is finite. `careful` is right everywhere: it
+    takes the limit of 0 × infinity, and holds factors that overflow in an extended range.
+    """
 
     def __init__(
-        self,
-        exprs: tuple[Expr, ...],
-        inputs: tuple[Expr, ...],
-        arrays: tuple[Expr, ...],
-        values: int,
+        self, exprs: tuple[Expr, ...], inputs: tuple[Expr, ...], arrays: tuple[Expr, ...]
     ) -> None:
-        self._arguments = exprs, inputs, arrays, values
-        self.quick = compile_expressions(exprs, inputs, arrays)
+        self._arguments, self._at_risk = (exprs, inputs, arrays), at_risk(exprs[0])
+        self._checked = [checked(exprs[0], self._at_risk), *exprs[1:]]
+        self.quick = compile_expressions(self._checked, inputs, arrays)
+
+    def careful(self, *inputs: Any) -> list[Any]:
+        outputs = self._guarded(*inputs)
+        if not self._at_risk or np.isfinite(outputs[0]).all():
+            return outputs
+        shape = np.broadcast_shapes(*map(np.shape, (*inputs, *outputs)))
+        lost = np.broadcast_to(~np.isfinite(outputs[0]), shape)
+        again = self._extended(*(np.broadcast_to(given, shape)[lost] for given in inputs))
+        outputs = [np.array(np.broadcast_to(output, shape)) for output in outputs]
+        for output, values in zip(outputs, again, strict=True):
+            output[lost] = values
+        return outputs
 
     @cached_property
-    def careful(self) -> Callable[..., Any]:
-        exprs, inputs, arrays, values = self._arguments
-        safe = guarded(exprs, values)
-        return self.quick if safe == list(exprs) else compile_expressions(safe, inputs, arrays)
+    def _guarded(self) -> Callable[..., Any]:
+        safe = guarded(self._checked)
+        return (
+            self.quick if safe == self._checked else compile_expressions(safe, *self._arguments[1:])
+        )
+
+    @cached_property
+    def _extended(self) -> Callable[..., Any]:
+        exprs, *rest = self._arguments
+        return compile_expressions(guarded(extended(exprs)), *rest)
 
     def __reduce__(self) -> tuple:
         return kernel, self._arguments  # generated functions do not pickle; expressions do
@@ -195,12 +218,28 @@ class Kernel:
 
 @lru_cache(maxsize=512)
 def kernel(
-    exprs: tuple[Expr, ...],
-    inputs: tuple[Expr, ...],
-    arrays: tuple[Expr, ...] = (),
-    values: int = 1,
+    exprs: tuple[Expr, ...], inputs: tuple[Expr, ...], arrays: tuple[Expr, ...] = ()
 ) -> Kernel:
-    return Kernel(exprs, inputs, arrays, values)
+    return Kernel(exprs, inputs, arrays)
+
+
+@dataclass
+class KernelChoice:
+    """Runs kernels quickly, and again carefully if a result is not finite.
+
+    It remembers when care has mended something, which spares later runs the first attempt.
+    """
+
+    careful: bool = False
+
+    def run(self, evaluate: Callable[[bool], Totals]) -> Totals:
+        first = evaluate(self.careful)
+        if self.careful or math.isfinite(sum(part.sum() for part in first if part is not None)):
+            return first
+        second = evaluate(True)
+        pairs = zip(first, second, strict=True)
+        self.careful = any(np.isnan(a).sum() > np.isnan(b).sum() for a, b in pairs if a is not None)
+        return second
 
 
 def value_of(expr: Expr, given: dict[Expr, Any]) -> Any:

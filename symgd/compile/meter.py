@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..arrays import Floats, Indices
-from ..solve.objective import Evaluation, Objective, Order
+from ..solve.objective import Evaluation, Objective, Order, clamp_nonfinite
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Metered:
     is_real: bool  # whether its costs are the problem's own, and not those of a stand-in
 
     def __call__(self, points: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
-        here, meter = self.objective(points, order, groups), self.meter
+        here, meter = clamp_nonfinite(self.objective(points, order, groups)), self.meter
         meter.evaluations += len(points)
         if not self.is_real:
             meter.latest = here, groups

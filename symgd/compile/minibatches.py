@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats, Indices
-from ..solve.objective import Evaluation, Order
+from ..solve.objective import Evaluation, Order, clamp_nonfinite
 from .blocks import InMemory
 from .fit import Fit
 
@@ -20,7 +20,7 @@ class MiniBatches:
         self._rows, self._batches = fit.objective(), _batches(fit, size, seed)
 
     def __call__(self, points: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
-        return replace(self._rows, source=next(self._batches))(points, order)
+        return clamp_nonfinite(replace(self._rows, source=next(self._batches))(points, order))
 
 
 def _batches(fit: Fit, size: int, seed: int) -> Iterator[InMemory]:

@@ -45,7 +45,7 @@ class Pass:
             (loss,) = self.outputs(formula.values, block)
             return Totals(_summed(loss, shape, block))
         if self.order == Order.HESSIAN:
-            return self._bend(block, shape)
+            return self._second_order(block, shape)
         if formula.squares and self.order == Order.GAUSS_NEWTON:
             residual, *slopes = self.outputs(formula.residuals, block)
             rows = self.stacked([*slopes, residual], shape, block)
@@ -56,10 +56,10 @@ class Pass:
                 )
             along = np.vecdot(rows, rows[:, -1:])
             return Totals(along[:, -1], None, -2 * along[:, :-1], triangle(rows[:, :-1].mT))
-        loss, noise, pull, weight, *slopes = self.outputs(formula.slopes, block)
+        loss, noise, loss_slope, weight, *slopes = self.outputs(formula.slopes, block)
         gradient = np.zeros((shape[0], len(self.moving)), self.inputs.dtype)
         for slot, slope in zip(formula.moving, slopes, strict=True):
-            share = _filled(pull * slope, shape, block)
+            share = _filled(loss_slope * slope, shape, block)
             across = (
                 _times(share, _matrix(block, slot))
                 if slot.matrix
@@ -117,20 +117,20 @@ class Pass:
         first = int(self.moving.searchsorted(slot.places.start))
         return slice(first, first + slot.places.stop - slot.places.start)
 
-    def _bend(self, block: Block, shape: tuple[int, int]) -> Totals:
+    def _second_order(self, block: Block, shape: tuple[int, int]) -> Totals:
         _, *values = self.outputs(self.formula.second, block)
-        bend = np.zeros((shape[0], len(self.moving), len(self.moving)))
-        for (a, b), value in zip(self.formula.bends, values, strict=True):
+        second_order = np.zeros((shape[0], len(self.moving), len(self.moving)))
+        for (a, b), value in zip(self.formula.second_order, values, strict=True):
             first, second = self.formula.moving[a], self.formula.moving[b]
             part = _filled(value, shape, block)[:, None]
             part = part * _matrix(block, first).mT if first.matrix else part
             part = (
                 part @ _matrix(block, second) if second.matrix else part.sum(axis=2, keepdims=True)
             )
-            bend[:, self._part(first), self._part(second)] += part
+            second_order[:, self._part(first), self._part(second)] += part
             if a != b:
-                bend[:, self._part(second), self._part(first)] += part.mT
-        return Totals(np.zeros(shape[0]), square=bend)
+                second_order[:, self._part(second), self._part(first)] += part.mT
+        return Totals(np.zeros(shape[0]), square=second_order)
 
     def merge(self, first: Totals, second: Totals) -> Totals:
         merged = Totals(*(a if a is None else a + b for a, b in zip(first, second, strict=True)))  # type: ignore[arg-type]

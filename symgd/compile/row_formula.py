@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr
 
 from ..symbolic.algebra import add, multiply, negative, subtract
-from ..symbolic.calculus import Derivatives, rounding
+from ..symbolic.calculus import rounding
+from ..symbolic.derived import Differentiated, differentiated
 from ..symbolic.losses import SIGNAL
+from ..symbolic.series import with_limits
 from ..symbolic.tree import TWO, ZERO, Call, Indexed, Power, is_call, substitute, variables, walk
 from .kernel import Kernel, kernel
 from .layout import Layout
@@ -37,7 +40,6 @@ class RowFormula:
     moving: tuple[Slot, ...]
     held: tuple[Slot, ...]
     columns: tuple[Expr, ...]
-    _derive: Derivatives = field(default_factory=Derivatives, compare=False)
 
     def __reduce__(self) -> tuple:
         return RowFormula, (
@@ -57,23 +59,32 @@ class RowFormula:
         return substitute(expr, {SIGNAL: self.signal})
 
     @cached_property
-    def jacobian(self) -> list[Expr]:
-        """Negated, which for a residual saves a change of sign on every row."""
-        return [negative(self._derive(self.signal, slot.symbol)) for slot in self.moving]
+    def _signal(self) -> Differentiated:
+        return differentiated(self.signal, tuple(slot.symbol for slot in self.moving))
 
     @cached_property
-    def bends(self) -> dict[tuple[int, int], Expr]:
+    def _loss(self) -> Differentiated:
+        return differentiated(self.loss, (SIGNAL,))
+
+    @cached_property
+    def jacobian(self) -> list[Expr]:
+        """Negated, which for a residual saves a change of sign on every row."""
+        return [negative(slope) for slope in self._signal.first.values()]
+
+    @cached_property
+    def second_order(self) -> dict[tuple[int, int], Expr]:
         """What the exact Hessian has beyond the Gauss-Newton curvature, for pairs of slots."""
-        slope = self._derive(self.loss, SIGNAL)
-        excess = self._of_signal(subtract(self._derive(slope, SIGNAL), self.weight))
-        pull = negative(self._of_signal(slope))
+        slope = self._of_signal(self._loss.first[SIGNAL])
+        unweighted = self._of_signal(
+            subtract(self._loss.second.get((SIGNAL, SIGNAL), ZERO), self.weight)
+        )
+        slots = enumerate(self._signal.variables)
         pairs = {
             (a, b): add(
-                multiply(excess, self.jacobian[a], self.jacobian[b]),
-                multiply(pull, self._derive(self.jacobian[a], self.moving[b].symbol)),
+                multiply(unweighted, self.jacobian[a], self.jacobian[b]),
+                multiply(slope, self._signal.second.get((first, second), ZERO)),
             )
-            for a in range(len(self.moving))
-            for b in range(a, len(self.moving))
+            for (a, first), (b, second) in combinations_with_replacement(slots, 2)
         }
         return {pair: expr for pair, expr in pairs.items() if expr is not ZERO}
 
@@ -92,14 +103,14 @@ class RowFormula:
 
     @cached_property
     def slopes(self) -> Kernel:
-        loss, pull = self._of_signal(self.loss), self._of_signal(self._derive(self.loss, SIGNAL))
+        loss, slope = self._of_signal(self.loss), self._of_signal(self._loss.first[SIGNAL])
         return self._kernel(
-            loss, rounding(loss), pull, self._of_signal(self.weight), *self.jacobian
+            loss, rounding(loss), slope, self._of_signal(self.weight), *self.jacobian
         )
 
     @cached_property
     def second(self) -> Kernel:
-        return self._kernel(self.signal, *self.bends.values())
+        return self._kernel(self.signal, *self.second_order.values())
 
 
 @lru_cache(maxsize=256)
@@ -121,7 +132,7 @@ def row_formula(
             dots[node] = sp.Symbol(f"`dot{len(dots)}")
             slots.append(Slot(dots[node], layout.slices[vector], matrix))
     signal, loss, weight = (substitute(expr, dots) for expr in (signal, loss, weight))
-    columns = []
+    signal, columns = with_limits(signal), []
     for variable in variables(signal, loss, weight):
         if isinstance(variable, Indexed) or variable.name in layout.slices:
             place = int(layout.places(variable)[0])
@@ -144,9 +155,9 @@ def weight_of(loss: Expr, of_residual: bool) -> Expr:
     """The loss's own curvature where that is positive, so that steps are close to Newton's."""
     if loss is SQUARE:
         return TWO
-    derive = Derivatives()
-    slope = derive(loss, SIGNAL)
-    weight = Call("max", derive(slope, SIGNAL), ZERO)
+    derived = differentiated(loss, (SIGNAL,))
+    slope = derived.first[SIGNAL]
+    weight = Call("max", derived.second.get((SIGNAL, SIGNAL), ZERO), ZERO)
     if not of_residual:
         return weight
     # A trace of the reweighting form gives a scale where the loss is straight or bends down.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,13 @@ from ..solve.curvature import Factor, Hessian
 from ..solve.linalg import cholesky
 from ..solve.objective import Evaluation, Order
 from ..solve.tolerances import EPS
-from .blocks import Block, Columns, InMemory, Source
-from .passes import Pass, Totals
+from .blocks import Block, Columns, InMemory, Source, rows_of
+from .kernel import KernelChoice
+from .passes import Pass
 from .row_formula import RowFormula
-from .terms import clamp_nonfinite
 
 _SMALL = 40_000  # numbers in the Jacobians of a batch, up to which QR costs next to nothing
+_LEAST_PIVOT = 1e-4  # below it, a root of the scaled JᵀJ has lost half its digits
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Rows:
     moving: Indices
     constants: Floats  # a row for each group, or one for all
     dtype: type = float
-    careful: bool = False
+    choice: KernelChoice = field(default_factory=KernelChoice)
     ill_conditioned: bool = False
 
     def __call__(self, points: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
@@ -37,7 +38,7 @@ class Rows:
             here = self(points, Order.GAUSS_NEWTON, groups)
             if self.formula.squares:  # the quick estimate misses cancellation within the model
                 here.noise = np.maximum(here.noise, self(points, Order.GRADIENT, groups).noise)
-            hessian = here.curvature.dense() + self.bend(points, groups)
+            hessian = here.curvature.dense() + self.second_order(points, groups)
             return replace(here, curvature=Hessian(hessian))
         small = len(points) * len(self.moving) * self.source.rows <= _SMALL
         by_qr = order == Order.GAUSS_NEWTON and (
@@ -58,13 +59,13 @@ class Rows:
         )
         # Each residual errs by the rounding of the model's value, taken as that of its parts.
         moved = points if len(self.moving) == points.shape[1] else points[:, self.moving]
-        parts = np.vecdot(factor.diagonal(), moved**2)
+        parts = np.fmax(np.vecdot(factor.diagonal(), moved**2), 0.0)
         noise = 2 * EPS * (cost + np.sqrt(cost * parts)) if noise is None else here.noise
         here.noise, here.curvature = noise + 4 * EPS**2 * parts, factor
         return here
 
-    def bend(self, points: Floats, groups: Indices | None) -> Floats:
-        if not self.formula.bends:
+    def second_order(self, points: Floats, groups: Indices | None) -> Floats:
+        if not self.formula.second_order:
             return np.zeros((len(points), len(self.moving), len(self.moving)))
         totals, rows = self._totals(points, Order.HESSIAN, groups)
         return (totals.square.T / rows).T
@@ -97,7 +98,7 @@ class Rows:
             points.astype(self.dtype, copy=False),
             self.moving,
             order,
-            self.careful,
+            self.choice.careful,
             by_qr,
         )
 
@@ -105,34 +106,24 @@ class Rows:
         self, points: Floats, order: Order, groups: Indices | None, by_qr: bool = False
     ) -> tuple[Any, Any]:
         work = self._work(points, order, groups, by_qr)
-        totals, rows = self.source.run(work, groups)
-        if np.isfinite(sum(part.sum() for part in totals if part is not None)):
-            return totals, rows
-        if not self.careful:
-            quick, (totals, _) = totals, self.source.run(replace(work, careful=True), groups)
-            # The guards slow every pass, so they stay only if they have mended something.
-            self.careful = any(
-                np.isnan(a).sum() > np.isnan(b).sum()
-                for a, b in zip(quick, totals, strict=True)
-                if a is not None
-            )
-        cost, noise, gradient, square = totals
-        if square is not None:
-            square = np.where(np.isfinite(square).all(axis=(1, 2))[:, None, None], square, 0.0)
-        if gradient is not None:
-            bounded, gradient = clamp_nonfinite(cost, cost if noise is None else noise, gradient)
-            noise = None if noise is None else bounded
-        return Totals(cost, noise, gradient, square), rows
+        rows = rows_of(self.source, groups)
+        return self.choice.run(
+            lambda careful: self.source.run(replace(work, careful=careful), groups)
+        ), rows
 
     def _root(self, gram: Floats, points: Floats, groups: Indices | None) -> Floats:
         """R from JᵀJ, which is twice as quick as QR, except where that has lost too many digits."""
         size = np.sqrt(gram.diagonal(axis1=1, axis2=2))
         unit = np.where(size > 1e-140, size, np.inf)
         scaled = gram / unit[:, :, None] / unit[:, None, :]
+        if not np.isfinite(size.sum()):  # one such member must not fail the whole batch
+            scaled[~np.isfinite(size).all(axis=1)] = 0.0
         diagonal = np.arange(len(self.moving))
         scaled[:, diagonal, diagonal] = 1 + 32 * EPS * len(diagonal)
         root = cholesky(scaled)
-        lost = ~(root.diagonal(axis1=1, axis2=2) >= 1e-4).all(axis=1)
+        lost = ~(root.diagonal(axis1=1, axis2=2) >= _LEAST_PIVOT).all(axis=1)
+        if lost.any():
+            lost &= np.isfinite(gram).all(axis=(1, 2))
         root = root * size[:, None, :]
         if lost.any():
             self.ill_conditioned = len(points) == 1

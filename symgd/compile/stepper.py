@@ -1,4 +1,4 @@
-"""One step of a fixed-rate rule as a single compiled formula, for `solve.run_fused_steps`."""
+"""One step of a fixed-rate rule as a single compiled formula, for `run_fused_steps`."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,11 +9,11 @@ from sympy import Expr
 
 from ..solve.methods.fixed_rate import FixedRate
 from ..solve.methods.fused import Stepper
-from ..solve.objective import Order
 from ..symbolic.algebra import add, multiply, number
-from ..symbolic.calculus import differentiate
 from ..symbolic.convert import from_sympy
+from ..symbolic.derived import differentiated
 from ..symbolic.losses import SCALE, SIGNAL
+from ..symbolic.series import with_limits
 from ..symbolic.tree import Call, Plus, size, substitute
 from .blocks import InMemory
 from .compiled import Compiled, CompiledFunction
@@ -90,21 +90,27 @@ def _gradient(
     compiled: Compiled, names: list[Expr]
 ) -> tuple[list[Expr], dict[Expr, np.ndarray]] | None:
     if isinstance(compiled, CompiledFunction):
-        expr = compiled.variables.prepared(compiled.expr)
-        return (
-            None
-            if compiled.problem.has_sums
-            else ([differentiate(expr, name) for name in names], {})
-        )
+        if compiled.problem.has_sums:
+            return None
+        return _slopes(compiled.variables.prepared(compiled.expr), names), {}
     assert isinstance(compiled, Fit)
     if not isinstance(compiled.source, InMemory) or compiled.source.rows > _MOST_ROWS:
         return None
-    if compiled.nlp.quadratic:  # the sums over the rows can be taken once and for all
-        origin = compiled.objective()(np.zeros((1, len(names))), Order.GAUSS_NEWTON)
-        rows = zip(origin.gradient[0], origin.curvature.dense()[0], strict=True)
-        return [
-            add(number(first), *map(multiply, map(number, row), names)) for first, row in rows
-        ], {}
     loss = substitute(compiled.loss, {SIGNAL: compiled.signal, SCALE: number(compiled.scales[0])})
+    if compiled.nlp.quadratic:  # each slope is linear, so its coefficients are averaged just once
+        derived, origin = differentiated(loss, tuple(names)), np.zeros(len(names))
+        pairs = derived.second | {(b, a): expr for (a, b), expr in derived.second.items()}
+        means = {
+            expr: number(compiled.mean(expr, origin))
+            for expr in {*pairs.values(), *derived.first.values()}
+        }
+        return [
+            add(means[slope], *(multiply(means[pairs[a, b]], b) for b in names if (a, b) in pairs))
+            for a, slope in derived.first.items()
+        ], {}
     columns = {sp.Symbol(name): values for name, values in compiled.source.columns.items()}
-    return [Call("mean", differentiate(loss, name)) for name in names], columns
+    return [Call("mean", slope) for slope in _slopes(loss, names)], columns
+
+
+def _slopes(expr: Expr, names: list[Expr]) -> list[Expr]:
+    return list(differentiated(with_limits(expr), tuple(names)).first.values())

@@ -48,10 +48,12 @@ class Derivation(Formulas, Reportable):
         return float(self._at(point, Order.COST).cost[0])
 
     def jac(self, point: Any) -> Floats:
-        return self._at(point, Order.GRADIENT).gradient[0]
+        here = self._at(point, Order.GRADIENT)
+        return np.where(np.isnan(here.cost[0]), np.nan, here.gradient[0])
 
     def hess(self, point: Any) -> Floats:
-        return self._at(point, Order.HESSIAN).curvature.dense()[0]
+        here = self._at(point, Order.HESSIAN)
+        return np.where(np.isnan(here.cost[0]), np.nan, here.curvature.dense()[0])
 
     @quietly
     def _at(self, point: Any, order: Order) -> Evaluation:
@@ -71,7 +73,7 @@ class Derivation(Formulas, Reportable):
                 f"The point has {vector.size} values. Give {self.compiled.layout.size}, "
                 f"for {', '.join(self.variables[:8])}."
             )
-        return self.compiled.nlp.objective(vector, order)
+        return self.compiled.objective()(vector, order)
 
     def to_python(self) -> str:
         """Source that needs only NumPy."""

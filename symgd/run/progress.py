@@ -20,7 +20,7 @@ def progress_bar(verb: str, meter: Meter, sign: int) -> Iterator[None]:
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
-        columns = (verb, BarColumn(), "{nlp.description}", TimeElapsedColumn())
+        columns = (verb, BarColumn(), "{task.description}", TimeElapsedColumn())
         with Progress(
             *columns,
             console=Console(stderr=True),
@@ -28,10 +28,10 @@ def progress_bar(verb: str, meter: Meter, sign: int) -> Iterator[None]:
             redirect_stdout=False,
             redirect_stderr=False,
         ) as bar:
-            nlp = bar.add_task("", total=None)
+            task = bar.add_task("", total=None)
             while not finished.wait(0.1):
                 best = f", best {sign * meter.lowest:.8g}" if isfinite(meter.lowest) else ""
-                bar.update(nlp, description=f"{meter.evaluations:,} evaluations{best}")
+                bar.update(task, description=f"{meter.evaluations:,} evaluations{best}")
 
     watcher = threading.Thread(target=show, daemon=True)
     watcher.start()

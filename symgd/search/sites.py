@@ -15,8 +15,8 @@ from typing import Literal
 
 from sympy import Expr
 
-from ..symbolic.functions import FUNCTIONS
-from ..symbolic.grammar import is_comparison, negated
+from ..symbolic.functions import FUNCTIONS, is_comparison
+from ..symbolic.grammar import negated
 from ..symbolic.tree import ONE, Call, Plus, Power, Times, exact, is_call, leaves
 
 Role = Literal[

@@ -44,6 +44,13 @@ class Curvature:
     def __setitem__(self, rows: Any, other: Self) -> None:
         self.data[rows] = other.data
 
+    def __bool__(self) -> bool:
+        return True
+
+    def finite(self) -> Self:
+        """With 0 for what is infinite or undefined."""
+        return replace(self, data=_finite(self.data))
+
     def diagonal(self) -> Floats:
         raise NotImplementedError
 
@@ -110,6 +117,10 @@ class Hessian(Curvature):
 
 class Factor(Curvature):
     """A triangular R whose RᵀR is the curvature. It keeps twice the digits of the product."""
+
+    def finite(self) -> Factor:
+        whole = np.isfinite(self.data).all(axis=(1, 2), keepdims=True)
+        return Factor(np.where(whole, self.data, 0.0))
 
     def diagonal(self) -> Floats:
         return np.einsum("bij,bij->bj", self.data, self.data)

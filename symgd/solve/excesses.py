@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Floats, Indices
 from .linalg import scatter
-from .objective import Evaluation, Objective, Order
+from .objective import Evaluation, Objective, Order, clamp_nonfinite
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Family:
 
     def __call__(self, points: Floats, order: Order) -> Evaluation:
         if self.places is None:
-            return self.objective(points, order)
+            return clamp_nonfinite(self.objective(points, order))
         groups = np.tile(np.arange(len(self.members)), len(points))
         return self.objective(points[:, self.places].reshape(len(groups), -1), order, groups)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Protocol
@@ -9,8 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..arrays import Floats, Indices
-from .curvature import Curvature
-from .tolerances import EPS
+from .curvature import Curvature, Factor
+from .tolerances import EPS, STEEPEST
 
 NEGLIGIBLE = 16  # a gain below this many times the noise is no gain
 
@@ -53,6 +54,23 @@ class Evaluation:
         self.curvature = curvature
         self.noise = self.noise + np.vecdot(abs(curvature.diagonal()), (2 * EPS * self.point) ** 2)
         return self
+
+
+def clamp_nonfinite(here: Evaluation) -> Evaluation:
+    """Finite stand-ins for the derivatives, so that a step can leave a point such as sqrt's 0."""
+    if here.gradient is None:
+        return here
+    curvature = here.curvature
+    total = here.gradient.sum() + here.noise.sum() + (curvature.data.sum() if curvature else 0.0)
+    if not math.isfinite(total):
+        here.gradient = np.nan_to_num(here.gradient, nan=0.0, posinf=STEEPEST, neginf=-STEEPEST)
+        here.noise = np.where(np.isfinite(here.noise), here.noise, EPS * abs(here.cost))
+        here.curvature = curvature and curvature.finite()
+    if curvature and not isinstance(curvature, Factor):  # a fit's factor has counted this
+        here.noise = here.noise + np.vecdot(
+            abs(here.curvature.diagonal()), (2 * EPS * here.point) ** 2
+        )
+    return here
 
 
 class Objective(Protocol):

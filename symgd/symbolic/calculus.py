@@ -1,4 +1,8 @@
-"""The rules of differentiation. The compiled gradient and the printed steps both use them."""
+"""Differentiation: SymPy gives the partial derivatives of each operation, which are chained here.
+
+`sympy.diff` of a whole formula would reorder it, cancel parts of it and repeat its common parts.
+So it is applied to one operation at a time, on placeholders, and the chain rule does the rest.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -8,11 +12,10 @@ from sympy import Expr
 
 from ..errors import InputError
 from . import limits
-from .algebra import add, multiply, power, subtract
+from .algebra import add, multiply, subtract
 from .convert import from_sympy
-from .functions import FUNCTIONS
+from .functions import FUNCTIONS, is_comparison
 from .tree import (
-    MINUS_ONE,
     ONE,
     ZERO,
     Call,
@@ -30,45 +33,73 @@ from .tree import (
     walk,
 )
 
-_ARGUMENTS = sp.symbols("u v")
+_PLACEHOLDERS = ("u", "v")
 
 
 @cache
-def _sympy_slopes(name: str) -> list[Expr]:
-    function = FUNCTIONS[name]
-    call = function.sympy(*_ARGUMENTS[: function.arity])
-    return [from_sympy(call.fdiff(k + 1)) for k in range(len(call.args))]
+def _partial_of(operation: Callable[..., Expr], arity: int, k: int) -> Expr:
+    """The partial derivative of an operation for its argument k, in the placeholders."""
+    arguments = sp.symbols(_PLACEHOLDERS[:arity], real=True)
+    partial = sp.diff(operation(*arguments), arguments[k])
+    # Beside a jump the slope is 0, and the order of a polygamma does not vary.
+    partial = partial.replace(
+        lambda e: isinstance(e, sp.DiracDelta | sp.Derivative), lambda _: ZERO
+    )
+    # SymPy's v*u^v/u would be 0/0 where u is 0.
+    return from_sympy(sp.powsimp(partial) if operation is sp.Pow else partial)
 
 
-def slopes(call: Call) -> list[Expr]:
-    """A function's partial derivative for each of its arguments."""
-    if own_rule := FUNCTIONS[call.name].slopes:
-        return own_rule(*call.args)
-    arguments = dict(zip(_ARGUMENTS, call.args, strict=False))
-    return [substitute(slope, arguments) for slope in _sympy_slopes(call.name)]
+def _filled(template: Expr, args: tuple[Expr, ...]) -> Expr:
+    if template.is_Symbol:
+        return args[_PLACEHOLDERS.index(template.name)]
+    parts = [_filled(part, args) for part in template.args]
+    if isinstance(template, Plus):
+        return add(*(part if isinstance(part, Plus) else multiply(part) for part in parts))
+    if isinstance(template, Times):
+        return multiply(*parts)
+    if is_call(template, "log") and parts[0] is sp.E:
+        return ONE
+    return template.func(*parts) if parts else template
+
+
+def partial(node: Expr, k: int) -> Expr:
+    """The partial derivative of the operation at the top of a node, for its argument k."""
+    args = node.args
+    if isinstance(node, Plus):
+        return _partial_of(sp.Add, 2, 0)
+    if isinstance(node, Power):
+        return _filled(_partial_of(sp.Pow, 2, k), args)
+    function = None if isinstance(node, Times) else FUNCTIONS[node.name]
+    if function and function.partials:
+        return function.partials(*args)[k]
+    if function and function.arity:
+        return _filled(_partial_of(function.sympy, function.arity, k), args)
+    # A product, a max or a min of many is one of two: this argument, and all the others.
+    others = args[:k] + args[k + 1 :]
+    rest = node.func(*others) if others[1:] else others[0] if others else ONE
+    return _filled(_partial_of(function.sympy if function else sp.Mul, 2, 0), (args[k], rest))
 
 
 def rule(expr: Expr, d: Callable[[Expr], Expr]) -> Expr:
-    """One rule applied to the top of `expr`, given `d`, the derivative of each argument."""
+    """The chain rule at the top of `expr`, given `d`, the derivative of each argument."""
     args = expr.args
-    match expr:
-        case Plus():
-            return add(*map(d, args))
-        case Times():
-            varying = [(k, slope) for k, slope in enumerate(map(d, args)) if slope is not ZERO]
-            return add(*(multiply(*args[:k], slope, *args[k + 1 :]) for k, slope in varying))
-        case Power():
-            base, exponent = args
-            growth = ONE if base is sp.E else Call("log", base)
-            # Not exponent*expr/base, which is 0/0 where the base is 0.
-            lowered = Power(base, add(multiply(exponent), MINUS_ONE))
-            return add(multiply(exponent, lowered, d(base)), multiply(expr, growth, d(exponent)))
-        case Sum():
-            return ZERO if d(args[0]) is ZERO else Sum(d(args[0]), *args[1:])
-        case Call(name="where"):
-            yes, no = d(args[1]), d(args[2])
-            return yes if yes is no else Call("where", args[0], yes, no)
-    return add(*map(multiply, slopes(expr), map(d, args)))
+    if isinstance(expr, Sum):
+        return ZERO if d(args[0]) is ZERO else Sum(d(args[0]), *args[1:])
+    if is_call(expr, "where"):  # chosen and not multiplied, as the other branch may be undefined
+        yes, no = d(args[1]), d(args[2])
+        return yes if yes is no else Call("where", args[0], yes, no)
+    varying = [(k, slope) for k, slope in enumerate(map(d, args)) if slope is not ZERO]
+    return add(*(_chained(expr, k, slope) for k, slope in varying))
+
+
+def _chained(node: Expr, k: int, slope: Expr) -> Expr:
+    outer = partial(node, k)
+    if outer is ONE and isinstance(node, Plus):
+        return slope
+    if isinstance(node, Times) and len(node.args) > 1:  # the slope stands where its factor stood
+        others = outer.args if len(node.args) > 2 else (outer,)
+        return multiply(*others[:k], slope, *others[k:])
+    return multiply(outer, slope)
 
 
 class Derivatives:
@@ -83,7 +114,7 @@ class Derivatives:
         known = self._known.setdefault(variable, {variable: ONE})
 
         def settled(node: Expr) -> bool:
-            return node in known or variable not in leaves(node)
+            return node in known or variable not in leaves(node) or is_comparison(node)
 
         if isinstance(expr, Plus) and len(expr.args) > 20:
             return add(*(self(term, variable) for term in self._terms(expr).get(variable, ())))
@@ -158,11 +189,12 @@ def rounding(expr: Expr) -> Expr:
     """A bound on the rounding error of `expr`, in units of the machine's precision.
 
     Each variable and operation errs in proportion to its size, and the chain rule carries the
-    errors to the top. This is what lets tolerances be free of units.
+    errors to the top (a running error bound; Higham, 2002, section 3.3). This is what lets
+    tolerances be free of units.
     """
     error: dict[Expr, Expr] = {}
-    for node in walk([expr], lambda node: isinstance(node, Indexed)):
-        if not leaves(node) or (isinstance(node, Call) and FUNCTIONS[node.name].infix):
+    for node in walk([expr], lambda node: isinstance(node, Indexed) or is_comparison(node)):
+        if not leaves(node) or is_comparison(node):
             error[node] = ZERO
         elif is_call(node, "where"):
             error[node] = Call("where", node.args[0], error[node.args[1]], error[node.args[2]])
@@ -173,20 +205,10 @@ def rounding(expr: Expr) -> Expr:
 
 
 def _carried(node: Expr, error: dict[Expr, Expr]) -> list[Expr]:
-    args = node.args
+    inexact = [(k, arg) for k, arg in enumerate(node.args) if error[arg] is not ZERO]
     if isinstance(node, Plus):
-        return [error[arg] for arg in args if error[arg] is not ZERO]
-    if isinstance(node, Times):
-        # A factor that errs only by its own rounding is covered by the product's.
-        inexact = [k for k, arg in enumerate(args) if error[arg] is not ZERO and arg.args]
-        pairs = [(multiply(*args[:k], *args[k + 1 :]), args[k]) for k in inexact]
-    elif isinstance(node, Power):
-        lowered = multiply(args[1], power(args[0], add(args[1], MINUS_ONE)))
-        pairs = [(lowered, args[0]), (Times(node, Call("log", args[0])), args[1])]
-    else:
-        pairs = list(zip(slopes(node), args, strict=True))
-    return [
-        Times(Call("abs", slope), error[arg])
-        for slope, arg in pairs
-        if slope is not ZERO and error[arg] is not ZERO
-    ]
+        return [error[arg] for _, arg in inexact]
+    if isinstance(node, Times):  # a bare variable's rounding is covered by the product's
+        inexact = [(k, arg) for k, arg in inexact if arg.args]
+    slopes = [(multiply(partial(node, k)), arg) for k, arg in inexact]
+    return [Times(Call("abs", slope), error[arg]) for slope, arg in slopes if slope is not ZERO]

@@ -1,10 +1,10 @@
 """The functions of the formula language. Adding one is adding a row."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import sympy as sp
@@ -14,20 +14,24 @@ from .algebra import add, divide, multiply, negative, power, subtract
 from .tree import ONE, TWO, ZERO, Call, Plus, Power, Times
 
 HALF = sp.S.Half
-Widths = Callable[[Expr], Expr]  # how far around the zero of an expression to round a corner off
+Widths = Callable[[Expr], Expr]  # how far around the zero of an expression to round a kink off
 
 
 @dataclass(frozen=True)
 class Function:
     numpy: str  # source, with {0}, {1}... for the arguments, in the names of `NAMESPACE`
     sympy: Callable[..., Expr]
-    # The partial derivative for each argument. Without it, SymPy supplies the rule.
-    slopes: Callable[..., list[Expr]] | None = None
+    # The partial derivative for each argument, only for a function that SymPy does not have.
+    partials: Callable[..., list[Expr]] | None = None
     arity: int | None = 1  # None for two or more
-    # For a function with a corner or jump: a smooth one that tends to it as the width shrinks.
+    # For a function with a kink or jump: a smooth one that tends to it as the width shrinks.
     smooth: Callable[..., Expr] | None = None
     aliases: tuple[str, ...] = ()
     c: str | None = None  # C source, where it differs from `numpy`
+    # For one that can overflow or underflow: (m, e), such that its value is m*exp(e).
+    split: Callable[[Expr], tuple[Expr, Expr]] | None = None
+    convexity: Literal["convex", "concave"] | None = None
+    increasing: bool = False  # in every argument
     periodic: bool = False
     infix: bool = False
 
@@ -78,16 +82,22 @@ def _smooth_where(width: Widths, condition: Expr, yes: Expr, no: Expr) -> Expr:
     return Call("where", Call("<", Call("abs", u), width(u)), blend, sharp)
 
 
-def _extreme_slopes(name: str) -> Callable[..., list[Expr]]:
-    def slopes(*args: Expr) -> list[Expr]:
-        def lead(k: int) -> Expr:
-            others = args[:k] + args[k + 1 :]
-            rival = Call(name, *others) if others[1:] else others[0]
-            return subtract(args[k], rival) if name == "max" else subtract(rival, args[k])
+def _split_erfc(u: Expr) -> tuple[Expr, Expr]:
+    """From 20 on, by its asymptotic series (Abramowitz and Stegun, 7.1.23)."""
+    series = ONE
+    for odd in range(15, 0, -2):
+        series = Plus(ONE, Times(sp.Rational(-odd, 2), Power(u, -TWO), series))
+    far = Call(">", u, sp.Integer(20))
+    mantissa = Call("where", far, divide(series, Times(u, _sqrt(sp.pi))), Call("erfc", u))
+    return mantissa, Call("where", far, negative(Power(u, TWO)), ZERO)
 
-        return [Call("step", lead(k)) for k in range(len(args))]
 
-    return slopes
+def _split_hyperbolic(name: str) -> Callable[[Expr], tuple[Expr, Expr]]:
+    def split(u: Expr) -> tuple[Expr, Expr]:
+        near = Call("max", sp.Integer(-20), Call("min", u, sp.Integer(20)))
+        return Call(name, near), Call("abs", Plus(u, negative(near)))
+
+    return split
 
 
 def _trigonometric() -> dict[str, Function]:
@@ -100,31 +110,37 @@ def _trigonometric() -> dict[str, Function]:
             ]:
                 table[f] = Function(value, getattr(sp, f), periodic=not h)
                 table["a" + f] = Function(inverse, getattr(sp, "a" + f), aliases=("arc" + f,))
+    table["sinh"] = replace(table["sinh"], split=_split_hyperbolic("sinh"))
+    table["cosh"] = replace(table["cosh"], split=_split_hyperbolic("cosh"), convexity="convex")
     return table
 
 
 def _comparison(python: str, relation: Callable[..., Expr]) -> Function:
     source = f"({{0}} {python} {{1}})"
-    return Function(source, relation, lambda a, b: [ZERO, ZERO], arity=2, infix=True)
+    return Function(source, relation, arity=2, infix=True)
 
 
 def _logarithm(base: int) -> Function:
     return Function(
         f"log{base}({{0}})",
         lambda u: sp.log(u) / sp.log(base),
-        lambda u: [divide(ONE, Times(u, Call("log", sp.Integer(base))))],
+        convexity="concave",
+        increasing=True,
     )
 
 
 FUNCTIONS: dict[str, Function] = {
-    "exp": Function("exp({0})", sp.exp),
-    "log": Function("log({0})", sp.log, aliases=("ln",)),
+    "exp": Function(
+        "exp({0})", sp.exp, split=lambda u: (ONE, u), convexity="convex", increasing=True
+    ),
+    "log": Function("log({0})", sp.log, aliases=("ln",), convexity="concave", increasing=True),
     "log10": _logarithm(10),
     "log2": _logarithm(2),
     "sqrt": Function(
         "sqrt({0})",
         sp.sqrt,
-        lambda u: [divide(HALF, _sqrt(u))],
+        convexity="concave",
+        increasing=True,
         smooth=_smooth_tip,
     ),
     "cbrt": Function(
@@ -134,40 +150,38 @@ FUNCTIONS: dict[str, Function] = {
     ),
     **_trigonometric(),
     "atan2": Function("atan2({0}, {1})", sp.atan2, arity=2, aliases=("arctan2",)),
-    # At a corner the slope is the mean of the two sides: sign(0) = 0 and step(0) = 1/2.
-    "abs": Function(
-        "abs({0})", sp.Abs, lambda u: [Call("sign", u)], smooth=_smooth_abs, c="fabs({0})"
-    ),
+    # At a kink the slope is the mean of the two sides: sign(0) = 0 and step(0) = 1/2.
+    "abs": Function("abs({0})", sp.Abs, smooth=_smooth_abs, convexity="convex", c="fabs({0})"),
     "sign": Function(
         "sign({0})",
         sp.sign,
-        lambda u: [ZERO],
         smooth=lambda width, u: subtract(multiply(TWO, _smooth_step(width, u)), ONE),
-        c="(double)(({0} > 0) - ({0} < 0))",
+        c="(isnan({0}) ? NAN : (double)(({0} > 0) - ({0} < 0)))",
     ),
     "step": Function(
         "(0.5 + 0.5*sign({0}))",
         sp.Heaviside,
-        lambda u: [ZERO],
         smooth=_smooth_step,
         aliases=("heaviside",),
-        c="(0.5 + 0.5*(({0} > 0) - ({0} < 0)))",
+        c="(isnan({0}) ? NAN : 0.5 + 0.5*(({0} > 0) - ({0} < 0)))",
     ),
     "max": Function(
         "maximum({0}, {1})",
         sp.Max,
-        _extreme_slopes("max"),
+        convexity="convex",
+        increasing=True,
         arity=None,
         smooth=_smooth_max,
-        c="fmax({0}, {1})",
+        c="nan_max({0}, {1})",
     ),
     "min": Function(
         "minimum({0}, {1})",
         sp.Min,
-        _extreme_slopes("min"),
+        convexity="concave",
+        increasing=True,
         arity=None,
         smooth=lambda width, *args: negative(_smooth_max(width, *map(negative, args))),
-        c="fmin({0}, {1})",
+        c="nan_min({0}, {1})",
     ),
     # Its derivative chooses between the branches' derivatives; see `calculus.rule`.
     "where": Function(
@@ -178,13 +192,17 @@ FUNCTIONS: dict[str, Function] = {
         c="({0} ? {1} : {2})",
     ),
     "erf": Function("erf({0})", sp.erf),
-    "erfc": Function("erfc({0})", sp.erfc),
-    "gamma": Function("gamma({0})", sp.gamma, c="tgamma({0})"),
+    "erfc": Function("erfc({0})", sp.erfc, split=_split_erfc),
+    "gamma": Function(
+        "gamma({0})",
+        sp.gamma,
+        c="tgamma({0})",
+        split=lambda u: (Call("sign", Call("gamma", u)), Call("loggamma", u)),
+    ),
     "loggamma": Function("gammaln({0})", sp.loggamma, aliases=("lgamma",), c="lgamma({0})"),
     "polygamma": Function(
         "polygamma({0}, {1})",
         sp.polygamma,
-        lambda order, u: [ZERO, Call("polygamma", add(order, ONE), u)],
         arity=2,
     ),
     "sigmoid": Function(
@@ -198,6 +216,8 @@ FUNCTIONS: dict[str, Function] = {
         lambda u: sp.log(1 + sp.exp(u, evaluate=False)),
         lambda u: [Call("sigmoid", u)],
         c="(fmax({0}, 0) + log1p(exp(-fabs({0}))))",
+        convexity="convex",
+        increasing=True,
     ),
     "dot": Function("({0} @ {1})", sp.Function("dot"), lambda a, b: [b, a], arity=2),
     "<": _comparison("<", sp.Lt),
@@ -213,6 +233,7 @@ FUNCTIONS: dict[str, Function] = {
 INTERNAL: dict[str, Function] = {
     "mean": Function("mean({0})", sp.Id),
     "or_zero": Function("where({0} != {0}, 0.0, {0})", sp.Id, c="(isnan({0}) ? 0.0 : {0})"),
+    "unless_huge": Function("({0} + 0*({1}*1e160))", sp.Id, arity=2),
     "xlogy": Function(
         "where(({0} == 0) & ({1} == 0), 0.0, {0}*log({1}))",
         lambda x, y: x * sp.log(y),
@@ -220,6 +241,11 @@ INTERNAL: dict[str, Function] = {
         c="({0} == 0 && {1} == 0 ? 0.0 : {0}*log({1}))",
     ),
 }
+
+
+def is_comparison(expr: Expr) -> bool:
+    return isinstance(expr, Call) and expr.name in FUNCTIONS and FUNCTIONS[expr.name].infix
+
 
 SPELLINGS = {
     spelling: name

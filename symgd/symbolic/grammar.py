@@ -14,7 +14,7 @@ from sympy import Expr
 
 from ..errors import InputError, did_you_mean
 from . import limits
-from .functions import FUNCTIONS, SPELLINGS
+from .functions import FUNCTIONS, SPELLINGS, is_comparison
 from .printing import NAME, brief
 from .tree import MINUS_ONE, Call, Indexed, Numeral, Plus, Power, Sum, Times, exact, is_call
 
@@ -170,6 +170,12 @@ def _refuse_two_readings(tokens: list[Token]) -> None:
         b, c, d, e = padded[k + 1 : k + 5]
         if a.type in _ENDS and b.type == "NUMBER":
             raise _Misread(f"An operator is missing before {b}. Write *{b} or ^{b}.", b)
+        if (
+            a.type in _ENDS
+            and b.type in (*_STARTS, "_OPEN", "_BAR")
+            and (b.line or 0) > (a.end_line or 0)
+        ):
+            raise _Misread("An operator is missing between these lines. Write + or *.", b)
         if a.type == "NAME" and a in SPELLINGS:
             if b.type in _STARTS:
                 raise _Misread(f"Write {a}({b}) for the function, or {a}*{b} for a product.", a)
@@ -199,10 +205,6 @@ def negated(expr: Expr) -> Expr:
     if expr.is_Integer and expr.p > 0:
         return -expr
     return _product([MINUS_ONE, *(expr.args if isinstance(expr, Times) else [expr])])
-
-
-def is_comparison(expr: Expr) -> bool:
-    return isinstance(expr, Call) and FUNCTIONS[expr.name].infix
 
 
 class _Builder(Transformer):

@@ -9,7 +9,8 @@ from sympy import Expr
 
 from ..errors import InputError, did_you_mean
 from .algebra import add, negative
-from .grammar import is_comparison, parse
+from .functions import is_comparison
+from .grammar import parse
 from .rewrites import as_sigmoid, exponent_of, switches
 from .tree import Call, Plus, Power, Sum, is_call, leaves, names, substitute, walk
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr
 
-from .functions import FUNCTIONS
+from .functions import is_comparison
 from .tree import MINUS_ONE, ONE, Call, Indexed, Numeral, Plus, Power, Sum, Times, exact, walk
 
 # Superscripts and π count as letters in Unicode, but are an exponent and a constant here.
@@ -77,7 +77,7 @@ class Printer:
                 return self.sum(expr.args)
             case Power():
                 return self.power(*expr.args)
-            case Call(name=name) if name in FUNCTIONS and FUNCTIONS[name].infix:
+            case Call() if is_comparison(expr):
                 return self.comparison(expr)
             case Call(name=name):
                 return self.call(name, expr.args)

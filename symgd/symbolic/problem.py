@@ -13,7 +13,8 @@ from sympy import Expr
 from ..errors import InputError
 from . import limits
 from .algebra import divide, multiply, subtract
-from .calculus import Derivatives, differentiate_entrywise
+from .calculus import differentiate_entrywise
+from .derived import Differentiated, differentiated
 from .grammar import negated
 from .losses import OBSERVED, SCALE, SIGNAL, Loss
 from .printing import to_text
@@ -152,15 +153,18 @@ class Problem:
         """What is differentiated: the formula or, for a model, the loss of one row."""
         return stabilised(self.model.row_loss if self.model else self.formula)
 
+    @property
+    def derived(self) -> Differentiated:
+        return differentiated(self.term, tuple(map(sp.Symbol, self.parameters)))
+
     @cached_property
     def partials(self) -> dict[str, Expr]:
         """The derivative of `term` for each parameter."""
-        derivatives = Derivatives()
         indexed = {node.args[0].name for node in walk([self.term]) if isinstance(node, Indexed)}
         partials = {
             name: differentiate_entrywise(self.term, sp.Symbol(name), self.entry_index)
             if name in indexed
-            else derivatives(self.term, sp.Symbol(name))
+            else self.derived.first[sp.Symbol(name)]
             for name in self.parameters
         }
         return _printable(partials)
@@ -183,9 +187,10 @@ class Problem:
                 f"Second derivatives are written out for up to {limits.PRINTED_HESSIAN} single "
                 "variables. Choose some with wrt, or call hess(point) for the numbers."
             )
-        derivatives = Derivatives()
-        pairs = combinations_with_replacement(self.parameters, 2)
-        return _printable({(a, b): derivatives(self.partials[a], sp.Symbol(b)) for a, b in pairs})
+        pairs = combinations_with_replacement(self.derived.variables, 2)
+        return _printable(
+            {(a.name, b.name): self.derived.second.get((a, b), ZERO) for a, b in pairs}
+        )
 
     @cached_property
     def hessian(self) -> dict[tuple[str, str], Expr]:

@@ -13,7 +13,8 @@ from ..errors import InputError, did_you_mean
 from .algebra import add, multiply
 from .calculus import differentiate
 from .convert import from_sympy
-from .grammar import Parsed, is_comparison, parse
+from .functions import is_comparison
+from .grammar import Parsed, parse
 from .losses import read_loss
 from .printing import brief, chain
 from .problem import Constraint, Model, Problem, Verb, difference

@@ -7,7 +7,7 @@ from sympy import Expr
 
 from .algebra import add, multiply, negative, subtract
 from .functions import FUNCTIONS
-from .printing import as_divisor
+from .printing import as_divisor, without_sign
 from .structure import is_linear, terms_of
 from .tree import (
     ONE,
@@ -49,10 +49,28 @@ def as_sigmoid(expr: Expr) -> Expr | None:
     return None if u is None else negative(u)
 
 
+def _complement(expr: Expr) -> Expr | None:
+    """`1 - sigmoid(u)` and `1 ± erf(u)`, in the forms that keep their digits near 0."""
+    if not (isinstance(expr, Plus) and len(expr.args) == 2 and ONE in expr.args):
+        return None
+    added = expr.args[expr.args[0] is ONE]
+    if is_call(added, "erf"):
+        return Call("erfc", negative(added.args[0]))
+    if (taken := without_sign(added)) is None:
+        return None
+    if is_call(taken, "erf"):
+        return Call("erfc", *taken.args)
+    return None if (u := as_sigmoid(taken)) is None else Call("sigmoid", negative(u))
+
+
 def stabilised(expr: Expr) -> Expr:
-    """Replace the forms whose parts overflow where their value is modest."""
+    """Replace the forms whose parts overflow or cancel where their value is modest."""
 
     def change(node: Expr) -> Expr:
+        if (complement := _complement(node)) is not None:
+            return complement
+        if is_call(node, "log") and (u := as_sigmoid(node.args[0])) is not None:
+            return negative(Call("softplus", negative(u)))
         if is_call(node, "log") and isinstance(inside := node.args[0], Plus):
             if (u := _one_plus_exp(inside)) is not None:
                 return Call("softplus", u)
@@ -99,6 +117,10 @@ def guarded(exprs: Sequence[Expr], values: int = 1) -> list[Expr]:
     return [done[expr] for expr in exprs]
 
 
+def may_be_undefined(expr: Expr) -> bool:
+    return fold([expr], _may_be_infinite)[expr]
+
+
 def _may_be_infinite(node: Expr, args: list[bool]) -> bool:
     if isinstance(node, Power) and not (node.args[1].is_Integer and node.args[1].p > 0):
         return bool(leaves(node))
@@ -108,7 +130,7 @@ def _may_be_infinite(node: Expr, args: list[bool]) -> bool:
 
 
 def switches(node: Expr, moving: Collection[Expr]) -> frozenset[Expr]:
-    """The moving variables that can bring this node to a corner or a jump."""
+    """The moving variables that can bring this node to a kink or a jump."""
     if is_call(node, "sqrt") or (isinstance(node, Power) and exact(multiply(node.args[1])) == 0.5):
         parts = node.args[:1] if _has_tip(node.args[0], moving) else ()
     elif isinstance(node, Call) and FUNCTIONS[node.name].smooth:
@@ -127,7 +149,7 @@ def _has_tip(inside: Expr, moving: Collection[Expr]) -> bool:
 
 
 def smoothed(expr: Expr, moving: Collection[Expr], change: Callable[[Expr], Expr]) -> Expr:
-    """Round off every corner. `change(u)` is how far u moves over a small step."""
+    """Round off every kink. `change(u)` is how far u moves over a small step."""
 
     def width(u: Expr) -> Expr:
         return Plus(Call("abs", change(u)), _TINY)

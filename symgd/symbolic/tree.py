@@ -40,6 +40,9 @@ class Node:
     def __new__(cls, *args: Expr) -> Any:
         return cls._shared("", args)
 
+    def _eval_derivative(self, variable: Expr) -> Expr:
+        raise TypeError("SymPy's algorithms do not know these nodes. Convert with to_sympy first.")
+
     @classmethod
     def _shared(cls, name: str, args: tuple[Expr, ...]) -> Any:
         with _nodes_lock:

@@ -85,6 +85,14 @@ def test_exported_random_formulas_agree_with_the_library(seed, run, tool, tmp_pa
     assert_agrees(symgd.derive(random_formula(seed)), run, [], tool, tmp_path)
 
 
+@pytest.mark.parametrize("run", [from_python, from_c])
+@pytest.mark.parametrize("call", ["min(U, 2)", "max(2, U)", "sign(U)", "step(U)", "U"])
+def test_exported_source_keeps_an_undefined_value_undefined(call, run, tool, tmp_path):
+    derivation = symgd.derive(call.replace("U", "log(x)"))
+    with np.errstate(all="ignore"):
+        assert np.isnan(run(derivation, np.array([-1.0]), [], tool, tmp_path)[0])
+
+
 def test_a_name_without_a_value_becomes_an_argument():
     value, gradient, hessian = from_python(symgd.derive("k*x^3", wrt="x"), [2], [5])
     assert (value, gradient.tolist(), hessian.tolist()) == (40, [60], [[60]])

@@ -45,7 +45,6 @@ def test_each_function_agrees_with_differences_at_high_precision(name):
         ("log(exp(x) + exp(y))", [1000, 0], 1000, [1, 0]),
         ("1/(1 + exp(-x))", [-1000], 0, [0]),
         ("exp(x)/(1 + exp(x))", [1000], 1, [0]),
-        ("sqrt(x^2 + y^2)", [0, 0], 0, [0, 0]),
         ("3x + y", [1, 1], 4, [3, 1]),
         ("cbrt(x)", [-8], -2, [1 / 12]),
         ("atan2(y, x)", [1, 1], np.pi / 4, [-0.5, 0.5]),
@@ -56,6 +55,37 @@ def test_derivatives_are_finite_wherever_the_mathematics_allows(formula, point, 
     assert derivation.fun(point) == pytest.approx(value)
     assert derivation.jac(point) == pytest.approx(gradient)
     assert np.isfinite(derivation.hess(point)).all()
+
+
+def test_derivatives_are_infinite_or_undefined_where_the_mathematics_says():
+    root = symgd.derive("sqrt(x)")
+    assert np.isnan([root.fun([-1]), root.jac([-1])[0], root.hess([-1])[0, 0]]).all()
+    assert (root.fun([0]), root.jac([0])[0], root.hess([0])[0, 0]) == (0, np.inf, -np.inf)
+    assert np.isnan(symgd.derive("log(x)").jac([-1])).all()
+    assert symgd.derive("sqrt(x^2 + y^2)").jac([0, 0]).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_chained_rules_agree_with_sympy_on_the_whole_formula(seed, random_formula):
+    derivation = symgd.derive(random_formula(seed), hessian=True)
+    real = {sp.Symbol(name): sp.Symbol(name, real=True) for name in derivation.variables}
+    whole, point = derivation.cost_formula.xreplace(real), np.linspace(0.4, 0.9, len(real))
+    at = dict(zip(real.values(), point, strict=True))
+
+    def number(expr):
+        return float(expr.xreplace(real).xreplace(at).evalf(30))
+
+    gradient = [number(sp.diff(whole, variable)) for variable in at]
+    hessian = [[number(sp.diff(whole, a, b)) for b in at] for a in at]
+    close = {"rel": 1e-9, "abs": 1e-11}
+    assert derivation.jac(point) == pytest.approx(gradient, **close)
+    assert derivation.hess(point) == pytest.approx(np.array(hessian), **close)
+    assert [number(e) for e in derivation.gradient.values()] == pytest.approx(gradient, **close)
+
+
+def test_a_node_refuses_sympy_and_does_not_mislead_it():
+    with pytest.raises(TypeError, match="to_sympy"):
+        sp.diff(symgd.derive("x^2*sin(x)").problem.formula, x)
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,12 @@ static double polygamma(double n, double x)
         sum += bernoulli[k/2 - 1]*tgamma(k + n)/(tgamma(k + 1)*pow(x, k + n));
     return fmod(n, 2) ? sum : -sum;
 }"""
+# C's own fmax and fmin return the other argument where one is NaN.
+_HELPERS = {
+    "polygamma": _POLYGAMMA,
+    "nan_max": "static double nan_max(double a, double b) { return isnan(a) || a > b ? a : b; }",
+    "nan_min": "static double nan_min(double a, double b) { return isnan(a) || a < b ? a : b; }",
+}
 _TYPES = {"number": "double "}
 
 
@@ -54,10 +60,12 @@ def render(derivation: Any, style: Style) -> str:
     size, has_rows = program.layout.size, derivation.problem.model is not None
     given = [_TYPES.get(kind, "const double *") + name for name, kind in program.arguments]
     inputs = ", ".join(["const double *p", *["long rows"] * has_rows, *given])
+    names = ", ".join(["p", *["rows"] * has_rows, *(name for name, _ in program.arguments)])
+    zero = f"isnan(value({names})) ? NAN : 0.0" if program.has_domain else "0.0"
     frames = {
         "value": (f"double value({inputs})", "double cost = 0.0;", ["return cost;"]),
-        "gradient": (f"void gradient({inputs}, double *g)", _cleared("g", size), []),
-        "hessian": (f"void hessian({inputs}, double *h)", _cleared("h", size**2), []),
+        "gradient": (f"void gradient({inputs}, double *g)", _cleared("g", size, zero), []),
+        "hessian": (f"void hessian({inputs}, double *h)", _cleared("h", size**2, zero), []),
     }
     functions = []
     for function, (unpacking, work) in program.bodies().items():
@@ -68,9 +76,9 @@ def render(derivation: Any, style: Style) -> str:
         functions.append(f"{heading}\n{{\n{body}}}")
     comments = [*program.comments(), "Matrices, the Hessian too, are stored row by row."]
     header = "/*\n" + "".join(f" * {line}".rstrip() + "\n" for line in comments) + " */"
-    helpers = [_POLYGAMMA] * any("polygamma(" in function for function in functions)
+    helpers = [text for name, text in _HELPERS.items() if f"{name}(" in "".join(functions)]
     return "\n\n".join([header, "#include <math.h>", *helpers, *functions])
 
 
-def _cleared(array: str, size: int) -> str:
-    return f"for (long i0 = 0; i0 < {size}; i0++) {array}[i0] = 0.0;"
+def _cleared(array: str, size: int, zero: str) -> str:
+    return f"{array}[0] = {zero}; for (long i0 = 1; i0 < {size}; i0++) {array}[i0] = {array}[0];"

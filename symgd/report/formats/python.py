@@ -26,10 +26,12 @@ class _Python(Language):
 def render(derivation: Any, style: Style) -> str:
     program = Program(derivation, _Python())
     size, names = program.layout.size, ["p", *(name for name, _ in program.arguments)]
+    undefined = f" + where(isnan(value({', '.join(names)})), float('nan'), 0.0)"
+    zero = undefined if program.has_domain else ""
     results = {
         "value": ("cost", "0.0"),
-        "gradient": ("g", f"zeros({size})"),
-        "hessian": ("h", f"zeros(({size}, {size}))"),
+        "gradient": ("g", f"zeros({size}){zero}"),
+        "hessian": ("h", f"zeros(({size}, {size})){zero}"),
     }
     code = ""
     for function, (unpacking, work) in program.bodies().items():

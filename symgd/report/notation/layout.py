@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr
 
-from ...symbolic.grammar import is_comparison
+from ...symbolic.functions import is_comparison
 from ...symbolic.printing import Binding, as_divisor, without_sign
 from ...symbolic.tree import (
     Call,
