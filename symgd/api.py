@@ -12,10 +12,11 @@ from .arrays import Floats
 from .compile.compiled import Compiled
 from .compile.domain import refuse_undefined_constants
 from .compile.fit import Fit
+from .diagnose.verdict import Cause
 from .errors import InputError
 from .results import Comparison, Derivation, FitResult, GroupFits, Result
 from .results.single import quietly
-from .run.grouped import run_groups, run_shared
+from .run.grouped import run_groups, run_shared, with_loss_scale
 from .run.options import (
     DeriveKeywords,
     FitKeywords,
@@ -29,7 +30,6 @@ from .run.options import (
 from .run.plans import Plan, plan_for
 from .run.preparing import prepare_fit, prepare_function, read_problem, recompiled, with_data
 from .run.progress import progress_bar
-from .run.robust import with_loss_scale
 from .run.running import interrupted, refuse_undefined, run
 from .symbolic.reading import (
     Formula,
@@ -149,7 +149,7 @@ def fit(
     if (
         isinstance(result, FitResult)
         and compiled.dataset.is_remote
-        and result.diagnosis.detail != "asked"
+        and result.diagnosis.cause is not Cause.INTERRUPTED
     ):
         result.complete()  # the cluster may be gone by the time the report is printed
     return result
@@ -216,12 +216,20 @@ def _solved(compiled: Compiled, options: Options) -> Any:
                 result for plan in plans for result in _results(compiled, plan, options, known)
             ]
     except KeyboardInterrupt:
-        plan = plans[-1].singly()[0]
+        live = next(
+            (plan for plan in plans[::-1] if plan.limits.journal and plan.limits.journal.parts),
+            plans[0],
+        )
+        plan = live.singly()[0]
         if isinstance(compiled, Fit) and options.by:
-            outcomes = [interrupted(compiled, options, k) for k in range(compiled.groups)]
+            outcomes = [interrupted(compiled, options, live, k) for k in range(compiled.groups)]
             return GroupFits.of(compiled, options, plan, outcomes)
         return _kind(compiled)(
-            compiled, options, plan, interrupted(compiled, options), compiled.meter.evaluations
+            compiled,
+            options,
+            plan,
+            interrupted(compiled, options, live),
+            compiled.meter.evaluations,
         )
     return Comparison.of(results) if results[1:] else results[0]
 
@@ -233,7 +241,7 @@ def _results(
     before = compiled.meter.evaluations
     outcomes = run(compiled, plan, options, None if plan.method or known is None else known[0])
     refuse_undefined(compiled, outcomes[0])
-    turns = [outcome.local.steps + 1 for outcome in outcomes]
+    turns = [outcome.solution.steps + 1 for outcome in outcomes]
     each = (compiled.meter.evaluations - before) / sum(turns)
     for single, outcome, count in zip(plan.singly(), outcomes, turns, strict=True):
         yield _kind(compiled)(compiled, options, single, outcome, round(each * count))

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from . import __version__, api, flags
-from .diagnose.verdict import Verdict
+from .diagnose.verdict import Cause
 from .errors import InputError
 from .report.output import check_output
 from .report.plots import KINDS
@@ -87,7 +87,7 @@ def _unpadded(paths: Sequence[str]) -> tuple[str, ...]:
 
 
 def _ended_well(result: Any) -> bool:
-    ran_out = result.verdict is Verdict.STEP_LIMIT and result.diagnosis.detail != "asked"
+    ran_out = result.diagnosis.cause is Cause.OUT_OF_STEPS
     return result.success or (ran_out and result.options.max_steps is not None)
 
 

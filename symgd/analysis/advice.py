@@ -6,9 +6,9 @@ import numpy as np
 
 from ..arrays import Floats
 from ..compile.compiled import Compiled
-from ..diagnose.verdict import Verdict
-from ..driver.driver import settle
-from ..solve.local import LocalRun
+from ..diagnose.solution import Solution
+from ..diagnose.verdict import Cause, Verdict
+from ..driver.driver import solve_local
 from ..solve.loop import Limits
 from ..solve.methods.fixed_rate import FixedRate, Rule
 from ..solve.objective import Order
@@ -30,7 +30,7 @@ class Advice:
 
 
 def advise(
-    compiled: Compiled, local: LocalRun, method: FixedRate | None, tol: float | None
+    compiled: Compiled, local: Solution, method: FixedRate | None, tol: float | None
 ) -> Advice | None:
     """None where there is no smooth minimum to take the curvature from."""
     nlp, start = compiled.nlp, local.path.points[0]
@@ -39,15 +39,15 @@ def advise(
         return None
     nlp = nlp.sample or nlp
     nearest = local.path.points[np.nanargmin(local.path.costs)]
-    minimum = settle(nlp, nearest, Limits(1000))
-    if not minimum.diagnosis.verdict.success or minimum.diagnosis.detail == "corner":
+    minimum = solve_local(nlp, nearest, Limits(1000))
+    if not minimum.diagnosis.verdict.success or minimum.cause in (Cause.KINK, Cause.EDGE):
         return None
     here = nlp.objective(minimum.point[None], Order.HESSIAN)
     free = np.flatnonzero(~nlp.box.blocks(minimum.point, -here.gradient[0]))
     hessian = here.curvature.dense()[0][np.ix_(free, free)]
     values, vectors = np.linalg.eigh(hessian)
     curved = values > 1e-15 * values.max(initial=0.0)
-    if not curved.any() or minimum.diagnosis.detail == "degenerate":
+    if not curved.any() or minimum.cause is Cause.DEGENERATE:
         return None
     values, vectors = values[curved], vectors[:, curved]
     distances = abs((start - minimum.point)[free] @ vectors)
@@ -93,7 +93,7 @@ def advise(
             f"than in another (mostly {steepest}). "
             "The steep one limits the rate and the flat one sets the "
             f"pace, so even the best rate needs about {_rough(steps(best))} steps. "
-            f"{'Centre and scale the columns' if nlp.is_fit else 'Rescale the variables'}, "
+            f"{'Centre and scale the columns' if nlp.fit else 'Rescale the variables'}, "
             f"or use {'' if rule.memory else 'momentum or '}the default method."
         )
     return Advice(

@@ -5,88 +5,96 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..compile.compiled import Compiled
-from ..diagnose.verdict import Verdict
+from ..diagnose.solution import Solution
+from ..diagnose.verdict import Cause
 from ..search.best import Outcome
-from ..solve.local import LocalRun
+from ..solve.objective import Order
 from .advice import Advice
 
-# By verdict and detail. The words in braces are those of `_words`.
+# The words in braces are those of `_words`.
 _MESSAGES = {
-    (Verdict.OPTIMUM, ""): "Slope and curvature confirm a {extreme}{within}{held}.",
-    (Verdict.OPTIMUM, "tolerance"): (
+    Cause.CONFIRMED: "Slope and curvature confirm a {extreme}{within}{held}.",
+    Cause.TOLERANCE: (
         "Every partial derivative is below the tolerance, and the curvature fits a {extreme}."
     ),
-    (Verdict.OPTIMUM, "corner"): (
+    Cause.KINK: (
         "No direction improves the {cost}: this is a {extreme}, though the formula has corners."
     ),
-    (Verdict.OPTIMUM, "edge"): "This is a {extreme} on the edge of the formula's domain.",
-    (Verdict.OPTIMUM, "degenerate"): (
+    Cause.EDGE: "This is a {extreme} on the edge of the formula's domain, or of one of its pieces.",
+    Cause.DEGENERATE: (
         "The curvature alone cannot tell, but the {cost} gets worse on every side: "
         "this is a {extreme}."
     ),
-    (Verdict.NOT_UNIQUE, ""): (
+    Cause.FLAT: (
         "The best {cost} is reached, but it does not determine {names}, which can move without "
         "changing it. Fix {one}, or rewrite the formula with fewer parameters."
     ),
-    (Verdict.SADDLE, ""): (
+    Cause.SADDLE: (
         "The slope has vanished, but this is no {extreme}: the {cost} still {improves} "
         "along {names}. Start elsewhere, or use the default method, which walks on."
     ),
-    (Verdict.UNBOUNDED, ""): (
+    Cause.RUNAWAY: (
         "There is no finite {extreme}: the {cost} keeps improving as {names} {run} away.{why} "
         "Bound or fix {one}, or change the formula."
     ),
-    (Verdict.UNBOUNDED, "pole"): (
+    Cause.POLE: (
         "There is no finite {extreme}: the {cost} {improves} without limit near {place}. "
         "Add bounds that keep {names} away from there."
     ),
-    (Verdict.UNBOUNDED, "plateau"): (
+    Cause.ASYMPTOTE: (
         "No finite {extreme} was found: the {cost} has only levelled off at {place}, where the "
         "slope fades to nothing.{why} Bound or fix {names}, or start nearer."
     ),
-    (Verdict.INFEASIBLE, ""): (
+    Cause.INFEASIBLE: (
         "No point was found that meets every constraint; the nearest misses {missed}. "
         "Check the constraints against each other and the bounds."
     ),
-    (Verdict.DIVERGED, ""): (
+    Cause.DIVERGED: (
         "The rate {rate:g} is too large: the steps overshoot instead of settling. "
         "Use {safer_rate}, or give no rate."
     ),
-    (Verdict.STEP_LIMIT, ""): (
+    Cause.OUT_OF_STEPS: (
         "The steps ran out after {steps:,}{still}. Allow more with max_steps{or_no_rate}."
     ),
-    (Verdict.STEP_LIMIT, "asked"): (
-        "The run was stopped on request, and this is the best point so far."
-    ),
-    (Verdict.STALLED, ""): (
+    Cause.INTERRUPTED: ("The run was stopped on request, and this is the best point so far."),
+    Cause.NOT_STATIONARY: (
         "No step helps, yet the slope is not zero{still}. This may be a jump, the edge of the "
         "formula's domain, or poor scaling: add bounds, or try another start or method."
     ),
-    (Verdict.STALLED, "plateau"): (
+    Cause.VIOLATION: (
+        "The run ended without meeting every constraint; it misses {missed}. "
+        "Start nearer, or try another method."
+    ),
+    Cause.ROUNDING: (
+        "Rounding swamps the {cost} at {place}, so nothing can be confirmed there. "
+        "Rewrite the formula so that large terms do not cancel, or add bounds."
+    ),
+    Cause.PLATEAU: (
         "The run is stranded on a plateau at {place}, where the slope fades to nothing. "
         "Start nearer{or_no_rate}."
     ),
-    (Verdict.STALLED, "centre"): (
+    Cause.OFF_CENTRE: (
         "Floating point cannot resolve {names}, because a column lies far from zero. "
         "Subtract a value near its middle in the formula, as in (year - 2000)."
     ),
-    (Verdict.STALLED, "undefined"): (
+    Cause.UNDEFINED: (
         "No point was found where the formula has a value: {fault}. Give a start where it has one."
     ),
 }
 
 
 def message(compiled: Compiled, outcome: Outcome, rate: float | None, advice: Advice | None) -> str:
-    local, before = outcome.local, outcome.abandoned
+    local, before = outcome.solution, outcome.abandoned
     verdict, words = local.diagnosis.verdict, _Lazy(_words(compiled, local, rate, advice))
-    template = _MESSAGES.get((verdict, local.diagnosis.detail), _MESSAGES[verdict, ""])
-    sentences = [template.format_map(words)]
+    sentences = [_MESSAGES[local.cause].format_map(words)]
     if before is not None:
         reason = f"ended {before.diagnosis.verdict}"
-        if before.diagnosis.detail == "undefined":
+        if before.cause is Cause.UNDEFINED:
             reason = f"could not begin, since {compiled.undefined_at(before.point)} there"
         sentences.append(f"The run from the given start {reason}, so other starts were searched.")
-    if outcome.descents and verdict.success:
+    if outcome.is_global:
+        sentences.append(f"The problem is convex, so no other {words['extreme']} is better.")
+    elif outcome.descents and verdict.success:
         sentences.append(
             f"It is the best of {outcome.descents:,} descents in a search, "
             "which is no proof that it is the global one."
@@ -105,7 +113,7 @@ class _Lazy(dict[str, object]):
 
 
 def _words(
-    compiled: Compiled, local: LocalRun, rate: float | None, advice: Advice | None
+    compiled: Compiled, local: Solution, rate: float | None, advice: Advice | None
 ) -> dict[str, object | Callable[[], str]]:
     labels, model, affected = (
         compiled.layout.labels,
@@ -147,8 +155,8 @@ def _listed(names: Sequence[str], most: int = 6) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else "".join(names)
 
 
-def _missed(compiled: Compiled, local: LocalRun) -> str:
-    constraints = compiled.nlp.constraints
+def _missed(compiled: Compiled, local: Solution) -> str:
+    constraints = compiled.constraints
     assert constraints is not None
-    missed = constraints.misses(constraints.values(local.point[None]))[0]
+    missed = constraints(local.point[None], Order.COST).violation[0]
     return f"{compiled.problem.constraints[missed.argmax()]} by {missed.max():.3g}"

@@ -28,10 +28,10 @@ def profile_intervals(uncertainty: Uncertainty, level: float) -> Floats:
     per_cost = fit.source.rows * (1 if kind == "squares" else 2) / uncertainty.variance
 
     place, side = np.repeat(np.arange(size), 2), np.tile([-1.0, 1.0], size)
-    room = abs(np.where(side < 0, fit.box.low[place], fit.box.high[place]) - centre[place])
-    unit = np.where(np.isnan(uncertainty.errors), 1e-3 * fit.box.size(centre), uncertainty.errors)[
-        place
-    ]
+    room = abs(np.where(side < 0, fit.bounds.low[place], fit.bounds.high[place]) - centre[place])
+    unit = np.where(
+        np.isnan(uncertainty.errors), 1e-3 * fit.bounds.size(centre), uncertainty.errors
+    )[place]
     # Distances known to lie inside and outside the interval, and their scores in standard errors.
     inside, inner, outside, outer = (
         np.zeros(2 * size),
@@ -43,10 +43,12 @@ def profile_intervals(uncertainty: Uncertainty, level: float) -> Floats:
     for round_ in range(_ROUNDS):
         if not len(going):
             break
-        low, high = (np.tile(end, (len(going), 1)) for end in (fit.box.low, fit.box.high))
+        low, high = (np.tile(end, (len(going), 1)) for end in (fit.bounds.low, fit.bounds.high))
         pinned = np.arange(len(going)), place[going]
         low[pinned] = high[pinned] = (centre[place] + side * distance)[going]
-        ends, costs = descend_batch(replace(nlp, box=Box(low, high)), points[going], None, 200)
+        ends, costs = descend_batch(
+            replace(nlp, box=Box(low, high)), points[going], None, 200, warm=True
+        )
         score = np.nan_to_num(np.sqrt(np.maximum(costs - lowest, 0.0) * per_cost), nan=np.inf)
         within, beyond = going[score < goal], going[score >= goal]
         inside[within], inner[within], points[within] = (

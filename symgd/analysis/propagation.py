@@ -11,8 +11,8 @@ from sympy import Expr
 
 from ..arrays import Floats
 from ..compile.blocks import Columns
-from ..compile.compiled import name_of
 from ..compile.kernel import constants
+from ..compile.stand_ins import name_of
 from ..errors import InputError
 from ..solve.objective import Order
 from ..symbolic.algebra import add, multiply, negative

@@ -135,7 +135,7 @@ class Uncertainty:
         rows, slope = fit.source.rows, differentiate(fit.loss, SIGNAL)
         given = {SIGNAL: residuals, SCALE: fit.scales[0]}
         spread = np.mean(value_of(slope, given) ** 2) * rows / self.freedom
-        if fit.model.loss.cornered:
+        if fit.model.loss.nonsmooth:
             # The slope jumps, so its mean rise is taken over a window (Hall and Sheather, 1988).
             share = min(0.97 * len(residuals) ** (-1 / 3), 0.45)
             width = np.ptp(np.quantile(residuals, [0.5 - share, 0.5 + share])) / 2

@@ -16,10 +16,10 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr
 
-from ..compile.compiled import name_of
 from ..compile.fit import Fit
 from ..compile.kernel import NumPyPrinter, common_parts
 from ..compile.layout import layout_of
+from ..compile.stand_ins import name_of
 from ..errors import InputError
 from ..results import Derivation
 from ..symbolic import limits

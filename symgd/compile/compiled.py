@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,23 +12,27 @@ import sympy as sp
 from sympy import Expr
 
 from ..arrays import Floats
-from ..solve.constraints import Constraints
-from ..solve.nlp import NLP
-from ..solve.objective import Box, Objective
+from ..errors import InputError
+from ..solve.nlp import NLP, Kinks
+from ..solve.objective import Box, Objective, Order
 from ..symbolic.algebra import number
+from ..symbolic.edges import edges_of, pinned
 from ..symbolic.grammar import negated
-from ..symbolic.problem import Problem, difference
-from ..symbolic.rewrites import smoothed, stabilised, switches
-from ..symbolic.structure import has_sum, terms_of
-from ..symbolic.tree import Indexed, leaves, substitute, variables, walk
+from ..symbolic.overflow import keeping_sign
+from ..symbolic.problem import Problem
+from ..symbolic.rewrites import smoothed, stabilised
+from ..symbolic.structure import has_sum, terms_of, written_out
+from ..symbolic.tree import substitute, variables
 from .composite import objective_of, refuse_dense
+from .constraints import Presolved, Stack
+from .convexity import Forms
 from .domain import refuse_undefined_constants, undefined_part
-from .families import families_of
 from .kernel import value_of
 from .layout import Layout, grid_of, layout_of
 from .meter import Meter, Metered
+from .stand_ins import PREFIXES, StandIn, kink_variables, moving_in, rewritten
 
-_ANCHORS = ("`from ", "`to ")  # prefixes of the two points that set the width of corners
+_MOST_EDGES = 500  # each is a constraint, and their normals are found by dense algebra
 
 
 @dataclass(frozen=True)
@@ -78,33 +82,6 @@ def _layouts(
     return Layout(spans[: len(problem.parameters)]), Layout(spans[len(problem.parameters) :])
 
 
-def name_of(variable: Expr) -> str:
-    return variable.args[0].name if isinstance(variable, Indexed) else variable.name
-
-
-@lru_cache(maxsize=256)
-def corner_names(exprs: tuple[Expr, ...], free: Layout) -> frozenset[str]:
-    moving = _moving(exprs, free)
-    return frozenset(name_of(v) for node in walk(exprs) for v in switches(node, moving))
-
-
-def _moving(exprs: tuple[Expr, ...], free: Layout) -> frozenset[Expr]:
-    return frozenset(v for expr in exprs for v in leaves(expr) if name_of(v) in free.slices)
-
-
-def change_between_anchors(expr: Expr, free: Layout) -> Expr:
-    def at(prefix: str) -> Expr:
-        return substitute(expr, {sp.Symbol(name): sp.Symbol(prefix + name) for name in free.slices})
-
-    return difference(*map(at, _ANCHORS))
-
-
-@lru_cache(maxsize=128)
-def rounded(expr: Expr, free: Layout) -> Expr:
-    """The expression with its corners as wide as the step between the two anchors."""
-    return smoothed(expr, _moving((expr,), free), lambda u: change_between_anchors(u, free))
-
-
 @dataclass(frozen=True)
 class Compiled:
     """The base of `CompiledFunction` and `Fit`."""
@@ -127,7 +104,7 @@ class Compiled:
     def nlp(self) -> NLP:
         raise NotImplementedError
 
-    def objective(self, anchors: Floats | None = None) -> Objective:
+    def objective(self, stand_in: StandIn | None = None) -> Objective:
         """The cost with its true derivatives, also where they are infinite or undefined."""
         raise NotImplementedError
 
@@ -142,50 +119,114 @@ class Compiled:
         refuse_dense(self.layout.size, cause)
 
     def default_start(self, start: Floats) -> Floats:
-        return self.box.clip(np.where(np.isnan(start), 1.0, start))
+        return self.bounds.clip(np.where(np.isnan(start), 1.0, start))
 
-    def held(self, anchors: Floats | None) -> tuple[Layout, Floats]:
+    def held(self, stand_in: StandIn | None = None) -> tuple[Layout, Floats]:
         """The constants that follow the point: fixed vectors, then any anchors."""
         layout, values = self.variables.held, self.variables.held_values
-        if anchors is None:
+        if stand_in is None:
             return layout, values
-        first, second = map(self.layout.renamed, _ANCHORS)
-        values = np.broadcast_to(values, (*anchors.shape[:-1], len(values)))
-        return layout + first + second, np.concatenate([values, anchors], axis=-1)
+        first, second = map(self.layout.renamed, PREFIXES)
+        values = np.broadcast_to(values, (*stand_in.anchors.shape[:-1], len(values)))
+        return layout + first + second, np.concatenate([values, stand_in.anchors], axis=-1)
 
-    def formula_objective(self, expr: Expr, anchors: Floats | None = None) -> Objective:
+    def formula_objective(self, expr: Expr, stand_in: StandIn | None = None) -> Objective:
         """Any formula in the parameters alone."""
-        return objective_of(self._ready(expr, anchors), self.layout, *self.held(anchors))
+        expr = self._rewritten(self.variables.prepared(expr), stand_in)
+        return objective_of(expr, self.layout, *self.held(stand_in))
 
-    def _ready(self, expr: Expr, anchors: Floats | None) -> Expr:
-        expr = self.variables.prepared(expr)
-        return expr if anchors is None else rounded(expr, self.layout)
-
-    @cached_property
-    def constraints(self) -> Constraints | None:
-        return self.constraints_rounded(None)
-
-    def constraints_rounded(self, anchors: Floats | None) -> Constraints | None:
-        if not self.problem.constraints:
-            return None
-        self.refuse_dense("A constraint")
-        exprs = [self._ready(c.excess, anchors) for c in self.problem.constraints]
-        return Constraints(
-            families_of(exprs, self.layout, *self.held(anchors)),
-            np.array([c.relation == "=" for c in self.problem.constraints]),
-        )
-
-    def corners(self, *exprs: Expr) -> frozenset[int]:
-        """The places of the variables that reach a corner of these, or of a constraint."""
-        exprs += tuple(self.variables.prepared(c.excess) for c in self.problem.constraints)
-        parts = [self.layout.slices[name] for name in corner_names(exprs, self.layout)]
-        return frozenset(place for part in parts for place in range(part.start, part.stop))
+    def _rewritten(self, expr: Expr, stand_in: StandIn | None) -> Expr:
+        return expr if stand_in is None else rewritten(expr, stand_in.rewrite, self.layout)
 
     def metered(self, objective: Objective, is_real: bool = False) -> Objective:
         return Metered(objective, self.meter, is_real and not self.problem.constraints)
 
-    def smoother(self, build: Callable[[Floats], NLP]) -> Callable[[Floats, Floats], NLP]:
-        return lambda point, offset: build(np.concatenate([point, point + offset], axis=-1))
+    @cached_property
+    def _constraints(self) -> list[tuple[Expr, bool]]:
+        """The value of each, and whether it is an equality."""
+        return [
+            (self.variables.prepared(c.value), c.relation == "=") for c in self.problem.constraints
+        ]
+
+    def _stack(
+        self, constraints: list[tuple[Expr, bool]], stand_in: StandIn | None = None
+    ) -> Stack:
+        exprs = tuple(keeping_sign(self._rewritten(expr, stand_in)) for expr, _ in constraints)
+        equal = np.array([equal for _, equal in constraints])
+        return Stack(exprs, equal, self.layout, *self.held(stand_in))
+
+    @cached_property
+    def constraints(self) -> Stack | None:
+        """All that the user gave."""
+        return self._stack(self._constraints) if self._constraints else None
+
+    @cached_property
+    def presolved(self) -> Presolved | None:
+        if self.constraints is None:
+            return None
+        forms = Forms(self.layout, *self.held(), self.box)
+        linear = np.array([forms.degree(expr) <= 1 for expr, _ in self._constraints])
+        return Presolved.of(self.constraints, linear, self.box)
+
+    @property
+    def bounds(self) -> Box:
+        """The user's, and the constraints that are no more than bounds."""
+        return self.presolved.box if self.presolved else self.box
+
+    @cached_property
+    def _general(self) -> list[tuple[Expr, bool]]:
+        return [self._constraints[k] for k in self.presolved.general] if self.presolved else []
+
+    def constrained(self, nlp: NLP) -> NLP:
+        """A problem that has only bounds, with the other constraints added."""
+        if not self._general:
+            return nlp
+        forms = Forms(self.layout, *self.held(), self.bounds)
+        convex = nlp.convex and all(
+            forms.degree(expr) <= 1 or (not equal and forms(expr).convex)
+            for expr, equal in self._general
+        )
+        linear = nlp.quadratic and all(forms.degree(expr) <= 1 for expr, _ in self._general)
+        whole = len(self._general) == len(self._constraints)
+        stack = self.constraints if whole else self._stack(self._general)
+        return replace(nlp, constraints=stack, convex=convex, quadratic=linear)
+
+    def kinks(self, variables: frozenset[int], build: Callable[[StandIn], NLP]) -> Kinks:
+        """Those of the cost, which these variables reach, and of the constraints."""
+        variables |= kink_variables(tuple(expr for expr, _ in self._general), self.layout)
+
+        def smooth(point: Floats, step: Floats) -> NLP:
+            stand_in = StandIn(smoothed, np.concatenate([point, point + step], axis=-1))
+            constraints = self._stack(self._general, stand_in) if self._general else None
+            kinks = Kinks(variables, unsmoothed=self.objective())
+            return replace(build(stand_in), constraints=constraints, kinks=kinks)
+
+        return Kinks(variables, smooth if variables else None)
+
+    def on_edges(self, build: Callable[[StandIn], NLP], point: Floats, step: Floats) -> NLP | None:
+        anchors = np.stack([point, point + step])
+        edges = self.near_edges(anchors) + self._near([expr for expr, _ in self._general], anchors)
+        if not 0 < len(edges) <= _MOST_EDGES:
+            return None
+        stand_in = StandIn(pinned, anchors.ravel())
+        constraints = [*self._general, *((edge, True) for edge in dict.fromkeys(edges))]
+        return replace(build(stand_in), constraints=self._stack(constraints, stand_in))
+
+    def near_edges(self, anchors: Floats) -> list[Expr]:
+        """The cost's, which are 0 within the step between two points."""
+        raise NotImplementedError
+
+    def _near(self, exprs: list[Expr], anchors: Floats) -> list[Expr]:
+        exprs = [expr for expr in exprs if edges_of(expr, moving_in((expr,), self.layout))]
+        try:
+            exprs = [written_out(expr) for expr in exprs]
+        except InputError:  # too many terms to hold each on its edge
+            return []
+        edges = [edge for expr in exprs for edge in edges_of(expr, moving_in((expr,), self.layout))]
+        if not edges:
+            return []
+        at, beside = self._stack([(edge, True) for edge in edges])(anchors, Order.COST).values
+        return [edges[k] for k in np.flatnonzero(abs(at) <= abs(at - beside))]
 
 
 class CompiledFunction(Compiled):
@@ -193,25 +234,33 @@ class CompiledFunction(Compiled):
     def expr(self) -> Expr:
         return self.problem.formula if self.sign > 0 else negated(self.problem.formula)
 
-    def objective(self, anchors: Floats | None = None) -> Objective:
-        return self.formula_objective(self.expr, anchors)
+    def objective(self, stand_in: StandIn | None = None) -> Objective:
+        return self.formula_objective(self.expr, stand_in)
 
     @cached_property
     def nlp(self) -> NLP:
-        sharp = self.objective()
-        corners = self.corners(self.variables.prepared(self.expr))
+        def build(stand_in: StandIn) -> NLP:
+            return NLP(self.metered(self.objective(stand_in)), self.bounds)
 
-        def stand_in(anchors: Floats) -> NLP:
-            objective = self.metered(self.objective(anchors))
-            return NLP(objective, self.box, self.constraints_rounded(anchors), corners, sharp=sharp)
+        expr = self.variables.prepared(self.expr)
+        form = Forms(self.layout, *self.held(), self.bounds)(expr)
+        nlp = NLP(
+            self.metered(self.objective(), True),
+            self.bounds,
+            convex=form.convex,
+            quadratic=form.convex and form.degree <= 2,
+            kinks=self.kinks(kink_variables((expr,), self.layout), build),
+            on_edges=partial(self.on_edges, build),
+        )
+        return self.constrained(nlp)
 
-        smoother = self.smoother(stand_in) if corners else None
-        return NLP(self.metered(sharp, True), self.box, self.constraints, corners, smoother)
+    def near_edges(self, anchors: Floats) -> list[Expr]:
+        return self._near([self.variables.prepared(self.expr)], anchors)
 
     def undefined_at(self, point: Floats) -> str:
-        layout, values = self.held(None)
+        layout, values = self.held()
         layout, values = self.layout + layout, np.append(point, values)
-        roots = [self.problem.formula, *(c.excess for c in self.problem.constraints)]
+        roots = [self.problem.formula, *(c.value for c in self.problem.constraints)]
         for term in (term for root in roots for term in terms_of(self.variables.prepared(root))):
             if has_sum(term.expr):
                 continue

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,23 +13,27 @@ from sympy import Expr
 from ..arrays import Floats, Indices
 from ..data import Dataset
 from ..errors import InputError
-from ..solve.nlp import NLP
+from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Objective, Order
 from ..solve.tolerances import EPS
+from ..symbolic.algebra import add, multiply, number
+from ..symbolic.edges import edges_of
 from ..symbolic.losses import OBSERVED, SCALE, SIGNAL
 from ..symbolic.problem import Model
 from ..symbolic.rewrites import smoothed
 from ..symbolic.structure import linear_parameters, written_out
-from ..symbolic.tree import TWO, Indexed, leaves, substitute, variables
+from ..symbolic.tree import TWO, ZERO, Indexed, is_call, leaves, substitute, variables, walk
 from .blocks import Columns, Grouped, InMemory, Source
-from .compiled import Compiled, change_between_anchors, name_of, rounded
+from .compiled import Compiled
 from .domain import undefined_part
-from .layout import Layout, Span
+from .layout import Layout, Span, symbols_of
 from .row_formula import SQUARE, row_formula, weight_of
 from .rows import Rows
+from .stand_ins import StandIn, at_anchors, kink_variables, moving_in, name_of
 
 _SAMPLED = 60_000  # rows, from which a fit first converges on a sample
-_DEAR = 1_400_000  # rows times parameters, from which every pass counts
+_EXPENSIVE = 1_400_000  # rows times parameters, from which every pass counts
+_EDGE_ROWS = 1_000_000  # that are looked through for the edge of the domain
 _FEW = 100  # parameters, up to which a sample of the rows is small
 _PICKLED_BYTES = 2**28
 _HAS_EXTENDED = np.finfo(np.longdouble).eps < np.finfo(float).eps
@@ -116,10 +120,10 @@ class Fit(Compiled):
         loss: Expr = SQUARE,
         weight: Expr = TWO,
         moving: Indices | None = None,
-        anchors: Floats | None = None,
+        stand_in: StandIn | None = None,
     ) -> Rows:
         """The mean of any loss of any signal, with derivatives for some or all parameters."""
-        held, values = self.held(anchors)
+        held, values = self.held(stand_in)
         constants = np.atleast_2d(values)
         if SCALE in leaves(loss):
             held += Layout((Span(SCALE.name),))
@@ -135,81 +139,91 @@ class Fit(Compiled):
             constants,
         )
 
-    def objective(self, anchors: Floats | None = None) -> Rows:
-        signal, loss = self.signal, self.loss
-        if anchors is not None:
-            signal = rounded(signal, self.layout)
-            if self.model.loss.cornered:
-                loss = smoothed(
-                    loss,
-                    {SIGNAL},
-                    lambda u: change_between_anchors(
-                        substitute(u, {SIGNAL: self.signal}), self.layout
-                    ),
-                )
+    def objective(self, stand_in: StandIn | None = None) -> Rows:
+        signal, loss = self._rewritten(self.signal, stand_in), self.loss
+        if stand_in is not None and not self.model.loss.convex:
+            loss = stand_in.rewrite(
+                loss, {SIGNAL}, lambda part: at_anchors(self._of_signal(part), self.layout)
+            )
         return self.rows(
-            signal, loss, weight_of(loss, self.model.loss.of_residual), anchors=anchors
+            signal, loss, weight_of(loss, self.model.loss.of_residual), stand_in=stand_in
         )
 
-    @cached_property
-    def corner_variables(self) -> frozenset[int]:
-        return (
-            frozenset(range(self.layout.size))
-            if self.model.loss.cornered
-            else self.corners(self.signal)
-        )
+    def _of_signal(self, expr: Expr) -> Expr:
+        return substitute(expr, {SIGNAL: self.signal})
 
     @cached_property
     def convex(self) -> bool:
-        linear = len(self.linear_places(self.signal)) == self.layout.size
-        return linear and self.model.loss.convex and not self.problem.constraints
+        """Leaving aside any constraints."""
+        return self.model.loss.convex and len(self.linear_places(self.signal)) == self.layout.size
 
     @cached_property
     def nlp(self) -> NLP:
-        rows, size, corners = self.objective(), self.layout.size, self.corner_variables
-        linear = self.linear_places(self.signal)
-
-        sampled, expensive, squares = (
-            self.sampled,
-            self.source.rows * size >= _DEAR,
-            self.loss is SQUARE,
+        rows, size, sampled = self.objective(), self.layout.size, self.sampled
+        expensive, squares = self.source.rows * size >= _EXPENSIVE, self.loss is SQUARE
+        linear, kinked = (
+            self.linear_places(self.signal),
+            kink_variables((self.signal,), self.layout),
         )
         # About a thirtieth of a standard error, or less where no evaluation will check it.
         near = min(1e-3 * self.groups / self.source.rows, 1e-7 if expensive else 1e-5)
 
-        def stand_in(anchors: Floats) -> NLP:
-            smooth, constraints = self.objective(anchors), self.constraints_rounded(anchors)
-            return NLP(
-                self.metered(smooth),
-                self.box,
-                constraints,
-                corners,
-                sharp=rows,
-                is_fit=not self.corners(
-                    self.signal
-                ),  # Gauss-Newton is blind to a corner of the model
-                bend=smooth.second_order,
-            )
+        def build(stand_in: StandIn) -> NLP:
+            smooth = self.objective(stand_in)
+            # Gauss-Newton is blind to a kink of the model.
+            residuals = None if kinked else Residuals(second_order=smooth.second_order)
+            return NLP(self.metered(smooth), self.bounds, fit=residuals)
 
         def precise() -> Objective:
             return self.metered(replace(rows, dtype=np.longdouble))
 
-        return NLP(
-            self.metered(rows, self.is_whole and self.groups == 1),
-            self.box,
-            self.constraints,
-            corners,
-            self.smoother(stand_in) if corners else None,
-            is_fit=True,
-            linear=linear if squares else linear[:0],
-            convex=self.convex,
-            expensive=expensive,
-            near=near if squares else EPS,
-            sample=sampled.nlp if sampled else None,
-            bend=sampled.nlp.bend if sampled else rows.second_order,
-            centred=self._centred,
-            precise=precise if _HAS_EXTENDED else None,
+        residuals = Residuals(
+            linear if squares else linear[:0],
+            near if squares else EPS,
+            (sampled.objective() if sampled else rows).second_order,
+            self._centred,
+            precise if _HAS_EXTENDED else None,
         )
+        nlp = NLP(
+            self.metered(rows, self.is_whole and self.groups == 1),
+            self.bounds,
+            convex=self.convex,
+            quadratic=squares and len(linear) == size,
+            fit=residuals,
+            kinks=self.kinks(
+                frozenset(range(size)) if self.model.loss.nonsmooth else kinked, build
+            ),
+            on_edges=partial(self.on_edges, build) if self.groups == 1 else None,
+            expensive=expensive,
+            sample=sampled.nlp if sampled else None,
+        )
+        return self.constrained(nlp)
+
+    def near_edges(self, anchors: Floats) -> list[Expr]:
+        """Each with the numbers of its row filled in."""
+        whole = self.signal if self.model.loss.convex else self._of_signal(self.loss)
+        whole, found = substitute(whole, {SCALE: number(self.scales[0])}), []
+        edges = edges_of(whole, moving_in((whole,), self.layout))
+        columns = self.sample(_EDGE_ROWS) if edges else {}
+        for edge in edges:
+            at, beside = (self.value(edge, point, columns) for point in anchors)
+            near = np.flatnonzero(abs(at) <= abs(at - beside))
+            distinct = near[
+                np.unique(np.column_stack([at, beside])[near], axis=0, return_index=True)[1]
+            ]
+            found += [self._on_row(edge, columns, row) for row in distinct[: len(anchors[0]) + 1]]
+        return found
+
+    def _on_row(self, expr: Expr, columns: Columns, row: int) -> Expr:
+        numbers = {sp.Symbol(name): number(v[row]) for name, v in columns.items() if v.ndim == 1}
+        layout = self.layout + self.variables.held
+        for dot in (node for node in walk([expr]) if is_call(node, "dot")):
+            vector, matrix = sorted((arg.name for arg in dot.args), key=columns.__contains__)
+            entries = zip(
+                columns[matrix][row], symbols_of(layout)[layout.slices[vector]], strict=True
+            )
+            numbers[dot] = add(*(multiply(number(value), entry) for value, entry in entries))
+        return substitute(expr, numbers)
 
     @cached_property
     def sampled(self) -> Fit | None:
@@ -233,10 +247,10 @@ class Fit(Compiled):
         return self.on(InMemory.of(columns | far)).objective() if far else None
 
     def softened(self, widths: Floats) -> NLP:
-        """The fit with the corners of its loss rounded off over a width for each group."""
-        loss = smoothed(self.loss, {SIGNAL}, lambda _: SCALE)
+        """The fit with the kinks of its loss rounded off over a width for each group."""
+        loss = smoothed(self.loss, {SIGNAL}, lambda _: (SCALE, ZERO))
         rows = replace(self, scales=widths).rows(self.signal, loss, weight_of(loss, True))
-        return NLP(self.metered(rows), self.box, self.constraints, is_fit=True)
+        return self.constrained(NLP(self.metered(rows), self.bounds, fit=Residuals()))
 
     def mean(self, expr: Expr, point: Floats) -> float:
         """The mean of a row's expression over all rows."""

@@ -203,14 +203,13 @@ class Kernel:
     @cached_property
     def _guarded(self) -> Callable[..., Any]:
         safe = guarded(self._checked)
-        return (
-            self.quick if safe == self._checked else compile_expressions(safe, *self._arguments[1:])
-        )
+        _, inputs, arrays = self._arguments
+        return self.quick if safe == self._checked else compile_expressions(safe, inputs, arrays)
 
     @cached_property
     def _extended(self) -> Callable[..., Any]:
-        exprs, *rest = self._arguments
-        return compile_expressions(guarded(extended(exprs)), *rest)
+        exprs, inputs, arrays = self._arguments
+        return compile_expressions(guarded(extended(exprs)), inputs, arrays)
 
     def __reduce__(self) -> tuple:
         return kernel, self._arguments  # generated functions do not pickle; expressions do

@@ -1,202 +1,211 @@
-"""Is this point an optimum? Judged from the point alone, whichever method reached it.
+"""From the end of a run to the cause of its verdict, whichever method reached it.
 
-Nothing here has units. Gains are compared with the cost's own rounding noise, and distances with
-the variables' own sizes.
+The test of optimality decides where it can. Where it leaves doubt, the profile of the cost does.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats
-from ..solve.curvature import Region
-from ..solve.linalg import norm
-from ..solve.local import run_local
-from ..solve.loop import Limits, Stop
+from ..solve.local import LocalRun, run_local
+from ..solve.loop import Limits, Method, Stop
+from ..solve.methods.fixed_rate import FixedRate
 from ..solve.nlp import NLP
-from ..solve.objective import NEGLIGIBLE, Box, Evaluation, Objective, Order
-from ..solve.path import Path
-from ..solve.tolerances import EPS
-from .identifiability import spare_parameters
-from .profile import Valley
-from .verdict import OPTIMUM, Diagnosis, Verdict, places
+from ..solve.objective import Order
+from ..solve.optimality import Optimality, check_optimality
+from ..solve.tolerances import HALF_DIGITS, HUGE, ROUGH_COST, RUNAWAY
+from .identifiability import flat_directions, spare_parameters
+from .profile import Profile
+from .verdict import OPTIMUM, Cause, Diagnosis, Verdict, indices
 
-_PROBE_RISE = 4096  # times the noise: enough to measure, and too little to leave the quadratic
-_MOST_PROBES = 24
+_BY_STOP = {
+    Stop.UNDEFINED: Cause.UNDEFINED,
+    Stop.ASKED: Cause.INTERRUPTED,
+    Stop.DIVERGED: Cause.DIVERGED,
+}
+_ONWARD_STEPS = 200  # that show where a run would have led
+_SAMPLE_STEPS = 1600
 
 
-def judge(nlp: NLP, point: Floats, reach: Floats, thorough: bool = True) -> Diagnosis:
-    """Slope and curvature first; where they cannot tell, the floor of the valley is surveyed.
+def diagnose(
+    nlp: NLP, run: LocalRun, optimality: Optimality | bool = False, survey: bool = True
+) -> Diagnosis:
+    """`optimality` is the test of the run's end, if that was made, or True if it is confirmed.
 
-    `reach` is how large each variable has been. Without `thorough`, only a plain optimum or a
-    redundant fit is recognised, and anything else is called stalled.
+    Without `survey`, anything but a plain optimum or a redundant fit is called not stationary.
     """
-    objective, box = nlp.objective, nlp.box
-    here = best_curvature(nlp, point)
-    if not np.isfinite(here.cost[0]):
-        return Diagnosis(Verdict.STALLED, detail="undefined")
-    if (vast := abs(point) > 1e140).any():  # their squares overflow, so nothing can be confirmed
-        return Diagnosis(Verdict.UNBOUNDED, places(vast))
-    if (
-        nlp.is_fit
-        and (minute := (abs(point) < 1e-140) & (here.curvature.diagonal()[0] > 1e280)).any()
-    ):
-        return Diagnosis(Verdict.STALLED, places(minute), "centre")
-    if nlp.is_fit and (spare := spare_parameters(nlp, here)) is not None:
-        return Diagnosis(Verdict.NOT_UNIQUE, places(spare))
-    size = np.where(abs(point) > 1e-8 * reach, abs(point), reach)
-    gradient, diagonal = here.gradient[0], abs(here.curvature.diagonal()[0])
-    pressed = box.blocks(point, -gradient) & (abs(gradient) * size > 1e3 * here.noise[0])
-    held = pressed | (box.low == box.high)
-    if held.all():
+    if run.stop in _BY_STOP:
+        return Diagnosis(_BY_STOP[run.stop])
+    if not run.feasible:
+        return Diagnosis(Cause.VIOLATION)
+    if run.stop is Stop.RAN_AWAY and (far := run.grown(100)).any():
+        return Diagnosis(Cause.RUNAWAY, indices(far))
+    if run.stop is Stop.RAN_AWAY:
+        return _pole(run)
+    if optimality is True:
         return OPTIMUM
-    scale = np.where(held, np.inf, _scale(diagonal, size))[None]
-    values, vectors = (part[0] for part in here.curvature.spectrum(scale))
-    directions = (vectors / scale.T).T
-    free = (vectors[held] ** 2).sum(axis=0) < 0.5
-
-    step = _newton_step(here, scale, values, vectors)
-    gain = abs(gradient @ step) / 2
-    still = abs(step) > 1e-8 * abs(point) + 1e-12 * reach
-    noise = here.noise[0] + diagonal @ (EPS * size * (point == 0)) ** 2
-    level = gain <= NEGLIGIBLE * noise or not still.any()
-    moving = Diagnosis(Verdict.STALLED, places(still))
-    pole = Diagnosis(Verdict.UNBOUNDED, (int((abs(gradient) * size).argmax()),), "pole")
-    floor = max(noise, gain)
-    if not level or not np.isfinite(floor):
-        return pole if _is_pole(nlp, here, size) else moving
-    firm = ~free | (values > 0)
-    if not nlp.quadratic:
-        tested = np.flatnonzero(free & (values > 0))[:_MOST_PROBES]
-        firm[tested] = _rise_as_predicted(
-            objective, here, box, directions[tested], values[tested], floor
-        )
-    if firm.all():
-        return OPTIMUM
-    if _is_pole(nlp, here, size):
-        return pole
-    valley = Valley(nlp, here, size, reach, floor, scale[0])
-    if not thorough:
-        return (valley.redundancy(directions[~firm]) if nlp.is_fit else None) or moving
-    diagnosis = valley.survey(directions[~firm])
+    found = optimality or _tested(nlp, run)
+    if run.stop is Stop.TOLERANCE:
+        return _at_tolerance(nlp, run, found)
     return (
-        replace(diagnosis, detail="degenerate")
-        if diagnosis.verdict is Verdict.OPTIMUM
-        else diagnosis
+        _by_range(nlp, found) or _on_sample(nlp, run, found) or _by_shape(nlp, run, found, survey)
     )
 
 
-def best_curvature(nlp: NLP, point: Floats) -> Evaluation:
-    """The exact Hessian, unless a fit is so ill-conditioned that only its factor has digits."""
-    if not nlp.is_fit:
-        return nlp.objective(point[None], Order.HESSIAN)
-    here = nlp.objective(point[None], Order.GAUSS_NEWTON)
-    if nlp.quadratic:
-        return here
-    exact = nlp.objective(point[None], Order.HESSIAN)
-    scale = np.sqrt(here.curvature.diagonal())
-    if scale.all() and here.curvature.spectrum(scale)[0][0, 0] < 1e-12:
-        here.noise = np.maximum(here.noise, exact.noise)
-        return here
-    return exact
+def _tested(nlp: NLP, run: LocalRun) -> Optimality:
+    return check_optimality(nlp, run.point[None], run.typical_scale, run.multipliers)
 
 
-def _scale(diagonal: Floats, size: Floats) -> Floats:
-    stiffest = np.sqrt((diagonal * size**2).max()) or 1.0
-    return np.where(diagonal > 0, np.sqrt(diagonal), stiffest / size)
+def _by_range(nlp: NLP, found: Optimality) -> Diagnosis | None:
+    """At the ends of the range of floats, nothing can be confirmed."""
+    here = found.model.here
+    if not np.isfinite(here.cost[0]):
+        return Diagnosis(Cause.UNDEFINED)
+    if (vast := abs(here.point[0]) > HUGE).any():
+        return Diagnosis(Cause.RUNAWAY, indices(vast))
+    minute = (
+        (abs(here.point[0]) < 1 / HUGE) & (here.point[0] != 0) & (abs(here.gradient[0]) > HUGE**0.5)
+    )
+    return Diagnosis(Cause.OFF_CENTRE, indices(minute)) if nlp.fit and minute.any() else None
 
 
-def _newton_step(here: Evaluation, scale: Floats, values: Floats, vectors: Floats) -> Floats:
-    """The step to the model's stationary point, over the directions that have curvature."""
-    gradient = here.gradient / scale
-    if len(values) < scale.size:  # a sparse matrix gives one eigenvalue, and solves for the rest
-        region = Region(gradient, scale, np.array([np.inf]), np.zeros(1), False)
-        return (here.curvature.step(region)[0] / scale)[0]
-    slopes = gradient[0] @ vectors
-    return -(vectors @ np.where(values != 0, slopes / values, 0.0)) / scale[0]
+def _on_sample(nlp: NLP, run: LocalRun, found: Optimality) -> Diagnosis | None:
+    """A profile on all rows is slow. If they show signs of a runaway, the sample may confirm it."""
+    if (
+        nlp.sample is None
+        or nlp.quadratic
+        or nlp.nonsmooth
+        or nlp.constraints
+        or found.confirmed[0]
+    ):
+        return None
+    flat = flat_directions(nlp.objective(run.point[None], Order.GAUSS_NEWTON).curvature)[0]
+    if not (flat or (run.stop is Stop.STEP_LIMIT and run.grown(10).any())):
+        return None
+    onward = run_local(nlp.sample, run.point, nlp.method, Limits(run.steps + _SAMPLE_STEPS), run)
+    diagnosis = look_ahead(nlp.sample, onward, diagnose(nlp.sample, onward))
+    return replace(diagnosis, better=None) if diagnosis.verdict is Verdict.UNBOUNDED else None
 
 
-def _is_pole(nlp: NLP, here: Evaluation, size: Floats) -> bool:
-    """Whether each factor of ten closer gains as much as the last, as it does for log(x)."""
-    uphill = size * np.sign(nlp.box.projected_gradient(here))
-    points = nlp.box.clip(here.point + np.array([[1e-14], [1e-11], [1e-8], [1e-5]]) * uphill)
+def _by_shape(nlp: NLP, run: LocalRun, found: Optimality, survey: bool) -> Diagnosis:
+    if (spare := spare_parameters(nlp, found.model.here)) is not None:
+        return Diagnosis(Cause.FLAT, indices(spare))
+    if found.confirmed[0]:
+        return OPTIMUM
+    if nlp.constraints is None and _is_pole(nlp, found):
+        return _pole(run)
+    moving = Diagnosis(Cause.NOT_STATIONARY, indices(found.moving[0]))
+    if not found.stationary[0]:
+        return moving
+    profile, directions = (
+        Profile.of(nlp, found, run.typical_scale),
+        found.model.directions[found.doubtful],
+    )
+    if survey:
+        return profile.survey(directions).lying_on(Cause.DEGENERATE)
+    by_form = profile.by_form(directions)
+    return by_form if by_form and by_form.verdict.success else moving
+
+
+def _is_pole(nlp: NLP, found: Optimality) -> bool:
+    """Whether each factor of a thousand closer gains as much as the last, as it does for log(x)."""
+    here = found.model.here
+    uphill = found.size * np.sign(nlp.box.projected_gradient(here))
+    points = nlp.box.clip(here.point + np.geomspace(1e-14, 1e-5, 4)[:, None] * uphill)
     costs = nlp.objective(points, Order.COST).cost
     gains = np.diff(costs)
-    return bool((gains[:-1] > 0.6 * gains[1:]).all() and gains[-1] > 1e-9 * abs(costs[-1]))
+    return bool((gains[:-1] > 0.6 * gains[1:]).all() and gains[-1] > ROUGH_COST * abs(costs[-1]))
 
 
-def _rise_as_predicted(
-    objective: Objective,
-    here: Evaluation,
-    box: Box,
-    directions: Floats,
-    values: Floats,
-    floor: float,
-) -> Floats:
-    """Whether the cost really rises on both sides as the curvature says.
-
-    It does not on a tail such as exp(-x), at an inflection, or across a curved valley.
-    """
-    if not len(directions):
-        return np.zeros(0, bool)
-    offsets = directions * np.sqrt(2 * _PROBE_RISE * floor / values)[:, None]
-    points = box.clip(here.point + np.concatenate([offsets, -offsets]))
-    steps = points - here.point
-    model = here.curvature[np.zeros(len(steps), int)]
-    predicted = steps @ here.gradient[0] + model.along(steps) / 2
-    rise = objective(points, Order.COST).cost - here.cost
-    agrees = (abs(rise - predicted) <= 0.3 * predicted + 4 * floor) | (norm(steps) == 0)
-    agrees &= (predicted > 16 * floor) | (
-        points != here.point + np.concatenate([offsets, -offsets])
-    ).any(axis=1)
-    return agrees.reshape(2, -1).all(axis=0)
+def _pole(run: LocalRun) -> Diagnosis:
+    slopes = np.nan_to_num(abs(run.path.gradients[-1]) * run.typical_scale, nan=np.inf)
+    return Diagnosis(Cause.POLE, (int(slopes.argmax()),))
 
 
-def judge_at_tolerance(nlp: NLP, point: Floats, reach: Floats) -> Diagnosis:
+def _at_tolerance(nlp: NLP, run: LocalRun, found: Optimality) -> Diagnosis:
     """The user's tolerance is met, so only the curvature, and its fading, can speak against it."""
-    here = best_curvature(nlp, point)
-    held = nlp.box.projected_gradient(here)[0] != here.gradient[0]
-    scale = np.where(held, np.inf, _scale(abs(here.curvature.diagonal()[0]), reach))
-    values, vectors = (part[0] for part in here.curvature.spectrum(scale[None]))
-    met = replace(OPTIMUM, detail="tolerance")
-    if values[0] > 0 and (nlp.quadratic or _closes_in(nlp, here, scale[None], values, vectors)):
+    model, met = found.model, Diagnosis(Cause.TOLERANCE)
+    flattest = model.values[0].argmin()
+    least = model.values[0, flattest]
+    # Near a minimum a Newton step leaves next to nothing of each slope; near x^3 it leaves 1/4.
+    there = nlp.objective(nlp.box.clip(run.point + model.step), Order.GRADIENT)
+    before, after = (abs(nlp.box.projected_gradient(at)) for at in (model.here, there))
+    if least > 0 and (nlp.quadratic or (after <= before / 10).all()):
         return met
     # Just off a curved valley the curvature is slightly negative, and beside an inflection it is
     # slightly positive, so see where the slope leads.
-    local = run_local(nlp, point, replace(nlp.method, use_negative_curvature=False), Limits(200))
-    on_a_tail = values[0] > 0 and local.stop is Stop.STEP_LIMIT
-    diagnosis = look_ahead(nlp, local.path) if on_a_tail else judge(nlp, local.point, reach)
-    if values[0] > 0:
+    method = replace(nlp.method, use_negative_curvature=False)
+    onward = run_local(nlp, run.point, method, Limits(run.steps + _ONWARD_STEPS), run)
+    diagnosis = diagnose(nlp, onward)
+    if least > 0:
+        diagnosis = look_ahead(nlp, onward, diagnosis)
         return diagnosis if diagnosis.verdict in (Verdict.SADDLE, Verdict.UNBOUNDED) else met
-    if diagnosis.verdict is Verdict.NOT_UNIQUE and values[0] > -0.1:
+    if diagnosis.cause is Cause.FLAT and least > -0.1:
         return diagnosis
-    if values[0] < 0 or diagnosis.verdict is Verdict.SADDLE:
-        affected = places(abs(vectors[:, 0]) > 0.1)
-        moved = (local.point != point).any()
+    if least < 0 or diagnosis.cause is Cause.SADDLE:
+        shares = abs(model.directions[0, flattest] * np.nan_to_num(model.scale[0], posinf=0.0))
+        moved = (onward.point != run.point).any()
         return Diagnosis(
-            Verdict.SADDLE, affected, better=local.point if moved else diagnosis.better
+            Cause.SADDLE, indices(shares > 0.1), onward.point if moved else diagnosis.better
         )
     return met if diagnosis.verdict.success else diagnosis
 
 
-def _closes_in(nlp: NLP, here: Evaluation, scale: Floats, values: Floats, vectors: Floats) -> bool:
-    """Whether a Newton step leaves under a tenth of each slope. An inflection leaves 1/4."""
-    point = nlp.box.clip(here.point + _newton_step(here, scale, values, vectors))
-    before, after = (
-        abs(nlp.box.projected_gradient(at)) for at in (here, nlp.objective(point, Order.GRADIENT))
+def look_ahead(nlp: NLP, run: LocalRun, diagnosis: Diagnosis) -> Diagnosis:
+    """For a run that is not stationary, see whether the way that it was going has an end."""
+    if diagnosis.cause is not Cause.NOT_STATIONARY:
+        return diagnosis
+    size, points = nlp.box.size(run.point), run.path.points
+    found = check_optimality(nlp, run.point[None], size, run.multipliers)
+    heading, flattest = run.point - points[len(points) * 3 // 4 - 1], found.model.values[0].argmin()
+    is_flat = abs(found.model.values[0, flattest]) < HALF_DIGITS
+    has_moved = (abs(heading) > 100 * HALF_DIGITS * size).any()
+    if is_flat and (nlp.fit or not has_moved):
+        heading = found.model.directions[0, flattest]
+    elif not has_moved:
+        return diagnosis
+    profile = replace(Profile.of(nlp, found, size), floor=found.model.here.noise[0])
+    ahead = profile.survey(heading[None])
+    if ahead.verdict is Verdict.UNBOUNDED or ahead.cause is Cause.OFF_CENTRE:
+        return ahead
+    return replace(diagnosis, better=ahead.better)
+
+
+def conclude(run: LocalRun, diagnosis: Diagnosis, out_of_steps: bool) -> Diagnosis:
+    """The last word on a run of the default method, when no recovery is left."""
+    if diagnosis.verdict not in (Verdict.STALLED, Verdict.SADDLE) or diagnosis.cause in (
+        Cause.OFF_CENTRE,
+        Cause.UNDEFINED,
+    ):
+        return diagnosis
+    if out_of_steps:
+        return replace(diagnosis, cause=Cause.OUT_OF_STEPS)
+    if run.feasible and (far := run.grown(RUNAWAY if diagnosis.better is None else 10)).any():
+        return Diagnosis(Cause.RUNAWAY, indices(far))
+    return (
+        replace(diagnosis, cause=Cause.NOT_STATIONARY)
+        if diagnosis.cause is Cause.SADDLE
+        else diagnosis
     )
-    return bool((after <= 0.1 * before).all())
 
 
-def look_ahead(nlp: NLP, path: Path) -> Diagnosis:
-    """Survey the way that a slow run was going or, if it has barely moved, the flattest way."""
-    point, here = path.points[-1], best_curvature(nlp, path.points[-1])
-    size = nlp.box.size(point)
-    scale = _scale(abs(here.curvature.diagonal()[0]), size)
-    heading = point - path.points[len(path.points) * 3 // 4 - 1]
-    values, vectors = here.curvature.spectrum(scale[None])
-    if (abs(heading) < 1e-6 * size).all() or (nlp.is_fit and abs(values[0, 0]) < 1e-8):
-        if abs(values[0, 0]) > 1e-8:
-            return Diagnosis(Verdict.STALLED)
-        heading = vectors[0, :, 0] / scale
-    return Valley(nlp, here, size, size, here.noise[0], scale).survey(heading[None], scatter=False)
+def conclude_named(run: LocalRun, diagnosis: Diagnosis, method: Method) -> Diagnosis:
+    """The same for a method that the user named, which was allowed none."""
+    if run.stop is not Stop.STEP_LIMIT or diagnosis.cause not in (
+        Cause.NOT_STATIONARY,
+        Cause.VIOLATION,
+    ):
+        return diagnosis
+    overshoots = isinstance(method, FixedRate) and _overshoots(run, method)
+    return replace(diagnosis, cause=Cause.DIVERGED if overshoots else Cause.OUT_OF_STEPS)
+
+
+def _overshoots(run: LocalRun, method: FixedRate) -> bool:
+    """Whether a rate that has not blown up is still too large: it swings and gets nowhere."""
+    costs = run.path.costs[-40:]
+    if method.rule.adaptive or method.batches or len(costs) < 4:
+        return False
+    moves = np.diff(run.path.points[-4:], axis=0)
+    swings = (np.vecdot(moves[1:], moves[:-1]) < 0).any()
+    earlier, later = np.array_split(costs, [len(costs) // 2])
+    return bool(swings and later.max() >= earlier.max() - ROUGH_COST / 10 * np.ptp(run.path.costs))

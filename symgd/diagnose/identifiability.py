@@ -12,8 +12,8 @@ from ..solve.curvature import Curvature, Factor
 from ..solve.loop import Limits, descend
 from ..solve.nlp import NLP
 from ..solve.objective import Box, Evaluation, Order
+from ..solve.tolerances import CLEAR, SIGNIFICANT, SINGULAR
 
-_SINGULAR = 1e-14  # a scaled curvature below this is flat
 _MOST_TERMS = 12
 _DECADES = np.array([0.3, 1, 2, 4, 6, 9, 12, 16, 20, 30, 60, 120])
 
@@ -24,13 +24,13 @@ def _spectrum(curvature: Curvature) -> tuple[Floats, Floats]:
 
 
 def flat_directions(curvature: Curvature) -> Floats:
-    return (abs(_spectrum(curvature)[0]) < _SINGULAR).sum(axis=1)
+    return (abs(_spectrum(curvature)[0]) < SINGULAR).sum(axis=1)
 
 
 def moving_freely(curvature: Curvature) -> Floats:
     """Which variables have a part in a flat direction, at any point of the batch."""
     values, vectors = _spectrum(curvature)
-    return ((abs(vectors) > 1e-6) & (abs(values) < _SINGULAR)[:, None]).max(axis=(0, 2))
+    return ((abs(vectors) > 1e-6) & (abs(values) < SINGULAR)[:, None]).max(axis=(0, 2))
 
 
 def _through_all_sizes(nlp: NLP, point: Floats, places: Indices) -> Floats:
@@ -63,19 +63,21 @@ def switched_off(nlp: NLP, here: Evaluation, involved: Mask) -> Floats:
     if zero.any() and len(places):
         points = _through_all_sizes(nlp, here.point[0], places)
         costs = nlp.objective(points.reshape(-1, len(off)), Order.COST).cost
-        changed = abs(costs - here.cost[0]) > 64 * here.noise[0]
+        changed = abs(costs - here.cost[0]) > SIGNIFICANT * here.noise[0]
         off[places] = ~changed.reshape(points.shape[:2]).any(axis=1)
     return off
 
 
 def spare_parameters(nlp: NLP, here: Evaluation) -> Floats | None:
     """What an exact fit leaves open, if it is just as exact and well defined with fewer terms."""
-    if not (_is_exact(here)[0] and 0 < len(nlp.linear) <= _MOST_TERMS) or nlp.quadratic:
+    if nlp.fit is None or nlp.quadratic or nlp.constraints is not None:
+        return None
+    if not (_is_exact(here)[0] and 0 < len(linear := nlp.fit.linear) <= _MOST_TERMS):
         return None
     nlp, point = nlp.sample or nlp, here.point[0]
-    singles = np.eye(len(point), dtype=bool)[nlp.linear]
-    singles = singles[nlp.box.clip(0 * point)[nlp.linear] == 0]
-    dropped, is_linear = np.zeros(len(point), bool), np.isin(np.arange(len(point)), nlp.linear)
+    singles = np.eye(len(point), dtype=bool)[linear]
+    singles = singles[nlp.box.clip(0 * point)[linear] == 0]
+    dropped, is_linear = np.zeros(len(point), bool), np.isin(np.arange(len(point)), linear)
     while len(held := singles[~singles[:, dropped].any(axis=1)] | dropped):
         box = Box(np.where(held, 0.0, nlp.box.low), np.where(held, 0.0, nlp.box.high))
         starts = np.tile(point, (len(held), 1))
@@ -97,23 +99,25 @@ def spare_parameters(nlp: NLP, here: Evaluation) -> Floats | None:
 
 
 def _is_exact(here: Evaluation) -> Floats:
-    return here.cost <= 1e3 * here.noise
+    return here.cost <= CLEAR * here.noise
 
 
 def has_merged_terms(nlp: NLP, here: Evaluation) -> bool:
     """Whether two linear terms have the same shape, and do not just cancel at a vast size."""
+    assert nlp.fit is not None
+    linear = nlp.fit.linear
     factor, amplitudes = here.curvature, np.zeros_like(here.point)
-    if not isinstance(factor, Factor) or len(nlp.linear) < 2:
+    if not isinstance(factor, Factor) or len(linear) < 2:
         return False
-    amplitudes[:, nlp.linear] = here.point[:, nlp.linear]
+    amplitudes[:, linear] = here.point[:, linear]
     cancel = factor.diagonal()[0] @ amplitudes[0] ** 2 > 1e4 * factor.along(amplitudes)[0]
-    others = ~np.isin(np.arange(amplitudes.size), nlp.linear)
+    others = ~np.isin(np.arange(amplitudes.size), linear)
     return bool(not cancel and flat_directions(factor.holding(others[None]))[0])
 
 
 def is_off_centre(nlp: NLP, here: Evaluation) -> bool:
     """Whether the fit would have fewer flat directions if its columns were nearer to zero."""
-    centred = nlp.centred() if nlp.centred else None
+    centred = nlp.fit.centred() if nlp.fit else None
     if centred is None:
         return False
     curvatures = here.curvature, centred(here.point, Order.GAUSS_NEWTON).curvature

@@ -1,9 +1,11 @@
-"""Where the curvature vanishes, follow the floor of the valley to see what it does.
+"""Where the curvature leaves doubt, the profile of the cost decides.
 
-One variable is held at a ladder of distances on each side while the others are minimised again,
-all as one batch. The floor may rise on both sides (x^4), fall (x^3), stay level ((x + y)^2), or
-level off for ever in one direction (exp(-x)).
+A profile holds one variable at a grid of distances on each side, and minimises the others again
+(Bates and Watts, 1988, section 6.1). It may rise on both sides (x^4), fall (x^3), stay level
+((x + y)^2), or level off for ever on one side (exp(-x)).
 """
+
+from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -11,9 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Mask
-from ..solve.loop import Limits, Stop, descend
+from ..solve.local import run_batch
+from ..solve.loop import Limits, Stop
 from ..solve.nlp import NLP
 from ..solve.objective import Box, Evaluation, Order, faults_of
+from ..solve.optimality import Optimality
+from ..solve.tolerances import CLEAR, ROUGH_COST, SAME_COST, SIGNIFICANT
 from .identifiability import (
     flat_directions,
     flat_everywhere,
@@ -21,180 +26,224 @@ from .identifiability import (
     is_off_centre,
     switched_off,
 )
-from .verdict import OPTIMUM, Diagnosis, Verdict, places
+from .verdict import OPTIMUM, Cause, Diagnosis, indices
 
-# Distances as fractions of the variable's size, uneven so as not to land on special values.
+# The grid, in shares of the variable's size. It is uneven, so as not to land on special values.
 _NEAR = np.array(
     [1.1e-6, 1.2e-5, 1.1e-4, 1.3e-3, 0.0097, 0.031, 0.093, 0.21, 0.33, 0.46, 0.58, 0.71, 0.83]
 )
 _OUTWARD = np.array([1.9, 4.7, 11, 97, 1.1e3, 1.2e4, 1.1e6, 1.3e8, 1.1e12])
 _INWARD = 1.07 * 10.0 ** -np.array([1, 1.5, 2, 3, 4, 5, 6, 8, 10, 12, 14, 17])
-_ACROSS = np.array([1.1e-3, 0.031, 0.33, 1.1])
-_NARROW = 0.02  # a floor that rises within this fraction on both sides has one lowest point
-_MOST_LADDERS = 12
+_ACROSS = np.array([1.1e-3, 0.031, 0.33, 1.1])  # beyond zero
+_NARROW = 0.02  # a profile that rises within this share on both sides has one lowest point
+_GRADUAL = 1e9  # times the noise: a first rise below this is a tail's, and a higher one a wall's
+_TRACE = 1e-6  # a variable with less of a share in a direction has no part in it
+_MOST_PROFILES, _BLENDS, _STEPS = 12, 12, 80
 
 
 class _Side(NamedTuple):
-    """What the floor does on one side, going outward."""
+    """What the profile does on one side, going away from the point."""
 
     lower: Floats | None = None  # the point that it falls to
-    walled: bool = False  # it changes at once, or a bound is in the way
-    gentle: bool = False  # it is level at first, then begins to rise very slowly
+    steep: bool = False  # it changes at once, or a bound is in the way
+    gradual: bool = False  # it is level at first, then begins to rise very slowly
     changes: bool = False
     falling: bool = False  # its slope leads on, though the cost is too flat to show it
     furthest: Floats | None = None  # the last point at which it is level
     bound: Floats | None = None  # the point where it meets a bound, still level
+    clearer: Floats | None = None  # a point as low, whose cost rounding does not swamp
 
 
 @dataclass(frozen=True)
-class Valley:
+class Profile:
     nlp: NLP
     here: Evaluation
     size: Floats
-    reach: Floats
+    typical_scale: Floats
     floor: float  # differences in cost below this mean nothing
     scale: Floats
+    weakly_active: bool
 
-    def survey(self, directions: Floats, scatter: bool = True) -> Diagnosis:
-        """The verdict, given the directions in which the curvature could not be confirmed."""
-        pivots, lines, involved = self._lines(directions)
-        if self.nlp.is_fit and (diagnosis := self._of_fit(involved)):
+    @classmethod
+    def of(cls, nlp: NLP, found: Optimality, typical_scale: Floats) -> Profile:
+        model = found.model
+        return cls(
+            nlp,
+            model.here,
+            found.size[0],
+            typical_scale,
+            found.floor[0],
+            model.scale[0],
+            model.weakly_active[0],
+        )
+
+    def survey(self, directions: Floats) -> Diagnosis:
+        """The diagnosis, given the directions in which the cost was not seen to rise."""
+        if diagnosis := self.by_form(directions):
             return diagnosis
-        if scatter and (lower := self._scattered(lines)) is not None:
-            return Diagnosis(Verdict.SADDLE, tuple(pivots), better=lower)
+        pivots, lines, involved = self._lines(directions)
+        if (lower := self._lower_between(pivots, lines)) is not None:
+            return Diagnosis(Cause.SADDLE, tuple(pivots), lower)
         undetermined = switched_off(self.nlp, self.here, involved.max(axis=0))
-        # The rest of such a term may have faded as well, which is then no sign of a tail.
-        settled = undetermined | (self.here.point[0] == 0) & undetermined.any()
-        for k, pivot in enumerate(pivots[:_MOST_LADDERS]):
-            diagnosis = self._along(pivot, places(involved[k]))
-            if settled[pivot] and diagnosis.verdict not in (Verdict.SADDLE, Verdict.STALLED):
+        # In a*exp(-k*x) with a held at 0, k may have drifted to where it fades. That is no tail.
+        excused = undetermined | (self.here.point[0] == 0) & undetermined.any()
+        for k, pivot in enumerate(pivots[:_MOST_PROFILES]):
+            diagnosis = self._along(pivot, indices(involved[k]))
+            if excused[pivot] and diagnosis.cause not in (Cause.SADDLE, Cause.PLATEAU):
                 continue
             if not diagnosis.verdict.success:
                 return diagnosis
             undetermined[list(diagnosis.affected)] = True
         if not undetermined.any():
             return OPTIMUM
-        undetermined |= involved[_MOST_LADDERS:].any(axis=0)
-        return Diagnosis(Verdict.NOT_UNIQUE, places(undetermined))
+        return Diagnosis(Cause.FLAT, indices(undetermined | involved[_MOST_PROFILES:].any(axis=0)))
 
-    def redundancy(self, directions: Floats) -> Diagnosis | None:
-        """The verdict on a fit whose formula is redundant, which no corner can change."""
-        diagnosis = self._of_fit(self._lines(directions)[2])
-        return diagnosis if diagnosis and diagnosis.verdict.success else None
-
-    def _lines(self, directions: Floats) -> tuple[list[int], Floats, Floats]:
+    def _lines(self, directions: Floats) -> tuple[list[int], Floats, Mask]:
         """A pivot for each direction, its line, and the variables that take part in that."""
         pivots, lines = _pivoted(directions / self.size)
-        lines = lines * self.size
-        weights = abs(lines) * np.where(np.isfinite(self.scale), self.scale, 0.0)
-        involved = weights > 1e-6 * weights.max(axis=1, keepdims=True)
-        return pivots, lines, involved | (abs(lines) / self.size > 1e-3)
+        weights = abs(lines) * self.size * np.where(np.isfinite(self.scale), self.scale, 0.0)
+        involved = weights > _TRACE * weights.max(axis=1, keepdims=True)
+        return pivots, lines * self.size, involved | (abs(lines) > _TRACE**0.5)
 
-    def _of_fit(self, involved: Mask) -> Diagnosis | None:
-        """The verdicts that the structure of a fit gives without any survey."""
-        nlp, here, named = self.nlp, self.here, involved.max(axis=0)
-        if nlp.quadratic and is_off_centre(nlp, here):
-            return Diagnosis(Verdict.STALLED, places(named), "centre")
+    def by_form(self, directions: Floats) -> Diagnosis | None:
+        """What the form of a quadratic programme or a fit says, with no profile."""
+        nlp, here, named = self.nlp, self.here, self._lines(directions)[2].max(axis=0)
+        if nlp.quadratic and nlp.constraints is not None:
+            return None if self.weakly_active else Diagnosis(Cause.FLAT, indices(named))
+        if nlp.fit is None or nlp.constraints is not None:
+            return None
         if nlp.quadratic:
-            return Diagnosis(Verdict.NOT_UNIQUE, places(named))
-        stiffness = self._stiffness
-        acting = stiffness > min(1e3 * self.floor, 1e-9 * (abs(here.cost[0]) + stiffness.max()))
-        acting[nlp.linear] |= stiffness[nlp.linear] > 0  # an offset near zero has not faded
-        cornered = not nlp.corner_variables.isdisjoint(places(named))
-        if not acting[named].all() or (cornered and not len(nlp.linear)):
+            return Diagnosis(
+                Cause.OFF_CENTRE if is_off_centre(nlp, here) else Cause.FLAT, indices(named)
+            )
+        linear, stiffness = nlp.fit.linear, self._stiffness
+        acting = stiffness > min(
+            CLEAR * self.floor, ROUGH_COST / 10 * (abs(here.cost[0]) + stiffness.max())
+        )
+        acting[linear] |= stiffness[linear] > 0  # an offset near zero has not faded
+        kinked = not nlp.kinks.variables.isdisjoint(indices(named))
+        if not acting[named].all() or (kinked and not len(linear)):
             return None
         # Towards a limit the model may cancel so badly that its curvature is all rounding.
-        flat = len(involved) if self.floor > 1e-11 * stiffness.max() else 0
+        flat = len(directions) if self.floor > SAME_COST * stiffness.max() else 0
         flat = max(flat, int(flat_directions(here.curvature)[0]))
         if not flat or has_merged_terms(nlp, here):
             return None
         fewest, free = flat_everywhere(nlp, here.point[0], named)
         if flat <= fewest:
-            return Diagnosis(Verdict.NOT_UNIQUE, places(free))
-        if cornered:
-            return None
-        return Diagnosis(Verdict.UNBOUNDED, places(named), better=self._way_back(named, fewest > 0))
+            return Diagnosis(Cause.FLAT, indices(free))
+        return (
+            None
+            if kinked
+            else Diagnosis(Cause.RUNAWAY, indices(named), self._way_back(named, fewest > 0))
+        )
 
     def _way_back(self, named: Mask, redundant: bool) -> Floats | None:
         """A run may have overshot a lower point, or drifted far along a redundant direction."""
         if self.nlp.sample:
             return None
-        pivot = int((abs(self.here.point[0]) * named / self.reach).argmax())
+        pivot = int((abs(self.here.point[0]) * named / self.typical_scale).argmax())
         inward, outward = self._sides(pivot, self.here.point[0])
-        lower = outward.lower if inward.lower is None else inward.lower
-        return inward.furthest if lower is None and redundant else lower
+        found = [
+            inward.lower,
+            outward.lower,
+            inward.clearer,
+            inward.furthest if redundant else None,
+        ]
+        return next((point for point in found if point is not None), None)
 
     @property
     def _stiffness(self) -> Floats:
         """How much the cost would change if each variable alone moved by its size."""
         return abs(self.here.curvature.diagonal()[0]) * self.size**2
 
-    def _scattered(self, lines: Floats) -> Floats | None:
-        """A lower point close by, along a line or a blend of them, as x*y*z has at 0."""
-        blends = np.random.default_rng(0).normal(size=(24 * (len(lines) > 1), len(lines))) @ lines
-        steps = np.concatenate([lines[:_MOST_LADDERS], blends])
-        steps = np.concatenate([steps, -steps])
-        for distance in _NEAR[:5:2]:
-            points = self.nlp.box.clip(self.here.point + distance * steps)
-            costs = np.nan_to_num(self.nlp.objective(points, Order.COST).cost, nan=np.inf)
-            if costs.min() < self.here.cost[0] - 64 * self.floor:
-                return points[costs.argmin()]
-        return None
+    def _minimised(self, points: Floats, pinned: Mask, within: Box) -> tuple[Evaluation, Mask]:
+        """The least cost with some variables as in each point, and where that was surely found."""
+        box = Box(np.where(pinned, points, within.low), np.where(pinned, points, within.high))
+        run = run_batch(
+            replace(self.nlp, box=box), points, self.nlp.method, Limits(_STEPS), warm=True
+        )
+        end = run.end
+        if (found := end.constraints) is not None:
+            multipliers = run.state["multipliers"]
+            end.cost = np.where(found.feasible, end.cost, np.inf)
+            end.gradient = end.gradient + found.transposed_times(multipliers)
+            end.noise = end.noise + np.vecdot(abs(multipliers), found.noise)
+            return end, run.stop == Stop.SETTLED
+        unspent = np.nan_to_num(
+            box.projected_gradient(end) ** 2 / abs(end.curvature.diagonal())
+        ).sum(axis=1)
+        return end, (run.stop != Stop.STEP_LIMIT) & (
+            100 * unspent <= abs(end.cost - self.here.cost)
+        )
+
+    def _lower_between(self, pivots: list[int], lines: Floats) -> Floats | None:
+        """A lower point close by that no single line leads to, as x*y*z has at 0."""
+        if len(lines) < 2:
+            return None
+        x, box = self.here.point[0], self.nlp.box
+        distances = np.repeat(_NEAR[[2, 4]], _BLENDS)[:, None]
+        blends = np.random.default_rng(0).uniform(-1, 1, (len(distances), len(lines)))
+        points = box.clip(x + distances * blends @ lines)
+        room = 2 * distances * np.maximum(abs(lines).sum(axis=0), self.size)
+        pinned = np.arange(len(x)) == np.array(pivots)[abs(blends).argmax(axis=1), None]
+        ends, _ = self._minimised(points, pinned, Box(box.clip(x - room), box.clip(x + room)))
+        highest = np.nan_to_num(ends.cost + SIGNIFICANT * (ends.noise + self.floor), nan=np.inf)
+        return ends.point[highest.argmin()] if highest.min() < self.here.cost[0] else None
 
     def _along(self, pivot: int, involved: tuple[int, ...]) -> Diagnosis:
-        inward, outward = sides = self._sides(pivot, self.here.point[0])
-        idle = self._stiffness[pivot] <= 1e3 * self.floor
+        nlp, x = self.nlp, self.here.point[0]
+        inward, outward = sides = self._sides(pivot, x)
+        idle = self._stiffness[pivot] <= CLEAR * self.floor
         for side in sides:
-            if side.lower is not None and idle and not side.walled:  # level until far away
-                return Diagnosis(Verdict.STALLED, involved, "plateau", side.lower)
             if side.lower is not None:
-                return Diagnosis(Verdict.SADDLE, involved, better=side.lower)
-        if inward.walled and outward.walled:
+                level_until_far = idle and not side.steep
+                return Diagnosis(
+                    Cause.PLATEAU if level_until_far else Cause.SADDLE, involved, side.lower
+                )
+            if side.clearer is not None:
+                return Diagnosis(Cause.ROUNDING, involved, side.clearer)
+        if inward.steep and outward.steep:
             return OPTIMUM
-        ends = np.array(
-            [self.here.point[0], *(s.furthest for s in sides if s.furthest is not None)]
+        ends = np.array([x, *(side.furthest for side in sides if side.furthest is not None)])
+        moved = (abs(ends - x) > self.size / 10).any(axis=0)
+        exact, faults = faults_of(nlp.kinks.unsmoothed or nlp.objective, x[None], Order.GRADIENT)
+        underflows = bool(faults & {"underflow", "overflow"})
+        only_small = idle and outward.changes and not (inward.changes or underflows)
+        if only_small and outward.furthest is not None and self.size[pivot] == abs(x[pivot]):
+            # Look again at the scale on which the variable matters.
+            size = np.where(np.arange(len(x)) == pivot, 10 * abs(outward.furthest), self.size)
+            return replace(self, size=size)._along(pivot, involved)
+        # exp(-x) at 1000 has only faded; max(x, 0) at -1, or a slack constraint, is truly level.
+        kinked, constrained = pivot in nlp.kinks.variables, nlp.constraints is not None
+        acts = (
+            exact.gradient[0, pivot] != 0
+            if kinked or constrained
+            else inward.changes or outward.changes
         )
-        moved = (abs(ends - self.here.point) > 0.1 * self.size).any(axis=0)
-        # A formula that has stopped depending on a variable has only faded, unless a corner or a
-        # constraint cut it off.
-        slope, underflows = self._sharp_slope(pivot)
-        if (
-            idle
-            and outward.changes
-            and not (inward.changes or underflows)
-            and outward.furthest is not None
+        faded = idle and not (inward.changes and outward.changes) and (acts or underflows)
+        faded &= not (constrained and np.delete(moved, pivot).any())
+        tail = inward.gradual != outward.gradual or inward.falling or outward.falling
+        if faded or (
+            not kinked and (tail or (not outward.gradual and self._rises_far_back(pivot, inward)))
         ):
-            # It is only small: look again at the scale on which it matters.
-            size, wider = self.size.copy(), 10 * abs(outward.furthest[pivot])
-            if size[pivot] == abs(self.here.point[0, pivot]):
-                size[pivot] = wider
-                return replace(self, size=size)._along(pivot, involved)
-        cornered = pivot in self.nlp.corner_variables
-        traces = slope != 0 if cornered or self.nlp.penalised else inward.changes or outward.changes
-        faded = idle and not (inward.changes and outward.changes) and (traces or underflows)
-        faded &= not (self.nlp.penalised and np.delete(moved, pivot).any())
-        tail = inward.gentle != outward.gentle or inward.falling or outward.falling
-        endless = faded or (
-            not cornered and (tail or (not outward.gentle and self._rises_far_back(pivot, inward)))
-        )
-        onward = outward if inward.gentle or inward.changes else inward
-        if endless and onward.walled:
-            return OPTIMUM
-        if endless:
-            return Diagnosis(Verdict.UNBOUNDED, involved, "plateau" if faded else "", onward.bound)
+            onward = outward if inward.gradual or inward.changes else inward
+            endless = Diagnosis(Cause.ASYMPTOTE if faded else Cause.RUNAWAY, involved, onward.bound)
+            return OPTIMUM if onward.steep else endless
+        # The parameters of a fit drift along its other flat directions too.
         return Diagnosis(
-            Verdict.NOT_UNIQUE, tuple(sorted({*involved, *places(moved & (not self.nlp.is_fit))}))
+            Cause.FLAT, involved if nlp.fit else tuple(sorted({*involved, *indices(moved)}))
         )
 
     def _rises_far_back(self, pivot: int, side: _Side) -> bool:
-        """A run may have gone far out along a tail, so that one ladder does not reach back."""
+        """A run may have gone so far out along a tail that one grid does not reach back."""
         size = self.size.copy()
-        while not side.gentle and side.furthest is not None:
-            if not 1e-20 < abs(side.furthest[pivot]) < 1e-3 * size[pivot]:
+        while not side.gradual and side.furthest is not None:
+            if not _INWARD[-1] / CLEAR < abs(side.furthest[pivot]) < size[pivot] / CLEAR:
                 break
             size[pivot] = abs(side.furthest[pivot])
             side = replace(self, size=size)._sides(pivot, side.furthest)[0]
-        return side.gentle
+        return side.gradual
 
     def _sides(self, pivot: int, x: Floats) -> tuple[_Side, _Side]:
         """Towards zero, and away from it."""
@@ -203,67 +252,53 @@ class Valley:
         outward, inward, across = x[pivot] + sign * away, x[pivot] - sign * away, np.zeros(0)
         if abs(x[pivot]) == size:
             inward = x[pivot] * np.concatenate([1 - _NEAR, _INWARD])
-            across = -sign * self.reach[pivot] * _ACROSS
+            across = -sign * self.typical_scale[pivot] * _ACROSS
         points = np.tile(x, (len(inward) + len(across) + len(outward), 1))
         points[:, pivot] = np.concatenate([inward, across, outward])
-        points = box.clip(points)
-        low, high = np.tile(box.low, (len(points), 1)), np.tile(box.high, (len(points), 1))
-        low[:, pivot] = high[:, pivot] = points[:, pivot]
-        run = descend(self.nlp.objective, points, self.nlp.method, Box(low, high), Limits(80))
-        slopes = Box(low, high).projected_gradient(run.end)
-        unspent = np.nan_to_num(slopes**2 / abs(run.end.curvature.diagonal())).sum(axis=1)
-        sound = (run.stop != Stop.STEP_LIMIT) & (
-            unspent <= 0.01 * abs(run.end.cost - self.here.cost)
-        )
+        ends, sound = self._minimised(box.clip(points), np.arange(len(x)) == pivot, box)
         split = len(inward) + len(across)
         return (
-            self._side(pivot, -sign, run.end[:split], sound[:split], len(inward)),
-            self._side(pivot, sign, run.end[split:], sound[split:], len(outward)),
+            self._side(pivot, -sign, ends[:split], sound[:split], len(inward)),
+            self._side(pivot, sign, ends[split:], sound[split:], len(outward)),
         )
 
-    def _side(
-        self, pivot: int, sign: float, rungs: Evaluation, sound: Floats, within: int
-    ) -> _Side:
-        """The rungs after the first `within` lie across zero."""
-        distance = abs(rungs.point[:, pivot] - self.here.point[0, pivot]) / self.size[pivot]
+    def _side(self, pivot: int, sign: float, grid: Evaluation, sound: Mask, within: int) -> _Side:
+        """The points after the first `within` lie across zero."""
+        box, cost = self.nlp.box, self.here.cost[0]
+        distance = abs(grid.point[:, pivot] - self.here.point[0, pivot]) / self.size[pivot]
         if not distance.any():
-            return _Side(walled=True)
-        excess = np.nan_to_num(rungs.cost - self.here.cost[0], nan=np.inf, posinf=np.inf)
-        noise = self.floor + np.nan_to_num(rungs.noise, posinf=0.0)
-        first = int(np.append(abs(excess) > 64 * noise, True).argmax())
-        if first < len(excess) and excess[first] < 0:
-            last = first
-            while last + 1 < len(excess) and excess[last + 1] < excess[last]:
-                last += 1
-            return _Side(rungs.point[last], walled=distance[first] <= _NARROW)
+            return _Side(steep=True)
+        rise = np.nan_to_num(grid.cost - cost, nan=np.inf, posinf=np.inf)
+        noise = self.floor + np.nan_to_num(grid.noise, posinf=0.0)
+        first = int(np.append(abs(rise) > SIGNIFICANT * noise, True).argmax())
+        if first < len(rise) and rise[first] < 0:
+            last = first + int(np.append(np.diff(rise[first:]) < 0, False).argmin())
+            return _Side(grid.point[last], steep=distance[first] <= _NARROW)
+        swamped = self.here.noise[0] > _TRACE * abs(grid.cost[:first])
+        if (
+            clear := swamped & (grid.noise[:first] < ROUGH_COST / 10 * abs(grid.cost[:first]))
+        ).any():
+            return _Side(clearer=grid.point[np.where(clear, grid.cost[:first], np.inf).argmin()])
         # The slope often shows what the cost is too flat to; noise does not rise in order.
         telling = [
-            k for k in range(2, max(first + 1, 7)) if k < len(_NEAR) or within <= k < len(excess)
+            k for k in range(2, max(first + 1, 7)) if k < len(_NEAR) or within <= k < len(rise)
         ]
-        slopes = sign * rungs.gradient[telling, pivot]
-        bowl = first < len(excess) and slopes[-1] > 0 and (np.diff(slopes) > 0).all()
+        slopes = sign * grid.gradient[telling, pivot]
+        bowl = first < len(rise) and slopes[-1] > 0 and (np.diff(slopes) > 0).all()
         falling = not bowl and slopes[4] < 0 and (np.diff(slopes[:5]) > 0).all()
-        furthest = rungs.point[min(first, within) - 1] if first else None
+        furthest = grid.point[min(first, within) - 1] if first else None
         if first >= within and not bowl:
-            stopped = rungs.point[within - 1, pivot] in (
-                self.nlp.box.low[pivot],
-                self.nlp.box.high[pivot],
-            )
+            stopped = grid.point[within - 1, pivot] in (box.low[pivot], box.high[pivot])
             return _Side(falling=falling, furthest=furthest, bound=furthest if stopped else None)
-        # Only a variable that a corner has cut off is level within so small a part of its size.
-        cut_off = pivot in self.nlp.corner_variables and self._stiffness[pivot] <= 1e3 * self.floor
-        narrow = 2 * _NEAR[0 if cut_off else 2] if pivot in self.nlp.corner_variables else _NARROW
-        walled = bowl or distance[first] <= narrow
-        growing = (excess[first + 1 : first + 2] > 1.5 * excess[first]).all()
-        gentle = sound[first] and excess[first] <= 1e9 * noise[first] and growing and first > 2
-        return _Side(None, walled, bool(gentle), True, falling, furthest)
-
-    def _sharp_slope(self, pivot: int) -> tuple[float, bool]:
-        """The slope with no corner smoothed, and whether diagnosis it left the range of floats."""
-        here, faults = faults_of(
-            self.nlp.sharp or self.nlp.objective, self.here.point, Order.GRADIENT
+        narrow = _NARROW
+        if pivot in self.nlp.kinks.variables or rise[first] == np.inf:
+            # Between kinks or constraints, a profile can be truly level over a short stretch.
+            narrow = 2 * _NEAR[0 if self._stiffness[pivot] <= CLEAR * self.floor else 2]
+        growing = (rise[first + 1 : first + 2] > 1.5 * rise[first]).all()
+        gradual = sound[first] and rise[first] <= _GRADUAL * noise[first] and growing and first > 2
+        return _Side(
+            None, bowl or distance[first] <= narrow, bool(gradual), True, falling, furthest
         )
-        return here.gradient[0, pivot], bool(faults & {"underflow", "overflow"})
 
 
 def _pivoted(lines: Floats) -> tuple[list[int], Floats]:

@@ -5,21 +5,24 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats
+from ..diagnose.solution import Solution
 from ..diagnose.verdict import OPTIMUM
 from ..solve.curvature import Factor
 from ..solve.local import LocalRun, run_local
 from ..solve.loop import Limits, Stop
 from ..solve.methods.line_search import LBFGS, LineSearch
 from ..solve.nlp import NLP
-from ..solve.optimality import confirm
+from ..solve.optimality import check_fits
 
 _WIDE = 40  # parameters, from which the curvature of all rows costs more than many gradients
 _SAMPLE_STEPS = 400
 
 
-def by_way_of_sample(nlp: NLP, sample: NLP, start: Floats, limits: Limits) -> LocalRun | None:
+def by_way_of_sample(nlp: NLP, start: Floats, limits: Limits) -> LocalRun | None:
     """Converge on a sample first, which leaves two or three passes over all the rows."""
-    wide = len(start) >= _WIDE and not nlp.box.bounded and not nlp.cornered
+    if (sample := nlp.sample) is None or nlp.constraints is not None or limits.tol is not None:
+        return None
+    wide = len(start) >= _WIDE and not nlp.box.bounded and not nlp.nonsmooth
     rough = replace(limits, max_steps=min(limits.max_steps, _SAMPLE_STEPS), callback=None)
     # A quadratic has the same curvature everywhere, so one look at it is enough.
     glance = wide and nlp.quadratic
@@ -43,8 +46,8 @@ def by_way_of_sample(nlp: NLP, sample: NLP, start: Floats, limits: Limits) -> Lo
 
     onward = first.point - newton(first.end.gradient)[0]
     left = replace(limits, max_steps=min(limits.max_steps, first.steps + 80))
-    local = run_local(
+    run = run_local(
         nlp, onward, LineSearch(LBFGS(30, newton), enough=1e-5 * len(start)), left, first
     )
-    confirmed = confirm(nlp, local.end.copy().with_curvature(factor)).sure[0]
-    return local.found(OPTIMUM) if confirmed else local
+    confirmed = check_fits(nlp, replace(run.end, curvature=factor)).confirmed[0]
+    return Solution.of_run(run, OPTIMUM) if confirmed else run

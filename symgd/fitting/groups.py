@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Floats
+from ..diagnose.solution import Solution
 from ..diagnose.verdict import OPTIMUM
 from ..search.best import Outcome
 from ..solve.local import LocalRun
 from ..solve.loop import Limits, Run, descend
 from ..solve.nlp import NLP
-from ..solve.objective import Evaluation
-from ..solve.optimality import polish
+from ..solve.objective import Box, Evaluation
 from ..solve.path import Path, Trace
+from ..solve.refine import polish
 
 _STEPS = 60  # a group that needs more is better off alone
 
@@ -22,16 +23,18 @@ _STEPS = 60  # a group that needs more is better off alone
 class Batch:
     """Fits that ran together, and the outcomes of those that then needed their own care."""
 
-    nlp: NLP
+    box: Box
     run: Run
     trace: Trace
     polish: list[Evaluation]  # the last is where each group ended, unless it is apart
     apart: dict[int, Outcome]
 
     def outcome(self, group: int) -> Outcome:
-        local = LocalRun.of(self.nlp, self.run, self.trace, group)
-        path = local.path.then(Path.along(self.polish, group))
-        return Outcome(replace(local, path=path, end=self.polish[-1][[group]], diagnosis=OPTIMUM))
+        run = LocalRun.of(self.box, self.run, self.trace, group)
+        path = run.path.then(Path.along(self.polish, group))
+        return Outcome(
+            Solution.of_run(replace(run, path=path, end=self.polish[-1][[group]]), OPTIMUM)
+        )
 
 
 def solve_groups(
@@ -43,4 +46,4 @@ def solve_groups(
     groups, trace = np.arange(len(starts)), Trace()
     run = descend(nlp.objective, starts, nlp.approach, nlp.box, Limits(_STEPS), groups, trace)
     sure, points = polish(nlp, run.end, groups)
-    return Batch(nlp, run, trace, points, {k: alone(k) for k in groups[~sure].tolist()})
+    return Batch(nlp.box, run, trace, points, {k: alone(k) for k in groups[~sure].tolist()})

@@ -11,7 +11,7 @@ from ..compile.fit import Fit
 from ..search.functions import descend_batch
 from ..solve.curvature import Pattern
 from ..solve.linalg import scatter
-from ..solve.nlp import NLP
+from ..solve.nlp import NLP, Kinks
 from ..solve.objective import Box, Evaluation, Objective, Order
 
 
@@ -73,15 +73,15 @@ def tied(fit: Fit, shared: Mask) -> tuple[NLP, Ties]:
     assert isinstance(fit.source, Grouped)
     ties = Ties(shared, fit.source.sizes)
     box = Box.of(ties.joined(fit.box.low), ties.joined(fit.box.high))
-    corners = frozenset(ties.places[:, sorted(fit.corner_variables)].ravel().tolist())
-    nlp = NLP(Tied(fit.nlp.objective, ties), box, corner_variables=corners)
+    own, objective = fit.nlp.kinks, Tied(fit.nlp.objective, ties)
+    variables = frozenset(ties.places[:, sorted(own.variables)].ravel().tolist())
 
-    def smoothed(point: Floats, offset: Floats) -> NLP:
-        assert fit.nlp.smoothed is not None
-        objective = fit.nlp.smoothed(point[ties.places], offset[ties.places]).objective
-        return replace(nlp, objective=Tied(objective, ties), sharp=nlp.objective)
+    def smoothed(point: Floats, step: Floats) -> NLP:
+        assert own.smoothed is not None
+        smooth = Tied(own.smoothed(point[ties.places], step[ties.places]).objective, ties)
+        return NLP(smooth, box, kinks=Kinks(variables, unsmoothed=objective))
 
-    return replace(nlp, smoothed=smoothed) if corners else nlp, ties
+    return NLP(objective, box, kinks=Kinks(variables, smoothed if variables else None)), ties
 
 
 def agreed_start(fit: Fit, ties: Ties, points: Floats) -> Floats:

@@ -58,7 +58,7 @@ class FitResult(Result):
         fit, constraints = self.compiled, self.compiled.constraints
         normals = np.zeros((0, len(self.point)))
         if constraints is not None:
-            normals = constraints.at(self.point[None], Order.GRADIENT).normals[0, self.active]
+            normals = constraints(self.point[None], Order.GRADIENT).dense()[0, self.active]
         scaled = self.options.scale_errors
         return Uncertainty(
             fit,
@@ -78,11 +78,11 @@ class FitResult(Result):
         at_hand = isinstance(fit.source, InMemory)
         if at_hand and fit.sampled and self.plan.method is None and len(path.steps) > 1:
             path = path.revalued(fit.nlp.objective)
-            path.costs[-1] = self.outcome.local.cost
+            path.costs[-1] = self.outcome.solution.cost
         return path
 
     def _known_root(self) -> Floats | None:
-        curvature = self.outcome.local.end.curvature
+        curvature = self.outcome.solution.end.curvature
         if self.compiled.model.loss.kind != "squares" or not isinstance(curvature, Factor):
             return None
         return curvature.data[0] * np.sqrt(self.rows / 2)

@@ -13,6 +13,7 @@ import numpy as np
 from ..analysis.uncertainty import Pooled, information, shared_information
 from ..arrays import Floats
 from ..compile.fit import Fit
+from ..diagnose.solution import Solution
 from ..diagnose.verdict import OPTIMUM, Verdict
 from ..fitting.groups import Batch
 from ..fitting.shared import Ties
@@ -180,7 +181,7 @@ class GroupFits(_Results[FitResult]):
     ) -> GroupFits:
         apart = dict(enumerate(outcomes)) if isinstance(outcomes, list) else outcomes.apart
         made = {
-            k: FitResult(fit.group(k), options, plan, outcome, outcome.local.steps + 1)
+            k: FitResult(fit.group(k), options, plan, outcome, outcome.solution.steps + 1)
             for k, outcome in apart.items()
         }
         return cls(
@@ -191,7 +192,7 @@ class GroupFits(_Results[FitResult]):
         )
 
     @classmethod
-    def tied(cls, fit: Fit, options: Options, plan: Plan, local: LocalRun, ties: Ties) -> GroupFits:
+    def tied(cls, fit: Fit, options: Options, plan: Plan, local: Solution, ties: Ties) -> GroupFits:
         groups, points = np.arange(fit.groups), local.point[ties.places]
         ends = fit.nlp.objective(points, Order.GRADIENT, groups)
         results, level = [], _level(local)
@@ -202,12 +203,12 @@ class GroupFits(_Results[FitResult]):
             if not (affected or spared):  # the trouble of other groups holds this one up
                 affected = tuple(np.flatnonzero(ties.shared).tolist())
             diagnosis = OPTIMUM if spared else replace(local.diagnosis, affected=affected)
-            own = LocalRun(
+            own = Solution(
                 Path.through(local.path.steps[-1:], ends[[k]]),
                 local.stop,
                 ends[[k]],
-                local.judged,
-                diagnosis,
+                fit.box,
+                diagnosis=diagnosis,
             )
             results.append(
                 FitResult(fit.group(k), options, plan, Outcome(own), fit.meter.evaluations)
@@ -222,7 +223,7 @@ def _level(local: LocalRun) -> Floats:
     """Which variables have next to nothing left to gain."""
     if local.end.curvature is None:  # it ended on a corner
         return np.zeros(len(local.point), bool)
-    slopes = local.judged.box.projected_gradient(local.end)[0]
+    slopes = local.box.projected_gradient(local.end)[0]
     return slopes**2 <= 1e-10 * abs(local.cost * local.end.curvature.diagonal()[0])
 
 

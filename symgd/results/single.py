@@ -15,7 +15,7 @@ from ..analysis.history import History
 from ..analysis.messages import message
 from ..arrays import Floats
 from ..compile.compiled import Compiled
-from ..diagnose.verdict import Diagnosis, Verdict
+from ..diagnose.verdict import Cause, Diagnosis, Verdict
 from ..run.options import Options
 from ..run.plans import Plan
 from ..search.best import Outcome
@@ -92,7 +92,7 @@ class Result(Formulas, Reportable):
     ) -> None:
         self.compiled, self.options, self.plan, self.outcome = compiled, options, plan, outcome
         self.problem, self.evaluations = compiled.problem, evaluations
-        local = outcome.local
+        local = outcome.solution
         self.point: Floats = local.point  # the free parameters as one vector
         self.diagnosis: Diagnosis = local.diagnosis
         self.cost: float = compiled.sign * local.cost + 0.0
@@ -123,7 +123,7 @@ class Result(Formulas, Reportable):
     def _explained(self) -> str:
         advice = self.advice if self.verdict is Verdict.DIVERGED else None
         text = message(self.compiled, self.outcome, self.plan.rate, advice)
-        slow = self.verdict is Verdict.STEP_LIMIT and self.plan.rate and not self.diagnosis.detail
+        slow = self.diagnosis.cause is Cause.OUT_OF_STEPS and self.plan.rate
         return f"{text} {self.advice.text}" if slow and self.advice else text
 
     @cached_property
@@ -132,7 +132,7 @@ class Result(Formulas, Reportable):
         return History.of(self._path(), self.compiled.layout, self.compiled.sign)
 
     def _path(self) -> Path:
-        return self.outcome.local.path
+        return self.outcome.solution.path
 
     @property
     def undetermined(self) -> list[str]:
@@ -140,33 +140,44 @@ class Result(Formulas, Reportable):
         return [self.compiled.layout.labels[k] for k in affected]
 
     @cached_property
+    @quietly
+    def _forces(self) -> tuple[Floats, Floats]:
+        """The multiplier of each constraint, and the slopes left for the bounds to hold."""
+        solution, presolved = self.outcome.solution, self.compiled.presolved
+        general, forces = (
+            np.zeros(len(presolved.general) if presolved else 0),
+            solution.end.gradient,
+        )
+        if solution.multipliers is not None:
+            general = solution.multipliers[0]
+            forces = forces + solution.end.constraints.transposed_times(solution.multipliers)
+        if presolved is None:
+            return general, forces[0]
+        equal = np.array([c.relation == "=" for c in self.problem.constraints])
+        return presolved.multipliers(general, forces[0], np.array(self.active), equal)
+
+    @cached_property
     def multipliers(self) -> list[float]:
         """For each constraint, how fast the best cost changes as its right side rises."""
-        found = self.outcome.local.constrained
-        if found is None:
-            return [np.nan] * len(self.problem.constraints)
         signs = np.array([1 if c.relation == ">=" else -1 for c in self.problem.constraints])
         return (
-            self.compiled.sign * signs * found.multipliers[0] + (0.0 if self.success else np.nan)
+            self.compiled.sign * signs * self._forces[0] + (0.0 if self.success else np.nan)
         ).tolist()
 
     @cached_property
     @quietly
     def active(self) -> list[bool]:
         """For each constraint, whether the point lies on it."""
-        if (constraints := self.compiled.constraints) is None:
-            return []
-        excess, scale = constraints.measure(self.point[None], self.outcome.local.reach[None])
-        return (abs(excess[0]) <= 1e-9 * scale[0]).tolist()
+        constraints = self.compiled.constraints
+        return (
+            constraints(self.point[None], Order.GRADIENT).active[0].tolist() if constraints else []
+        )
 
     @cached_property
     def active_bounds(self) -> dict[str, float]:
         """For each parameter on a bound, how fast the best cost changes as that bound rises."""
-        box, slopes = (
-            self.compiled.box,
-            self.compiled.sign * self.outcome.local.end.gradient[0] + 0.0,
-        )
-        edge = np.flatnonzero(box.touches(self.point))
+        slopes = self.compiled.sign * self._forces[1] + 0.0
+        edge = np.flatnonzero(self.compiled.box.touches(self.point))
         return {self.compiled.layout.labels[k]: float(slopes[k]) for k in edge}
 
     @cached_property
@@ -182,7 +193,7 @@ class Result(Formulas, Reportable):
     def advice(self) -> Advice | None:
         """Which fixed rates suit this problem."""
         method = self.plan.method if isinstance(self.plan.method, FixedRate) else None
-        return advise(self.compiled, self.outcome.local, method, self.options.tol)
+        return advise(self.compiled, self.outcome.solution, method, self.options.tol)
 
     @quietly
     def costs(self, points: Floats) -> Floats:

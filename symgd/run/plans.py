@@ -13,7 +13,7 @@ from ..solve.loop import Limits, Method
 from ..solve.methods import METHODS
 from ..solve.methods.fixed_rate import FixedRate
 from ..solve.objective import Evaluation, Order
-from ..solve.path import Path
+from ..solve.path import Journal, Path
 from .options import Options
 
 _AUTO_STEPS = 20_000
@@ -30,12 +30,12 @@ class Plan:
         return self.method.rates[0] if isinstance(self.method, FixedRate) else None
 
     def singly(self) -> list[Plan]:
-        """A plan for each rate, without the callback, which may not pickle."""
+        """A plan for each rate, without what only a live run needs."""
         methods: list[Method | None] = [self.method]
         if isinstance(whole := self.method, FixedRate):
             rules = [replace(whole.rule, rate=rate) for rate in whole.rates]
             methods = [replace(whole, rule=rule, rates=(rule.rate,)) for rule in rules]
-        limits = replace(self.limits, callback=None) if self.limits.callback else self.limits
+        limits = replace(self.limits, callback=None, journal=None)
         return [Plan(self.name, method, limits) for method in methods]
 
 
@@ -45,14 +45,14 @@ def plan_for(name: str, compiled: Compiled, options: Options) -> Plan:
         auto = _AUTO_STEPS + 4 * compiled.layout.size
         max_steps = auto if name == "auto" else METHODS[name].max_steps
     callback = _callback(compiled, options)
-    limits = Limits(max_steps, options.tol, callback, is_users=options.max_steps is not None)
+    limits = Limits(max_steps, options.tol, callback, options.max_steps is not None, Journal())
     return Plan(name, None if name == "auto" else _method(name, compiled, options), limits)
 
 
 def _method(name: str, compiled: Compiled, options: Options) -> Method:
     named = METHODS[name]
     settings = {key: value for key, value in options.settings.items() if key in named.options()}
-    if named.is_dense:
+    if named.is_dense or (compiled.problem.constraints and name in ("gd", "lbfgs")):
         compiled.refuse_dense(f"The method {name}")
     if named.rule is None or not named.is_fixed_rate(bool(options.rate)):
         assert named.adaptive is not None
@@ -78,7 +78,7 @@ def _callback(compiled: Compiled, options: Options) -> Callable[[Evaluation], ob
         if np.array_equal(here.point, last):
             return False
         step, last, nlp = step + 1, here.point, compiled.nlp
-        if nlp.constraints or nlp.cornered:
+        if nlp.constraints or nlp.nonsmooth:
             here = nlp.objective(here.point, Order.GRADIENT)
         path = Path.through(np.array([step]), here)
         return user(History.of(path, compiled.layout, compiled.sign)[0])

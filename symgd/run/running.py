@@ -10,8 +10,9 @@ from ..compile.compiled import Compiled
 from ..compile.fit import Fit
 from ..compile.minibatches import MiniBatches
 from ..compile.stepper import stepper_for
-from ..diagnose.verdict import Diagnosis, Verdict
-from ..driver.named import judged, run_named
+from ..diagnose.solution import Solution
+from ..diagnose.verdict import Cause, Diagnosis
+from ..driver.named import diagnosed, run_named
 from ..errors import InputError
 from ..search.best import Outcome, solve
 from ..search.fits import explore
@@ -43,7 +44,7 @@ def run(
     find = partial(explore, compiled, given, options.seed, plan.method)
     if plan.method is None:
         fallback = None if options.search == "local" else find
-        return [solve(compiled.nlp, None if search else first, fallback, plan.limits)]
+        return [solve(compiled.nlp, first, fallback, plan.limits, given=not search)]
     pool = find() if search else None
     starts = np.tile(pool.starts[0, 0] if pool else first, (len(plan.singly()), 1))
     method, stand_in, stepper = plan.method, None, None
@@ -55,15 +56,16 @@ def run(
                 stand_in = batches
         elif plan.limits.max_steps > _WORTH_COMPILING:
             stepper = stepper_for(compiled, method)
-    legs = run_named(compiled.nlp, starts, method, plan.limits, stepper, stand_in)
+    runs = run_named(compiled.nlp, starts, method, plan.limits, stepper, stand_in)
     return [
-        Outcome(judged(compiled.nlp, local, method), pool.descents if pool else 0) for local in legs
+        Outcome(diagnosed(compiled.nlp, each, method), pool.descents if pool else 0)
+        for each in runs
     ]
 
 
 def refuse_undefined(compiled: Compiled, outcome: Outcome) -> None:
-    local = outcome.local
-    if local.diagnosis.detail != "undefined":
+    local = outcome.solution
+    if local.cause is not Cause.UNDEFINED:
         return
     pairs = zip(compiled.layout.labels[:8], local.point, strict=False)
     at = ", ".join(f"{label} = {value:g}" for label, value in pairs)
@@ -74,9 +76,29 @@ def refuse_undefined(compiled: Compiled, outcome: Outcome) -> None:
     )
 
 
-def interrupted(compiled: Compiled, options: Options, group: int = 0) -> Outcome:
-    """The best point that was met before Ctrl-C."""
-    point, cost = compiled.meter.best_of(group, compiled.default_start(start_of(compiled, options)))
-    end = Evaluation(point[None], np.array([cost]), np.full((1, len(point)), np.nan), np.zeros(1))
-    diagnosis = Diagnosis(Verdict.STEP_LIMIT, detail="asked")
-    return Outcome(LocalRun(Path.along([end]), Stop.ASKED, end, compiled.nlp, diagnosis))
+def interrupted(
+    compiled: Compiled, options: Options, plan: Plan, group: int | None = None
+) -> Outcome:
+    """The run up to the best point that it had met before Ctrl-C, or the best point of a search."""
+    journal, box = plan.limits.journal, compiled.bounds
+    if group is None and journal and any(journal.parts):
+        path = journal.path()
+        # Under constraints a lower cost may only mean a larger violation.
+        last = (
+            len(path.steps) - 1
+            if compiled.nlp.constraints
+            else np.nan_to_num(path.costs, nan=np.inf).argmin()
+        )
+        path = path.rows(slice(last + 1))
+    else:
+        point, cost = compiled.meter.best_of(
+            group or 0, compiled.default_start(start_of(compiled, options))
+        )
+        path = Path(np.zeros(1, int), point[None], np.array([cost]), np.nan * point[None])
+    end = Evaluation(path.points[-1:], path.costs[-1:], path.gradients[-1:], np.zeros(1))
+    run = LocalRun(path, Stop.ASKED, end, box)
+    # The cost may be that of a sample or a stand-in. Rows on a cluster are not read again for it.
+    if not (isinstance(compiled, Fit) and compiled.dataset.is_remote):
+        own = compiled.group(group) if isinstance(compiled, Fit) and group is not None else compiled
+        run = run.moved_to(own.nlp, run.point)
+    return Outcome(Solution.of_run(run, Diagnosis(Cause.INTERRUPTED)))

@@ -1,4 +1,4 @@
-"""The default method: settle from the start, and search when there is none or it leads nowhere."""
+"""The default method: solve from the start, and search when there is none or it leads nowhere."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..arrays import Floats
-from ..diagnose.verdict import Verdict
-from ..driver.driver import settle
-from ..solve.local import LocalRun
-from ..solve.loop import Limits, Stop
+from ..diagnose.solution import Solution
+from ..diagnose.verdict import Cause, Verdict
+from ..driver.driver import solve_local
+from ..solve.loop import Limits
 from ..solve.nlp import NLP
-from ..solve.refine import without_dust
+from ..solve.tolerances import CLEAR, ROUGH_COST
 from .functions import descend_batch
 from .minima import minima_of
 from .multistart import Pool
@@ -21,75 +21,77 @@ _FINALISTS = 4
 
 @dataclass(frozen=True)
 class Outcome:
-    local: LocalRun
+    solution: Solution
     descents: int = 0  # how many starts a search descended from
-    abandoned: LocalRun | None = None  # the run from the user's start, if a search did better
+    abandoned: Solution | None = None  # the run from the user's start, if a search did better
     minima: list[tuple[Floats, float]] = field(default_factory=list)
+    is_global: bool = False  # whether a search was left out because the problem is convex
 
 
 def solve(
-    nlp: NLP, start: Floats | None, explore: Callable[[], Pool] | None, limits: Limits
+    nlp: NLP, start: Floats, explore: Callable[[], Pool] | None, limits: Limits, given: bool = True
 ) -> Outcome:
-    """At least one of `start` and `explore` is given. With both, the search is a last resort."""
-    first = None if start is None else settle(nlp, start, limits)
+    """From a start that was `given`, the search is a last resort. So it is for a convex problem."""
+    first = solve_local(nlp, start, limits) if given or (nlp.convex and not nlp.fit) else None
     if first and (explore is None or _is_final(nlp, first, limits)):
-        return Outcome(first)
+        if given or not first.verdict.success:
+            return Outcome(first)
+        return Outcome(first, minima=[(first.point, first.cost)], is_global=True)
     assert explore is not None
+    if limits.journal is not None:
+        limits.journal.parts = []
     pool = explore()
-    local = _best_of(nlp, pool, limits)
-    if first and not local.beats(first):
-        return Outcome(first, pool.descents)
-    if (
-        first
-        and first.diagnosis.verdict is Verdict.UNBOUNDED
-        and local.diagnosis.verdict is Verdict.STALLED
+    best = _best_of(nlp, pool, limits)
+    # A search that stalls beyond an unbounded run has only got further out.
+    if first and (
+        not best.beats(first)
+        or (first.verdict, best.verdict) == (Verdict.UNBOUNDED, Verdict.STALLED)
     ):
-        return Outcome(first, pool.descents)  # the search only got further out
-    whole = local.after(first) if first and np.isfinite(first.cost) else local
-    return Outcome(whole, pool.descents, first, minima_of(nlp, pool, local))
+        return Outcome(first, pool.descents)
+    if first and given and np.isfinite(first.cost):
+        best = replace(best, path=first.path.then(best.path))
+    return Outcome(best, pool.descents, first if given else None, minima_of(nlp, pool, best))
 
 
-def _is_final(nlp: NLP, local: LocalRun, limits: Limits) -> bool:
-    match local.diagnosis.verdict:
+def _is_final(nlp: NLP, run: Solution, limits: Limits) -> bool:
+    match run.verdict:
         case Verdict.OPTIMUM:
             return True
         # Where it is cheap, see whether two terms have only merged by mistake.
         case Verdict.NOT_UNIQUE if nlp.expensive or nlp.constraints:
             return True
-        case Verdict.STEP_LIMIT if limits.is_users or local.stop is Stop.ASKED:
+        case Verdict.STEP_LIMIT if limits.is_users or run.cause is Cause.INTERRUPTED:
             return True
-    return nlp.convex and local.stop is not Stop.UNDEFINED
+        case Verdict.STALLED if not nlp.fit:
+            return False
+    return nlp.convex and run.cause is not Cause.UNDEFINED
 
 
-def _best_of(nlp: NLP, pool: Pool, limits: Limits) -> LocalRun:
+def _best_of(nlp: NLP, pool: Pool, limits: Limits) -> Solution:
     count = max(1, int(np.isfinite(pool.costs[0]).sum()))
     points, starts, costs = pool.points[0, :count], pool.starts[0, :count], pool.costs[0, :count]
     if nlp.sample is not None:  # the finalists are judged on the sample, and one on all rows
         ranked = Pool(points[None], points[None], costs[None])
         quiet = replace(limits, callback=None)
         winner = points[0] if nlp.convex else _best_of(nlp.sample, ranked, quiet).point
-        return settle(nlp, without_dust(nlp.sample, winner[None])[0], limits)
-    if nlp.is_fit and count > 1:  # the search saw few rows, and cut slow descents short
-        points, costs = descend_batch(nlp, points, None, 150)
+        return solve_local(nlp, winner, limits, warm=not nlp.convex)
+    if nlp.fit and count > 1:  # the search saw few rows, and cut slow descents short
+        points, costs = descend_batch(nlp, points, None, 150, warm=True)
         costs = np.nan_to_num(costs, nan=np.inf)
-        order = np.argsort(np.maximum(costs, costs.min() + 1e-8 * abs(costs.min())), kind="stable")
+        order = np.argsort(
+            np.maximum(costs, costs.min() + ROUGH_COST * abs(costs.min())), kind="stable"
+        )
         points, starts, costs = points[order], points[order], costs[order]
-    finalists = list(zip(points[:_FINALISTS], costs, strict=False))
-    if nlp.constraints:
-        points, starts = without_dust(nlp, points[:2]), without_dust(nlp, starts[:1])
-        # The best also runs as it was found, in case a value that mattered was swept away.
-        finalists = [*zip(points, costs, strict=False), *finalists[:1]]
     # From where the search began, so that the history shows the whole way down.
-    # A wild start, though, would give the constraints a false scale.
-    wild = nlp.constraints and (abs(starts[0]) > 1e3 * np.maximum(abs(points[0]), 1.0)).any()
-    best = settle(nlp, points[0] if wild else starts[0], limits)
-    tried = {best.path.points[0].tobytes()}
-    for point, cost in finalists:
-        margin = 1e-7 * abs(cost) + 1e4 * best.end.noise[0]
-        promising = cost < best.cost - margin
-        sure = best.diagnosis.verdict is Verdict.OPTIMUM and best.diagnosis.detail != "corner"
+    best = solve_local(nlp, starts[0], limits, warm=bool(nlp.fit and not nlp.convex))
+    tried = {starts[0].tobytes()}
+    for point, cost in zip(points[:_FINALISTS], costs, strict=False):
+        promising = cost < best.cost - 10 * (ROUGH_COST * abs(cost) + CLEAR * best.end.noise[0])
+        sure = best.verdict is Verdict.OPTIMUM and best.cause is not Cause.KINK
+        if best.cause is Cause.INTERRUPTED:
+            break
         if (promising or not (sure or nlp.convex)) and point.tobytes() not in tried:
             tried.add(point.tobytes())
-            local = settle(nlp, point, limits)
-            best = local if local.beats(best) else best
+            other = solve_local(nlp, point, limits, warm=True)
+            best = other if other.beats(best) else best
     return best

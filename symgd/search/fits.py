@@ -9,16 +9,17 @@ from sympy import Expr
 
 from ..arrays import Floats, Indices, Mask
 from ..compile.blocks import Grouped, InMemory
-from ..compile.compiled import Compiled, name_of
+from ..compile.compiled import Compiled
 from ..compile.fit import Fit
 from ..compile.row_formula import SQUARE
+from ..compile.stand_ins import name_of
 from ..solve.loop import Method
-from ..solve.nlp import NLP
+from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Order
-from ..symbolic.problem import difference
+from ..symbolic.grammar import difference
 from ..symbolic.tree import ONE, exact, is_call, leaves, substitute, variables, walk
 from .canonical import angles_of, canonicalize
-from .functions import Scatter, descend_batch, function_landscape
+from .functions import Scatter, descend_batch, function_multistart
 from .multistart import Multistart, Pool, search
 from .projection import Projected
 from .scales import Scales
@@ -37,11 +38,11 @@ def explore(compiled: Compiled, start: Floats, seed: int, method: Method | None 
         nodes = walk(map(compiled.variables.prepared, compiled.problem.roots))
         sizes = np.unique([abs(float(value)) for node in nodes if (value := exact(node))])
         # A number is a position where it is subtracted, and a scale's inverse where it multiplies.
-        scatter = Scatter(compiled.box, start, np.append(sizes, 1 / sizes))
-        land = function_landscape(compiled.nlp, scatter, method)
+        scatter = Scatter(compiled.bounds, start, np.append(sizes, 1 / sizes))
+        land = function_multistart(compiled.nlp, scatter, method)
         return search(land, compiled.default_start(start)[None, None], rng)
     if compiled.nlp.convex:  # there is one valley, so any start will do
-        seeds = np.tile(compiled.box.clip(np.nan_to_num(start)), (compiled.groups, 1, 1))
+        seeds = np.tile(compiled.bounds.clip(np.nan_to_num(start)), (compiled.groups, 1, 1))
         return Pool(seeds, seeds, np.zeros((compiled.groups, 1)))
     return _FitSearch(compiled, start).run(rng, method)
 
@@ -100,7 +101,7 @@ class _FitSearch:
     def _under_real_cost(self, land: Multistart, pool: Pool, method: Method | None) -> Multistart:
         """The same draws under the real loss, with least squares giving the linear parameters."""
         real = guide = self.thinned.nlp
-        if self.fit.model.loss.cornered and self.fit.model.loss.of_residual and method is None:
+        if self.fit.model.loss.nonsmooth and self.fit.model.loss.of_residual and method is None:
             guide = self.thinned.softened(0.03 * np.sqrt(pool.costs[:, 0]) + 1e-100)
 
         def screen(points: Floats, groups: Indices) -> Floats:
@@ -115,10 +116,10 @@ class _FitSearch:
 
     def _landscape(self) -> Multistart:
         """More lanes for more nonlinear parameters, and longer ones where there is a frequency."""
-        size, box = self.fit.layout.size, self.fit.box
+        size, box = self.fit.layout.size, self.fit.bounds
         nonlinear, roomy = size - len(self.linear), min(1.0, (16 / size) ** 2)
         periodic = any(site.role == "frequency" for site in self.scales.sites)
-        stand_in, steps = NLP(self.projected, box, is_fit=True), 40 + 5 * min(nonlinear, 8)
+        stand_in, steps = NLP(self.projected, box, fit=Residuals()), 40 + 5 * min(nonlinear, 8)
 
         def descend(points: Floats, groups: Indices) -> tuple[Floats, Floats]:
             ends, costs = descend_batch(stand_in, points, groups, steps)
@@ -135,7 +136,7 @@ class _FitSearch:
             lanes=max(3, int(min(12 + 12 * nonlinear, 72) * roomy)),
             lane_size=max(8, int((160 if periodic else 24 * min(nonlinear, 4)) * roomy)),
             fewest_lanes=(2 + min(nonlinear, 6)) * (3 if periodic else 1) if roomy > 0.2 else 3,
-            least_patience=int(nonlinear > 2 or periodic or bool(self.fit.corner_variables)),
+            least_patience=int(nonlinear > 2 or periodic or bool(self.fit.nlp.nonsmooth)),
         )
 
     @cached_property
@@ -158,7 +159,7 @@ class _FitSearch:
     @cached_property
     def projected(self) -> Projected:
         whole, part = (self.thinned.rows(self.residual, moving=m) for m in (None, self.linear))
-        return Projected(self.fit.metered(whole), part, self.linear, self.fit.box)
+        return Projected(self.fit.metered(whole), part, self.linear, self.fit.bounds)
 
     @cached_property
     def scales(self) -> Scales:
@@ -197,7 +198,7 @@ class _FitSearch:
         if self.dots:
             spread = self.weight_sizes * 10 ** rng.uniform(-2, 0.7, (len(base), 1))
             base = np.where(redraw & (spread > 0), spread * rng.normal(size=base.shape), base)
-        points, box = self.scales.draw(rng, base, redraw, groups), self.fit.box
+        points, box = self.scales.draw(rng, base, redraw, groups), self.fit.bounds
         if not box.bounded:
             return points
         # Draws outside the bounds would pile up on them.

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Floats, Indices, Mask
-from ..solve.constraints import descend_within
-from ..solve.loop import Limits, Method, descend
+from ..solve.linalg import norm
+from ..solve.local import run_batch
+from ..solve.loop import Limits, Method
 from ..solve.nlp import NLP
 from ..solve.objective import Box, Order
+from ..solve.tolerances import EPS, HALF_DIGITS
 from .multistart import INFEASIBLE, Multistart
 
 
@@ -61,44 +63,38 @@ class Scatter:
 
 
 def descend_batch(
-    nlp: NLP, points: Floats, groups: Indices | None, steps: int, method: Method | None = None
+    nlp: NLP,
+    points: Floats,
+    groups: Indices | None,
+    steps: int,
+    method: Method | None = None,
+    warm: bool = False,
 ) -> tuple[Floats, Floats]:
     """Ends and costs, to about half the digits. Infeasible ends cost more than all others."""
     method = method or replace(nlp.method, near=1e-13)
-    if nlp.constraints is None:
-        end = descend(nlp.objective, points, method, nlp.box, Limits(steps), groups).end
-        # Among fits that are equally good, rounding must not favour the one that cancels most.
-        return end.point, end.cost + 4 * end.noise if nlp.is_fit else end.cost
-    found = descend_within(
-        nlp.objective,
-        nlp.constraints,
-        points,
-        method,
-        nlp.box,
-        Limits(steps),
-        goal=1e-10,
-        rounds=14,
-    )
-    ends = found.run.end.point
-    costs = nlp.objective(ends, Order.COST).cost
-    return ends, np.where(
-        found.violation < 1e-7, costs, INFEASIBLE * np.minimum(found.missed, 1e50)
+    end = run_batch(nlp, points, method, Limits(steps), groups, warm=warm).end
+    # Among ends that are equally low, rounding must not favour the one that cancels most.
+    costs = end.cost + 4 * end.noise
+    if (found := end.constraints) is None:
+        return end.point, costs
+    feasible = (found.violation <= HALF_DIGITS / EPS * found.noise).all(axis=1)
+    return end.point, np.where(
+        feasible, costs, INFEASIBLE * np.minimum(norm(found.violation), 1e50)
     )
 
 
-def function_landscape(nlp: NLP, scatter: Scatter, method: Method | None = None) -> Multistart:
+def function_multistart(nlp: NLP, scatter: Scatter, method: Method | None = None) -> Multistart:
     size = len(scatter.start)
 
     def screen(points: Floats, groups: Indices) -> Floats:
         costs = nlp.objective(points, Order.COST).cost
         if nlp.constraints is None:
             return costs
-        excess = nlp.constraints.values(points)
-        missed = nlp.constraints.misses(excess)
+        found = nlp.constraints(points, Order.COST)
         typical = np.nan_to_num(
-            np.quantile(np.nan_to_num(abs(excess), nan=np.inf), 0.3, axis=0, method="lower")
+            np.quantile(np.nan_to_num(abs(found.values), nan=np.inf), 0.3, axis=0, method="lower")
         )
-        missed = (missed / np.where(typical > 0, typical, 1.0)).sum(axis=1) + 0 * costs
+        missed = (found.violation / np.where(typical > 0, typical, 1.0)).sum(axis=1) + 0 * costs
         return np.where(missed == 0, costs, INFEASIBLE * missed)
 
     roomy = min(1.0, (12 / size) ** 1.5) * (1 if nlp.constraints is None else 0.4)

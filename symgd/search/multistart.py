@@ -12,9 +12,10 @@ import numpy as np
 
 from ..arrays import Floats, Indices, Mask
 from ..solve.objective import Box
+from ..solve.tolerances import ABYSS, FAR, ROUGH_COST
 
 INFEASIBLE = 1e250  # times its miss, the cost of a point that breaks a constraint
-DEAREST_FEASIBLE = 1e200  # a cost above this stands for such a miss
+HIGHEST_FEASIBLE = 1e200  # a cost above this stands for such a miss
 _POOL = 8  # the best distinct points kept of each data set
 _FULL_GROUPS = 8  # with more data sets than this, they share one round's work
 # The rounds without gain that end the search, by the share of fresh descents that found the best.
@@ -73,8 +74,8 @@ def search(
         best = np.minimum(before, costs.min(axis=1))
         if not round_:
             drop = screened.min(axis=1) - best
-            drop = np.where(drop < DEAREST_FEASIBLE, drop, 0.0)  # a miss says nothing of scale
-        margin = np.nan_to_num(1e-8 * abs(best) + 1e-12 * abs(drop[active]), posinf=0.0)
+            drop = np.where(drop < HIGHEST_FEASIBLE, drop, 0.0)  # a miss says nothing of scale
+        margin = np.nan_to_num(ROUGH_COST * abs(best) + 1e-12 * abs(drop[active]), posinf=0.0)
         _merge(land, pool, active, (ends, starts, costs), margin)
         gained = best < before - margin
         # A start that was already as low as the best lies on a plateau, and shows nothing.
@@ -85,9 +86,8 @@ def search(
         tries[active] += fresh
         quiet[active] = np.where(gained, 0, quiet[active] + 1)
         patience = _PATIENCE[np.searchsorted(_HIT_RATES, hits[active] / tries[active])]
-        active = active[
-            (quiet[active] < np.maximum(patience, land.least_patience)) & (best > -1e200)
-        ]
+        has_limit = (best > ABYSS) & (abs(pool.points[active, 0]) < FAR).all(axis=1)
+        active = active[(quiet[active] < np.maximum(patience, land.least_patience)) & has_limit]
         if not len(active):
             break
     return pool
@@ -151,7 +151,7 @@ def _merge(
     left = costs.copy()
     for rank in range(pool.costs.shape[1]):
         lowest = left.min(axis=1)
-        tied = left <= (lowest + margin + 1e-8 * np.nan_to_num(abs(lowest)))[:, None]
+        tied = left <= (lowest + margin + ROUGH_COST * np.nan_to_num(abs(lowest)))[:, None]
         chosen = np.where(tied, np.nan_to_num(tie_break, nan=1e308), np.inf).argmin(axis=1)
         pool.points[active, rank], pool.starts[active, rank] = (
             points[rows, chosen],

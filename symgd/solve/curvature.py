@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..arrays import Floats, Indices, Mask
 from .linalg import LARGE, invert_triangles, norm, scatter, triangle
-from .tolerances import EPS
+from .tolerances import EPS, HALF_DIGITS, SINGULAR
 
 Solver = Callable[[Floats], Floats]
 
@@ -60,7 +60,13 @@ class Curvature:
     def dense(self) -> Floats:
         raise NotImplementedError
 
-    def along(self, steps: Indices) -> Floats:
+    def sparse(self) -> Sparse:
+        """Its upper triangle, entry by entry."""
+        matrices = self.dense()
+        pattern = _full_pattern(matrices.shape[1])
+        return Sparse(matrices[:, pattern.rows, pattern.columns], pattern)
+
+    def along(self, steps: Floats) -> Floats:
         return np.vecdot(steps, self.times(steps))
 
     def spectrum(self, scale: Floats) -> tuple[Floats, Floats]:
@@ -128,7 +134,7 @@ class Factor(Curvature):
     def times(self, vectors: Floats) -> Floats:
         return np.einsum("bij,bi->bj", self.data, np.einsum("bij,bj->bi", self.data, vectors))
 
-    def along(self, steps: Indices) -> Floats:
+    def along(self, steps: Floats) -> Floats:
         image = np.einsum("bij,bj->bi", self.data, steps)
         return np.vecdot(image, image)
 
@@ -168,16 +174,16 @@ class Factor(Curvature):
         return step, full
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pattern:
     """Where a sparse symmetric matrix has entries: its upper triangle, with the whole diagonal."""
 
     rows: Indices
-    columns: Floats
+    columns: Indices
     size: int
 
     @classmethod
-    def of(cls, rows: Indices, columns: Floats, size: int) -> tuple[Pattern, Floats]:
+    def of(cls, rows: Indices, columns: Indices, size: int) -> tuple[Pattern, Floats]:
         """The pattern that holds these entries, and the place of each in it."""
         keys = np.minimum(rows, columns) * size + np.maximum(rows, columns)
         unique, places = np.unique(
@@ -193,15 +199,26 @@ class Pattern:
     def band(self) -> int:
         return int((self.columns - self.rows).max())
 
+    @property
+    def is_sparse(self) -> bool:
+        return self.size > LARGE and len(self.rows) < self.size**2 / 20
+
     def curvature(self, entries: Floats) -> Curvature:
         sparse = Sparse(entries, self)
-        worthwhile = self.size > LARGE and len(self.rows) < self.size**2 / 20
-        return sparse if worthwhile else Hessian(sparse.dense())
+        return sparse if self.is_sparse else Hessian(sparse.dense())
+
+
+@lru_cache(maxsize=16)
+def _full_pattern(size: int) -> Pattern:
+    return Pattern(*np.triu_indices(size), size)
 
 
 @dataclass(frozen=True)
 class Sparse(Curvature):
     pattern: Pattern
+
+    def sparse(self) -> Sparse:
+        return self
 
     def diagonal(self) -> Floats:
         return self.data[:, self.pattern.on_diagonal]
@@ -231,14 +248,20 @@ class Sparse(Curvature):
         return factorise
 
     def spectrum(self, scale: Floats) -> tuple[Floats, Floats]:
-        """Only the lowest eigenvalue, by inverse iteration, and for one member."""
-        solve, _ = least_shift(self.factoriser(0, scale[0]))
-        vector = np.random.default_rng(0).normal(size=scale.shape[1]) * np.isfinite(scale[0])
-        for _ in range(40):
-            vector = solve(vector / norm(vector))
-        vector /= norm(vector)
-        value = self.along(vector / scale)
-        return np.where(abs(value) > 64 * EPS, value, 0.0)[None], vector[None, :, None]
+        return lowest_eigenpair(self, scale)
+
+
+def lowest_eigenpair(curvature: Curvature, scale: Floats) -> tuple[Floats, Floats]:
+    """The start of one member's spectrum, by inverse iteration."""
+    solve, _ = least_shift(curvature.factoriser(0, scale[0]))
+    vector = np.random.default_rng(0).normal(size=scale.shape[1]) * np.isfinite(scale[0])
+    for _ in range(40):
+        vector = solve(vector / norm(vector))
+        if not norm(vector) > HALF_DIGITS:  # no direction is free
+            return np.array([[np.inf]]), np.zeros((*scale.shape, 1))
+    vector /= norm(vector)
+    value = curvature.along(vector / scale)
+    return np.where(abs(value) > SINGULAR, value, 0.0)[None], vector[None, :, None]
 
 
 def least_shift(factorise: Callable[[float], Solver | None]) -> tuple[Solver, float]:

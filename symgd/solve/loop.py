@@ -7,15 +7,13 @@ from typing import Protocol
 
 import numpy as np
 
-from ..arrays import Floats, Indices
+from ..arrays import Floats, Indices, Mask
 from .objective import Box, Evaluation, Objective, Order
-from .path import Trace
+from .path import Journal, Trace
+from .tolerances import ABYSS, FAR
 
-State = dict[str, Floats]  # whatever a method remembers, with a row for each member
+State = dict[str, np.ndarray]  # whatever a method remembers, with a row for each member
 Probe = Callable[[Floats], Floats]  # the gradient at other points than the current ones
-
-FAR = 1e40  # a variable this many times its start (and at least this large) has run away
-ABYSS = -1e200  # and so has a cost below this
 
 
 class Stop(IntEnum):
@@ -39,14 +37,18 @@ class Method(Protocol):
     @property
     def order(self) -> Order: ...
 
+    @property
+    def kept(self) -> tuple[str, ...]:
+        """The entries of its state that outlive the run."""
+
     def begin(self, here: Evaluation, box: Box) -> State: ...
 
     def propose(
         self, here: Evaluation, state: State, box: Box, probe: Probe
-    ) -> tuple[Floats, Floats]:
+    ) -> tuple[Floats, Indices]:
         """The points to try next, and a `Stop` for each member."""
 
-    def review(self, here: Evaluation, trial: Evaluation, state: State) -> Floats:
+    def review(self, here: Evaluation, trial: Evaluation, state: State) -> Mask:
         """Which trials to accept."""
 
 
@@ -56,6 +58,7 @@ class Limits:
     tol: float | None = None
     callback: Callable[[Evaluation], object] | None = None  # a true answer stops the run
     is_users: bool = False  # whether the user chose `max_steps`
+    journal: Journal | None = None  # keeps the path at hand, in case the run is interrupted
 
     def reached(self, here: Evaluation, steps: Indices, box: Box, far: Floats) -> Floats:
         away = (abs(here.point) > far).any(axis=1) | (here.cost < ABYSS)
@@ -70,6 +73,7 @@ class Run:
     end: Evaluation
     stop: Indices
     steps: Indices
+    state: State  # what the method says to keep of it
 
 
 def descend(
@@ -86,7 +90,12 @@ def descend(
     here = objective(box.clip(start), method.order, groups)
     first_step, state = resume or (0, method.begin(here, box))
     members, steps = np.arange(len(start)), np.full(len(start), first_step)
-    run = Run(here.copy(), np.zeros_like(members), np.zeros_like(members))
+    run = Run(
+        here.copy(),
+        np.zeros_like(members),
+        np.zeros_like(members),
+        {name: state[name].copy() for name in method.kept},
+    )
     far = FAR * np.maximum(abs(here.point), 1.0)
     accepted = np.ones(len(start), bool)
     ended = np.where(np.isfinite(here.cost), 0, Stop.UNDEFINED.value)
@@ -106,6 +115,8 @@ def descend(
             done, going = stop > 0, stop == 0
             run.end[members[done]] = here[done]
             run.stop[members[done]], run.steps[members[done]] = stop[done], steps[done]
+            for name, values in run.state.items():
+                values[members[done]] = state[name][done]
             if not going.any():
                 return run
             here, box, points, far = here[going], box[going], points[going], far[going]

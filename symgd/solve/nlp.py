@@ -1,4 +1,4 @@
-"""A problem as the solvers see it: an objective, and what is known of its structure."""
+"""A nonlinear programme: an objective, bounds, constraints, and what is known of their form."""
 
 from __future__ import annotations
 
@@ -9,11 +9,35 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats, Indices
-from .constraints import Constraints
+from .constraints import Linearization
 from .methods import LEVENBERG_MARQUARDT, NEWTON
 from .methods.trust_region import TrustRegion
-from .objective import Box, Objective
+from .objective import Box, Evaluation, Objective, Order
 from .tolerances import EPS
+
+Constraints = Callable[[Floats, Order], Linearization]
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """What the mean loss of a model offers, beyond an objective with Gauss-Newton curvature."""
+
+    linear: Indices = field(default_factory=lambda: np.zeros(0, int))  # exact by least squares
+    near: float = EPS  # the share of its cost within which Newton steps can finish it
+    # The term of the Hessian that Gauss-Newton leaves out, at points of some groups.
+    second_order: Callable[[Floats, Indices | None], Floats] | None = None
+    centred: Callable[[], Objective | None] = lambda: None  # on far columns moved near zero
+    precise: Callable[[], Objective] | None = None  # in extended precision
+
+
+@dataclass(frozen=True)
+class Kinks:
+    """Where a formula is not smooth, as at those of abs and max."""
+
+    variables: frozenset[int] = frozenset()  # those that can reach one
+    # For a point and a step from it, the problem with each kink rounded off over that step.
+    smoothed: Callable[[Floats, Floats], NLP] | None = None
+    unsmoothed: Objective | None = None  # the way back from such a problem
 
 
 @dataclass(frozen=True)
@@ -21,52 +45,38 @@ class NLP:
     objective: Objective
     box: Box
     constraints: Constraints | None = None
-    # With corners, such as abs and max: the variables that reach them, and a smooth stand-in
-    # whose corners are as wide as a given step from a given point.
-    corner_variables: frozenset[int] = frozenset()
-    smoothed: Callable[[Floats, Floats], NLP] | None = None
-    sharp: Objective | None = None  # for such a stand-in, the objective that it stands for
-    penalised: bool = False  # whether the objective is an augmented Lagrangian
-
-    is_fit: bool = False  # whether the objective has Gauss-Newton curvature
-    linear: Indices = field(default_factory=lambda: np.zeros(0, int))  # exact by least squares
-    convex: bool = False
+    convex: bool = False  # every local minimum is global
+    quadratic: bool = False  # also, the cost is at most quadratic and the constraints are linear
+    fit: Residuals | None = None
+    kinks: Kinks = Kinks()
+    # For a point and a step from it, the problem held on the edges of the formula's domain, and
+    # on the jumps, that lie within that step. They are its last constraints.
+    on_edges: Callable[[Floats, Floats], NLP | None] | None = None
     expensive: bool = False  # whether every evaluation counts
-    near: float = EPS  # the share of its cost within which Newton steps can finish a fit
     sample: NLP | None = None  # the same fit on far fewer rows
-    bend: Callable[[Floats, Floats | None], Floats] | None = None  # what Gauss-Newton leaves out
-    centred: Callable[[], Objective | None] | None = (
-        None  # on columns moved near zero, if any are far
-    )
-    precise: Callable[[], Objective] | None = None  # the objective in extended precision
 
     @property
-    def quadratic(self) -> bool:
-        return len(self.linear) == len(self.box.low)
-
-    @property
-    def cornered(self) -> bool:
-        return self.smoothed is not None
+    def nonsmooth(self) -> bool:
+        return self.kinks.smoothed is not None
 
     @cached_property
     def method(self) -> TrustRegion:
-        if not self.is_fit:
+        """The default. Under constraints, it gives the interior-point method its curvature."""
+        if self.fit is None or self.constraints is not None:
             return replace(NEWTON, use_negative_curvature=True)
         return replace(LEVENBERG_MARQUARDT, radius=1e100 if self.quadratic else 1.0)
 
     @cached_property
     def approach(self) -> TrustRegion:
-        """For a fit, the method that stops where Newton steps can take over."""
-        return replace(self.method, near=self.near)
+        """The same, but for a fit it stops where Newton steps can take over."""
+        return replace(self.method, near=self.fit.near) if self.fit else self.method
 
-    def __reduce__(self) -> tuple:
-        return NLP, (
-            None,
-            self.box,
-        )  # compiled code does not pickle, and a finished run needs none
-
-    def under(self, lagrangian: Objective) -> NLP:
-        """The nlp without constraints whose minimum is this one's."""
-        return NLP(
-            lagrangian, self.box, None, self.corner_variables, sharp=self.sharp, penalised=True
-        )
+    def evaluate(self, points: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
+        """With the constraints. Where one of those has no value, the cost has none."""
+        here = self.objective(points, order, groups)
+        if self.constraints is not None:
+            here.constraints = self.constraints(points, order)
+            here.cost = np.where(
+                np.isfinite(here.constraints.values).all(axis=1), here.cost, np.nan
+            )
+        return here

@@ -10,10 +10,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..arrays import Floats, Indices
+from .constraints import Linearization
 from .curvature import Curvature, Factor
 from .tolerances import EPS, STEEPEST
-
-NEGLIGIBLE = 16  # a gain below this many times the noise is no gain
 
 
 class Order(IntEnum):
@@ -34,9 +33,10 @@ class Evaluation:
     gradient: Floats = None  # type: ignore[assignment]
     noise: Floats = None  # type: ignore[assignment]  # how far rounding may have moved the cost
     curvature: Curvature = None  # type: ignore[assignment]
+    constraints: Linearization = None  # type: ignore[assignment]
 
     def _parts(self) -> tuple[Any, ...]:
-        return self.point, self.cost, self.gradient, self.noise, self.curvature
+        return self.point, self.cost, self.gradient, self.noise, self.curvature, self.constraints
 
     def __getitem__(self, rows: Any) -> Evaluation:
         return Evaluation(*(None if part is None else part[rows] for part in self._parts()))  # type: ignore[arg-type]
@@ -48,12 +48,6 @@ class Evaluation:
 
     def copy(self) -> Evaluation:
         return self[np.arange(len(self.cost))]
-
-    def with_curvature(self, curvature: Curvature) -> Evaluation:
-        """Attach the curvature, and count the rounding of the point itself as noise."""
-        self.curvature = curvature
-        self.noise = self.noise + np.vecdot(abs(curvature.diagonal()), (2 * EPS * self.point) ** 2)
-        return self
 
 
 def clamp_nonfinite(here: Evaluation) -> Evaluation:

@@ -1,42 +1,207 @@
-"""The quick verdict on a batch of fits, and the Newton steps that finish them.
+"""The test of optimality (Nocedal and Wright, theorems 2.4 and 12.6), for a batch of points.
 
-Most fits end at a well-determined optimum, which one look at the curvature confirms. Those that
-are not confirmed here are not condemned, only left to `judge`.
+A Newton step must gain no more than the noise, and the curvature must be positive wherever the
+bounds and constraints leave room. `check_optimality` applies to any problem, and says where the
+curvature leaves doubt. `check_fits` is its quick form for fits, by their triangular factor.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats, Indices, Mask
-from .curvature import Factor
+from .constrained.active_set import wrong_signs
+from .constrained.kkt import Reduced, newton_step
+from .constrained.scales import variable_sizes
+from .curvature import Factor, Region
+from .linalg import norm
 from .nlp import NLP
-from .objective import NEGLIGIBLE, Evaluation, Order
+from .objective import Evaluation, Order
+from .tolerances import CLEAR, DUST, EPS, HALF_DIGITS, NEGLIGIBLE, PROBE_RISE, RESOLVED, WEAK
 
-_MOST_STEPS = 8
-_ILL_CONDITIONED = 1e5  # variance inflation, from which residuals need extended precision
+_MOST_PROBES = 24  # the flattest directions, which are the ones in doubt
+
+
+class _Model(NamedTuple):
+    """The quadratic model of the cost or, under constraints, of the Lagrangian."""
+
+    here: Evaluation
+    scale: Floats  # infinite for a variable that a bound holds
+    values: Floats  # the scaled curvature's eigenvalues, in rising order
+    directions: Floats  # its eigenvectors, as rows in the variables' own units
+    step: Floats  # Newton's
+    reduction: Floats  # that it predicts
+    weakly_active: Any  # whether a bound or a constraint is touched with no force
+    multipliers: Floats | None = None
 
 
 @dataclass(frozen=True)
-class Confirmation:
-    sure: Mask
+class Optimality:
+    model: _Model
+    size: Floats  # of each variable
+    moving: Mask  # the variables that the Newton step would change
+    stationary: Mask  # the first-order conditions
+    floor: Floats  # differences in cost below this mean nothing
+    doubtful: Mask  # the directions in which the cost is not seen to rise
+
+    @property
+    def confirmed(self) -> Mask:
+        return self.stationary & ~self.doubtful.any(axis=1)
+
+
+def check_optimality(
+    nlp: NLP, points: Floats, typical_scale: Floats, multipliers: Floats | None = None
+) -> Optimality:
+    here = _with_best_curvature(nlp, points)
+    size = np.where(abs(points) > HALF_DIGITS * typical_scale, abs(points), typical_scale)
+    if multipliers is None:
+        model = _within_bounds(nlp, here, size)
+    else:
+        size = np.maximum(size, variable_sizes(here, nlp.box))
+        model = _on_active_set(nlp, here, size, multipliers)
+    here = model.here
+    moving = ~(abs(model.step) <= HALF_DIGITS * abs(points) + 10 * DUST * typical_scale)
+    # At exactly 0 the rounding of the point is no measure, so that of its size stands in.
+    noise = here.noise + np.vecdot(
+        abs(here.curvature.diagonal()), (EPS * size * (points == 0)) ** 2
+    )
+    floor = np.maximum(noise, model.reduction)
+    stationary = ((model.reduction <= NEGLIGIBLE * noise) | ~moving.any(axis=1)) & np.isfinite(
+        floor + here.cost
+    )
+    doubtful = ~(model.values > 0)
+    if stationary.any() and not nlp.quadratic:
+        doubtful[:, :_MOST_PROBES] |= ~_rises_as_predicted(nlp, model, floor)
+    return Optimality(model, size, moving, stationary, floor, doubtful)
+
+
+def _with_best_curvature(nlp: NLP, points: Floats) -> Evaluation:
+    """The exact Hessian, unless a fit is so ill-conditioned that only its factor has digits."""
+    if nlp.fit is None or nlp.constraints is not None:
+        return nlp.evaluate(points, Order.HESSIAN)
+    here = nlp.objective(points, Order.GAUSS_NEWTON)
+    if nlp.quadratic:
+        return here
+    exact, scale = nlp.objective(points, Order.HESSIAN), np.sqrt(here.curvature.diagonal())
+    if scale.all() and (here.curvature.spectrum(scale)[0][:, 0] < WEAK).all():
+        return replace(here, noise=np.maximum(here.noise, exact.noise))
+    return exact
+
+
+def _within_bounds(nlp: NLP, here: Evaluation, size: Floats) -> _Model:
+    box, diagonal = nlp.box, abs(here.curvature.diagonal())
+    pressed = abs(here.gradient) * size > CLEAR * here.noise[:, None]
+    held = (box.blocks(here.point, -here.gradient) & pressed) | (box.low == box.high)
+    stiffest = np.sqrt((diagonal * size**2).max(axis=1, keepdims=True))
+    scale = np.where(diagonal > 0, np.sqrt(diagonal), np.where(stiffest > 0, stiffest, 1.0) / size)
+    scale[held] = np.inf
+    values, vectors = here.curvature.spectrum(scale)
+    gradient = here.gradient / scale
+    if values.shape == size.shape:
+        slopes = np.einsum("bij,bi->bj", vectors, gradient)
+        step = -np.einsum("bij,bj->bi", vectors, np.where(values != 0, slopes / values, 0.0))
+    else:  # a sparse matrix gives one eigenvalue, and solves for the rest
+        step = here.curvature.step(Region(gradient, scale, np.array([np.inf]), np.zeros(1), False))[
+            0
+        ]
+    values[np.einsum("bij,bi->bj", vectors**2, held) > 0.5] = np.inf
+    weak = (box.touches(here.point) & ~held).any(axis=1)
+    return _Model(
+        here,
+        scale,
+        values,
+        vectors.mT / scale[:, None],
+        step / scale,
+        abs(np.vecdot(gradient, step)) / 2,
+        weak,
+    )
+
+
+def _on_active_set(nlp: NLP, here: Evaluation, size: Floats, multipliers: Floats) -> _Model:
+    """The Karush-Kuhn-Tucker conditions. A point that breaks one has an infinite reduction."""
+    box, found, fixed = nlp.box, here.constraints, nlp.box.low == nlp.box.high
+    equal = found.sparsity.equal
+    slopes = here.gradient + found.transposed_times(multipliers)
+    active, blocked = equal | (multipliers != 0), box.blocks(here.point, -slopes)
+    newton = newton_step(here, multipliers, active, blocked | fixed, size)
+    side = np.where(here.point <= box.low, -1.0, 1.0) * (blocked & ~fixed)
+    holds = found.feasible & ~wrong_signs(here, newton, active, side, size).any(axis=1)
+
+    noise = newton.noise + EPS * newton.cost_scale
+    clear = CLEAR * noise[:, None]
+    held = fixed | (blocked & (abs(newton.gradient) * size > clear))
+    strong = equal | (newton.multipliers * found.row_scale(size) > clear)
+    curvature = Reduced.of(here, newton.multipliers, 1.0 * strong)
+    # The Lagrangian's curvature may be a cancellation, so the cost's own scale has a say.
+    stiffness = abs(curvature.diagonal()) * size**2 * ~held
+    least = np.maximum(newton.cost_scale, WEAK * stiffness.max(axis=1))[:, None]
+    scale = np.where(held, np.inf, np.sqrt(stiffness + np.where(least > 0, least, 1.0)) / size)
+    values, vectors = curvature.spectrum(scale)
+    weak = np.hstack([box.touches(here.point) & ~held, found.active & ~strong]).any(axis=1)
+    gradient = here.gradient + found.transposed_times(newton.multipliers)
+    return _Model(
+        replace(here, gradient=gradient, noise=noise, curvature=curvature),
+        scale,
+        values,
+        vectors.mT / scale[:, None],
+        newton.step,
+        np.where(holds, newton.reduction, np.inf),
+        weak,
+        newton.multipliers,
+    )
+
+
+def _rises_as_predicted(nlp: NLP, model: _Model, floor: Floats) -> Mask:
+    """Whether, along each direction, the cost really rises on both sides as the curvature says.
+
+    It does not on a tail such as exp(-x), at an inflection, or across a curved valley.
+    """
+    values = model.values[:, :_MOST_PROBES]
+    rises = np.ones(values.shape, bool)
+    members, tested = np.nonzero((values > 0) & (values < np.inf))
+    if not len(members):
+        return rises
+    offsets = (
+        model.directions[members, tested]
+        * np.sqrt(2 * PROBE_RISE * floor[members] / values[members, tested])[:, None]
+    )
+    twice = np.tile(members, 2)
+    here, floor = model.here[twice], floor[twice]
+    wanted = here.point + np.concatenate([offsets, -offsets])
+    there = nlp.evaluate(nlp.box.clip(wanted), Order.COST)
+    steps, rise = there.point - here.point, there.cost - here.cost
+    if model.multipliers is not None:
+        rise += np.vecdot(
+            model.multipliers[twice], there.constraints.values - here.constraints.values
+        )
+    predicted = np.vecdot(steps, here.gradient) + here.curvature.along(steps) / 2
+    agrees = (abs(rise - predicted) <= 0.3 * predicted + 4 * floor) | (norm(steps) == 0)
+    agrees &= (predicted > NEGLIGIBLE * floor) | (there.point != wanted).any(axis=1)
+    rises[members, tested] = agrees.reshape(2, -1).all(axis=0)
+    return rises
+
+
+@dataclass(frozen=True)
+class FitOptimality:
+    confirmed: Mask  # the others are not refuted, only left to `check_optimality`
     whiten: Floats  # W, with WᵀHW near the identity, and a zero row for each variable on a bound
     whitened: Floats | None  # that matrix, unless it is the identity
-    inflation: Floats
+    inflation: Floats  # the largest factor by which correlation inflates a variance
 
     def newton(self, gradient: Floats) -> tuple[Floats, Floats]:
-        """The Newton step, and what it would gain."""
+        """The Newton step, and the reduction that it predicts."""
         slopes = solved = np.einsum("bij,bi->bj", self.whiten, gradient)
         if self.whitened is not None:
             solved = np.linalg.solve(self.whitened, slopes[:, :, None])[:, :, 0]
         return -np.einsum("bij,bj->bi", self.whiten, solved), np.vecdot(slopes, solved) / 2
 
 
-def confirm(
+def check_fits(
     nlp: NLP, here: Evaluation, groups: Indices | None = None, near: float = 0.0
-) -> Confirmation:
-    """Which points are optima or, given `near`, within that share of their cost of one."""
-    assert isinstance(here.curvature, Factor)
+) -> FitOptimality:
+    """Which fits are at a well-determined optimum or, given `near`, within that share of one."""
+    assert nlp.fit is not None and isinstance(here.curvature, Factor)
     gradient, factor = nlp.box.projected_gradient(here), here.curvature
     free = gradient == here.gradient
     if not free.all():
@@ -49,72 +214,23 @@ def confirm(
     level = np.vecdot(slopes, slopes) / 2 <= NEGLIGIBLE * here.noise + 2 * near * abs(here.cost)
     # Over this distance the cost changes by no more than its noise.
     blur = np.sqrt(inflation * here.noise[:, None]) / scale
-    sharp = (blur <= 1e-4 * abs(here.point)) | ~free
-    sharp[:, nlp.linear] = True
+    resolved = (blur <= RESOLVED * abs(here.point)) | ~free
+    resolved[:, nlp.fit.linear] = True
     worst = inflation.max(axis=1)
-    sure = regular & level & sharp.all(axis=1) & (worst < (1e22 if nlp.quadratic else 1e12))
-    if nlp.convex or nlp.bend is None or not sure.any():
-        return Confirmation(sure, whiten, None, worst)
-    # The residuals bend the cost too. The exact Hessian, whitened, is the identity plus that.
-    identity = np.eye(scale.shape[1])
-    bent = whiten.mT @ nlp.bend(here.point, groups) @ whiten
-    size = np.einsum("bij,bij->b", bent, bent)
-    sure &= np.isfinite(size)
-    if (doubtful := sure & (size > 0.8)).any():
-        sure[doubtful] = np.linalg.eigvalsh(bent[doubtful])[:, 0] > -0.99
-    bent[~sure] = 0.0
-    return Confirmation(sure, whiten, identity + bent, worst)
-
-
-def polish(
-    nlp: NLP, here: Evaluation, groups: Indices | None = None
-) -> tuple[Floats, list[Evaluation]]:
-    """From near an optimum to its last digits: which fits got there, and the points on the way.
-
-    Gauss-Newton converges linearly, but the exact Hessian that confirms the optimum gives steps
-    that each gain several digits. The last is too small to need evaluating.
-    """
-    found = confirm(nlp, here, groups, nlp.near)
-    if not found.sure.any():
-        return found.sure, [here]
-    objective, going, last_gain, points = (
-        nlp.objective,
-        found.sure,
-        np.full(len(found.sure), np.inf),
-        [here],
+    # A linear fit needs only its factor, which keeps twice the digits of a Hessian.
+    sure = (
+        regular
+        & level
+        & resolved.all(axis=1)
+        & (worst * (100 * WEAK**2 if nlp.quadratic else WEAK) < 1)
     )
-    # Rounding in the residuals shows where the fit is ill-conditioned, or they are all but zero.
-    delicate = (found.inflation > _ILL_CONDITIONED) | (abs(here.cost) < 1e3 * here.noise)
-    if nlp.precise and not nlp.expensive and delicate[found.sure].any():
-        objective = nlp.precise()
-        here = objective(here.point, Order.GAUSS_NEWTON, groups)
-    for _ in range(_MOST_STEPS):
-        step, gain = found.newton(here.gradient)
-        step[~found.sure] = 0.0
-        # Each step shrinks the error by about as much as the last did.
-        share = np.minimum(1e-12 * np.sqrt(last_gain / gain), 1e-7) * (last_gain < np.inf)
-        tiny = (abs(step) <= np.fmax(share, 1e-10)[:, None] * abs(here.point)).all(axis=1)
-        tiny &= gain <= NEGLIGIBLE * here.noise
-        # The rounding of the gradient alone would promise about noise²/cost.
-        level = tiny | (gain * abs(here.cost) <= 100 * here.noise**2)
-        going = going & ~tiny & (gain < 0.25 * last_gain)
-        if nlp.expensive or not going.any():
-            break
-        here, last_gain = (
-            objective(nlp.box.clip(here.point + step), Order.GAUSS_NEWTON, groups),
-            gain,
-        )
-        points.append(here)
-    end = nlp.box.clip(here.point + step)
-    if nlp.expensive:
-        level |= (end == here.point + step).all(axis=1)
-    # A bound that held the point must still be pressed against.
-    held = (found.whiten == 0).all(axis=2)
-    sure = found.sure & level & (nlp.box.blocks(here.point, -here.gradient) | ~held).all(axis=1)
-    if (gain > 1e-3 * abs(here.cost))[sure].any():  # an exact fit, whose cost is all rounding
-        return sure, [*points, objective(end, Order.GAUSS_NEWTON, groups)]
-    gradient = here.gradient + here.curvature.times(step)
-    return sure, [
-        *points,
-        Evaluation(end, here.cost - gain * sure, gradient, here.noise, here.curvature),
-    ]
+    if nlp.convex or nlp.fit.second_order is None or not sure.any():
+        return FitOptimality(sure, whiten, None, worst)
+    # The exact Hessian, whitened, is the identity plus this. Its norm bounds its eigenvalues.
+    second = whiten.mT @ nlp.fit.second_order(here.point, groups) @ whiten
+    size = np.einsum("bij,bij->b", second, second)
+    sure &= np.isfinite(size)
+    if (large := sure & (size > 0.8)).any():
+        sure[large] = np.linalg.eigvalsh(second[large])[:, 0] > -0.99
+    second[~sure] = 0.0
+    return FitOptimality(sure, whiten, np.eye(scale.shape[1]) + second, worst)

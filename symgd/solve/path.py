@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -102,3 +103,18 @@ class Trace:
 
     def __bool__(self) -> bool:
         return bool(self._records)
+
+
+class Journal:
+    """The stages of one run so far."""
+
+    def __init__(self) -> None:
+        self.parts: list[Path | Trace] = []
+
+    def trace(self) -> Trace:
+        """A new stage."""
+        self.parts.append(trace := Trace())
+        return trace
+
+    def path(self) -> Path:
+        return reduce(Path.then, (p.path() if isinstance(p, Trace) else p for p in self.parts if p))

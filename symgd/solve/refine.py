@@ -1,65 +1,116 @@
-"""The last digits of an optimum."""
+"""The last digits of an optimum, which the cost alone is too flat to give."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats
-from ..diagnose.verdict import OPTIMUM
+from ..arrays import Floats, Indices, Mask
 from .curvature import Factor
 from .local import LocalRun, run_local
 from .loop import Limits, Stop
 from .nlp import NLP
-from .objective import Order, faults_of
-from .optimality import polish
+from .objective import Evaluation, Order, faults_of
+from .optimality import Optimality, check_fits, check_optimality
 from .path import Path
+from .tolerances import CLEAR, DUST, NEGLIGIBLE
+
+_MOST_STEPS = 8
+_ILL_CONDITIONED = 1e5  # variance inflation, from which residuals need extended precision
+_UNDER_WAY = 1e-3  # of a variable's size: x^8 is flat to rounding well before it is at 0
 
 
-def polished(nlp: NLP, local: LocalRun) -> LocalRun | None:
-    """A fit that has come near an optimum, taken there and confirmed, if it is that simple."""
-    sure, points = polish(nlp, local.end)
-    if not sure[0]:
-        return None
-    path = local.path.then(Path.along(points))
-    return LocalRun(path, Stop.SETTLED, points[-1], nlp, OPTIMUM)
+def refine(nlp: NLP, run: LocalRun, limits: Limits) -> tuple[LocalRun, Optimality | bool]:
+    """The finished run, and the test of its end; True if that is already confirmed."""
+    if run.stop not in (Stop.SETTLED, Stop.STUCK, Stop.STEP_LIMIT):
+        return run, False
+    is_fit = isinstance(run.end.curvature, Factor) and nlp.constraints is None
+    if is_fit and run.stop is not Stop.STEP_LIMIT:
+        confirmed, points = polish(nlp, run.end)
+        path = run.path.then(Path.along(points))
+        if confirmed[0] and path.steps[-1] <= limits.max_steps:
+            return replace(run, path=path, end=points[-1]), True
+        run = run_local(nlp, run.point, nlp.method, limits, run)
+    run = snapped_to_zero(nlp, run)
+    optimality = check_optimality(nlp, run.point[None], run.typical_scale, run.multipliers)
+    if is_fit and optimality.confirmed[0] and nlp.fit and nlp.fit.precise and not nlp.expensive:
+        # The fit is so ill-conditioned that the rounding of its residuals shows.
+        precise = replace(nlp, objective=nlp.fit.precise())
+        return run_local(precise, run.point, replace(nlp.method, radius=1e100), limits, run), True
+    return run, optimality
 
 
-def refined(nlp: NLP, local: LocalRun, limits: Limits) -> LocalRun:
-    """An optimum so ill-conditioned that rounding in the residuals shows, in extended precision."""
-    if nlp.precise is None or nlp.expensive or not isinstance(local.end.curvature, Factor):
-        return local
-    precise, method = replace(nlp, objective=nlp.precise()), replace(nlp.method, radius=1e100)
-    return replace(run_local(precise, local.point, method, limits, local), judged=nlp)
-
-
-def zeroed(nlp: NLP, local: LocalRun) -> LocalRun:
-    """Values such as 1e-33 are on their way to 0; make them 0 if that is at least as good."""
-    for small in (1e-3, 1e-14) if local.constrained is None else ():
-        point = nlp.box.clip(np.where(abs(local.point) < small * local.reach, 0.0, local.point))[
-            None
-        ]
-        if (point == local.point).all():
+def snapped_to_zero(nlp: NLP, run: LocalRun) -> LocalRun:
+    """Values such as 1e-33 are on their way to 0, and are made 0 if that is at least as good."""
+    scale, slack = run.typical_scale, NEGLIGIBLE * run.end.noise[0] * (nlp.constraints is not None)
+    for share in (_UNDER_WAY, DUST):
+        point = nlp.box.clip(np.where(abs(run.point) < share * scale, 0.0, run.point))
+        if (point == run.point).all():
             break
-        there, faults = faults_of(nlp.objective, point, Order.COST)
-        if there.cost[0] <= local.cost and "divide by zero" not in faults:
-            here = nlp.objective(point, Order.GRADIENT)
-            slopes = (
-                abs(nlp.box.projected_gradient(at)[0]) @ local.reach for at in (here, local.end)
+        there, faults = faults_of(nlp.objective, point[None], Order.COST)
+        if not there.cost[0] <= run.cost + slack or "divide by zero" in faults:
+            continue
+        snapped = run.moved_to(nlp, point)
+        if nlp.constraints is not None:
+            tested = check_optimality(nlp, point[None], scale, run.multipliers)
+            as_good = snapped.feasible and (tested.stationary[0] or nlp.nonsmooth)
+        else:
+            after, before = (
+                abs(nlp.box.projected_gradient(r.end)[0]) @ scale for r in (snapped, run)
             )
-            if next(slopes) <= next(slopes):
-                return replace(local, path=local.path.then(Path.through(np.zeros(1, int), here)))
-    return local
+            as_good = after <= before
+        if as_good:
+            return snapped
+    return run
 
 
-def without_dust(nlp: NLP, points: Floats) -> Floats:
-    """The ends of constrained runs, made fit to start from.
+def polish(
+    nlp: NLP, here: Evaluation, groups: Indices | None = None
+) -> tuple[Mask, list[Evaluation]]:
+    """Fits from near an optimum to its last digits: which got there, and the points on the way.
 
-    A value such as 1e-13 that stands for zero would give the constraints a false scale.
+    Gauss-Newton converges linearly, but the exact Hessian that confirms the optimum gives steps
+    that each gain several digits. The last is too small to need evaluating.
     """
-    if nlp.constraints is None:
-        return points
-    here, largest = nlp.objective(points, Order.HESSIAN), abs(points).max(axis=1, keepdims=True)
-    effect = abs(here.gradient * points) + abs(here.curvature.diagonal()) * points**2
-    idle = effect < 1e-8 * abs(here.cost)[:, None]
-    dust = np.where(effect > 0, idle, abs(points) < 1e-12 * largest)
-    return nlp.box.clip(np.where(dust, 0.0, points))
+    assert nlp.fit is not None
+    found = check_fits(nlp, here, groups, nlp.fit.near)
+    near, objective, points = found.confirmed, nlp.objective, [here]
+    if not near.any():
+        return near, points
+    # Rounding in the residuals shows where the fit is ill-conditioned, or they are all but zero.
+    delicate = (found.inflation > _ILL_CONDITIONED) | (abs(here.cost) < CLEAR * here.noise)
+    if nlp.fit.precise and not nlp.expensive and delicate[near].any():
+        objective = nlp.fit.precise()
+        here = objective(here.point, Order.GAUSS_NEWTON, groups)
+    going, last = near, np.full(len(near), np.inf)
+    for _ in range(_MOST_STEPS):
+        step, reduction = found.newton(here.gradient)
+        step[~near] = 0.0
+        tiny = _is_last(here, step, reduction, last)
+        going = going & ~tiny & (reduction < last / 4)
+        if nlp.expensive or not going.any():
+            break
+        here, last = (
+            objective(nlp.box.clip(here.point + step), Order.GAUSS_NEWTON, groups),
+            reduction,
+        )
+        points.append(here)
+    end = nlp.box.clip(here.point + step)
+    # The rounding of the gradient alone would predict a reduction of about noise²/cost.
+    level = tiny | (reduction * abs(here.cost) <= 100 * here.noise**2)
+    if nlp.expensive:
+        level |= (end == here.point + step).all(axis=1)
+    # A bound that held the point must still be pressed against.
+    held = (found.whiten == 0).all(axis=2)
+    confirmed = near & level & (nlp.box.blocks(here.point, -here.gradient) | ~held).all(axis=1)
+    if (CLEAR * reduction > abs(here.cost))[confirmed].any():  # an exact fit: its cost is rounding
+        return confirmed, [*points, objective(end, Order.GAUSS_NEWTON, groups)]
+    gradient = here.gradient + here.curvature.times(step)
+    final = Evaluation(end, here.cost - reduction * confirmed, gradient, here.noise, here.curvature)
+    return confirmed, [*points, final]
+
+
+def _is_last(here: Evaluation, step: Floats, reduction: Floats, last: Floats) -> Mask:
+    """Whether the step leaves twelve digits, if it shrinks the error as much as the last did."""
+    share = np.minimum(1e-12 * np.sqrt(last / reduction), 1e-7) * (last < np.inf)
+    tiny = (abs(step) <= np.fmax(share, 1e-10)[:, None] * abs(here.point)).all(axis=1)
+    return tiny & (reduction <= NEGLIGIBLE * here.noise)

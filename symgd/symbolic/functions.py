@@ -32,6 +32,7 @@ class Function:
     split: Callable[[Expr], tuple[Expr, Expr]] | None = None
     convexity: Literal["convex", "concave"] | None = None
     increasing: bool = False  # in every argument
+    edges: tuple[Expr, ...] = ()  # the arguments at which its domain ends
     periodic: bool = False
     infix: bool = False
 
@@ -110,6 +111,8 @@ def _trigonometric() -> dict[str, Function]:
             ]:
                 table[f] = Function(value, getattr(sp, f), periodic=not h)
                 table["a" + f] = Function(inverse, getattr(sp, "a" + f), aliases=("arc" + f,))
+    for name in ("asin", "acos", "asec", "acsc", "acosh"):
+        table[name] = replace(table[name], edges=(ONE, -ONE))
     table["sinh"] = replace(table["sinh"], split=_split_hyperbolic("sinh"))
     table["cosh"] = replace(table["cosh"], split=_split_hyperbolic("cosh"), convexity="convex")
     return table
@@ -124,6 +127,7 @@ def _logarithm(base: int) -> Function:
     return Function(
         f"log{base}({{0}})",
         lambda u: sp.log(u) / sp.log(base),
+        edges=(ZERO,),
         convexity="concave",
         increasing=True,
     )
@@ -133,12 +137,15 @@ FUNCTIONS: dict[str, Function] = {
     "exp": Function(
         "exp({0})", sp.exp, split=lambda u: (ONE, u), convexity="convex", increasing=True
     ),
-    "log": Function("log({0})", sp.log, aliases=("ln",), convexity="concave", increasing=True),
+    "log": Function(
+        "log({0})", sp.log, aliases=("ln",), edges=(ZERO,), convexity="concave", increasing=True
+    ),
     "log10": _logarithm(10),
     "log2": _logarithm(2),
     "sqrt": Function(
         "sqrt({0})",
         sp.sqrt,
+        edges=(ZERO,),
         convexity="concave",
         increasing=True,
         smooth=_smooth_tip,

@@ -16,7 +16,7 @@ from ..errors import InputError, did_you_mean
 from . import limits
 from .functions import FUNCTIONS, SPELLINGS, is_comparison
 from .printing import NAME, brief
-from .tree import MINUS_ONE, Call, Indexed, Numeral, Plus, Power, Sum, Times, exact, is_call
+from .tree import MINUS_ONE, ZERO, Call, Indexed, Numeral, Plus, Power, Sum, Times, exact, is_call
 
 _GRAMMAR = rf"""
     ?start: chain
@@ -198,6 +198,11 @@ def _shallow(expr: Expr) -> Expr:
 
 def _product(factors: list[Expr]) -> Expr:
     return _shallow(Times(*factors)) if factors[1:] else factors[0]
+
+
+def difference(left: Expr, right: Expr) -> Expr:
+    """`left - right`, with both sides as written."""
+    return left if right is ZERO else Plus(left, negated(right))
 
 
 def negated(expr: Expr) -> Expr:

@@ -30,7 +30,7 @@ class Loss:
     convex: bool = False  # smooth and convex in the signal, and defined for every value of it
 
     @cached_property
-    def cornered(self) -> bool:
+    def nonsmooth(self) -> bool:
         return not self.convex and any(switches(node, {SIGNAL}) for node in walk([self.formula]))
 
     @property

@@ -36,7 +36,7 @@ def _is_steep(node: Expr, args: list[bool]) -> bool:
     if not leaves(node):
         return False
     if isinstance(node, Power):
-        return args[0] or abs(exact(multiply(node.args[1])) or 1e9) > _MODEST_POWER
+        return args[0] or abs(float(exact(multiply(node.args[1])) or 1e9)) > _MODEST_POWER
     if isinstance(node, Call):
         return FUNCTIONS[node.name].split is not None or (node.name == "sqrt" and args[0])
     return isinstance(node, Plus | Times) and any(args)
@@ -98,7 +98,7 @@ def _split(node: Expr, parts: list[Split]) -> Split:
         assert split is not None
         return split(_joined(parts[0]))
     (base, scale), power = parts[0], _joined(parts[1])
-    if abs(exact(multiply(power)) or 1e9) <= _MODEST_POWER:
+    if abs(float(exact(multiply(power)) or 1e9)) <= _MODEST_POWER:
         return Power(base, power), multiply(power, scale)
     size = Call("where", Call("=", base, ZERO), ONE, Call("abs", base))
     return Power(Call("sign", base), power), Times(power, add(Call("log", size), scale))

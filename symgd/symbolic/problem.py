@@ -15,7 +15,7 @@ from . import limits
 from .algebra import divide, multiply, subtract
 from .calculus import differentiate_entrywise
 from .derived import Differentiated, differentiated
-from .grammar import negated
+from .grammar import difference
 from .losses import OBSERVED, SCALE, SIGNAL, Loss
 from .printing import to_text
 from .rewrites import stabilised
@@ -26,7 +26,6 @@ from .tree import (
     ZERO,
     Call,
     Indexed,
-    Plus,
     Power,
     Sum,
     Times,
@@ -37,11 +36,6 @@ from .tree import (
 
 K = TypeVar("K")
 Verb = Literal["minimize", "maximize", "fit", "derive"]
-
-
-def difference(left: Expr, right: Expr) -> Expr:
-    """`left - right`, with both sides as written."""
-    return left if right is ZERO else Plus(left, negated(right))
 
 
 @dataclass(frozen=True)
@@ -55,7 +49,7 @@ class Constraint:
         return Call(self.relation, self.left, self.right)
 
     @property
-    def excess(self) -> Expr:
+    def value(self) -> Expr:
         """Zero for an equality that holds, and at most zero for an inequality."""
         sides = (self.right, self.left) if self.relation == ">=" else (self.left, self.right)
         return difference(*sides)

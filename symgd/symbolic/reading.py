@@ -14,10 +14,10 @@ from .algebra import add, multiply
 from .calculus import differentiate
 from .convert import from_sympy
 from .functions import is_comparison
-from .grammar import Parsed, parse
+from .grammar import Parsed, difference, parse
 from .losses import read_loss
 from .printing import brief, chain
-from .problem import Constraint, Model, Problem, Verb, difference
+from .problem import Constraint, Model, Problem, Verb
 from .tree import (
     MINUS_ONE,
     ONE,

@@ -1,12 +1,14 @@
 """Forms of a formula that are safer to compute, and equal to it or tend to it."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 
 import sympy as sp
 from sympy import Expr
 
 from .algebra import add, multiply, negative, subtract
+from .edges import Anchors
 from .functions import FUNCTIONS
+from .grammar import difference
 from .printing import as_divisor, without_sign
 from .structure import is_linear, terms_of
 from .tree import (
@@ -148,11 +150,11 @@ def _has_tip(inside: Expr, moving: Collection[Expr]) -> bool:
     )
 
 
-def smoothed(expr: Expr, moving: Collection[Expr], change: Callable[[Expr], Expr]) -> Expr:
-    """Round off every kink. `change(u)` is how far u moves over a small step."""
+def smoothed(expr: Expr, moving: Collection[Expr], anchors: Anchors) -> Expr:
+    """Round off every kink, over as far as its argument moves between the anchors."""
 
     def width(u: Expr) -> Expr:
-        return Plus(Call("abs", change(u)), _TINY)
+        return Plus(Call("abs", difference(*anchors(u))), _TINY)
 
     def visit(node: Expr, args: list[Expr]) -> Expr:
         if not switches(node, moving):

@@ -88,7 +88,7 @@ def _costs(scene: Scene) -> Floats:
 def _excesses(scene: Scene) -> list[Floats]:
     """For each constraint, a grid that is zero along it and positive where it is broken."""
     compiled = scene.first.compiled
-    objectives = [compiled.formula_objective(c.excess) for c in compiled.problem.constraints]
+    objectives = [compiled.formula_objective(c.value) for c in compiled.problem.constraints]
     return [_on_grid(scene, lambda p, f=f: f(p, Order.COST).cost) for f in objectives]  # type: ignore[misc]
 
 

@@ -141,10 +141,12 @@ def _slopes(run: Run) -> Floats:
     """The largest partial derivative, which `tol` tests, less what bounds and constraints hold."""
     path, compiled = run.path, run.result.compiled
     gradients = compiled.sign * path.gradients
-    if found := run.result.outcome.local.constrained:
-        normals = compiled.constraints.at(path.points, Order.GRADIENT).normals
-        gradients = gradients + found.multipliers[0] @ normals
-    return abs(compiled.box.projected_gradient(Evaluation(path.points, path.costs, gradients))).max(
+    nlp, multipliers = compiled.nlp, run.result.outcome.solution.multipliers
+    if nlp.constraints and multipliers is not None:
+        gradients = gradients + nlp.constraints(path.points, Order.GRADIENT).transposed_times(
+            multipliers
+        )
+    return abs(nlp.box.projected_gradient(Evaluation(path.points, path.costs, gradients))).max(
         axis=1
     )
 

@@ -29,6 +29,18 @@ _LETTERS = {
     "beta2": "β2",
     "epsilon": "ε",
 }
+_INTERIOR_POINT = (
+    "A logarithmic barrier keeps the point inside its bounds and inequalities, and fades from step "
+    "to step. Each step solves the linearised conditions for an optimum, for the variables and "
+    "the multipliers together, with {}. Newton steps on the active constraints finish the run."
+)
+_CURVATURES = {
+    "newton": "the Hessian of the Lagrangian",
+    "lm": "the Gauss-Newton Hessian of the cost",
+    "bfgs": "a BFGS estimate of the curvature",
+    "lbfgs": "an L-BFGS estimate of the curvature",
+    "gd": "one number, from the last two gradients, in place of the curvature",
+}
 _EACH = 4  # parameters, up to which each gets its own line
 
 
@@ -45,6 +57,11 @@ def update(subject: Subject, runs: list[Result], explain: bool) -> Section:
     if isinstance(method, FixedRate):
         rule = _RuleOnSymbols(subject, method.rule, run.compiled.sign)
         blocks = _at_fixed_rate(rule, method, runs)
+    elif run.compiled.nlp.constraints is not None:
+        title, blocks = (
+            "an interior-point method",
+            [paragraph(_INTERIOR_POINT.format(_CURVATURES[name]))],
+        )
     else:
         blocks = _adaptive(subject, method, run.compiled.sign)
     for each in runs[:_EACH] if explain else ():
@@ -140,8 +157,6 @@ def _adaptive(subject: Subject, method: object, sign: int) -> list[Block]:
         text += [length, " is found by a search along the line."]
     else:
         return []
-    if subject.problem.constraints:
-        text += [" The steps are taken on an augmented Lagrangian, which keeps to the constraints."]
     return [Equations([Line(point, [(":=", Plus(point, change.expr))])]), paragraph("Here ", *text)]
 
 

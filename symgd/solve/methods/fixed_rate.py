@@ -106,6 +106,7 @@ class FixedRate:
     turns: tuple[slice, ...] = (slice(None),)
     batches: Objective | None = None  # gives the gradient of a fresh mini-batch at each call
     order: Order = Order.GRADIENT
+    kept = ()
 
     def begin(self, here: Evaluation, box: Box) -> State:
         rates = np.resize(self.rates, len(here.cost))

@@ -11,9 +11,10 @@ from itertools import accumulate, chain
 import numpy as np
 
 from ...arrays import Floats
-from ..loop import FAR, Limits, State
+from ..loop import Limits, State
 from ..objective import Box, Objective
 from ..path import Trace
+from ..tolerances import FAR
 from .fixed_rate import FixedRate
 
 # From (variables, then each memory of the rule) and the step's number, to the same after it.

@@ -102,6 +102,7 @@ class LineSearch:
     direction: Direction
     enough: float = 0.0  # stop when the gain would be less than this many times the cost's noise
     order: Order = Order.GRADIENT
+    kept = ()
 
     def begin(self, here: Evaluation, box: Box) -> State:
         reach = box.size(here.point)

@@ -8,10 +8,9 @@ from ...arrays import Floats
 from ..curvature import Region
 from ..linalg import norm
 from ..loop import Probe, State, Stop
-from ..objective import NEGLIGIBLE, Box, Evaluation, Order
-from ..tolerances import EPS
+from ..objective import Box, Evaluation, Order
+from ..tolerances import EPS, NEGLIGIBLE, SIGNIFICANT
 
-BLIND = 64  # the cost cannot judge a step that gains less than this many times its noise
 _BLIND_STEPS = 60
 
 
@@ -24,9 +23,8 @@ class TrustRegion:
     precision: float = EPS  # stop when no variable would change by more than this fraction
     near: float = 0.0  # or, if set, when the gain would be negligible or this share of the cost
     radius: float = 1.0  # the first radius, relative to the start
-    use_negative_curvature: bool = (
-        False  # leave saddles, and lengthen steps where the curvature is fading
-    )
+    use_negative_curvature: bool = False  # also lengthens steps where the curvature is fading
+    kept = ()
 
     def begin(self, here: Evaluation, box: Box) -> State:
         reach = box.size(here.point)
@@ -49,7 +47,7 @@ class TrustRegion:
         points, full = self._bounded_step(here, scale, state["radius"], box)
         step = points - here.point
         gain = _gain(here, step)
-        blind = gain <= BLIND * here.noise
+        blind = gain <= SIGNIFICANT * here.noise
         least = self.precision * abs(here.point) + EPS**2 * state["reach"]
         settled = (abs(step) <= least).all(axis=1)
         stuck = ~np.isfinite(gain)
@@ -69,8 +67,11 @@ class TrustRegion:
         gain, blind, length, stretched = (
             state[k] for k in ("gain", "blind", "length", "stretched")
         )
-        fall = here.cost - trial.cost
-        ratio = np.where(blind, fall >= -BLIND * here.noise, fall / gain)
+        # A cost that falls only as its noise rises has not been seen to fall.
+        fall = (
+            here.cost - trial.cost - np.where(blind, 0.0, np.maximum(trial.noise - here.noise, 0.0))
+        )
+        ratio = np.where(blind, fall >= -SIGNIFICANT * here.noise, fall / gain)
         accepted = ratio > stretched  # a stretched step has to beat the plain one
         grown = np.maximum(state["radius"], np.where(abs(ratio - 1) < 0.01, 8, 2) * length)
         radius = np.where(ratio > 0.75, grown, state["radius"])

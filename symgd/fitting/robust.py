@@ -1,5 +1,6 @@
 """The scale of a robust loss: its tuning constant times the residuals' standard deviation."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,25 +9,20 @@ from sympy import Expr
 from ..arrays import Floats
 from ..compile.fit import Fit
 from ..search.functions import descend_batch
-from .grouped import group_starts
-from .options import Options
-from .preparing import start_of
 
 _NORMAL_MAD = 0.6744897501960817  # the median of |z| for a standard normal z
 _ROUNDS, _ROWS = 60, 200_000
 
 
-def with_loss_scale(fit: Fit, options: Options) -> tuple[Fit, Floats | None]:
-    """The fit with its scale set and, if that took fitting, the point of each group.
+def estimate_scale(
+    fit: Fit, start: Floats, search: Callable[[Fit], Floats] | None, pooled: bool
+) -> tuple[Fit, Floats]:
+    """The fit with its scale set, one for all groups if `pooled`, and the point of each group.
 
     The deviation is estimated by the residuals' median size. It starts as the spread of the data,
     and is narrowed with the fit until the two agree.
     """
     model = fit.model
-    if not model.loss.tuning or options.loss_scale:
-        return fit, None
-    if model.is_weighted and not options.scale_errors:
-        return replace(fit, scales=fit.scales * model.loss.tuning), None
     part, groups = fit.sampled or fit, np.arange(fit.groups)
     members = [part] if fit.groups == 1 else [fit.group(group) for group in range(fit.groups)]
     samples = [member.sample(_ROWS) for member in members]
@@ -34,24 +30,28 @@ def with_loss_scale(fit: Fit, options: Options) -> tuple[Fit, Floats | None]:
     def each(expr: Expr, points: Floats) -> list[Floats]:
         return [members[k].value(expr, points[k], samples[k]) for k in range(fit.groups)]
 
-    points = np.tile(fit.default_start(start_of(fit, options)), (fit.groups, 1))
+    points = np.tile(start, (fit.groups, 1))
     pairs = zip(each(model.left, points), each(model.spread, points), strict=True)
-    scales = model.loss.tuning * _deviations([(y - np.median(y)) / spread for y, spread in pairs])
+    scales = model.loss.tuning * _deviations(
+        [(y - np.median(y)) / spread for y, spread in pairs], pooled
+    )
     searched_at = scales * np.inf
     for _ in range(_ROUNDS):
         scaled = replace(part, scales=scales)
         points, costs = descend_batch(scaled.nlp, points, groups, 100)
-        if (scales < searched_at / 5).any() and options.search != "local":
-            found, lower = descend_batch(scaled.nlp, group_starts(scaled, options), groups, 100)
+        if (scales < searched_at / 5).any() and search is not None:
+            found, lower = descend_batch(scaled.nlp, search(scaled), groups, 100)
             points = np.where((lower < np.nan_to_num(costs, nan=np.inf))[:, None], found, points)
             searched_at = scales
-        scales = model.loss.tuning * _deviations(each(model.residual, points))
+        scales = model.loss.tuning * _deviations(each(model.residual, points), pooled)
         if np.allclose(scales, scaled.scales, rtol=1e-8, atol=0):
             break
     return replace(fit, scales=scales), points
 
 
-def _deviations(residuals: list[Floats]) -> Floats:
+def _deviations(residuals: list[Floats], pooled: bool) -> Floats:
     """Kept above zero, for data of which more than half fit exactly."""
-    sizes = (abs(np.nan_to_num(values)) for values in residuals)
+    sizes = [abs(np.nan_to_num(values)) for values in residuals]
+    if pooled:
+        return _deviations([np.concatenate(sizes)], False).repeat(len(sizes))
     return np.array([max(np.median(s), 1e-10 * s.mean(), 1e-100) for s in sizes]) / _NORMAL_MAD

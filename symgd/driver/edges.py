@@ -1,0 +1,73 @@
+"""Minima on the edge of a formula's domain, as for sqrt(x - y), or on the closed side of a jump.
+
+No step can slide along such an edge, since half of them have no value. So the argument that ends
+there is held at 0 by an equality constraint, which leaves a smooth problem.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Floats
+from ..diagnose.solution import Solution, is_lower
+from ..diagnose.verdict import Cause
+from ..solve.loop import Limits
+from ..solve.nlp import NLP
+from ..solve.objective import Order
+from ..solve.tolerances import DUST, EPS, HALF_DIGITS, SIGNIFICANT
+from .attempt import attempt
+from .smoothing import uneven_step
+
+_ASIDE = HALF_DIGITS * np.array([1e-2, 1, 1e2])  # steps off an edge, in shares of the size
+_LAST_PLACES = np.array([1, 2, 4, 16, 256])
+
+
+def follow_edges(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
+    step = uneven_step(last.point, last.typical_scale, 10 * HALF_DIGITS)
+    held = nlp.on_edges(last.point, step) if nlp.on_edges else None
+    if held is None:
+        return None
+    along = attempt(held, last.point, limits, last, warm=True)
+    if not (along.feasible and np.isfinite(along.cost)):
+        return None
+    own = 0 if last.multipliers is None else last.multipliers.shape[1]
+    normals = _normals(held, along, own)
+    point = _in_domain(nlp, along, normals)
+    multipliers = along.multipliers[:, :own] if own and along.multipliers is not None else None
+    landed = replace(along.moved_to(nlp, point), box=nlp.box, multipliers=multipliers)
+    landed = replace(landed, path=landed.path.revalued(nlp.objective))
+    if not np.isfinite(landed.cost) or is_lower(last, landed):
+        return None
+    # Off an edge, on either side, the formula must be higher or have no value.
+    steps = np.multiply.outer(np.append(_ASIDE, -_ASIDE), normals).reshape(-1, len(point))
+    beside = nlp.evaluate(nlp.box.clip(point + steps), Order.GRADIENT)
+    highest = np.nan_to_num(
+        beside.cost + SIGNIFICANT * (beside.noise + along.end.noise[0]), nan=np.inf
+    )
+    if highest.min() < min(along.cost, landed.cost):
+        return attempt(nlp, beside.point[highest.argmin()], limits, landed, warm=True)
+    if along.verdict.success:
+        return replace(landed, diagnosis=along.diagnosis.lying_on(Cause.EDGE))
+    return landed
+
+
+def _normals(held: NLP, along: Solution, own: int) -> Floats:
+    """For each edge, a step of the variables' size that leaves it, and keeps to all the others."""
+    found = held.evaluate(along.point[None], Order.GRADIENT).constraints
+    size = np.maximum(abs(along.point), HALF_DIGITS**0.5 * along.typical_scale)
+    rows = np.flatnonzero(found.active[0] | found.sparsity.equal)
+    free = ~along.box.touches(along.point)
+    inverse = np.linalg.pinv(found.dense()[0, rows] * size * free).T[rows >= own]
+    largest = abs(inverse).max(axis=1, keepdims=True)
+    return inverse / np.where(largest > 0, largest, 1.0) * size
+
+
+def _in_domain(nlp: NLP, along: Solution, normals: Floats) -> Floats:
+    """Rounding may leave the point just outside. The lowest of its neighbours stands in for it."""
+    point = along.point
+    swept = np.where(abs(point) < DUST * along.typical_scale, 0.0, point)
+    outward = np.vstack([normals, normals.sum(axis=0)])
+    steps = np.multiply.outer(EPS * np.append(_LAST_PLACES, -_LAST_PLACES) / 2, outward)
+    points = nlp.box.clip(np.vstack([swept, point, point + steps.reshape(-1, len(point))]))
+    costs = np.nan_to_num(nlp.objective(points, Order.COST).cost, nan=np.inf)
+    return points[(costs <= costs.min() + along.end.noise[0]).argmax()]

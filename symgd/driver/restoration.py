@@ -1,0 +1,69 @@
+"""Tell constraints that can be met from those that cannot, by minimising their violation."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Floats
+from ..diagnose.diagnosis import diagnose
+from ..diagnose.solution import Solution
+from ..diagnose.verdict import Cause, Diagnosis
+from ..solve.constrained.violation import least_violation
+from ..solve.local import LocalRun, run_local
+from ..solve.loop import Limits, Stop
+from ..solve.nlp import NLP
+from ..solve.tolerances import CLEAR, DUST, RUNAWAY
+from .attempt import attempt, iteration_budget
+from .smoothing import smooth_kinks
+
+
+def restore_feasibility(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
+    met = _least_violation(nlp, last.point, limits, last)
+    if not met.feasible and last.grown(RUNAWAY).any():  # far out, scales and rounding mislead
+        met = _least_violation(nlp, _moderate(nlp, last), limits, last)
+    if met.stop is Stop.ASKED or met.steps >= limits.max_steps:
+        return Solution.of_run(met, diagnose(nlp, met))
+    if not met.feasible:
+        return Solution.of_run(met, Diagnosis(Cause.INFEASIBLE))
+    if last.stop is Stop.RAN_AWAY and met.grown(RUNAWAY).any() and met.cost < last.path.costs[0]:
+        return Solution.of_run(met, diagnose(nlp, replace(met, stop=Stop.RAN_AWAY)))
+    return attempt(nlp, met.point, limits, met)
+
+
+def confirm_feasibility(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
+    """Far enough out, rounding hides the gap between x + y <= 1 and x + y >= 2."""
+    if nlp.constraints is None:
+        return None
+    near = _least_violation(nlp, _moderate(nlp, last), replace(limits, callback=None), None)
+    hidden = (near.end.constraints.violation <= CLEAR * last.end.constraints.noise).all()
+    return (
+        Solution.of_run(near, Diagnosis(Cause.INFEASIBLE)) if hidden and not near.feasible else None
+    )
+
+
+def _moderate(nlp: NLP, run: LocalRun) -> Floats:
+    start = run.path.points[0]
+    return nlp.box.clip(np.where(abs(start) < RUNAWAY, start, np.sign(start)))
+
+
+def _least_violation(nlp: NLP, start: Floats, limits: Limits, before: LocalRun | None) -> LocalRun:
+    """A run that ignores the cost, valued by it afterwards."""
+    violation, limits = least_violation(nlp, start), replace(limits, tol=None)
+    run = run_local(
+        violation, start, violation.method, iteration_budget(nlp, limits, before), before
+    )
+    if violation.nonsmooth and not run.moved_to(nlp, run.point).feasible:
+        run = (
+            smooth_kinks(violation, Solution.of_run(run, Diagnosis(Cause.NOT_STATIONARY)), limits)
+            or run
+        )
+    # A constraint such as x + y >= 0 is met only when rounding leaves nothing of its terms.
+    swept = nlp.box.clip(np.where(abs(run.point) < DUST * run.typical_scale, 0.0, run.point))
+    run = LocalRun(run.path.revalued(nlp.objective), run.stop, run.end, nlp.box)
+    as_found, at_zero = run.moved_to(nlp, run.point), run.moved_to(nlp, swept)
+    best = (
+        at_zero
+        if at_zero.feasible and not as_found.feasible and np.isfinite(at_zero.cost)
+        else as_found
+    )
+    return replace(best, multipliers=np.zeros_like(best.end.constraints.values))

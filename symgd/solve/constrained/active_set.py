@@ -1,0 +1,137 @@
+"""Newton's method on the active set (Nocedal and Wright, section 16.5), from near an optimum.
+
+An interior point only approaches its bounds and constraints. This puts it on them, so that a
+zero is exactly 0, and the multipliers of the others are too.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Floats, Indices, Mask
+from ..loop import Probe, State, Stop
+from ..objective import Box, Evaluation, Order
+from ..tolerances import CLEAR, DUST, EPS, HALF_DIGITS, NEGLIGIBLE, STEEPEST
+from .kkt import NewtonStep, lagrangian_gradient, newton_step
+
+_IDLE_TURNS = 12  # without a smaller step than any before, after which it gives up
+_QUIET_STEPS = 2  # that gain nothing; each still doubles the digits of the point
+
+
+def wrong_signs(
+    here: Evaluation, newton: NewtonStep, active: Mask, side: Floats, size: Floats
+) -> Floats:
+    """How hard each bound, then each constraint, pulls where it can only push, beyond rounding."""
+    found = here.constraints
+    forces = np.hstack([side * newton.gradient * size, -newton.multipliers * found.row_scale(size)])
+    forces *= np.hstack([side != 0, active & ~found.sparsity.equal])
+    rounding = CLEAR * (newton.noise + EPS * newton.cost_scale)
+    return np.where(forces > rounding[:, None], forces, 0.0)
+
+
+@dataclass(frozen=True)
+class ActiveSet:
+    """Its state holds the working set: `active` constraints, and the `side` of each bound held."""
+
+    interior: State  # as the interior-point method left it
+    order: Order = Order.HESSIAN
+    kept = ("multipliers",)
+
+    def begin(self, here: Evaluation, box: Box) -> State:
+        """A bound or a constraint is active if its multiplier is larger than its gap."""
+        found, count, interior = here.constraints, here.point.shape[1], self.interior
+        size = np.maximum(interior["size"], abs(here.point - interior["origin"]))
+        primal = np.hstack([here.point, interior["slacks"]])
+        scale = (abs(here.gradient) * size).max(axis=1)
+        scale = np.maximum(scale, interior["mu"] / HALF_DIGITS)[:, None, None]
+        units = np.hstack([size, found.row_scale(size)])[:, None]
+        near = interior["duals"] * units / scale > abs(primal[:, None] - interior["ends"]) / units
+        zeros = np.zeros(len(size))
+        return {
+            "size": size,
+            "multipliers": interior["multipliers"],
+            "active": near[:, 0, count:] | found.sparsity.equal,
+            "side": np.where(near[:, 0], -1.0, near[:, 1])[:, :count],
+            "open": np.zeros(size.shape, bool),  # where the formula repels it, as x*log(x) at 0
+            "share": zeros + 1,
+            "least": zeros + np.inf,
+            "idle": zeros,
+            "quiet": zeros,
+        }
+
+    def propose(
+        self, here: Evaluation, state: State, box: Box, probe: Probe
+    ) -> tuple[Floats, Indices]:
+        x, found, size, active, side = (
+            here.point,
+            here.constraints,
+            state["size"],
+            state["active"],
+            state["side"],
+        )
+        fixed = box.low == box.high
+        on_bounds = np.where(side == 0, x, np.where(side < 0, box.low, box.high))
+        landing = (on_bounds != x).any(axis=1)
+        optimise = (state["quiet"] < _QUIET_STEPS)[:, None]
+        newton = newton_step(
+            here, state["multipliers"], active, (side != 0) | fixed, size, optimise
+        )
+        wrong = wrong_signs(here, newton, active, side * ~fixed, size) * ~landing[:, None]
+        drop = (wrong > 0) & (wrong == wrong.max(axis=1, keepdims=True))
+        staying = landing | drop.any(axis=1)
+
+        # Stop at the first bound or constraint in the way, which joins the working set.
+        step = newton.step * ~staying[:, None]
+        ends, rise = np.where(step < 0, box.low, box.high), found.times(step)
+        to_bounds = np.where(step != 0, (ends - x) / step, np.inf) * np.where(
+            state["open"], 0.99, 1.0
+        )
+        to_rows = np.where(
+            ~active & (rise > found.noise), np.maximum(-found.values, 0.0) / rise, np.inf
+        )
+        length = np.minimum(np.hstack([to_bounds, to_rows]).min(axis=1), state["share"])[:, None]
+        reached = (to_bounds <= length) & ~state["open"]
+        points = x + length * step
+        points = np.where(abs(points) <= HALF_DIGITS * abs(step), 0.0, points)  # a cancellation
+        points = np.where(reached, ends, box.clip(points))
+        missed = found.values > CLEAR * found.noise
+        state["next_side"] = np.where(reached, np.sign(step), side) * ~drop[:, : x.shape[1]]
+        state["next_active"] = (active | (to_rows <= length) | missed) & ~drop[:, x.shape[1] :]
+        change = np.where(staying[:, None], 0.0, length) * (
+            newton.multipliers - state["multipliers"]
+        )
+        state["next_multipliers"] = (state["multipliers"] + change) * state["next_active"]
+
+        same = (
+            (state["next_side"] == side).all(axis=1)
+            & (state["next_active"] == active).all(axis=1)
+            & ~landing
+        )
+        tiny = (abs(step) <= 4 * EPS * abs(x) + DUST * size).all(axis=1)
+        quiet = same & (tiny | (newton.reduction <= NEGLIGIBLE * newton.noise))
+        exact = ((abs(found.values) <= 4 * found.noise) | ~active).all(axis=1)
+        settled = quiet & (
+            state["quiet"] >= np.where(exact, np.where(tiny, 1, _QUIET_STEPS), 2 * _QUIET_STEPS)
+        )
+        state["quiet"] = (state["quiet"] + 1) * quiet
+        gains = same & (newton.reduction < 0.9 * state["least"])
+        state["least"] = np.where(gains, newton.reduction, state["least"])
+        state["idle"] = (state["idle"] + 1) * ~gains
+        stuck = (state["idle"] > _IDLE_TURNS) | ~np.isfinite(step).all(axis=1)
+        points = np.where(landing[:, None], on_bounds, points)
+        return points, np.where(settled, Stop.SETTLED.value, stuck * Stop.STUCK.value)
+
+    def review(self, here: Evaluation, trial: Evaluation, state: State) -> Mask:
+        side, undefined = state["next_side"], ~np.isfinite(trial.cost)[:, None]
+        found = trial.constraints
+        steep = found.transposed_times(state["next_active"] * 1.0, abs(found.jacobian)) >= STEEPEST
+        slopes = lagrangian_gradient(trial, state["next_multipliers"])[0]
+        repelled = (side * trial.gradient >= STEEPEST) | (steep & (side * slopes > 0))
+        repelled = (repelled | undefined) & (side != 0) & (trial.point != here.point)
+        accepted = ~(repelled | undefined).any(axis=1)
+        state["open"] = state["open"] | repelled
+        state["share"] = np.where(accepted | repelled.any(axis=1), 1.0, state["share"] / 4)
+        state["side"] = state["side"] * ~repelled
+        for name in ("side", "active", "multipliers"):
+            state[name][accepted] = state["next_" + name][accepted]
+        return accepted & (trial.point != here.point).any(axis=1)

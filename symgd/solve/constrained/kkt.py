@@ -1,0 +1,256 @@
+"""The Karush-Kuhn-Tucker system (Nocedal and Wright, chapters 12, 16 and 19).
+
+Its matrix is [[H, Jᵀ], [J, 0]], for the Hessian H of the Lagrangian and the Jacobian J. H is
+positive on the null space of J just when the matrix has one negative eigenvalue for each
+constraint, which an LDLᵀ factorisation shows at no extra cost.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...arrays import Floats, Indices, Mask
+from ..constraints import Sparsity
+from ..curvature import Curvature, Pattern, Solver, Sparse, lowest_eigenpair
+from ..linalg import LARGE, norm, scatter
+from ..objective import Evaluation
+from ..tolerances import EPS, SINGULAR, WEAK
+
+_DENSE = 250  # rows and columns, up to which LAPACK beats a sparse factorisation
+_STATIC = 1e-9  # stands in for the pivoting that the sparse factorisation lacks
+_REFINEMENTS = 4  # each removes most of what that adds
+_PROXIMAL = 1e-10  # the curvature given to flat directions, so that a step has a length
+
+
+@lru_cache(maxsize=32)
+def _pattern(objective: Pattern, where: Sparsity) -> tuple[Pattern, Indices]:
+    rows = np.concatenate([objective.rows, where.second[1], where.columns])
+    columns = np.concatenate([objective.columns, where.second[2], where.size + where.rows])
+    return Pattern.of(rows, columns, where.size + len(where.equal))
+
+
+def kkt_matrix(here: Evaluation, multipliers: Floats) -> Sparse:
+    hessian, found = here.curvature.sparse(), here.constraints
+    pattern, places = _pattern(hessian.pattern, found.sparsity)
+    second = found.second * multipliers[:, found.sparsity.second[0]]
+    entries = np.concatenate([hessian.data, second, found.jacobian], axis=1)
+    return Sparse(scatter(entries, places, len(pattern.rows)), pattern)
+
+
+def lagrangian_gradient(here: Evaluation, multipliers: Floats) -> tuple[Floats, Floats]:
+    """The gradient, and the size of the terms that it is the balance of."""
+    found = here.constraints
+    terms = abs(here.gradient) + found.transposed_times(abs(multipliers), abs(found.jacobian))
+    return here.gradient + found.transposed_times(multipliers), terms
+
+
+class Factorization:
+    """The KKT matrices of a batch, each plus a diagonal and without some rows and columns.
+
+    `least` is a typical curvature of each variable, which scales those that have less.
+    """
+
+    def __init__(self, matrix: Sparse, diagonal: Floats, kept: Mask, least: Floats) -> None:
+        pattern, size = matrix.pattern, least.shape[1]
+        entries = matrix.data.copy()
+        entries[:, pattern.on_diagonal] += np.where(kept, diagonal, 0.0)
+        own = abs(entries[:, pattern.on_diagonal])
+        # Equilibrated, so that the regularisation means the same in every row.
+        scale = np.zeros_like(own)
+        scale[:, :size] = kept[:, :size] / np.sqrt(np.maximum(own[:, :size], least))
+        squares = scatter((entries * scale[:, pattern.rows]) ** 2, pattern.columns, pattern.size)
+        squares = (squares + own)[:, size:]
+        scale[:, size:] = np.where(kept[:, size:] & (squares > 0), squares**-0.5, 0.0)
+        entries = entries * scale[:, pattern.rows] * scale[:, pattern.columns]
+        signs = np.where(np.arange(pattern.size) < size, 1.0, -1.0)
+        entries[:, pattern.on_diagonal] += signs * np.where(scale > 0, SINGULAR, 1.0)
+        scaled = Sparse(entries, pattern).finite()
+        dense = pattern.size <= _DENSE or not pattern.is_sparse
+        self._solvers, negatives = _dense_ldl(scaled) if dense else _sparse_ldl(scaled, signs)
+        self._scale, self.is_minimum = scale, negatives == pattern.size - size
+
+    def solve(self, right: Floats) -> Floats:
+        pairs = zip(self._solvers, np.where(self._scale > 0, right * self._scale, 0.0), strict=True)
+        return np.array([solve(vector) for solve, vector in pairs]) * self._scale
+
+
+def _dense_ldl(matrices: Sparse) -> tuple[list[Solver], Indices]:
+    """By Bunch and Kaufman's pivoting, in which a 2 × 2 block has one negative eigenvalue."""
+    from scipy.linalg.lapack import dsytrf, dsytrs
+
+    work = 64 * matrices.pattern.size
+    factors = [dsytrf(matrix.T, lwork=work, overwrite_a=True)[:2] for matrix in matrices.dense()]
+    pivots = np.array([factor.diagonal() for factor, _ in factors])
+    in_block = np.array([order for _, order in factors]) < 0
+    negatives = np.where(in_block, 0.5, pivots < 0).sum(axis=1)
+    return [lambda vector, f=f: dsytrs(*f, vector)[0] for f in factors], negatives  # type: ignore[misc]
+
+
+def _sparse_ldl(matrices: Sparse, signs: Floats) -> tuple[list[Solver], Indices]:
+    from qdldl import Solver as LDL
+    from scipy.sparse import csc_matrix
+
+    pattern = matrices.pattern
+
+    def factorise(matrix: Sparse) -> tuple[Solver, int]:
+        entries = matrix.data[0].copy()
+        entries[pattern.on_diagonal] += _STATIC * signs
+        try:
+            factor = LDL(csc_matrix((entries, (pattern.rows, pattern.columns))), upper=True)
+        except (RuntimeError, ValueError):  # a pivot of exactly zero
+            return np.zeros_like, -1
+
+        def solve(vector: Floats) -> Floats:
+            solution = factor.solve(vector)
+            for _ in range(_REFINEMENTS):
+                solution = solution + factor.solve(vector - matrix.times(solution[None])[0])
+            return solution
+
+        return solve, int((factor.factors()[1] < 0).sum())
+
+    found = [factorise(matrices[[k]]) for k in range(len(matrices.data))]
+    return [solve for solve, _ in found], np.array([count for _, count in found])
+
+
+class NewtonStep(NamedTuple):
+    step: Floats
+    multipliers: Floats  # after it
+    gradient: Floats  # of the Lagrangian after it, which is the force on each bound that is held
+    reduction: Floats  # how much the step could change the cost
+    noise: Floats  # of the Lagrangian
+    cost_scale: Floats  # how much the cost varies as the free variables move by their sizes
+
+
+def newton_step(
+    here: Evaluation,
+    multipliers: Floats,
+    active: Mask,
+    held: Mask,
+    size: Floats,
+    optimise: Any = True,
+) -> NewtonStep:
+    """Towards the stationary point on the active constraints or, without `optimise`, onto them.
+
+    The proximal terms keep it defined where the point or the multipliers are not unique (the
+    stabilised SQP of Wright, 1998). They shorten the step, and do not move its goal.
+    """
+    found, count = here.constraints, size.shape[1]
+    multipliers = multipliers * active
+    matrix, (gradient, terms) = (
+        kkt_matrix(here, multipliers),
+        lagrangian_gradient(here, multipliers),
+    )
+    cost_scale = (abs(here.gradient) * size * ~held).max(axis=1)
+    noise = here.noise + np.vecdot(abs(multipliers), found.noise)
+    curved = (abs(matrix.diagonal()[:, :count]) * size**2 * ~held).max(axis=1)
+    least = np.fmax(cost_scale, EPS * curved)
+    least = np.where(least > 0, least, 1.0)[:, None] / size**2
+    diagonal = np.concatenate([_PROXIMAL * least, np.zeros_like(multipliers)], axis=1)
+    factors = Factorization(matrix, diagonal, np.concatenate([~held, active], axis=1), least)
+    # Rounding, divided by the proximal term, would carry the point along a flat direction.
+    slopes = np.where((abs(gradient) > 4 * EPS * terms) & optimise, gradient, 0.0)
+    values = np.where(abs(found.values) > found.noise / 4, found.values, 0.0)
+    solution = factors.solve(-np.concatenate([slopes, values], axis=1))
+    step, change = solution[:, :count], solution[:, count:]
+    pushed = matrix.times(solution)[:, :count]
+    along = matrix.along(np.concatenate([step, 0 * change], axis=1))
+    along = abs(along) + np.vecdot(_PROXIMAL * least, step**2)
+    reduction = along / 2 + np.vecdot(abs(multipliers + change), abs(values))
+    return NewtonStep(step, multipliers + change, gradient + pushed, reduction, noise, cost_scale)
+
+
+@dataclass(frozen=True)
+class Augmented(Curvature):
+    """The curvature H + JᵀJ, held as a KKT matrix because the product is far denser than J."""
+
+    pattern: Pattern
+    size: int
+    _compliance = 1.0
+
+    @classmethod
+    def of(cls, here: Evaluation, multipliers: Floats, weights: Floats) -> Augmented:
+        """J is the Jacobian with each row times its weight."""
+        found = here.constraints
+        weighted = replace(found, jacobian=found.jacobian * weights[:, found.sparsity.rows])
+        matrix = kkt_matrix(replace(here, constraints=weighted), multipliers)
+        return cls(matrix.data, matrix.pattern, found.sparsity.size)
+
+    @property
+    def _matrix(self) -> Sparse:
+        return Sparse(self.data, self.pattern)
+
+    def _padded(self, vectors: Floats) -> Floats:
+        rest = np.zeros((len(vectors), self.pattern.size - self.size))
+        return np.concatenate([vectors, rest], axis=1)
+
+    def diagonal(self) -> Floats:
+        squares = self.data**2 * (self.pattern.columns >= self.size)
+        own = self._matrix.diagonal()[:, : self.size]
+        return (
+            own
+            + self._compliance
+            * scatter(squares, self.pattern.rows, self.pattern.size)[:, : self.size]
+        )
+
+    def times(self, vectors: Floats) -> Floats:
+        image = self._matrix.times(self._padded(vectors))[:, self.size :] * self._compliance
+        return self._matrix.times(np.concatenate([vectors, image], axis=1))[:, : self.size]
+
+    def _blocks(self) -> tuple[Floats, Floats]:
+        """H and J."""
+        pattern, size = self.pattern, self.size
+        both = np.zeros((len(self.data), pattern.size, size))
+        upper = pattern.rows < size
+        both[:, pattern.columns[upper], pattern.rows[upper]] = self.data[:, upper]
+        return both[:, :size] + np.triu(both[:, :size].mT, 1), both[:, size:]
+
+    def dense(self) -> Floats:
+        hessian, jacobian = self._blocks()
+        return hessian + self._compliance * jacobian.mT @ jacobian
+
+    def spectrum(self, scale: Floats) -> tuple[Floats, Floats]:
+        return lowest_eigenpair(self, scale) if self.size > 4 * LARGE else super().spectrum(scale)
+
+    def factoriser(self, member: int, scale: Floats) -> Callable[[float], Solver | None]:
+        free, rows = np.isfinite(scale), np.ones(self.pattern.size - self.size)
+        unit = np.where(free, scale, 1.0)
+
+        def factorise(shift: float) -> Solver | None:
+            diagonal = np.append(shift * unit**2, -self._compliance * rows)[None]
+            kept = np.append(free, rows > 0)[None]
+            factors = Factorization(self._matrix[[member]], diagonal, kept, unit[None] ** 2)
+            if not factors.is_minimum[0]:
+                return None
+            return lambda v: factors.solve(self._padded(v[None] * unit))[0, : self.size] * unit
+
+        return factorise
+
+
+class Reduced(Augmented):
+    """H on the null space of J. The directions that J rules out have infinite curvature."""
+
+    _compliance = 0.0
+
+    def spectrum(self, scale: Floats) -> tuple[Floats, Floats]:
+        if self.size > 4 * LARGE:
+            values, vectors = lowest_eigenpair(self, scale)
+        else:
+            hessian, jacobian = self._blocks()
+            hessian = hessian / scale[:, :, None] / scale[:, None, :]
+            rows = jacobian[:, jacobian.any(axis=(0, 2))] / scale[:, None, :]
+            held = np.isinf(scale)[:, :, None] * np.eye(self.size)
+            rows = np.concatenate([np.nan_to_num(rows / norm(rows)[..., None]), held], axis=1)
+            _, sizes, axes = np.linalg.svd(rows, full_matrices=False)
+            tangents = axes * (sizes < WEAK)[..., None]
+            hessian = np.nan_to_num(tangents @ hessian @ tangents.mT)
+            beyond = 1 + 2 * abs(hessian).sum(axis=2).max(axis=1, keepdims=True)
+            values, vectors = np.linalg.eigh(
+                hessian + (beyond * (sizes >= WEAK))[..., None] * np.eye(self.size)
+            )
+            values, vectors = np.where(values > 0.75 * beyond, np.inf, values), axes.mT @ vectors
+        return np.where(abs(values) > WEAK, values, 0.0), vectors

@@ -1,0 +1,65 @@
+"""A batch of descents under constraints: through the interior, then onto the active set."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...arrays import Floats
+from ..loop import Limits, Method, Run, Stop, descend
+from ..methods.line_search import LineSearch
+from ..nlp import NLP
+from ..objective import Order
+from ..path import Journal, Path
+from .active_set import ActiveSet
+from .interior_point import InteriorPoint
+from .scales import variable_sizes
+
+_COLD, _WARM = 0.1, 1e-5  # the first barrier; a small one keeps a run near its start
+_FINISHING_STEPS = 200  # x^4 gains a digit in six, where most optima need three in all
+
+
+def descend_within(
+    nlp: NLP,
+    starts: Floats,
+    method: Method,
+    limits: Limits,
+    journal: Journal | None = None,
+    warm: bool = False,
+) -> Run:
+    """The method only says where the curvature comes from. The run's state has the multipliers."""
+    box, limits = nlp.box, replace(limits, tol=None)
+    first = nlp.evaluate(box.clip(starts), Order.HESSIAN)
+    estimate = method.direction if isinstance(method, LineSearch) else None
+    order = Order.HESSIAN if estimate else method.order
+    interior = InteriorPoint(variable_sizes(first, box), _WARM if warm else _COLD, order, estimate)
+    inside = interior.inside(first.point, box) if limits.max_steps else first.point
+    if journal is not None:
+        journal.parts.append(Path.through(np.zeros(len(starts), int), first))
+    limits = replace(limits, max_steps=limits.max_steps - int((inside != first.point).any()))
+    run = descend(
+        nlp.evaluate, inside, interior, box, limits, trace=journal.trace() if journal else None
+    )
+
+    rows = np.flatnonzero(np.isin(run.stop, (Stop.SETTLED, Stop.STUCK)))
+    if not len(rows):
+        return run
+    active_set = ActiveSet({name: values[rows] for name, values in run.state.items()})
+    left = replace(
+        limits, max_steps=min(limits.max_steps - run.steps[rows].min(), _FINISHING_STEPS)
+    )
+    last = descend(
+        nlp.evaluate,
+        run.end.point[rows],
+        active_set,
+        box[rows],
+        left,
+        trace=journal.trace() if journal else None,
+    )
+    done = np.isin(last.stop, (Stop.SETTLED, Stop.ASKED))
+    if journal is not None and not done[0]:
+        journal.parts.pop()
+    if order is not Order.HESSIAN:
+        run.end = nlp.evaluate(run.end.point, Order.HESSIAN)
+    run.end[rows[done]], run.stop[rows[done]] = last.end[done], last.stop[done]
+    run.state["multipliers"][rows[done]] = last.state["multipliers"][done]
+    return run

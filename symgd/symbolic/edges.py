@@ -1,0 +1,51 @@
+"""Where a formula's domain ends, or its value jumps: the arguments that are 0 there."""
+
+from collections.abc import Callable, Collection
+
+from sympy import Expr
+
+from .algebra import multiply
+from .functions import FUNCTIONS, is_comparison
+from .grammar import difference
+from .tree import ZERO, Call, Power, exact, fold, leaves, walk
+
+Anchors = Callable[[Expr], tuple[Expr, Expr]]  # a part's value at a point, and a small step away
+
+
+def _edges(node: Expr) -> list[tuple[Expr, Expr]]:
+    """Each argument of the operation that has an edge, and its value there."""
+    if isinstance(node, Power):
+        power = exact(multiply(node.args[1]))
+        return [(node.args[0], ZERO)] if power is None or (power > 0 and power % 1) else []
+    if is_comparison(node) and node.name not in ("and", "=", "!="):
+        return [(difference(*node.args), ZERO)]
+    return (
+        [(node.args[0], end) for end in FUNCTIONS[node.name].edges]
+        if isinstance(node, Call)
+        else []
+    )
+
+
+def edges_of(expr: Expr, moving: Collection[Expr]) -> list[Expr]:
+    found = (difference(*edge) for node in walk([expr]) for edge in _edges(node))
+    return [edge for edge in dict.fromkeys(found) if not leaves(edge).isdisjoint(moving)]
+
+
+def is_near(edge: Expr, anchors: Anchors) -> Expr:
+    at, beside = anchors(edge)
+    return Call("<=", Call("abs", at), Call("abs", difference(at, beside)))
+
+
+def pinned(expr: Expr, moving: Collection[Expr], anchors: Anchors) -> Expr:
+    """With each argument that is within the step of its edge held exactly on it."""
+
+    def visit(node: Expr, args: list[Expr]) -> Expr:
+        for argument, end in _edges(node):
+            if leaves(argument).isdisjoint(moving):
+                continue
+            if is_comparison(node):
+                args = [difference(*args), ZERO]
+            args[0] = Call("where", is_near(difference(argument, end), anchors), end, args[0])
+        return node.func(*args) if args else node
+
+    return fold([expr], visit)[expr]
