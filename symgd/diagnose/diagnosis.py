@@ -101,10 +101,10 @@ def _by_shape(nlp: NLP, run: LocalRun, found: Optimality, survey: bool) -> Diagn
         Profile.of(nlp, found, run.typical_scale),
         found.model.directions[found.doubtful],
     )
-    if survey:
-        return profile.survey(directions).lying_on(Cause.DEGENERATE)
     by_form = profile.by_form(directions)
-    return by_form if by_form and by_form.verdict.success else moving
+    if by_form and (survey or by_form.verdict.success):
+        return by_form
+    return profile.survey(directions).lying_on(Cause.DEGENERATE) if survey else moving
 
 
 def _is_pole(nlp: NLP, found: Optimality) -> bool:
@@ -165,7 +165,8 @@ def look_ahead(nlp: NLP, run: LocalRun, diagnosis: Diagnosis) -> Diagnosis:
     elif not has_moved:
         return diagnosis
     profile = replace(Profile.of(nlp, found, size), floor=found.model.here.noise[0])
-    ahead = profile.survey(heading[None])
+    by_form = None if nlp.constraints else profile.by_form(heading[None])
+    ahead = by_form or profile.survey(heading[None])
     if ahead.verdict is Verdict.UNBOUNDED or ahead.cause is Cause.OFF_CENTRE:
         return ahead
     return replace(diagnosis, better=ahead.better)

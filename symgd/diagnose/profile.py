@@ -17,7 +17,7 @@ from ..solve.local import run_batch
 from ..solve.loop import Limits, Stop
 from ..solve.nlp import NLP
 from ..solve.objective import Box, Evaluation, Order, faults_of
-from ..solve.optimality import Optimality
+from ..solve.optimality import Model, Optimality, feasible_directions
 from ..solve.tolerances import CLEAR, ROUGH_COST, SAME_COST, SIGNIFICANT
 from .identifiability import (
     flat_directions,
@@ -57,30 +57,21 @@ class _Side(NamedTuple):
 @dataclass(frozen=True)
 class Profile:
     nlp: NLP
-    here: Evaluation
     size: Floats
     typical_scale: Floats
     floor: float  # differences in cost below this mean nothing
-    scale: Floats
-    weakly_active: bool
+    model: Model
 
     @classmethod
     def of(cls, nlp: NLP, found: Optimality, typical_scale: Floats) -> Profile:
-        model = found.model
-        return cls(
-            nlp,
-            model.here,
-            found.size[0],
-            typical_scale,
-            found.floor[0],
-            model.scale[0],
-            model.weakly_active[0],
-        )
+        return cls(nlp, found.size[0], typical_scale, found.floor[0], found.model)
+
+    @property
+    def here(self) -> Evaluation:
+        return self.model.here
 
     def survey(self, directions: Floats) -> Diagnosis:
         """The diagnosis, given the directions in which the cost was not seen to rise."""
-        if diagnosis := self.by_form(directions):
-            return diagnosis
         pivots, lines, involved = self._lines(directions)
         if (lower := self._lower_between(pivots, lines)) is not None:
             return Diagnosis(Cause.SADDLE, tuple(pivots), lower)
@@ -101,7 +92,7 @@ class Profile:
     def _lines(self, directions: Floats) -> tuple[list[int], Floats, Mask]:
         """A pivot for each direction, its line, and the variables that take part in that."""
         pivots, lines = _pivoted(directions / self.size)
-        weights = abs(lines) * self.size * np.where(np.isfinite(self.scale), self.scale, 0.0)
+        weights = abs(lines) * self.size * np.nan_to_num(self.model.scale[0], posinf=0.0)
         involved = weights > _TRACE * weights.max(axis=1, keepdims=True)
         return pivots, lines * self.size, involved | (abs(lines) > _TRACE**0.5)
 
@@ -109,7 +100,10 @@ class Profile:
         """What the form of a quadratic programme or a fit says, with no profile."""
         nlp, here, named = self.nlp, self.here, self._lines(directions)[2].max(axis=0)
         if nlp.quadratic and nlp.constraints is not None:
-            return None if self.weakly_active else Diagnosis(Cause.FLAT, indices(named))
+            free = feasible_directions(self.model, nlp.box, directions, self.size)
+            if free is None or not len(free):
+                return None if free is None else OPTIMUM
+            return Diagnosis(Cause.FLAT, indices(self._lines(free)[2].max(axis=0)))
         if nlp.fit is None or nlp.constraints is not None:
             return None
         if nlp.quadratic:
@@ -289,6 +283,8 @@ class Profile:
         furthest = grid.point[min(first, within) - 1] if first else None
         if first >= within and not bowl:
             stopped = grid.point[within - 1, pivot] in (box.low[pivot], box.high[pivot])
+            if stopped and distance.max() < _NEAR[0]:
+                return _Side(steep=True)
             return _Side(falling=falling, furthest=furthest, bound=furthest if stopped else None)
         narrow = _NARROW
         if pivot in self.nlp.kinks.variables or rise[first] == np.inf:

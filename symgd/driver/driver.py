@@ -57,6 +57,8 @@ RECOVERIES: dict[Cause, tuple[Recovery, ...]] = {
     Cause.ROUNDING: (go_on,),
     Cause.ASYMPTOTE: (go_on,),
     Cause.RUNAWAY: (go_on, confirm_feasibility),
+    Cause.DEGENERATE: (follow_edges, confirm_feasibility),
+    Cause.FLAT: (follow_edges, confirm_feasibility),
 }
 
 

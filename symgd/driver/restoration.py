@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Floats
 from ..diagnose.diagnosis import diagnose
 from ..diagnose.solution import Solution
-from ..diagnose.verdict import Cause, Diagnosis
+from ..diagnose.verdict import Cause, Diagnosis, indices
 from ..solve.constrained.violation import least_violation
 from ..solve.local import LocalRun, run_local
 from ..solve.loop import Limits, Stop
@@ -25,14 +25,16 @@ def restore_feasibility(nlp: NLP, last: Solution, limits: Limits) -> Solution | 
         return Solution.of_run(met, diagnose(nlp, met))
     if not met.feasible:
         return Solution.of_run(met, Diagnosis(Cause.INFEASIBLE))
-    if last.stop is Stop.RAN_AWAY and met.grown(RUNAWAY).any() and met.cost < last.path.costs[0]:
-        return Solution.of_run(met, diagnose(nlp, replace(met, stop=Stop.RAN_AWAY)))
+    # A ray leads away from every feasible point. Otherwise this one must lie far out itself.
+    as_far = met.grown(RUNAWAY).any() and met.cost < last.path.costs[0]
+    if last.stop is Stop.RAN_AWAY and (nlp.quadratic or as_far):
+        return Solution.of_run(met, Diagnosis(Cause.RUNAWAY, indices(last.grown(100))))
     return attempt(nlp, met.point, limits, met)
 
 
 def confirm_feasibility(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
     """Far enough out, rounding hides the gap between x + y <= 1 and x + y >= 2."""
-    if nlp.constraints is None:
+    if nlp.constraints is None or not last.grown(RUNAWAY).any():
         return None
     near = _least_violation(nlp, _moderate(nlp, last), replace(limits, callback=None), None)
     hidden = (near.end.constraints.violation <= CLEAR * last.end.constraints.noise).all()

@@ -47,6 +47,9 @@ class Curvature:
     def __bool__(self) -> bool:
         return True
 
+    def __abs__(self) -> Self:
+        return replace(self, data=abs(self.data))
+
     def finite(self) -> Self:
         """With 0 for what is infinite or undefined."""
         return replace(self, data=_finite(self.data))

@@ -6,7 +6,7 @@ curvature leaves doubt. `check_fits` is its quick form for fits, by their triang
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,13 +17,13 @@ from .constrained.scales import variable_sizes
 from .curvature import Factor, Region
 from .linalg import norm
 from .nlp import NLP
-from .objective import Evaluation, Order
+from .objective import Box, Evaluation, Order
 from .tolerances import CLEAR, DUST, EPS, HALF_DIGITS, NEGLIGIBLE, PROBE_RISE, RESOLVED, WEAK
 
 _MOST_PROBES = 24  # the flattest directions, which are the ones in doubt
 
 
-class _Model(NamedTuple):
+class Model(NamedTuple):
     """The quadratic model of the cost or, under constraints, of the Lagrangian."""
 
     here: Evaluation
@@ -32,13 +32,13 @@ class _Model(NamedTuple):
     directions: Floats  # its eigenvectors, as rows in the variables' own units
     step: Floats  # Newton's
     reduction: Floats  # that it predicts
-    weakly_active: Any  # whether a bound or a constraint is touched with no force
     multipliers: Floats | None = None
+    weakly_active: Mask | None = None  # each bound, then each constraint, touched with no force
 
 
 @dataclass(frozen=True)
 class Optimality:
-    model: _Model
+    model: Model
     size: Floats  # of each variable
     moving: Mask  # the variables that the Newton step would change
     stationary: Mask  # the first-order conditions
@@ -89,7 +89,7 @@ def _with_best_curvature(nlp: NLP, points: Floats) -> Evaluation:
     return exact
 
 
-def _within_bounds(nlp: NLP, here: Evaluation, size: Floats) -> _Model:
+def _within_bounds(nlp: NLP, here: Evaluation, size: Floats) -> Model:
     box, diagonal = nlp.box, abs(here.curvature.diagonal())
     pressed = abs(here.gradient) * size > CLEAR * here.noise[:, None]
     held = (box.blocks(here.point, -here.gradient) & pressed) | (box.low == box.high)
@@ -106,19 +106,17 @@ def _within_bounds(nlp: NLP, here: Evaluation, size: Floats) -> _Model:
             0
         ]
     values[np.einsum("bij,bi->bj", vectors**2, held) > 0.5] = np.inf
-    weak = (box.touches(here.point) & ~held).any(axis=1)
-    return _Model(
+    return Model(
         here,
         scale,
         values,
         vectors.mT / scale[:, None],
         step / scale,
         abs(np.vecdot(gradient, step)) / 2,
-        weak,
     )
 
 
-def _on_active_set(nlp: NLP, here: Evaluation, size: Floats, multipliers: Floats) -> _Model:
+def _on_active_set(nlp: NLP, here: Evaluation, size: Floats, multipliers: Floats) -> Model:
     """The Karush-Kuhn-Tucker conditions. A point that breaks one has an infinite reduction."""
     box, found, fixed = nlp.box, here.constraints, nlp.box.low == nlp.box.high
     equal = found.sparsity.equal
@@ -138,21 +136,46 @@ def _on_active_set(nlp: NLP, here: Evaluation, size: Floats, multipliers: Floats
     least = np.maximum(newton.cost_scale, WEAK * stiffness.max(axis=1))[:, None]
     scale = np.where(held, np.inf, np.sqrt(stiffness + np.where(least > 0, least, 1.0)) / size)
     values, vectors = curvature.spectrum(scale)
-    weak = np.hstack([box.touches(here.point) & ~held, found.active & ~strong]).any(axis=1)
+    room = np.minimum(here.point - box.low, box.high - here.point) / size
+    weak = np.hstack([room, abs(found.values) / found.row_scale(size)]) <= HALF_DIGITS
     gradient = here.gradient + found.transposed_times(newton.multipliers)
-    return _Model(
+    return Model(
         replace(here, gradient=gradient, noise=noise, curvature=curvature),
         scale,
         values,
         vectors.mT / scale[:, None],
         newton.step,
         np.where(holds, newton.reduction, np.inf),
-        weak,
         newton.multipliers,
+        weak & ~np.hstack([held, strong]),
     )
 
 
-def _rises_as_predicted(nlp: NLP, model: _Model, floor: Floats) -> Mask:
+def feasible_directions(model: Model, box: Box, directions: Floats, size: Floats) -> Floats | None:
+    """Blends of these that no weakly active bound or constraint forbids; None if it is not known.
+
+    There are none just when the normals balance with positive weights (Stiemke's theorem).
+    """
+    from scipy.optimize import nnls
+
+    here, weak = model.here, model.weakly_active
+    if weak is None or not weak.any():
+        return directions
+    if model.values.shape[1] < len(size):  # only the flattest direction of a large problem
+        return None
+    basis = np.linalg.qr((directions / size).T)[0].T * size
+    found, sides = here.constraints, np.where(here.point - box.low < box.high - here.point, -1, 1)
+    rises = found[np.zeros(len(basis), int)].times(basis) / found.row_scale(size[None])
+    normals = np.hstack([basis * sides / size, rises])[:, weak[0]]
+    normals[abs(normals) < HALF_DIGITS] = 0.0
+    total = normals.sum(axis=1)
+    inward = -total - normals @ nnls(normals, -total)[0]
+    axes, sizes, _ = np.linalg.svd(normals)
+    along = axes.T[(sizes > HALF_DIGITS).sum() :]
+    return np.vstack([along, inward[None][: int(norm(inward) > HALF_DIGITS**0.5)]]) @ basis
+
+
+def _rises_as_predicted(nlp: NLP, model: Model, floor: Floats) -> Mask:
     """Whether, along each direction, the cost really rises on both sides as the curvature says.
 
     It does not on a tail such as exp(-x), at an inflection, or across a curved valley.

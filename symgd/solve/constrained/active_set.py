@@ -12,7 +12,7 @@ from ...arrays import Floats, Indices, Mask
 from ..loop import Probe, State, Stop
 from ..objective import Box, Evaluation, Order
 from ..tolerances import CLEAR, DUST, EPS, HALF_DIGITS, NEGLIGIBLE, STEEPEST
-from .kkt import NewtonStep, lagrangian_gradient, newton_step
+from .kkt import NewtonStep, is_on, lagrangian_gradient, newton_step
 
 _IDLE_TURNS = 12  # without a smaller step than any before, after which it gives up
 _QUIET_STEPS = 2  # that gain nothing; each still doubles the digits of the point
@@ -57,6 +57,7 @@ class ActiveSet:
             "least": zeros + np.inf,
             "idle": zeros,
             "quiet": zeros,
+            "same": zeros > 0,  # whether the last step kept the working set
         }
 
     def propose(
@@ -76,7 +77,10 @@ class ActiveSet:
         newton = newton_step(
             here, state["multipliers"], active, (side != 0) | fixed, size, optimise
         )
-        wrong = wrong_signs(here, newton, active, side * ~fixed, size) * ~landing[:, None]
+        # The multipliers mean little until the point is as near to its working set as it can get.
+        exact = is_on(found, active)
+        arrived = ~landing & (exact | state["same"])
+        wrong = wrong_signs(here, newton, active, side * ~fixed, size) * arrived[:, None]
         drop = (wrong > 0) & (wrong == wrong.max(axis=1, keepdims=True))
         staying = landing | drop.any(axis=1)
 
@@ -109,7 +113,7 @@ class ActiveSet:
         )
         tiny = (abs(step) <= 4 * EPS * abs(x) + DUST * size).all(axis=1)
         quiet = same & (tiny | (newton.reduction <= NEGLIGIBLE * newton.noise))
-        exact = ((abs(found.values) <= 4 * found.noise) | ~active).all(axis=1)
+        state["same"] = same
         settled = quiet & (
             state["quiet"] >= np.where(exact, np.where(tiny, 1, _QUIET_STEPS), 2 * _QUIET_STEPS)
         )

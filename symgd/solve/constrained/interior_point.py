@@ -4,6 +4,9 @@ Each inequality c(x) ≤ 0 becomes c(x) + s = 0 with a slack s ≥ 0, so that on
 the *primal* vector (x, s). A logarithmic barrier of weight μ keeps it inside them, and Newton
 steps follow the barrier's minimum as μ falls. The constants are the paper's, applied in scales
 that are read from the problem at the start.
+
+Constraints may leave no interior, as x + y ≤ 1 and x + y ≥ 1 do, and the multipliers then grow
+without limit. So the residuals fall only in step with μ (Haeser, Hinder and Ye, 2021).
 """
 
 from __future__ import annotations
@@ -20,14 +23,17 @@ from ..methods.line_search import Direction
 from ..objective import Box, Evaluation, Order
 from ..tolerances import EPS, HALF_DIGITS, NEGLIGIBLE, SIGNIFICANT
 from .kkt import Factorization, kkt_matrix, lagrangian_gradient
+from .rays import is_ray
 from .scales import cost_scale
 
 _LAST_BARRIER = 1e-10  # of the cost's scale; from here the active set can be read off
 _SOLVED = 10  # times μ, the error at which a barrier problem counts as solved
 _DAMPING = 0.1  # a slope, times μ, that keeps a one-sided barrier from pushing for ever
+_RELAXED = 0.03  # the share of its first residual that a constraint is allowed at the first μ
 _FILTER = 24  # entries that the filter remembers
 _SHORTEST = 1e-12  # the share of a step at which the line search gives up
 _CRAWL = 10  # short steps in a row that leave the violation as it is, which ends the run
+_HOPELESS = 1e6  # times the cost's scale: a price of the violation that shows it to be lasting
 _SIDES = np.array([[1.0], [-1.0]])  # the way that is inwards from a lower and an upper bound
 _NEW, _CORRECTED, _SHORTENED = range(3)  # what the next trial step is
 
@@ -38,11 +44,16 @@ class _Iterate:
     def __init__(self, here: Evaluation, slacks: Floats, state: State) -> None:
         self.here, self.state, self.count = here, state, here.point.shape[1]
         self.primal = np.concatenate([here.point, slacks], axis=1)
-        self.residual = here.constraints.values + slacks
+        self.relax()
         # Lower and upper bounds are stacked on a second axis, as are their multipliers.
         self.bounded, ends = state["bounded"], state["ends"]
         gaps = _SIDES * (self.primal[:, None] - ends)
         self.gaps = np.where(self.bounded, np.maximum(gaps, EPS * abs(ends) + EPS**18), 1.0)
+
+    def relax(self) -> None:
+        """The residuals at the present μ."""
+        self.allowed = self.state["relaxation"] * self.state["mu"][:, None]
+        self.residual = self.here.constraints.values + self.primal[:, self.count :] - self.allowed
 
     @cached_property
     def size(self) -> Floats:
@@ -83,7 +94,8 @@ class InteriorPoint:
     barrier: float  # the first μ, relative to the cost's scale
     order: Order = Order.HESSIAN
     estimate: Direction | None = None  # of the inverse Hessian, in place of the derived one
-    kept = ("origin", "size", "ends", "mu", "slacks", "duals", "multipliers")
+    quadratic: bool = False  # whether a ray, once found, goes on for ever
+    kept = ("origin", "size", "ends", "mu", "slacks", "duals", "multipliers", "hopeless")
 
     def inside(self, points: Floats, box: Box) -> Floats:
         """The points, moved a little way off their bounds."""
@@ -96,6 +108,8 @@ class InteriorPoint:
         scale = cost_scale(here, size, size / 10)
         scale = np.where((scale > 0) & (scale < np.inf), scale, 1.0)
         slacks = np.maximum(-found.values, self.barrier / 10 * row_scale) * ~equal
+        missed = found.values + slacks
+        worst = np.maximum((abs(missed) / row_scale).max(axis=1), 1.0)
         low, high = (np.broadcast_to(end, size.shape) for end in (box.low, box.high))
         ends = np.stack(
             [
@@ -108,6 +122,7 @@ class InteriorPoint:
         bounded = np.isfinite(ends) & free[:, None]
         state = {
             "origin": here.point.copy(),
+            "first_gradient": here.gradient.copy(),
             "size": size,
             "row_scale": row_scale,
             "cost_scale": scale,
@@ -116,11 +131,14 @@ class InteriorPoint:
             "free": free,
             "mu": self.barrier * scale,
             "slacks": slacks,
+            "relaxation": missed * (_RELAXED / worst / (self.barrier * scale))[:, None],
             "shift": zeros.copy(),  # the last that gave the KKT matrix its inertia
             "filter": np.full((len(size), _FILTER, 2), np.inf),
             "phase": np.full(len(size), _NEW),
             "solved": zeros > 0,
             "crawl": zeros,
+            "hopeless": zeros > 0,
+            "is_ray": zeros > 0,  # the trial step
         }
         now = _Iterate(here, slacks, state)
         one_sided = bounded & ~bounded[:, ::-1]
@@ -143,6 +161,7 @@ class InteriorPoint:
         now, phase = _Iterate(here, state["slacks"], state), state["phase"]
         new, count = phase == _NEW, now.primal.shape[1]
         finished = self._lower_barrier(now, new)
+        now.relax()
         direction = state["newton"].copy()
         if (rows := np.flatnonzero(phase != _SHORTENED)).size:
             residual = np.where(new[:, None], now.residual, state["correction"])
@@ -156,10 +175,19 @@ class InteriorPoint:
         state["slope"] = np.vecdot(now.barrier_gradient(), state["newton"][:, :count])
         length = np.where(phase == _CORRECTED, longest, state["length"])
         state.update(direction=direction, taken=length, keep=keep)
+        step = length[:, None] * direction[:, : now.count]
         stuck = ~(state["length"] > _SHORTEST * longest) | (state["crawl"] >= _CRAWL)
         stuck |= ~np.isfinite(direction).all(axis=1)
-        points = box.clip(here.point + length[:, None] * direction[:, : now.count])
-        return points, np.where(finished, Stop.SETTLED.value, stuck * Stop.STUCK.value)
+        # Multipliers that outgrow the cost, as the violation stays, tend to Farkas's certificate.
+        price = np.vecdot(state["multipliers"], now.residual * (abs(now.residual) > now.rounding))
+        state["hopeless"] = price > _HOPELESS * np.maximum(now.cost_scale, state["cost_scale"])
+        stop = np.where(
+            finished, Stop.SETTLED.value, (stuck | state["hopeless"]) * Stop.STUCK.value
+        )
+        stop[state["is_ray"]] = Stop.RAN_AWAY.value
+        if self.quadratic:
+            state["is_ray"] = is_ray(here, step, state, box)
+        return box.clip(here.point + step), stop
 
     def _lower_barrier(self, now: _Iterate, new: Mask) -> Mask:
         """Lower μ where its problem is solved. Returns where that was the last one."""
@@ -222,9 +250,12 @@ class InteriorPoint:
         direction, taken, length = state["direction"], state["taken"][:, None], state["length"]
         step, change = np.split(direction, [now.primal.shape[1]], axis=1)
         # A slack that falls short of its constraint's margin takes all of it, at no cost.
-        slacks = np.fmax(state["slacks"] + taken * step[:, count:], -trial.constraints.values)
+        slacks = np.fmax(
+            state["slacks"] + taken * step[:, count:], now.allowed - trial.constraints.values
+        )
         after = _Iterate(trial, slacks * state["free"][:, count:], state)
         accepted, is_level = self._acceptable(now, after)
+        accepted |= state["is_ray"]
 
         mu, duals = state["mu"][:, None, None], state["duals"]
         dual_step = now.bounded * (mu - duals * (now.gaps + _SIDES * step[:, None])) / now.gaps

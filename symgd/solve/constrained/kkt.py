@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...arrays import Floats, Indices, Mask
-from ..constraints import Sparsity
+from ..constraints import Linearization, Sparsity
 from ..curvature import Curvature, Pattern, Solver, Sparse, lowest_eigenpair
 from ..linalg import LARGE, norm, scatter
 from ..objective import Evaluation
@@ -52,10 +52,18 @@ def lagrangian_gradient(here: Evaluation, multipliers: Floats) -> tuple[Floats, 
 class Factorization:
     """The KKT matrices of a batch, each plus a diagonal and without some rows and columns.
 
-    `least` is a typical curvature of each variable, which scales those that have less.
+    `least` is a typical curvature of each variable, which scales those that have less. The
+    constraints get some `regularisation`, since they may depend on each other.
     """
 
-    def __init__(self, matrix: Sparse, diagonal: Floats, kept: Mask, least: Floats) -> None:
+    def __init__(
+        self,
+        matrix: Sparse,
+        diagonal: Floats,
+        kept: Mask,
+        least: Floats,
+        regularisation: float = SINGULAR,
+    ) -> None:
         pattern, size = matrix.pattern, least.shape[1]
         entries = matrix.data.copy()
         entries[:, pattern.on_diagonal] += np.where(kept, diagonal, 0.0)
@@ -68,7 +76,9 @@ class Factorization:
         scale[:, size:] = np.where(kept[:, size:] & (squares > 0), squares**-0.5, 0.0)
         entries = entries * scale[:, pattern.rows] * scale[:, pattern.columns]
         signs = np.where(np.arange(pattern.size) < size, 1.0, -1.0)
-        entries[:, pattern.on_diagonal] += signs * np.where(scale > 0, SINGULAR, 1.0)
+        entries[:, pattern.on_diagonal] += np.where(
+            scale > 0, np.where(signs > 0, SINGULAR, -regularisation), signs
+        )
         scaled = Sparse(entries, pattern).finite()
         dense = pattern.size <= _DENSE or not pattern.is_sparse
         self._solvers, negatives = _dense_ldl(scaled) if dense else _sparse_ldl(scaled, signs)
@@ -117,6 +127,11 @@ def _sparse_ldl(matrices: Sparse, signs: Floats) -> tuple[list[Solver], Indices]
     return [solve for solve, _ in found], np.array([count for _, count in found])
 
 
+def is_on(found: Linearization, active: Mask) -> Mask:
+    """Whether these constraints are met to their last digit."""
+    return ((abs(found.values) <= 2 * found.noise) | ~active).all(axis=1)
+
+
 class NewtonStep(NamedTuple):
     step: Floats
     multipliers: Floats  # after it
@@ -151,10 +166,12 @@ def newton_step(
     least = np.fmax(cost_scale, EPS * curved)
     least = np.where(least > 0, least, 1.0)[:, None] / size**2
     diagonal = np.concatenate([_PROXIMAL * least, np.zeros_like(multipliers)], axis=1)
-    factors = Factorization(matrix, diagonal, np.concatenate([~held, active], axis=1), least)
+    factors = Factorization(
+        matrix, diagonal, np.concatenate([~held, active], axis=1), least, _PROXIMAL
+    )
     # Rounding, divided by the proximal term, would carry the point along a flat direction.
     slopes = np.where((abs(gradient) > 4 * EPS * terms) & optimise, gradient, 0.0)
-    values = np.where(abs(found.values) > found.noise / 4, found.values, 0.0)
+    values = found.values * active * ~is_on(found, active)[:, None]
     solution = factors.solve(-np.concatenate([slopes, values], axis=1))
     step, change = solution[:, :count], solution[:, count:]
     pushed = matrix.times(solution)[:, :count]

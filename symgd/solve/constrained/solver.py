@@ -31,7 +31,9 @@ def descend_within(
     first = nlp.evaluate(box.clip(starts), Order.HESSIAN)
     estimate = method.direction if isinstance(method, LineSearch) else None
     order = Order.HESSIAN if estimate else method.order
-    interior = InteriorPoint(variable_sizes(first, box), _WARM if warm else _COLD, order, estimate)
+    interior = InteriorPoint(
+        variable_sizes(first, box), _WARM if warm else _COLD, order, estimate, nlp.quadratic
+    )
     inside = interior.inside(first.point, box) if limits.max_steps else first.point
     if journal is not None:
         journal.parts.append(Path.through(np.zeros(len(starts), int), first))
@@ -40,7 +42,7 @@ def descend_within(
         nlp.evaluate, inside, interior, box, limits, trace=journal.trace() if journal else None
     )
 
-    rows = np.flatnonzero(np.isin(run.stop, (Stop.SETTLED, Stop.STUCK)))
+    rows = np.flatnonzero(np.isin(run.stop, (Stop.SETTLED, Stop.STUCK)) & ~run.state["hopeless"])
     if not len(rows):
         return run
     active_set = ActiveSet({name: values[rows] for name, values in run.state.items()})
