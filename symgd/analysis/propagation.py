@@ -52,16 +52,20 @@ def predict(uncertainty: Uncertainty, columns: Columns, level: float, trusted: b
         unknown = np.full_like(value, np.nan)
         return Prediction(value, unknown, (unknown, unknown), (unknown, unknown), level)
     gradients = fit.slopes(model.prediction, point, columns)
-    stderr, reach = uncertainty.spread(gradients), uncertainty.quantile(level)
+    stderr, quantile = uncertainty.spread(gradients), uncertainty.quantile(level)
     if model.loss.kind == "likelihood":
         # On the scale of the logarithm or the log-odds the band stays within range.
         counts = model.loss.name == "poisson"
-        factor = np.exp(reach * np.nan_to_num(stderr / (value if counts else value * (1 - value))))
+        factor = np.exp(
+            quantile * np.nan_to_num(stderr / (value if counts else value * (1 - value)))
+        )
         low, high = (
             value * f if counts else value * f / (1 - value + value * f)
             for f in (1 / factor, factor)
         )
-        half = reach * np.sqrt(stderr**2 + uncertainty.variance * value) * (1 if counts else np.nan)
+        half = (
+            quantile * np.sqrt(stderr**2 + uncertainty.variance * value) * (1 if counts else np.nan)
+        )
         return Prediction(
             value,
             stderr,
@@ -79,7 +83,7 @@ def predict(uncertainty: Uncertainty, columns: Columns, level: float, trusted: b
     scatter = scatter * (
         uncertainty.variance if model.loss.kind == "squares" else uncertainty.residual_variance
     )
-    near, far = reach * stderr, reach * np.sqrt(stderr**2 + scatter)
+    near, far = quantile * stderr, quantile * np.sqrt(stderr**2 + scatter)
     return Prediction(
         value, stderr, (value - near, value + near), (value - far, value + far), level
     )

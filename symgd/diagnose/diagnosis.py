@@ -138,7 +138,8 @@ def _at_tolerance(nlp: NLP, run: LocalRun, found: Optimality) -> Diagnosis:
     onward = run_local(nlp, run.point, method, Limits(run.steps + _ONWARD_STEPS), run)
     diagnosis = diagnose(nlp, onward)
     if least > 0:
-        diagnosis = look_ahead(nlp, onward, diagnosis)
+        if diagnosis.verdict is not Verdict.SADDLE:
+            diagnosis = conclude(onward, look_ahead(nlp, onward, diagnosis), False)
         return diagnosis if diagnosis.verdict in (Verdict.SADDLE, Verdict.UNBOUNDED) else met
     if diagnosis.cause is Cause.FLAT and least > -0.1:
         return diagnosis

@@ -11,7 +11,7 @@ from ..arrays import Floats, Indices, Mask
 from ..solve.curvature import Curvature, Factor
 from ..solve.loop import Limits, descend
 from ..solve.nlp import NLP
-from ..solve.objective import Box, Evaluation, Order
+from ..solve.objective import Evaluation, Order
 from ..solve.tolerances import CLEAR, SIGNIFICANT, SINGULAR
 
 _MOST_TERMS = 12
@@ -79,7 +79,7 @@ def spare_parameters(nlp: NLP, here: Evaluation) -> Floats | None:
     singles = singles[nlp.box.clip(0 * point)[linear] == 0]
     dropped, is_linear = np.zeros(len(point), bool), np.isin(np.arange(len(point)), linear)
     while len(held := singles[~singles[:, dropped].any(axis=1)] | dropped):
-        box = Box(np.where(held, 0.0, nlp.box.low), np.where(held, 0.0, nlp.box.high))
+        box = nlp.box.holding(0 * point, held)
         starts = np.tile(point, (len(held), 1))
         ends = descend(nlp.objective, starts, nlp.method, box, Limits(80)).end
         assert isinstance(ends.curvature, Factor)

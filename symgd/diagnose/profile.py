@@ -38,7 +38,7 @@ _ACROSS = np.array([1.1e-3, 0.031, 0.33, 1.1])  # beyond zero
 _NARROW = 0.02  # a profile that rises within this share on both sides has one lowest point
 _GRADUAL = 1e9  # times the noise: a first rise below this is a tail's, and a higher one a wall's
 _TRACE = 1e-6  # a variable with less of a share in a direction has no part in it
-_MOST_PROFILES, _BLENDS, _STEPS = 12, 12, 80
+_MOST_PROFILES, _BLENDS, _FINE, _STEPS = 12, 12, 32, 80
 
 
 class _Side(NamedTuple):
@@ -153,7 +153,7 @@ class Profile:
 
     def _minimised(self, points: Floats, pinned: Mask, within: Box) -> tuple[Evaluation, Mask]:
         """The least cost with some variables as in each point, and where that was surely found."""
-        box = Box(np.where(pinned, points, within.low), np.where(pinned, points, within.high))
+        box = within.holding(points, pinned)
         run = run_batch(
             replace(self.nlp, box=box), points, self.nlp.method, Limits(_STEPS), warm=True
         )
@@ -281,7 +281,7 @@ class Profile:
         bowl = first < len(rise) and slopes[-1] > 0 and (np.diff(slopes) > 0).all()
         falling = not bowl and slopes[4] < 0 and (np.diff(slopes[:5]) > 0).all()
         furthest = grid.point[min(first, within) - 1] if first else None
-        if first >= within and not bowl:
+        if first in (within, len(rise)) and not bowl:  # zero itself may be where a valley ends
             stopped = grid.point[within - 1, pivot] in (box.low[pivot], box.high[pivot])
             if stopped and distance.max() < _NEAR[0]:
                 return _Side(steep=True)
@@ -290,11 +290,27 @@ class Profile:
         if pivot in self.nlp.kinks.variables or rise[first] == np.inf:
             # Between kinks or constraints, a profile can be truly level over a short stretch.
             narrow = 2 * _NEAR[0 if self._stiffness[pivot] <= CLEAR * self.floor else 2]
-        growing = (rise[first + 1 : first + 2] > 1.5 * rise[first]).all()
-        gradual = sound[first] and rise[first] <= _GRADUAL * noise[first] and growing and first > 2
+        gradual = (
+            2 < first < len(rise)
+            and sound[first]
+            and self._begins_gradually(pivot, grid[first - 1 :])
+        )
         return _Side(
             None, bowl or distance[first] <= narrow, bool(gradual), True, falling, furthest
         )
+
+    def _begins_gradually(self, pivot: int, grid: Evaluation, refined: bool = False) -> bool:
+        """After the first point, which is level, whether the cost rises as a tail's does."""
+        rise, noise = grid.cost - self.here.cost[0], self.floor + grid.noise
+        first = max(int((rise > SIGNIFICANT * noise).argmax()), 1)
+        if rise[first] <= _GRADUAL * noise[first]:
+            return bool((rise[first + 1 : first + 2] > 1.5 * rise[first]).all())
+        if refined or self.nlp.constraints or self.nlp.nonsmooth or not np.isfinite(rise[first]):
+            return False
+        # An exponential can go from nothing to a wall between two points of the grid.
+        pinned, box = np.arange(len(self.size)) == pivot, self.nlp.box
+        ends, _ = self._minimised(np.linspace(*grid.point[:2], _FINE), pinned, box)
+        return self._begins_gradually(pivot, ends, refined=True)
 
 
 def _pivoted(lines: Floats) -> tuple[list[int], Floats]:

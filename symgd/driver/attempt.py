@@ -31,7 +31,9 @@ def attempt(
 
 def iteration_budget(nlp: NLP, limits: Limits, before: LocalRun | None) -> Limits:
     allowed = _STEPS + 4 * len(nlp.box.low)
-    if nlp.sample or (nlp.fit and nlp.nonsmooth):  # each step is slow, or soon only crawls
+    if nlp.sample or (
+        nlp.nonsmooth and (nlp.fit or nlp.constraints)
+    ):  # each step is slow, or soon only crawls
         allowed //= 8
     return replace(
         limits, max_steps=min(limits.max_steps, (before.steps if before else 0) + allowed)

@@ -10,6 +10,7 @@ from ..diagnose.verdict import Cause
 from ..solve.loop import Limits, Stop
 from ..solve.methods import NEWTON
 from ..solve.nlp import NLP
+from ..solve.tolerances import RUNAWAY
 from .attempt import attempt
 from .edges import follow_edges
 from .restoration import confirm_feasibility, restore_feasibility
@@ -89,4 +90,5 @@ def solve_local(nlp: NLP, start: Floats, limits: Limits, warm: bool = False) -> 
 
 def _has_moved_on(last: Solution, earlier: Solution) -> bool:
     """A recovery runs again only after progress, or for another cause."""
-    return last.cause is not earlier.cause or is_lower(last, earlier)
+    further = abs(last.point).max() > RUNAWAY * abs(earlier.point).max()
+    return last.cause is not earlier.cause or is_lower(last, earlier) or bool(further)

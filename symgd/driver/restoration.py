@@ -8,17 +8,18 @@ from ..arrays import Floats
 from ..diagnose.diagnosis import diagnose
 from ..diagnose.solution import Solution
 from ..diagnose.verdict import Cause, Diagnosis, indices
-from ..solve.constrained.violation import least_violation
+from ..solve.constrained.violation import RESTORATION, holding_runaway, least_violation
 from ..solve.local import LocalRun, run_local
 from ..solve.loop import Limits, Stop
 from ..solve.nlp import NLP
-from ..solve.tolerances import CLEAR, DUST, RUNAWAY
+from ..solve.tolerances import CLEAR, DUST, FAR, RUNAWAY
 from .attempt import attempt, iteration_budget
 from .smoothing import smooth_kinks
 
 
 def restore_feasibility(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
-    met = _least_violation(nlp, last.point, limits, last)
+    held = replace(nlp, box=holding_runaway(nlp.box, last.path.points[0], last.point))
+    met = replace(_least_violation(held, last.point, limits, last), box=nlp.box)
     if not met.feasible and last.grown(RUNAWAY).any():  # far out, scales and rounding mislead
         met = _least_violation(nlp, _moderate(nlp, last), limits, last)
     if met.stop is Stop.ASKED or met.steps >= limits.max_steps:
@@ -26,9 +27,12 @@ def restore_feasibility(nlp: NLP, last: Solution, limits: Limits) -> Solution | 
     if not met.feasible:
         return Solution.of_run(met, Diagnosis(Cause.INFEASIBLE))
     # A ray leads away from every feasible point. Otherwise this one must lie far out itself.
-    as_far = met.grown(RUNAWAY).any() and met.cost < last.path.costs[0]
-    if last.stop is Stop.RAN_AWAY and (nlp.quadratic or as_far):
+    ran_away = last.stop is Stop.RAN_AWAY
+    as_far = met.grown(RUNAWAY if ran_away else FAR).any() and met.cost < last.path.costs[0]
+    if as_far or (ran_away and nlp.quadratic):
         return Solution.of_run(met, Diagnosis(Cause.RUNAWAY, indices(last.grown(100))))
+    if nlp.nonsmooth:  # a kink may be what held it back
+        return Solution.of_run(met, Diagnosis(Cause.NOT_STATIONARY))
     return attempt(nlp, met.point, limits, met)
 
 
@@ -51,9 +55,7 @@ def _moderate(nlp: NLP, run: LocalRun) -> Floats:
 def _least_violation(nlp: NLP, start: Floats, limits: Limits, before: LocalRun | None) -> LocalRun:
     """A run that ignores the cost, valued by it afterwards."""
     violation, limits = least_violation(nlp, start), replace(limits, tol=None)
-    run = run_local(
-        violation, start, violation.method, iteration_budget(nlp, limits, before), before
-    )
+    run = run_local(violation, start, RESTORATION, iteration_budget(nlp, limits, before), before)
     if violation.nonsmooth and not run.moved_to(nlp, run.point).feasible:
         run = (
             smooth_kinks(violation, Solution.of_run(run, Diagnosis(Cause.NOT_STATIONARY)), limits)

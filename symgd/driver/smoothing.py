@@ -12,7 +12,7 @@ from ..arrays import Floats
 from ..diagnose.diagnosis import diagnose, look_ahead
 from ..diagnose.solution import Solution, is_lower
 from ..diagnose.verdict import Cause, Diagnosis, Verdict
-from ..solve.local import LocalRun, run_local
+from ..solve.local import LocalRun, run_local, run_nearby
 from ..solve.loop import Limits, Stop
 from ..solve.nlp import NLP
 from ..solve.objective import Order
@@ -54,6 +54,13 @@ def smooth_kinks(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
     return Solution.of_run(run, look_ahead(nlp, run, diagnosis))
 
 
+def _merit(run: LocalRun) -> float:
+    """The cost, less anything that it gains by the last digits of a constraint."""
+    if run.multipliers is None:
+        return run.cost
+    return run.cost + 2 * abs(run.multipliers[0]) @ run.end.constraints.violation[0]
+
+
 def _narrowing(
     nlp: NLP, first: LocalRun, widest: int, scale: Floats, limits: Limits
 ) -> tuple[LocalRun, Diagnosis | None]:
@@ -67,7 +74,10 @@ def _narrowing(
             nlp.kinks.smoothed(stage.point, uneven_step(stage.point, scale, 10.0**-power)),
         )
         budget = replace(limits, max_steps=stage.steps + _STAGE_STEPS)
-        stage = run_local(smooth, guess, smooth.method, budget, stage, warm=power > widest)
+        if power > widest:
+            stage = run_nearby(smooth, guess, budget, stage)
+        else:
+            stage = run_local(smooth, guess, smooth.method, budget, stage)
         if stage.stop in (Stop.RAN_AWAY, Stop.UNDEFINED, Stop.ASKED):
             landed = stage.moved_to(nlp, stage.point)
             stands = stage.stop is Stop.ASKED or is_lower(landed, best)
@@ -80,7 +90,7 @@ def _narrowing(
             continue
         for point in (stage.point, nlp.box.clip(stage.point + move / 9)):
             landed = stage.moved_to(nlp, point)
-            if (landed.feasible and landed.cost < best.cost) or is_lower(landed, best):
+            if (landed.feasible and _merit(landed) < _merit(best)) or is_lower(landed, best):
                 best = landed
         # Among many rows a kink is so slight that, once narrow, it is lost in the rounding.
         gained = abs(before.cost - stage.cost)

@@ -39,8 +39,8 @@ def explore(compiled: Compiled, start: Floats, seed: int, method: Method | None 
         sizes = np.unique([abs(float(value)) for node in nodes if (value := exact(node))])
         # A number is a position where it is subtracted, and a scale's inverse where it multiplies.
         scatter = Scatter(compiled.bounds, start, np.append(sizes, 1 / sizes))
-        land = function_multistart(compiled.nlp, scatter, method)
-        return search(land, compiled.default_start(start)[None, None], rng)
+        multistart = function_multistart(compiled.nlp, scatter, method)
+        return search(multistart, compiled.default_start(start)[None, None], rng)
     if compiled.nlp.convex:  # there is one valley, so any start will do
         seeds = np.tile(compiled.bounds.clip(np.nan_to_num(start)), (compiled.groups, 1, 1))
         return Pool(seeds, seeds, np.zeros((compiled.groups, 1)))
@@ -74,8 +74,8 @@ class _FitSearch:
         first = np.where(
             self.weight_sizes > 0, np.nan_to_num(self.start), fit.default_start(self.start)
         )
-        land = self._landscape()
-        pool = search(land, np.tile(first, (fit.groups, 1, 1)), rng)
+        multistart = self._multistart()
+        pool = search(multistart, np.tile(first, (fit.groups, 1, 1)), rng)
         groups = np.repeat(np.arange(fit.groups), pool.costs.shape[1])
         aliased = self._aliased(pool.points.reshape(len(groups), -1), groups).reshape(
             pool.costs.shape
@@ -87,7 +87,7 @@ class _FitSearch:
         if fit.model.x_sigma:  # a steep enough curve makes any residual small, so keep to the best
             pool.costs[:, 1:] = np.inf
         if fit.loss is not SQUARE or real.constraints or method:
-            pool = search(self._under_real_cost(land, pool, method), pool.points, rng)
+            pool = search(self._under_real_cost(multistart, pool, method), pool.points, rng)
         # A negative width is odder than a negative amplitude, and a given start has the last word.
         sign_penalty = np.where(np.isnan(self.start), 3.0, np.nan)
         sign_penalty[self.linear] /= 3
@@ -98,7 +98,9 @@ class _FitSearch:
         pool.points = ends.reshape(pool.points.shape)
         return pool if method else replace(pool, starts=pool.points)
 
-    def _under_real_cost(self, land: Multistart, pool: Pool, method: Method | None) -> Multistart:
+    def _under_real_cost(
+        self, multistart: Multistart, pool: Pool, method: Method | None
+    ) -> Multistart:
         """The same draws under the real loss, with least squares giving the linear parameters."""
         real = guide = self.thinned.nlp
         if self.fit.model.loss.nonsmooth and self.fit.model.loss.of_residual and method is None:
@@ -112,10 +114,12 @@ class _FitSearch:
                 guide, self.projected.solved(points, groups)[0], groups, 60, method
             )
 
-        return replace(land, screen=screen, descend=descend, lanes=max(3, land.lanes // 2))
+        return replace(
+            multistart, screen=screen, descend=descend, descents=max(3, multistart.descents // 2)
+        )
 
-    def _landscape(self) -> Multistart:
-        """More lanes for more nonlinear parameters, and longer ones where there is a frequency."""
+    def _multistart(self) -> Multistart:
+        """More descents for more nonlinear parameters, and more candidates for a frequency."""
         size, box = self.fit.layout.size, self.fit.bounds
         nonlinear, roomy = size - len(self.linear), min(1.0, (16 / size) ** 2)
         periodic = any(site.role == "frequency" for site in self.scales.sites)
@@ -133,9 +137,9 @@ class _FitSearch:
             descend=descend,
             families=self._families(),
             tie_break=self._tie_break,
-            lanes=max(3, int(min(12 + 12 * nonlinear, 72) * roomy)),
-            lane_size=max(8, int((160 if periodic else 24 * min(nonlinear, 4)) * roomy)),
-            fewest_lanes=(2 + min(nonlinear, 6)) * (3 if periodic else 1) if roomy > 0.2 else 3,
+            descents=max(3, int(min(12 + 12 * nonlinear, 72) * roomy)),
+            candidates=max(8, int((160 if periodic else 24 * min(nonlinear, 4)) * roomy)),
+            fewest_descents=(2 + min(nonlinear, 6)) * (3 if periodic else 1) if roomy > 0.2 else 3,
             least_patience=int(nonlinear > 2 or periodic or bool(self.fit.nlp.nonsmooth)),
         )
 
@@ -210,8 +214,8 @@ class _FitSearch:
     def _aliased(self, points: Floats, groups: Indices) -> Floats:
         """Which points make over half a turn per row, in a part that was given no start."""
         started = {v for v, place in self.places.items() if not np.isnan(self.start[place])}
-        blind = np.array([started.isdisjoint(leaves(a)) for a in self.scales.angles], bool)
-        fastest = self.scales.turns(points, groups)[:, blind].max(axis=1, initial=0.0)
+        unguided = np.array([started.isdisjoint(leaves(a)) for a in self.scales.angles], bool)
+        fastest = self.scales.turns(points, groups)[:, unguided].max(axis=1, initial=0.0)
         return fastest > self.sizes[groups] / 2
 
     def _tie_break(self, points: Floats) -> Floats:

@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Floats, Indices, Mask
+from ..solve.constrained.violation import RESTORATION, holding_runaway, least_violation
 from ..solve.linalg import norm
 from ..solve.local import run_batch
 from ..solve.loop import Limits, Method
 from ..solve.nlp import NLP
-from ..solve.objective import Box, Order
+from ..solve.objective import Box, Evaluation, Order
 from ..solve.tolerances import EPS, HALF_DIGITS
 from .multistart import INFEASIBLE, Multistart
+
+_RESTORING = 40  # steps
 
 
 @dataclass(frozen=True)
@@ -73,14 +76,24 @@ def descend_batch(
     """Ends and costs, to about half the digits. Infeasible ends cost more than all others."""
     method = method or replace(nlp.method, near=1e-13)
     end = run_batch(nlp, points, method, Limits(steps), groups, warm=warm).end
+    if nlp.constraints is not None and (off := ~_is_feasible(end)).any():
+        # A descent that was cut short may be on its way to far lower points, so it gets back on.
+        violation = least_violation(nlp, points[0])
+        violation = replace(violation, box=holding_runaway(nlp.box, points[off], end.point[off]))
+        met = run_batch(violation, end.point[off], RESTORATION, Limits(_RESTORING)).end
+        end[off] = nlp.evaluate(met.point, Order.HESSIAN)
     # Among ends that are equally low, rounding must not favour the one that cancels most.
     costs = end.cost + 4 * end.noise
     if (found := end.constraints) is None:
         return end.point, costs
-    feasible = (found.violation <= HALF_DIGITS / EPS * found.noise).all(axis=1)
+    feasible = _is_feasible(end)
     return end.point, np.where(
         feasible, costs, INFEASIBLE * np.minimum(norm(found.violation), 1e50)
     )
+
+
+def _is_feasible(end: Evaluation) -> Mask:
+    return (end.constraints.violation <= HALF_DIGITS / EPS * end.constraints.noise).all(axis=1)
 
 
 def function_multistart(nlp: NLP, scatter: Scatter, method: Method | None = None) -> Multistart:
@@ -103,10 +116,12 @@ def function_multistart(nlp: NLP, scatter: Scatter, method: Method | None = None
         nlp.box,
         scatter,
         screen,
-        lambda points, groups: descend_batch(nlp, points, None, 120, method),
+        lambda points, groups: descend_batch(
+            nlp, points, None, 60 if nlp.constraints else 120, method
+        ),
         np.concatenate([singles, singles, singles | np.roll(singles, 1, axis=1)]),
-        lanes=max(3, int(90 * roomy)),
-        lane_size=max(4, int(256 * roomy)),
+        descents=max(3, int(90 * roomy)),
+        candidates=max(4, int(256 * roomy)),
         least_patience=1,
         most_rounds=40 if nlp.constraints is None else 5,
         tie_break=lambda points: np.log1p(abs(points - np.nan_to_num(scatter.start, nan=1.0))).sum(

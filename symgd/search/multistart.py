@@ -1,7 +1,7 @@
 """Global search: rounds of batched starts and descents, until the landscape stops giving more.
 
-Each descent of a round has its own lane of candidates and starts from the best of them. A lane
-draws afresh, redraws a few variables of a good point, or jiggles a good point. Several data sets
+Each descent of a round has its own candidates and starts from the best of them. They are drawn
+afresh, or are a good point with a few variables redrawn, or perturbed. Several data sets
 are searched together, and drop out as their answers become sure.
 """
 
@@ -31,9 +31,9 @@ class Multistart:
     descend: Callable[[Floats, Floats], tuple[Floats, Floats]]  # the ends and their costs
     families: Mask  # masks of the variables that make sense to redraw together
     tie_break: Callable[[Floats], Floats]  # settles ties: the lower is preferred
-    lanes: int
-    lane_size: int
-    fewest_lanes: int = 3
+    descents: int
+    candidates: int
+    fewest_descents: int = 3
     least_patience: int = 0
     most_rounds: int = 40
 
@@ -50,7 +50,7 @@ class Pool:
 
 
 def search(
-    land: Multistart,
+    multistart: Multistart,
     seeds: Floats,
     rng: np.random.Generator,
 ) -> Pool:
@@ -60,12 +60,12 @@ def search(
     pool = Pool(blank, blank.copy(), np.full(blank.shape[:2], np.inf))
     active, drop = np.arange(count), np.zeros(count)
     quiet, hits, tries = np.zeros((3, count), int)
-    for round_ in range(land.most_rounds):
-        starts, screened, fresh = _starts(land, pool, active, rng, first=not round_)
+    for round_ in range(multistart.most_rounds):
+        starts, screened, fresh = _starts(multistart, pool, active, rng, first=not round_)
         if not round_:
             starts = np.concatenate([starts, seeds], axis=1)
         groups = np.repeat(active, starts.shape[1])
-        ends, costs = land.descend(starts.reshape(-1, size), groups)
+        ends, costs = multistart.descend(starts.reshape(-1, size), groups)
         ends, costs = ends.reshape(starts.shape), _or_worst(costs).reshape(starts.shape[:2])
         pool.descents += costs.size
         pool.met += [(ends[0], costs[0])] if count == 1 else []
@@ -76,7 +76,7 @@ def search(
             drop = screened.min(axis=1) - best
             drop = np.where(drop < HIGHEST_FEASIBLE, drop, 0.0)  # a miss says nothing of scale
         margin = np.nan_to_num(ROUGH_COST * abs(best) + 1e-12 * abs(drop[active]), posinf=0.0)
-        _merge(land, pool, active, (ends, starts, costs), margin)
+        _merge(multistart, pool, active, (ends, starts, costs), margin)
         gained = best < before - margin
         # A start that was already as low as the best lies on a plateau, and shows nothing.
         found = (costs[:, :fresh] <= (best + margin)[:, None]) & (
@@ -87,48 +87,52 @@ def search(
         quiet[active] = np.where(gained, 0, quiet[active] + 1)
         patience = _PATIENCE[np.searchsorted(_HIT_RATES, hits[active] / tries[active])]
         has_limit = (best > ABYSS) & (abs(pool.points[active, 0]) < FAR).all(axis=1)
-        active = active[(quiet[active] < np.maximum(patience, land.least_patience)) & has_limit]
+        active = active[
+            (quiet[active] < np.maximum(patience, multistart.least_patience)) & has_limit
+        ]
         if not len(active):
             break
     return pool
 
 
 def _starts(
-    land: Multistart, pool: Pool, active: Indices, rng: np.random.Generator, first: bool
+    multistart: Multistart, pool: Pool, active: Indices, rng: np.random.Generator, first: bool
 ) -> tuple[Floats, Floats, int]:
-    """The best candidate of each lane, its cost, and how many of the lanes are fresh."""
+    """The best candidate of each descent, its cost, and how many of the descents are fresh."""
     share = np.sqrt(min(1.0, _FULL_GROUPS / len(active)))
-    lanes = max(land.fewest_lanes, int(land.lanes * share**2))
-    depth = max(8, int(land.lane_size * share))
-    fresh = lanes if first else max(1, lanes // 3)
-    varied = (lanes - fresh) * 2 // 3
+    descents = max(multistart.fewest_descents, int(multistart.descents * share**2))
+    depth = max(8, int(multistart.candidates * share))
+    fresh = descents if first else max(1, descents // 3)
+    varied = (descents - fresh) * 2 // 3
     # The best of many candidates finds narrow wells; the best of few keeps the starts diverse.
-    sizes = np.maximum(depth * rng.permutation(np.resize([1, 1, 0.25, 1, 0.03], lanes)), 1).astype(
-        int
-    )
-    lane = np.repeat(np.arange(lanes), sizes)
-    rank = np.where(rng.random(lanes) < 0.6, 0, rng.integers(pool.costs.shape[1], size=lanes))
-    base = pool.points[active][:, rank[lane]]
-    redraw = land.families[np.resize(rng.permutation(len(land.families)), lanes)]
+    sizes = np.maximum(
+        depth * rng.permutation(np.resize([1, 1, 0.25, 1, 0.03], descents)), 1
+    ).astype(int)
+    owner = np.repeat(np.arange(descents), sizes)
+    rank = np.where(rng.random(descents) < 0.6, 0, rng.integers(pool.costs.shape[1], size=descents))
+    base = pool.points[active][:, rank[owner]]
+    redraw = multistart.families[np.resize(rng.permutation(len(multistart.families)), descents)]
     redraw[:fresh] = redraw[fresh + varied :] = True
-    groups = np.repeat(active, len(lane))
+    groups = np.repeat(active, len(owner))
     size = base.shape[2]
-    points = land.draw(rng, base.reshape(-1, size), np.tile(redraw[lane], (len(active), 1)), groups)
+    points = multistart.draw(
+        rng, base.reshape(-1, size), np.tile(redraw[owner], (len(active), 1)), groups
+    )
     points = points.reshape(base.shape)
 
-    jiggled = lane >= fresh + varied
+    perturbed = owner >= fresh + varied
     spread = np.median(abs(points - base), axis=1, keepdims=True)
-    reach = (10 ** rng.uniform(-2.5, 0, lanes))[lane[jiggled], None]
-    points[:, jiggled] = base[:, jiggled] + reach * spread * rng.normal(
-        size=points[:, jiggled].shape
+    radius = (10 ** rng.uniform(-2.5, 0, descents))[owner[perturbed], None]
+    points[:, perturbed] = base[:, perturbed] + radius * spread * rng.normal(
+        size=points[:, perturbed].shape
     )
     if len(pool.costs) > 1 and not first:  # the answers of other data sets make good starts
-        borrowed = lane == lanes - 1
+        borrowed = owner == descents - 1
         points[:, borrowed] = pool.points[
             rng.integers(len(pool.costs), size=(len(active), borrowed.sum())), 0
         ]
-    points = land.box.clip(points)
-    costs = _or_worst(land.screen(points.reshape(-1, size), groups)).reshape(len(active), -1)
+    points = multistart.box.clip(points)
+    costs = _or_worst(multistart.screen(points.reshape(-1, size), groups)).reshape(len(active), -1)
     firsts = np.cumsum(sizes) - sizes
     chosen = np.stack(
         [a + costs[:, a : a + n].argmin(axis=1) for a, n in zip(firsts, sizes, strict=True)], axis=1
@@ -138,7 +142,7 @@ def _starts(
 
 
 def _merge(
-    land: Multistart,
+    multistart: Multistart,
     pool: Pool,
     active: Indices,
     new: tuple[Floats, Floats, Floats],
@@ -147,7 +151,7 @@ def _merge(
     old = (pool.points[active], pool.starts[active], pool.costs[active])
     points, starts, costs = (np.concatenate(pair, axis=1) for pair in zip(old, new, strict=True))
     rows = np.arange(len(active))
-    tie_break = land.tie_break(points.reshape(-1, points.shape[2])).reshape(costs.shape)
+    tie_break = multistart.tie_break(points.reshape(-1, points.shape[2])).reshape(costs.shape)
     left = costs.copy()
     for rank in range(pool.costs.shape[1]):
         lowest = left.min(axis=1)

@@ -42,12 +42,14 @@ class Scales:
             place = self.places[site.variable]
             rows = np.flatnonzero(redraw[:, place])
             values = self._values(rng, site, points[rows], groups[rows])
-            # A few blind draws cover what the reading gets wrong, but would find aliases.
-            blind = ~np.isfinite(values) | (
+            # A few unguided draws cover what the reading gets wrong, but would find aliases.
+            unguided = ~np.isfinite(values) | (
                 rng.random(len(rows)) < 0.06 * (site.role != "frequency")
             )
             points[rows, place] = np.where(
-                blind, _signs(rng, len(rows), 0.7) * 10 ** (3 * rng.normal(size=len(rows))), values
+                unguided,
+                _signs(rng, len(rows), 0.7) * 10 ** (3 * rng.normal(size=len(rows))),
+                values,
             )
         return points
 
@@ -169,8 +171,8 @@ class Scales:
             [1, 1, 1, 0.5], len(groups)
         )  # sin(x)^2 has twice the frequency of sin(x)
         even, kind = rng.random((2, len(groups)))
-        blind = np.where(kind < 0.25, 0.15 * (most / 0.15) ** even, most * even)
-        return np.where((kind > 0.55) & (heard > 0), heard, blind)
+        unguided = np.where(kind < 0.25, 0.15 * (most / 0.15) ** even, most * even)
+        return np.where((kind > 0.55) & (heard > 0), heard, unguided)
 
     def _spectrum(self, column: Expr, group: int) -> tuple[Floats, Floats]:
         if (column, group) not in self.spectra:

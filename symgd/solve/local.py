@@ -9,11 +9,13 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Floats, Indices, Mask
-from .constrained.solver import descend_within
+from .constrained.solver import descend_within, follow_active_set
 from .loop import Limits, Method, Run, Stop, descend
 from .nlp import NLP
 from .objective import Box, Evaluation, Order
 from .path import Journal, Path, Trace
+
+_NEARBY_STEPS = 12
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,17 @@ def run_local(
     return LocalRun(
         journal.path(), Stop(run.stop[0]), run.end, nlp.box, run.state.get("multipliers")
     )
+
+
+def run_nearby(nlp: NLP, start: Floats, limits: Limits, before: LocalRun) -> LocalRun:
+    """After the optimum of a problem that differs very little, whose active set may still hold."""
+    if before.multipliers is not None and before.stop is Stop.SETTLED:
+        few, trace = replace(limits, max_steps=_NEARBY_STEPS), Trace()
+        run = follow_active_set(nlp, start, before.multipliers, few, trace)
+        if run.stop[0] == Stop.SETTLED:
+            path = before.path.then(trace.path())
+            return LocalRun(path, Stop.SETTLED, run.end, nlp.box, run.state["multipliers"])
+    return run_local(nlp, start, nlp.method, limits, before, warm=True)
 
 
 def run_batch(

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..arrays import Floats, Indices
+from ..arrays import Floats, Indices, Mask
 from .constraints import Linearization
 from .curvature import Curvature, Factor
 from .tolerances import EPS, STEEPEST
@@ -96,6 +96,10 @@ class Box:
 
     def clip(self, points: Floats) -> Floats:
         return np.minimum(np.maximum(points, self.low), self.high) if self.bounded else points
+
+    def holding(self, points: Floats, held: Mask) -> Box:
+        """With some variables fixed where they are in each point."""
+        return Box(np.where(held, points, self.low), np.where(held, points, self.high))
 
     def touches(self, points: Floats) -> Floats:
         return (points <= self.low) | (points >= self.high)

@@ -58,7 +58,8 @@ def check_optimality(
     if multipliers is None:
         model = _within_bounds(nlp, here, size)
     else:
-        size = np.maximum(size, variable_sizes(here, nlp.box))
+        own = variable_sizes(here, nlp.box)
+        size = np.where((own > abs(points)), np.maximum(size, own), abs(points))
         model = _on_active_set(nlp, here, size, multipliers)
     here = model.here
     moving = ~(abs(model.step) <= HALF_DIGITS * abs(points) + 10 * DUST * typical_scale)

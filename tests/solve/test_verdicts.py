@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -128,9 +130,9 @@ WITH_MINIMUM = [
 WITHOUT = ["U^3 + V^2", "exp(U) + V^2", "U^2 - V^2", "1/(1 + U^2) + V^2", "U + abs(V)"]
 
 
-def disguised(formula, rng):
+def disguised(formula, rng, decades=9):
     """The formula shifted, rotated and rescaled, a start, and the way back to u and v."""
-    turn, units = rng.uniform(0, 2 * np.pi), 10 ** rng.uniform(-9, 9, 2)
+    turn, units = rng.uniform(0, 2 * np.pi), 10 ** rng.uniform(-decades, decades, 2)
     shift, (c, s) = rng.normal(size=2) * 3, (np.cos(turn), np.sin(turn))
     x, y = (
         f"({name}/{unit:.17g} - ({at:.17g}))"
@@ -141,7 +143,7 @@ def disguised(formula, rng):
     )
     start = dict(zip("xy", (shift + rng.normal(size=2) * 2) * units, strict=True))
     return (
-        f"{10 ** rng.uniform(-9, 9):.3g}*({formula})",
+        f"{10 ** rng.uniform(-decades, decades):.3g}*({formula})",
         start,
         lambda p: np.array([p["x"], p["y"]]) / units - shift,
     )
@@ -164,11 +166,16 @@ def test_no_disguise_makes_a_success_of_a_problem_with_no_optimum(formula, seed)
 
 
 @pytest.mark.parametrize("method", ["gd", "bfgs", "lbfgs", "adam"])
-@pytest.mark.parametrize("formula", WITH_MINIMUM[:5])
-def test_a_named_method_claims_success_only_at_the_optimum(formula, method):
-    text, start, distance = disguised(formula, np.random.default_rng(len(formula)))
-    result = symgd.minimize(text, start, method=method, max_steps=300)
-    assert not result.success or abs(distance(result.params)).max() < 1e-3
+def test_a_named_method_claims_success_only_at_the_optimum(method):
+    successes = 0
+    # Units as unlike as 1e-9 and 1e9 defeat these methods, and like ones do not.
+    for formula, decades in product(WITH_MINIMUM[:5], (0, 9)):
+        text, start, distance = disguised(formula, np.random.default_rng(len(formula)), decades)
+        tol = None if decades else 1e-10
+        result = symgd.minimize(text, start, method=method, tol=tol, max_steps=3000)
+        assert not result.success or abs(distance(result.params)).max() < 1e-3
+        successes += result.success
+    assert successes
 
 
 def test_a_variable_that_starts_beside_its_corner_at_zero():

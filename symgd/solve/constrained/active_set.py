@@ -4,6 +4,8 @@ An interior point only approaches its bounds and constraints. This puts it on th
 zero is exactly 0, and the multipliers of the others are too.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,25 +35,33 @@ def wrong_signs(
 class ActiveSet:
     """Its state holds the working set: `active` constraints, and the `side` of each bound held."""
 
-    interior: State  # as the interior-point method left it
+    size: Floats
+    multipliers: Floats
+    active: Mask
+    side: Floats
     order: Order = Order.HESSIAN
     kept = ("multipliers",)
 
-    def begin(self, here: Evaluation, box: Box) -> State:
-        """A bound or a constraint is active if its multiplier is larger than its gap."""
-        found, count, interior = here.constraints, here.point.shape[1], self.interior
+    @classmethod
+    def after(cls, here: Evaluation, interior: State) -> ActiveSet:
+        """From an interior point: what has a larger multiplier than a gap is active."""
+        found, count = here.constraints, here.point.shape[1]
         size = np.maximum(interior["size"], abs(here.point - interior["origin"]))
         primal = np.hstack([here.point, interior["slacks"]])
         scale = (abs(here.gradient) * size).max(axis=1)
         scale = np.maximum(scale, interior["mu"] / HALF_DIGITS)[:, None, None]
         units = np.hstack([size, found.row_scale(size)])[:, None]
         near = interior["duals"] * units / scale > abs(primal[:, None] - interior["ends"]) / units
-        zeros = np.zeros(len(size))
+        side = np.where(near[:, 0], -1.0, near[:, 1])[:, :count]
+        return cls(size, interior["multipliers"], near[:, 0, count:], side)
+
+    def begin(self, here: Evaluation, box: Box) -> State:
+        size, zeros = self.size, np.zeros(len(self.size))
         return {
             "size": size,
-            "multipliers": interior["multipliers"],
-            "active": near[:, 0, count:] | found.sparsity.equal,
-            "side": np.where(near[:, 0], -1.0, near[:, 1])[:, :count],
+            "multipliers": self.multipliers.copy(),
+            "active": self.active | here.constraints.sparsity.equal,
+            "side": self.side.copy(),
             "open": np.zeros(size.shape, bool),  # where the formula repels it, as x*log(x) at 0
             "share": zeros + 1,
             "least": zeros + np.inf,
@@ -121,7 +131,7 @@ class ActiveSet:
         gains = same & (newton.reduction < 0.9 * state["least"])
         state["least"] = np.where(gains, newton.reduction, state["least"])
         state["idle"] = (state["idle"] + 1) * ~gains
-        stuck = (state["idle"] > _IDLE_TURNS) | ~np.isfinite(step).all(axis=1)
+        stuck = (state["idle"] > _IDLE_TURNS) | ~(abs(length * step) <= 10 * size).all(axis=1)
         points = np.where(landing[:, None], on_bounds, points)
         return points, np.where(settled, Stop.SETTLED.value, stuck * Stop.STUCK.value)
 

@@ -30,7 +30,9 @@ _LAST_BARRIER = 1e-10  # of the cost's scale; from here the active set can be re
 _SOLVED = 10  # times μ, the error at which a barrier problem counts as solved
 _DAMPING = 0.1  # a slope, times μ, that keeps a one-sided barrier from pushing for ever
 _RELAXED = 0.03  # the share of its first residual that a constraint is allowed at the first μ
+_TOLERATED = 1e-2  # of its scale: the most that a step may leave free of charge
 _FILTER = 24  # entries that the filter remembers
+_RADIUS = 4  # in sizes of the variables: the first step's limit, where constraints may curve
 _SHORTEST = 1e-12  # the share of a step at which the line search gives up
 _CRAWL = 10  # short steps in a row that leave the violation as it is, which ends the run
 _HOPELESS = 1e6  # times the cost's scale: a price of the violation that shows it to be lasting
@@ -137,6 +139,7 @@ class InteriorPoint:
             "phase": np.full(len(size), _NEW),
             "solved": zeros > 0,
             "crawl": zeros,
+            "radius": zeros + (np.inf if self.quadratic else _RADIUS),
             "hopeless": zeros > 0,
             "is_ray": zeros > 0,  # the trial step
         }
@@ -223,23 +226,47 @@ class InteriorPoint:
         compliance = np.where(free[:, count:], 1 / stiffness[:, count:], 0.0)
         right = -np.hstack([gradient[:, :count], residual - compliance * gradient[:, count:]])
         diagonal = np.hstack([stiffness[:, :count], -compliance])
-        kept = free | (np.arange(free.shape[1]) >= count)
-        least = np.maximum(now.cost_scale, state["mu"])[:, None] / now.size**2
-        # Inertia correction: shift the Hessian until the step leads to a minimum.
-        solution, shift, left = np.full_like(right, np.nan), np.zeros(len(right)), rows
-        while left.size:
-            shifted = diagonal[left]
-            shifted[:, :count] += shift[left, None] * least[left]
-            factors = Factorization(matrix[left], shifted, kept[left], least[left])
-            solution[left] = factors.solve(right[left])
-            left = left[~factors.is_minimum & (shift[left] < 1e30)]
-            last, tried = state["shift"][left], shift[left]
-            first = np.where(last > 0, np.maximum(last / 3, 1e-16), 1e-4)
-            shift[left] = np.where(tried > 0, tried * np.where(last > 0, 8, 100), first)
-        state["shift"] = np.where(shift > 0, shift, state["shift"])
+        solution = self._solve_shifted(now, matrix, diagonal, right, rows)
         change = solution[:, count:]
         slacks = -compliance * (gradient[:, count:] + change)
         return np.hstack([solution[:, :count], slacks, change])[rows]
+
+    def _solve_shifted(
+        self, now: _Iterate, matrix: Sparse, diagonal: Floats, right: Floats, rows: Indices
+    ) -> Floats:
+        """Shift the Hessian until the step leads to a minimum, and then to fit the radius."""
+        state, count = now.state, now.count
+        kept = state["free"] | (np.arange(right.shape[1]) >= count)
+        least = np.maximum(now.cost_scale, state["mu"])[:, None] / now.size**2
+        solution, shift = np.full_like(right, np.nan), np.zeros(len(right))
+        radius = state["radius"].copy()
+        while rows.size:
+            shifted = diagonal[rows]
+            shifted[:, :count] += shift[rows, None] * least[rows]
+            factors = Factorization(matrix[rows], shifted, kept[rows], least[rows])
+            solution[rows] = factors.solve(right[rows])
+            step, last, tried = solution[rows, :count], state["shift"][rows], shift[rows]
+            excess = (abs(step) / now.size[rows]).max(axis=1) / radius[rows]
+            sound, long = factors.is_minimum & (excess < np.inf), excess > 2
+            first = np.where(last > 0, np.maximum(last / 3, 1e-16), 1e-4)
+            more = np.where(tried > 0, tried * np.where(last > 0, 7, 99), first)
+            state["shift"][rows] = np.where(
+                sound & (tried > 0) & (radius[rows] == state["radius"][rows]), tried, last
+            )
+            if (long := long & sound).any():
+                # One Newton step on the shift (Moré and Sorensen, 1983). No shift shortens the
+                # part of a step that leads to the constraints.
+                pull = np.hstack([least[rows] * step, 0 * solution[rows, count:]])
+                needed = (
+                    (excess - 1)
+                    * np.vecdot(pull, solution[rows])
+                    / np.vecdot(pull, factors.solve(pull))
+                )
+                long &= (needed > 0) & (needed * radius[rows] < 10)
+                more, radius[rows[long]] = np.where(long, needed, more), np.inf
+            shift[rows] += more
+            rows = rows[(long | ~sound) & (tried < 1e30)]
+        return solution
 
     def review(self, here: Evaluation, trial: Evaluation, state: State) -> Mask:
         now, phase, count = (
@@ -285,6 +312,12 @@ class InteriorPoint:
             length < 1e-2, 0.1, np.where(after.violation < 1e2 * state["first_violation"], 0.5, 0.1)
         )
         state["length"] = np.where(state["phase"] == _SHORTENED, shrink * length, length)
+        if not self.quadratic:
+            moved = (abs(trial.point - here.point) / now.size).max(axis=1)
+            radius = np.where(
+                phase == _SHORTENED, 2 * moved, np.maximum(3 * moved, 1.5 * state["radius"])
+            )
+            state["radius"] = np.where(accepted, np.clip(radius, HALF_DIGITS, 1e3), state["radius"])
         crawls = (length < 1e-2) & (after.violation > 0.99 * now.violation)
         crawls &= (abs(now.residual) > now.rounding).any(axis=1) | is_level
         crawls &= (after.size < 1.5 * now.size).all(axis=1)
@@ -299,13 +332,15 @@ class InteriorPoint:
         noise = here.noise + np.vecdot(abs(state["multipliers"]), here.constraints.noise)
         noise = NEGLIGIBLE * (noise + EPS * abs(barrier))
         blur = (now.rounding / state["row_scale"]).sum(axis=1)
-        predicted = -state["length"] * state["slope"]
-        descent = np.maximum(-state["slope"], 0.0) / now.cost_scale
+        # Only the cost is linearised. Beside a bound, the barrier's slope promises far too much.
+        linear = here.cost + np.vecdot(here.gradient, after.here.point - here.point)
+        predicted = barrier - (reached - after.here.cost + linear)
+        descent = np.fmax(predicted, 0.0) / state["length"] / now.cost_scale
         by_cost = (state["length"] * descent**2.3 > violation**1.1) & (
             violation <= 1e-4 * state["first_violation"]
         )
         lower_cost = reached <= barrier + noise - np.where(
-            by_cost, 1e-8 * predicted, 1e-8 * violation * now.cost_scale
+            by_cost, 1e-8 * predicted, 1e-8 * violation.clip(max=1) * now.cost_scale
         )
         lower_violation = (after.violation <= (1 - 1e-5) * violation) & (violation > blur)
         accepted = lower_cost | (lower_violation & ~by_cost)
@@ -314,8 +349,13 @@ class InteriorPoint:
             reached[:, None] > entries[..., 1] + noise[:, None]
         )
         accepted &= ~dominated.any(axis=1) & (reached < np.inf)
-        moved = np.maximum(now.size / state["size"], 1.0).max(axis=1)
-        accepted &= after.violation <= 1e4 * state["first_violation"] * moved + blur
+        # A filter alone would trade violation for cost without end, so it is given a price.
+        rows = here.constraints.row_scale(now.size)
+        price = 2 * np.maximum(abs(state["multipliers"]), now.cost_scale[:, None] / rows)
+        free = np.minimum(state["mu"] / now.cost_scale, _TOLERATED)[:, None] * rows + now.rounding
+        growth = abs(after.residual) - np.maximum(abs(now.residual), free)
+        charge = np.vecdot(price, growth * (growth > 0))
+        accepted &= (after.violation <= violation) | (charge <= np.maximum(barrier - reached, 0.0))
         if (enter := accepted & ~by_cost & (violation > blur)).any():
             entry = np.column_stack([(1 - 1e-5) * violation, barrier])[enter, None]
             entries[enter] = np.concatenate([entry, entries[enter, :-1]], axis=1)

@@ -52,18 +52,10 @@ def lagrangian_gradient(here: Evaluation, multipliers: Floats) -> tuple[Floats, 
 class Factorization:
     """The KKT matrices of a batch, each plus a diagonal and without some rows and columns.
 
-    `least` is a typical curvature of each variable, which scales those that have less. The
-    constraints get some `regularisation`, since they may depend on each other.
+    `least` is a typical curvature of each variable, which scales those that have less.
     """
 
-    def __init__(
-        self,
-        matrix: Sparse,
-        diagonal: Floats,
-        kept: Mask,
-        least: Floats,
-        regularisation: float = SINGULAR,
-    ) -> None:
+    def __init__(self, matrix: Sparse, diagonal: Floats, kept: Mask, least: Floats) -> None:
         pattern, size = matrix.pattern, least.shape[1]
         entries = matrix.data.copy()
         entries[:, pattern.on_diagonal] += np.where(kept, diagonal, 0.0)
@@ -76,9 +68,7 @@ class Factorization:
         scale[:, size:] = np.where(kept[:, size:] & (squares > 0), squares**-0.5, 0.0)
         entries = entries * scale[:, pattern.rows] * scale[:, pattern.columns]
         signs = np.where(np.arange(pattern.size) < size, 1.0, -1.0)
-        entries[:, pattern.on_diagonal] += np.where(
-            scale > 0, np.where(signs > 0, SINGULAR, -regularisation), signs
-        )
+        entries[:, pattern.on_diagonal] += signs * np.where(scale > 0, SINGULAR, 1.0)
         scaled = Sparse(entries, pattern).finite()
         dense = pattern.size <= _DENSE or not pattern.is_sparse
         self._solvers, negatives = _dense_ldl(scaled) if dense else _sparse_ldl(scaled, signs)
@@ -129,7 +119,7 @@ def _sparse_ldl(matrices: Sparse, signs: Floats) -> tuple[list[Solver], Indices]
 
 def is_on(found: Linearization, active: Mask) -> Mask:
     """Whether these constraints are met to their last digit."""
-    return ((abs(found.values) <= 2 * found.noise) | ~active).all(axis=1)
+    return ((abs(found.values) <= 4 * found.noise) | ~active).all(axis=1)
 
 
 class NewtonStep(NamedTuple):
@@ -166,9 +156,7 @@ def newton_step(
     least = np.fmax(cost_scale, EPS * curved)
     least = np.where(least > 0, least, 1.0)[:, None] / size**2
     diagonal = np.concatenate([_PROXIMAL * least, np.zeros_like(multipliers)], axis=1)
-    factors = Factorization(
-        matrix, diagonal, np.concatenate([~held, active], axis=1), least, _PROXIMAL
-    )
+    factors = Factorization(matrix, diagonal, np.concatenate([~held, active], axis=1), least)
     # Rounding, divided by the proximal term, would carry the point along a flat direction.
     slopes = np.where((abs(gradient) > 4 * EPS * terms) & optimise, gradient, 0.0)
     values = found.values * active * ~is_on(found, active)[:, None]

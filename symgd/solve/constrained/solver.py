@@ -9,13 +9,24 @@ from ..loop import Limits, Method, Run, Stop, descend
 from ..methods.line_search import LineSearch
 from ..nlp import NLP
 from ..objective import Order
-from ..path import Journal, Path
+from ..path import Journal, Path, Trace
 from .active_set import ActiveSet
 from .interior_point import InteriorPoint
 from .scales import variable_sizes
 
 _COLD, _WARM = 0.1, 1e-5  # the first barrier; a small one keeps a run near its start
 _FINISHING_STEPS = 200  # x^4 gains a digit in six, where most optima need three in all
+
+
+def follow_active_set(
+    nlp: NLP, start: Floats, multipliers: Floats, limits: Limits, trace: Trace
+) -> Run:
+    """From the optimum of a problem that differs very little, with its multipliers."""
+    box, points = nlp.box, start[None]
+    size = np.maximum(variable_sizes(nlp.evaluate(points, Order.HESSIAN), box), abs(points))
+    side = np.where(points <= box.low, -1.0, points >= box.high)
+    method = ActiveSet(size, multipliers, multipliers != 0, side)
+    return descend(nlp.evaluate, points, method, box, replace(limits, tol=None), trace=trace)
 
 
 def descend_within(
@@ -45,7 +56,9 @@ def descend_within(
     rows = np.flatnonzero(np.isin(run.stop, (Stop.SETTLED, Stop.STUCK)) & ~run.state["hopeless"])
     if not len(rows):
         return run
-    active_set = ActiveSet({name: values[rows] for name, values in run.state.items()})
+    active_set = ActiveSet.after(
+        run.end[rows], {name: values[rows] for name, values in run.state.items()}
+    )
     left = replace(
         limits, max_steps=min(limits.max_steps - run.steps[rows].min(), _FINISHING_STEPS)
     )

@@ -6,10 +6,21 @@ import numpy as np
 
 from ...arrays import Floats, Indices
 from ..curvature import Pattern, Sparse
+from ..methods.trust_region import TrustRegion
 from ..nlp import NLP, Kinks
-from ..objective import Evaluation, Order, clamp_nonfinite
+from ..objective import Box, Evaluation, Order, clamp_nonfinite
+from ..tolerances import EPS, RUNAWAY
 from .kkt import Augmented
 from .scales import variable_sizes
+
+# The residual is to vanish, however small that makes a variable: y = 1/x, with x far out.
+RESTORATION = TrustRegion(use_negative_curvature=True, floor=EPS**7)
+
+
+def holding_runaway(box: Box, starts: Floats, ends: Floats) -> Box:
+    """A run that went far out must meet the constraints out there, so its largest mover is held."""
+    growth = abs(ends) / box.size(starts)
+    return box.holding(ends, growth >= growth.max(axis=-1, keepdims=True).clip(min=RUNAWAY))
 
 
 def least_violation(nlp: NLP, start: Floats) -> NLP:

@@ -114,7 +114,7 @@ class FixedRate:
         return {name: np.zeros_like(here.point) for name in self.rule.memory} | {
             "rate": rates[:, None],
             "count": np.zeros((len(rates), 1)),
-            "reach": box.size(here.point),
+            "typical_scale": box.size(here.point),
             "ceiling": here.cost + (np.inf if self.rule.adaptive else _BLOW_UP * size),
             "undefined": np.zeros(len(rates), bool),
         }
@@ -141,7 +141,7 @@ class FixedRate:
         return points, self.halts(here, points, state)
 
     def halts(self, here: Evaluation, following: Floats, state: State) -> Floats:
-        least = EPS / 2 * abs(here.point) + EPS**2 * state["reach"]
+        least = EPS / 2 * abs(here.point) + EPS**2 * state["typical_scale"]
         settled = (abs(following - here.point) <= least).all(axis=1) & (self.batches is None)
         diverged = state["undefined"] | (here.cost > state["ceiling"])
         return np.where(diverged, Stop.DIVERGED.value, settled * Stop.SETTLED.value)

@@ -105,11 +105,11 @@ class LineSearch:
     kept = ()
 
     def begin(self, here: Evaluation, box: Box) -> State:
-        reach = box.size(here.point)
-        zeros = np.zeros(len(reach))
-        rate = 0.1 * norm(reach) / norm(box.projected_gradient(here))
+        typical = box.size(here.point)
+        zeros = np.zeros(len(typical))
+        rate = 0.1 * norm(typical) / norm(box.projected_gradient(here))
         return self.direction.begin(here.point) | {
-            "reach": reach,
+            "typical_scale": typical,
             "rate": np.where(np.isfinite(rate), rate, 1.0),
             "length": zeros + 1,
             "idle": zeros,
@@ -124,27 +124,27 @@ class LineSearch:
         direction = self.direction.apply(gradient, state) * state["free"]
         points = box.clip(here.point - state["length"][:, None] * direction)
         step = points - here.point
-        settled = (abs(step) <= EPS * abs(here.point) + EPS**2 * state["reach"]).all(axis=1)
+        settled = (abs(step) <= EPS * abs(here.point) + EPS**2 * state["typical_scale"]).all(axis=1)
         settled |= np.vecdot(gradient, direction) <= self.enough * here.noise
         stuck = (state["idle"] >= _IDLE_STEPS) | ~np.isfinite(step).all(axis=1)
         return points, np.where(settled, Stop.SETTLED.value, stuck * Stop.STUCK.value)
 
     def review(self, here: Evaluation, trial: Evaluation, state: State) -> Floats:
-        step, fall = trial.point - here.point, here.cost - trial.cost
+        step, reduction = trial.point - here.point, here.cost - trial.cost
         before, after = np.vecdot(here.gradient, step), np.vecdot(trial.gradient, step)
-        blind = abs(fall) <= 4 * here.noise
-        accepted = (before < 0) & np.where(blind, after < -before, fall >= -1e-4 * before)
+        in_noise = abs(reduction) <= 4 * here.noise
+        accepted = (before < 0) & np.where(in_noise, after < -before, reduction >= -1e-4 * before)
         change = (trial.gradient - here.gradient) * state["free"]
         curved = accepted & (np.vecdot(step, change) > 1e-10 * norm(step) * norm(change))
         self.direction.learn(np.flatnonzero(curved), step[curved], change[curved], state)
         # A failed trial moves to the lowest point of a parabola through what is known.
-        shrink = np.clip(np.nan_to_num(before / (2 * (fall + before)), nan=0.25), 0.1, 0.5)
+        shrink = np.clip(np.nan_to_num(before / (2 * (reduction + before)), nan=0.25), 0.1, 0.5)
         still_steep = ~curved & (after < 0.9 * before)
         state["length"] = np.where(
             accepted, np.where(still_steep, 4 * state["length"], 1.0), shrink * state["length"]
         )
         slope = norm(trial.gradient * state["free"])
-        helped = accepted & (~blind | (slope < state["flattest"]))
+        helped = accepted & (~in_noise | (slope < state["flattest"]))
         state["idle"] = np.where(helped, 0, state["idle"] + accepted)
         state["flattest"] = np.where(helped, slope, state["flattest"])
         return accepted
