@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..symbolic.algebra import add, divide, number, power, subtract
+from ..symbolic.algebra import add, divide, multiply, number, power, subtract
 from ..symbolic.tree import ONE, Call
 from .uncertainty import Uncertainty
 
@@ -61,11 +61,16 @@ def statistics_of(uncertainty: Uncertainty, cost: float) -> Statistics:
             Call("log", model.spread), point
         )
     elif model.loss.kind == "likelihood":
-        factorials = (
-            fit.mean(Call("loggamma", add(model.left, ONE)), point)
-            if model.loss.name == "poisson"
-            else 0.0
-        )
+        counts = [model.left]
+        if model.loss.name == "logistic":
+            counts = [
+                multiply(model.trials, share) for share in (model.left, subtract(ONE, model.left))
+            ]
+        terms = [Call("loggamma", add(count, ONE)) for count in counts]
+        factorials = 0.0
+        if model.loss.name == "poisson" or model.trials is not ONE:
+            ways = subtract(add(*terms), Call("loggamma", add(model.trials, ONE)))
+            factorials = fit.mean(ways, point)
         found["log_likelihood"] = -rows * (cost + factorials)
     if "log_likelihood" in found:
         deviance = -2 * found["log_likelihood"]

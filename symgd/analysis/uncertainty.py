@@ -2,62 +2,75 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-from sympy import Expr
 
-from ..arrays import Floats, Indices
-from ..compile.blocks import rows_of
+from ..arrays import Floats
 from ..compile.fit import Fit
 from ..compile.kernel import value_of
 from ..fitting.shared import Ties
 from ..solve.curvature import Factor
-from ..solve.linalg import norm, triangle
-from ..solve.objective import Order
-from ..symbolic.algebra import power
+from ..solve.linalg import norm
 from ..symbolic.calculus import differentiate
-from ..symbolic.losses import OBSERVED, SCALE, SIGNAL
-from ..symbolic.tree import ZERO, Call, substitute
+from ..symbolic.losses import SCALE, SIGNAL
+from .information import information, scores, shared_information
 
 _RESIDUALS = 200_000  # rows whose residuals set the variance of a robust fit
 
 
-def information(
-    fit: Fit, points: Floats, groups: Indices | None = None, weight: Expr | None = None
-) -> Floats:
-    """For each point, the triangular root of JᵀWJ, summed over the rows."""
-    loss = fit.model.loss
-    if weight is None and loss.of_residual:
-        rows, halves = fit.rows(fit.signal), 2
-    else:
-        if weight is None:
-            # The expected curvature of a likelihood is its curvature where the model is right.
-            bend = differentiate(
-                differentiate(loss.formula if loss.kind == "likelihood" else fit.loss, SIGNAL),
-                SIGNAL,
-            )
-            weight = Call("max", substitute(bend, {OBSERVED: SIGNAL}), ZERO)
-        rows, halves = fit.rows(fit.signal, fit.loss, weight), 1
-    sizes = rows_of(fit.source, groups)
-    return (rows(points, Order.GAUSS_NEWTON, groups).curvature.data.T * np.sqrt(sizes / halves)).T
-
-
-def shared_information(fit: Fit, ties: Ties, points: Floats) -> Floats:
-    """Each group's root, with what all the other groups say about the shared parameters."""
-    order, own = np.argsort(ties.shared, kind="stable"), int((~ties.shared).sum())
-    roots = triangle(information(fit, points, np.arange(len(points)))[:, :, order])
-    roots[:, own:, own:] = triangle(np.concatenate(roots[:, own:, own:]))
-    return triangle(roots[:, :, np.argsort(order)])
-
-
-class Pooled(NamedTuple):
-    """Groups that share parameters share one estimate of the residual variance."""
+@dataclass(frozen=True)
+class Scatter:
+    """How the residuals scatter, of one fit or of all the groups that share parameters."""
 
     rss: float
     freedom: int
+    fits: list[Fit]
+    points: Floats
+
+    @property
+    def rows(self) -> int:
+        return sum(fit.source.rows for fit in self.fits)
+
+    @cached_property
+    def variance(self) -> float:
+        return self.rss / self.freedom if self.freedom > 0 else np.nan
+
+    @cached_property
+    def dispersion(self) -> float:
+        """Pearson's: how much more counts scatter than their distribution allows."""
+        pairs = zip(self.fits, self.points, strict=True)
+        total = sum(fit.mean(fit.model.pearson, point) * fit.source.rows for fit, point in pairs)
+        return total / self.freedom if self.freedom > 0 else np.nan
+
+    @cached_property
+    def robust_variance(self) -> float:
+        if self.freedom <= 0:
+            return np.nan
+        pairs = zip(self.fits, self.points, strict=True)
+        residuals = np.concatenate(
+            [fit.value(fit.model.residual, point, fit.sample(_RESIDUALS)) for fit, point in pairs]
+        )
+        fit, rows = self.fits[0], self.rows
+        slope = differentiate(fit.loss, SIGNAL)
+        given = {SIGNAL: residuals, SCALE: fit.scales[0]}
+        spread = np.mean(value_of(slope, given) ** 2) * rows / self.freedom
+        if fit.model.loss.nonsmooth:
+            # The slope jumps, so its mean rise is taken over a window (Hall and Sheather, 1988).
+            share = min(0.97 * len(residuals) ** (-1 / 3), 0.45)
+            width = np.ptp(np.quantile(residuals, [0.5 - share, 0.5 + share])) / 2
+            above, below = (
+                value_of(slope, given | {SIGNAL: residuals + side}) for side in (width, -width)
+            )
+            return (
+                float(np.mean(above**2) / (np.mean(above - below) / (2 * width)) ** 2)
+                if width
+                else 0.0
+            )
+        bends = np.broadcast_to(value_of(differentiate(slope, SIGNAL), given), residuals.shape)
+        correction = 1 + (1 - self.freedom / rows) * bends.var() / bends.mean() ** 2  # Huber, 1981
+        return float(correction**2 * spread / bends.mean() ** 2)
 
 
 @dataclass(frozen=True)
@@ -69,11 +82,12 @@ class Uncertainty:
     scaled: bool  # whether the residuals set the size of the errors
     normals: Floats  # the gradient of each active constraint, as rows
     known_root: Floats | None = None  # `information`, if the run already had it
-    pooled: Pooled | None = None
+    known_scores: Floats | None = None
+    pooled: Scatter | None = None
 
     @cached_property
     def on_bound(self) -> Floats:
-        return self.fit.box.touches(self.point)
+        return self.fit.bounds.touches(self.point)
 
     @cached_property
     def _directions(self) -> tuple[Floats, Floats, Floats]:
@@ -110,57 +124,38 @@ class Uncertainty:
         return self.pooled.freedom if self.pooled else self.fit.source.rows - self.rank
 
     @cached_property
-    def residual_variance(self) -> float:
-        rss = self.pooled.rss if self.pooled else self.rss
-        return rss / self.freedom if self.freedom > 0 else np.nan
+    def _scatter(self) -> Scatter:
+        return self.pooled or Scatter(self.rss, self.freedom, [self.fit], self.point[None])
 
-    @cached_property
+    @property
+    def residual_variance(self) -> float:
+        return self._scatter.variance
+
+    @property
     def variance(self) -> float:
         """What the inverse of the information is multiplied by."""
-        if self.fit.model.loss.kind == "robust":
-            return self._robust_variance() if self.freedom > 0 else np.nan
-        if not self.scaled:
+        model = self.fit.model
+        if model.loss.kind == "robust":
+            return self._scatter.robust_variance
+        if not (self.scaled or model.is_fraction):
             return 1.0
-        if self.fit.model.loss.kind == "squares":
-            return self.residual_variance
-        return (
-            self.fit.mean(self.fit.model.pearson, self.point) * self.fit.source.rows / self.freedom
-            if self.freedom > 0
-            else np.nan
-        )
+        return self._scatter.variance if model.loss.kind == "squares" else self._scatter.dispersion
 
-    def _robust_variance(self) -> float:
-        fit = self.fit
-        residuals = fit.value(fit.model.residual, self.point, fit.sample(_RESIDUALS))
-        rows, slope = fit.source.rows, differentiate(fit.loss, SIGNAL)
-        given = {SIGNAL: residuals, SCALE: fit.scales[0]}
-        spread = np.mean(value_of(slope, given) ** 2) * rows / self.freedom
-        if fit.model.loss.nonsmooth:
-            # The slope jumps, so its mean rise is taken over a window (Hall and Sheather, 1988).
-            share = min(0.97 * len(residuals) ** (-1 / 3), 0.45)
-            width = np.ptp(np.quantile(residuals, [0.5 - share, 0.5 + share])) / 2
-            above, below = (
-                value_of(slope, given | {SIGNAL: residuals + side}) for side in (width, -width)
-            )
-            return (
-                float(np.mean(above**2) / (np.mean(above - below) / (2 * width)) ** 2)
-                if width
-                else 0.0
-            )
-        bends = np.broadcast_to(value_of(differentiate(slope, SIGNAL), given), residuals.shape)
-        correction = 1 + self.rank / rows * bends.var() / bends.mean() ** 2  # Huber, 1981
-        return float(correction**2 * spread / bends.mean() ** 2)
+    @property
+    def is_sandwich(self) -> bool:
+        """Where the loss is no likelihood of the data, the rows' own slopes give their scatter."""
+        model = self.fit.model
+        return model.loss.kind == "general" or (model.is_fraction and not self.scaled)
 
     @cached_property
     def root(self) -> Floats:
         """The covariance is this times its transpose."""
         columns = self._directions[0]
-        if self.fit.model.loss.kind != "general":
+        if not self.is_sandwich:
             return columns * np.sqrt(self.variance)
-        scores = information(
-            self.fit, self.point[None], weight=power(differentiate(self.fit.loss, SIGNAL), 2)
-        )
-        return columns @ (scores[0] @ columns).T  # the sandwich
+        known = self.known_scores
+        middle = scores(self.fit, self.point[None])[0] if known is None else known
+        return columns @ (middle @ columns).T
 
     def spread(self, gradients: Floats) -> Floats:
         """The standard error of each quantity with these gradients; NaN if it is undetermined."""
@@ -201,8 +196,12 @@ class Uncertainty:
             return (
                 "Standard errors are those of a robust estimate, from the spread of the residuals."
             )
-        if kind == "general":
-            return "Standard errors are sandwich estimates, from the loss's slopes and curvature."
+        if self.is_sandwich:
+            flat = self._directions[1].size and not self.undetermined
+            return (
+                "Standard errors are sandwich estimates, from the loss's slopes and curvature."
+                + (" Where the curvature vanishes, there is none." if flat else "")
+            )
         if kind == "likelihood":
             return "Standard errors come from the Fisher information" + (
                 ", scaled by the Pearson dispersion." if self.scaled else "."
@@ -218,3 +217,17 @@ class Uncertainty:
             else "an uncertainty of 1 on each row"
         )
         return f"Standard errors take {stated} as absolute, and are not scaled by the residuals."
+
+
+def pool_uncertainty(apart: list[Uncertainty], fit: Fit, ties: Ties) -> list[Uncertainty]:
+    """That of each group, when the groups share parameters."""
+    points = np.array([each.point for each in apart])
+    roots, middles = shared_information(fit, ties, points, apart[0].is_sandwich)
+    joined = [
+        replace(each, known_root=roots[k], known_scores=None if middles is None else middles[k])
+        for k, each in enumerate(apart)
+    ]
+    counted_again = (len(apart) - 1) * int((ties.shared & ~apart[0].on_bound).sum())
+    freedom = fit.source.rows - sum(each.rank for each in joined) + counted_again
+    pooled = Scatter(sum(each.rss for each in apart), freedom, [each.fit for each in apart], points)
+    return [replace(each, pooled=pooled) for each in joined]

@@ -165,13 +165,16 @@ class Fit(Compiled):
             self.linear_places(self.signal),
             kink_variables((self.signal,), self.layout),
         )
+        telling = self.model.loss.kind != "general"
         # About a thirtieth of a standard error, or less where no evaluation will check it.
         near = min(1e-3 * self.groups / self.source.rows, 1e-7 if expensive else 1e-5)
 
         def build(stand_in: StandIn) -> NLP:
             smooth = self.objective(stand_in)
             # Gauss-Newton is blind to a kink of the model.
-            residuals = None if kinked else Residuals(second_order=smooth.second_order)
+            residuals = (
+                None if kinked else Residuals(second_order=smooth.second_order, telling=telling)
+            )
             return NLP(self.metered(smooth), self.bounds, fit=residuals)
 
         def precise() -> Objective:
@@ -182,6 +185,7 @@ class Fit(Compiled):
             near if squares else EPS,
             (sampled.objective() if sampled else rows).second_order,
             self._centred,
+            telling,
             precise if _HAS_EXTENDED else None,
         )
         nlp = NLP(

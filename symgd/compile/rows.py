@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,17 @@ from .row_formula import RowFormula
 
 _SMALL = 40_000  # numbers in the Jacobians of a batch, up to which QR costs next to nothing
 _LEAST_PIVOT = 1e-4  # below it, a root of the scaled JᵀJ has lost half its digits
+
+
+RowValues = Callable[[Block], Floats]
+
+
+def _one_block(columns: Columns) -> Block:
+    return Block(slice(None), columns, InMemory.of(columns).rows)
+
+
+def _values(work: Pass, block: Block) -> Floats:
+    return np.broadcast_to(work.outputs(work.formula.values, block)[0], (1, block.length))[0]
 
 
 @dataclass
@@ -72,18 +85,20 @@ class Rows:
 
     def each(self, point: Floats, columns: Columns) -> Floats:
         """The loss of each of these rows."""
-        work, block = self._one_block(point, columns)
-        return np.broadcast_to(work.outputs(self.formula.values, block)[0], (1, block.length))[0]
+        return self.values_at(point)(_one_block(columns))
+
+    def values_at(self, point: Floats) -> RowValues:
+        """The same for any block. It pickles without the rows."""
+        return partial(_values, self._careful(point))
 
     def jacobian(self, point: Floats, columns: Columns) -> Floats:
         """The signal's derivatives on these rows, as (rows, parameters)."""
-        work, block = self._one_block(point, columns)
+        work, block = self._careful(point), _one_block(columns)
         slopes = work.outputs(self.formula.residuals, block)[1:]
         return -work.stacked(slopes, (1, block.length), block)[0].T
 
-    def _one_block(self, point: Floats, columns: Columns) -> tuple[Pass, Block]:
-        work = replace(self._work(point[None], Order.COST, None), careful=True)
-        return work, Block(slice(None), columns, InMemory.of(columns).rows)
+    def _careful(self, point: Floats) -> Pass:
+        return replace(self._work(point[None], Order.COST, None), careful=True)
 
     def _work(
         self, points: Floats, order: Order, groups: Indices | None, by_qr: bool = False

@@ -104,7 +104,7 @@ class Profile:
             if free is None or not len(free):
                 return None if free is None else OPTIMUM
             return Diagnosis(Cause.FLAT, indices(self._lines(free)[2].max(axis=0)))
-        if nlp.fit is None or nlp.constraints is not None:
+        if nlp.fit is None or not nlp.by_gauss_newton:
             return None
         if nlp.quadratic:
             return Diagnosis(
@@ -309,7 +309,7 @@ class Profile:
             return False
         # An exponential can go from nothing to a wall between two points of the grid.
         pinned, box = np.arange(len(self.size)) == pivot, self.nlp.box
-        ends, _ = self._minimised(np.linspace(*grid.point[:2], _FINE), pinned, box)
+        ends, _ = self._minimised(np.linspace(grid.point[0], grid.point[1], _FINE), pinned, box)
         return self._begins_gradually(pivot, ends, refined=True)
 
 

@@ -14,7 +14,7 @@ from ..solve.tolerances import RUNAWAY
 from .attempt import attempt
 from .edges import follow_edges
 from .restoration import confirm_feasibility, restore_feasibility
-from .sampling import by_way_of_sample
+from .sampling import by_way_of_sample, was_misled
 from .smoothing import smooth_kinks
 
 # Each gives a new solution, or None where it does not apply.
@@ -34,13 +34,7 @@ def go_on(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
 
 def use_exact_hessian(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
     """Large residuals defeat Gauss-Newton."""
-    if (
-        nlp.fit is None
-        or nlp.quadratic
-        or nlp.nonsmooth
-        or nlp.constraints
-        or last.stop is Stop.STEP_LIMIT
-    ):
+    if not nlp.by_gauss_newton or nlp.quadratic or nlp.nonsmooth or last.stop is Stop.STEP_LIMIT:
         return None
     return attempt(nlp, last.point, limits, last, replace(NEWTON, use_negative_curvature=True))
 
@@ -69,6 +63,8 @@ def solve_local(nlp: NLP, start: Floats, limits: Limits, warm: bool = False) -> 
     if isinstance(sampled, Solution):
         return sampled
     last = attempt(nlp, sampled.point if sampled else start, limits, sampled, warm=warm)
+    if sampled and was_misled(nlp, sampled, last):
+        return solve_local(replace(nlp, sample=None), start, limits, warm)
     tried: dict[Recovery, Solution] = {}
     used: list[str] = []
     while (

@@ -15,6 +15,7 @@ from ..solve.objective import Objective, Order
 from ..solve.optimality import check_fits
 from ..solve.path import Journal
 from ..solve.tolerances import SAME_COST, SIGNIFICANT
+from .restoration import confirm_feasibility, restore_feasibility
 from .smoothing import smooth_kinks
 
 _ONWARD_STEPS = 5000
@@ -44,12 +45,17 @@ def run_named(
     return runs if stand_in is None else [each.moved_to(nlp, each.point) for each in runs]
 
 
-def diagnosed(nlp: NLP, run: LocalRun, method: Method) -> Solution:
+def diagnosed(nlp: NLP, run: LocalRun, method: Method, limits: Limits) -> Solution:
     is_fit = nlp.fit is not None and nlp.constraints is None and run.stop is not Stop.TOLERANCE
     confirmed = (
         is_fit and check_fits(nlp, nlp.objective(run.point[None], Order.GAUSS_NEWTON)).confirmed[0]
     )
     last = Solution.of_run(run, diagnose(nlp, run, bool(confirmed), survey=not nlp.nonsmooth))
+    # Restoration belongs to the interior-point method, whatever gives that its curvature.
+    if last.cause is Cause.VIOLATION and run.stop is not Stop.STEP_LIMIT:
+        run = last = restore_feasibility(nlp, last, limits, method) or last
+    if last.cause is Cause.RUNAWAY:
+        run = last = confirm_feasibility(nlp, last, limits) or last
     # On a kink the gradient shows nothing, so see whether there is anywhere lower to go.
     if last.cause is Cause.NOT_STATIONARY and (
         onward := smooth_kinks(nlp, last, Limits(run.steps + _ONWARD_STEPS))

@@ -10,14 +10,16 @@ from ..diagnose.solution import Solution
 from ..diagnose.verdict import Cause, Diagnosis, indices
 from ..solve.constrained.violation import RESTORATION, holding_runaway, least_violation
 from ..solve.local import LocalRun, run_local
-from ..solve.loop import Limits, Stop
+from ..solve.loop import Limits, Method, Stop
 from ..solve.nlp import NLP
 from ..solve.tolerances import CLEAR, DUST, FAR, RUNAWAY
 from .attempt import attempt, iteration_budget
 from .smoothing import smooth_kinks
 
 
-def restore_feasibility(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
+def restore_feasibility(
+    nlp: NLP, last: Solution, limits: Limits, method: Method | None = None
+) -> Solution | None:
     held = replace(nlp, box=holding_runaway(nlp.box, last.path.points[0], last.point))
     met = replace(_least_violation(held, last.point, limits, last), box=nlp.box)
     if not met.feasible and last.grown(RUNAWAY).any():  # far out, scales and rounding mislead
@@ -33,7 +35,7 @@ def restore_feasibility(nlp: NLP, last: Solution, limits: Limits) -> Solution | 
         return Solution.of_run(met, Diagnosis(Cause.RUNAWAY, indices(last.grown(100))))
     if nlp.nonsmooth:  # a kink may be what held it back
         return Solution.of_run(met, Diagnosis(Cause.NOT_STATIONARY))
-    return attempt(nlp, met.point, limits, met)
+    return attempt(nlp, met.point, limits, met, method)
 
 
 def confirm_feasibility(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:

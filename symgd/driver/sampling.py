@@ -12,10 +12,20 @@ from ..solve.local import LocalRun, run_local
 from ..solve.loop import Limits, Stop
 from ..solve.methods.line_search import LBFGS, LineSearch
 from ..solve.nlp import NLP
+from ..solve.objective import Order
 from ..solve.optimality import check_fits
+from ..solve.tolerances import ROUGH_COST
 
 _WIDE = 40  # parameters, from which the curvature of all rows costs more than many gradients
 _SAMPLE_STEPS = 400
+
+
+def was_misled(nlp: NLP, sampled: LocalRun, last: Solution) -> bool:
+    """Whether the start is lower than the end, since the sample lacks the rows that it fits."""
+    start, on_sample = sampled.path.points[:1], sampled.path.costs[0]
+    if last.cost < on_sample - abs(on_sample) / 10:  # which spares a pass over the rows
+        return False
+    return bool(nlp.objective(start, Order.COST).cost[0] < last.cost - ROUGH_COST * abs(last.cost))
 
 
 def by_way_of_sample(nlp: NLP, start: Floats, limits: Limits) -> LocalRun | None:
@@ -27,7 +37,7 @@ def by_way_of_sample(nlp: NLP, start: Floats, limits: Limits) -> LocalRun | None
     # A quadratic has the same curvature everywhere, so one look at it is enough.
     glance = wide and nlp.quadratic
     first = run_local(
-        sample, start, replace(sample.method, near=1e-6), Limits(0) if glance else rough
+        sample, start, replace(sample.approach, near=1e-6), Limits(0) if glance else rough
     )
     if not (glance or first.stop is Stop.SETTLED) or first.steps >= limits.max_steps:
         return None

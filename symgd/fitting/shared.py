@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats, Indices, Mask
-from ..compile.blocks import Grouped
 from ..compile.fit import Fit
 from ..search.functions import descend_batch
 from ..solve.curvature import Pattern
@@ -69,9 +68,7 @@ class Tied:
         return here
 
 
-def tied(fit: Fit, shared: Mask) -> tuple[NLP, Ties]:
-    assert isinstance(fit.source, Grouped)
-    ties = Ties(shared, fit.source.sizes)
+def tied(fit: Fit, ties: Ties) -> NLP:
     box = Box.of(ties.joined(fit.box.low), ties.joined(fit.box.high))
     own, objective = fit.nlp.kinks, Tied(fit.nlp.objective, ties)
     variables = frozenset(ties.places[:, sorted(own.variables)].ravel().tolist())
@@ -81,7 +78,7 @@ def tied(fit: Fit, shared: Mask) -> tuple[NLP, Ties]:
         smooth = Tied(own.smoothed(point[ties.places], step[ties.places]).objective, ties)
         return NLP(smooth, box, kinks=Kinks(variables, unsmoothed=objective))
 
-    return NLP(objective, box, kinks=Kinks(variables, smoothed if variables else None)), ties
+    return NLP(objective, box, kinks=Kinks(variables, smoothed if variables else None))
 
 
 def agreed_start(fit: Fit, ties: Ties, points: Floats) -> Floats:

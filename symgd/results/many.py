@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from ..analysis.uncertainty import Pooled, information, shared_information
+from ..analysis.information import information
+from ..analysis.uncertainty import pool_uncertainty
 from ..arrays import Floats
 from ..compile.fit import Fit
 from ..diagnose.solution import Solution
-from ..diagnose.verdict import OPTIMUM, Verdict
+from ..diagnose.verdict import OPTIMUM
 from ..fitting.groups import Batch
 from ..fitting.shared import Ties
 from ..run.options import Options
 from ..run.plans import Plan
 from ..search.best import Outcome
-from ..solve.local import LocalRun
-from ..solve.objective import Evaluation, Order
-from ..solve.path import Path
+from ..solve.objective import Evaluation
 from ..symbolic.problem import Problem
 from .fits import FitResult
 from .reportable import Reportable
@@ -192,39 +191,17 @@ class GroupFits(_Results[FitResult]):
         )
 
     @classmethod
-    def tied(cls, fit: Fit, options: Options, plan: Plan, local: Solution, ties: Ties) -> GroupFits:
-        groups, points = np.arange(fit.groups), local.point[ties.places]
-        ends = fit.nlp.objective(points, Order.GRADIENT, groups)
-        results, level = [], _level(local)
-        for k, places in enumerate(ties.places):
-            affected = tuple(np.flatnonzero(np.isin(places, local.diagnosis.affected)).tolist())
-            runs_away = local.diagnosis.verdict is Verdict.UNBOUNDED and level[places].all()
-            spared = not affected and (runs_away or local.diagnosis.verdict is Verdict.NOT_UNIQUE)
-            if not (affected or spared):  # the trouble of other groups holds this one up
-                affected = tuple(np.flatnonzero(ties.shared).tolist())
-            diagnosis = OPTIMUM if spared else replace(local.diagnosis, affected=affected)
-            own = Solution(
-                Path.through(local.path.steps[-1:], ends[[k]]),
-                local.stop,
-                ends[[k]],
-                fit.box,
-                diagnosis=diagnosis,
-            )
-            results.append(
-                FitResult(fit.group(k), options, plan, Outcome(own), fit.meter.evaluations)
-            )
-        pooled = Pooled(sum(result.rss for result in results), fit.source.rows - len(local.point))
-        for result, root in zip(results, shared_information(fit, ties, points), strict=True):
-            result.uncertainty = replace(result.uncertainty, known_root=root, pooled=pooled)
+    def tied(
+        cls, fit: Fit, options: Options, plan: Plan, solutions: list[Solution], ties: Ties
+    ) -> GroupFits:
+        results = [
+            FitResult(fit.group(k), options, plan, Outcome(solution), fit.meter.evaluations)
+            for k, solution in enumerate(solutions)
+        ]
+        each = pool_uncertainty([result.uncertainty for result in results], fit, ties)
+        for result, uncertainty in zip(results, each, strict=True):
+            result.uncertainty = uncertainty
         return cls(fit, options, dict(enumerate(results)))
-
-
-def _level(local: LocalRun) -> Floats:
-    """Which variables have next to nothing left to gain."""
-    if local.end.curvature is None:  # it ended on a corner
-        return np.zeros(len(local.point), bool)
-    slopes = local.box.projected_gradient(local.end)[0]
-    return slopes**2 <= 1e-10 * abs(local.cost * local.end.curvature.diagonal()[0])
 
 
 @dataclass

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Floats
+from ..compile.blocks import Grouped
 from ..compile.fit import Fit
 from ..diagnose.solution import Solution
 from ..diagnose.verdict import Verdict
@@ -14,6 +15,7 @@ from ..driver.named import diagnosed, run_named
 from ..fitting.groups import Batch, solve_groups
 from ..fitting.robust import estimate_scale
 from ..fitting.shared import Ties, agreed_start, tied
+from ..fitting.shared_verdicts import by_group
 from ..search.best import Outcome
 from ..search.fits import explore
 from ..search.functions import descend_batch
@@ -41,7 +43,10 @@ def with_loss_scale(fit: Fit, options: Options) -> tuple[Fit, Floats | None]:
         return replace(fit, scales=fit.scales * loss.tuning), None
     search = None if options.search == "local" else partial(group_starts, options=options)
     return estimate_scale(
-        fit, fit.default_start(start_of(fit, options)), search, bool(options.shared)
+        fit,
+        fit.default_start(start_of(fit, options)),
+        search,
+        _ties(fit, options) if options.shared else None,
     )
 
 
@@ -59,21 +64,35 @@ def run_groups(
     if fit.problem.constraints:
         return [alone(group) for group in range(fit.groups)]
     runs = run_named(fit.nlp, starts, plan.method, plan.limits, groups=np.arange(fit.groups))
-    return [Outcome(diagnosed(fit.group(k).nlp, each, plan.method)) for k, each in enumerate(runs)]
+    return [
+        Outcome(diagnosed(fit.group(k).nlp, each, plan.method, plan.limits))
+        for k, each in enumerate(runs)
+    ]
 
 
 def run_shared(
     fit: Fit, plan: Plan, options: Options, known: Floats | None
-) -> tuple[Solution, Ties]:
-    nlp, ties = tied(fit, fit.layout.flat(dict.fromkeys(options.shared, 1.0), 0.0, "shared") > 0)
-    first = None
+) -> tuple[list[Solution], Ties]:
+    """A solution for each group."""
+    ties = _ties(fit, options)
+    return by_group(fit, ties, _joint(fit, ties, plan, options, known), plan.limits), ties
+
+
+def _ties(fit: Fit, options: Options) -> Ties:
+    assert isinstance(fit.source, Grouped)
+    shared = fit.layout.flat(dict.fromkeys(options.shared, 1.0), 0.0, "shared") > 0
+    return Ties(shared, fit.source.sizes)
+
+
+def _joint(fit: Fit, ties: Ties, plan: Plan, options: Options, known: Floats | None) -> Solution:
+    nlp, first = tied(fit, ties), None
     if known is None and not searches_first(start_of(fit, options), options, None):
         first = solve_local(nlp, ties.joined(group_starts(fit, options)), plan.limits)
         final = first.verdict in (Verdict.OPTIMUM, Verdict.STEP_LIMIT)
         if final or options.search == "local":
-            return first, ties
+            return first
     apart = group_starts(fit, replace(options, search="global")) if known is None else known
     # Newton's method crawls along a redundant direction, which Gauss-Newton leaves alone.
     near = descend_batch(nlp, agreed_start(fit, ties, apart)[None], None, 50, LEVENBERG_MARQUARDT)
     searched = solve_local(nlp, near[0][0], plan.limits)
-    return first if first and not searched.beats(first) else searched, ties
+    return first if first and not searched.beats(first) else searched

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
-from ..compile.blocks import InMemory, source_of
+from ..compile.blocks import source_of
 from ..compile.compiled import Compiled, CompiledFunction, Variables
 from ..compile.fit import Fit
 from ..compile.meter import Meter
@@ -17,11 +17,9 @@ from ..data import Dataset, Wanted, load
 from ..errors import InputError, did_you_mean
 from ..solve.objective import Box
 from ..symbolic import limits
-from ..symbolic.algebra import multiply, subtract
-from ..symbolic.printing import brief
 from ..symbolic.problem import Problem, Verb
 from ..symbolic.reading import Formula, model_names, read_function, read_model, refuse_unknown
-from ..symbolic.tree import ONE, ZERO, Call, names
+from .observations import with_observations_read
 from .options import Options
 
 _COPIED = 100_000  # rows, up to which a result keeps its own copy of the data
@@ -45,32 +43,9 @@ def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> Fi
             f"and this has {variables.free.size:,}. Use fewer columns."
         )
     scales = np.full(len(dataset.groups.sizes) if dataset.groups else 1, options.loss_scale or 1.0)
-    fit = Fit(problem, variables, box, meter, dataset, source_of(dataset), scales)
-    if fit.model.left.args or fit.model.loss.kind == "likelihood":
-        _refuse_bad_observations(fit)
-    return fit
-
-
-def _refuse_bad_observations(fit: Fit) -> None:
-    """The left side must have a value on every row, and one that the loss can take."""
-    left, loss, point = fit.model.left, fit.model.loss.name, np.ones(fit.layout.size)
-    if not {*names(left)} <= {*fit.model.columns, *fit.problem.fixed}:
-        return
-    whole = fit if fit.groups == 1 else fit.on(InMemory.of(fit.sample(fit.source.rows)))
-    if not np.isfinite(whole.mean(left, point)):
-        raise InputError(
-            f"{brief(left)} has no value on some rows. "
-            "Leave those rows out, or move the function to the right side."
-        )
-    outside, wanted = {
-        "poisson": (Call("<", left, ZERO), "counts, 0 or more"),
-        "logistic": (Call(">", multiply(left, subtract(left, ONE)), ZERO), "values from 0 to 1"),
-    }.get(loss, (None, ""))
-    if outside is not None and (share := whole.mean(Call("where", outside, ONE, ZERO), point)):
-        raise InputError(
-            f"The {loss} loss needs {wanted}, and {brief(left)} is not that on "
-            f"{round(share * fit.source.rows):,} rows. Recode it, or choose another loss."
-        )
+    return with_observations_read(
+        Fit(problem, variables, box, meter, dataset, source_of(dataset), scales)
+    )
 
 
 def recompiled(problem: Problem, options: Options, fit: Compiled | None) -> Compiled:

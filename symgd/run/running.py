@@ -10,12 +10,12 @@ from ..compile.compiled import Compiled
 from ..compile.fit import Fit
 from ..compile.minibatches import MiniBatches
 from ..compile.stepper import stepper_for
-from ..diagnose.solution import Solution
+from ..diagnose.solution import Solution, is_lower
 from ..diagnose.verdict import Cause, Diagnosis
 from ..driver.named import diagnosed, run_named
 from ..errors import InputError
 from ..search.best import Outcome, solve
-from ..search.fits import explore
+from ..search.fits import explore, with_outlying_rows
 from ..solve.local import LocalRun
 from ..solve.loop import Method, Stop
 from ..solve.methods.fixed_rate import FixedRate
@@ -44,7 +44,10 @@ def run(
     find = partial(explore, compiled, given, options.seed, plan.method)
     if plan.method is None:
         fallback = None if options.search == "local" else find
-        return [solve(compiled.nlp, first, fallback, plan.limits, given=not search)]
+        outcome = solve(compiled.nlp, first, fallback, plan.limits, given=not search)
+        if isinstance(compiled, Fit) and outcome.descents:
+            outcome = _checked_on_all_rows(compiled, outcome, plan, options)
+        return [outcome]
     pool = find() if search else None
     starts = np.tile(pool.starts[0, 0] if pool else first, (len(plan.singly()), 1))
     method, stand_in, stepper = plan.method, None, None
@@ -58,9 +61,21 @@ def run(
             stepper = stepper_for(compiled, method)
     runs = run_named(compiled.nlp, starts, method, plan.limits, stepper, stand_in)
     return [
-        Outcome(diagnosed(compiled.nlp, each, method), pool.descents if pool else 0)
+        Outcome(diagnosed(compiled.nlp, each, method, plan.limits), pool.descents if pool else 0)
         for each in runs
     ]
+
+
+def _checked_on_all_rows(fit: Fit, outcome: Outcome, plan: Plan, options: Options) -> Outcome:
+    """A search sees few of the rows, and may have missed a narrow peak."""
+    best = outcome.solution
+    if best.cause is Cause.INTERRUPTED or not (found := with_outlying_rows(fit, best.point)):
+        return outcome
+    few, nlp = found
+    find = partial(explore, few, start_of(fit, options), options.seed)
+    again = solve(nlp, best.point, find, plan.limits, given=False)
+    again = replace(again, descents=outcome.descents + again.descents)
+    return again if is_lower(again.solution, best) else outcome
 
 
 def refuse_undefined(compiled: Compiled, outcome: Outcome) -> None:

@@ -71,7 +71,7 @@ def _best_of(nlp: NLP, pool: Pool, limits: Limits) -> Solution:
     count = max(1, int(np.isfinite(pool.costs[0]).sum()))
     points, starts, costs = pool.points[0, :count], pool.starts[0, :count], pool.costs[0, :count]
     if nlp.sample is not None:  # the finalists are judged on the sample, and one on all rows
-        ranked = Pool(points[None], points[None], costs[None])
+        ranked = Pool(points[None], points[None], costs[None], canonical=pool.canonical)
         quiet = replace(limits, callback=None)
         winner = points[0] if nlp.convex else _best_of(nlp.sample, ranked, quiet).point
         return solve_local(nlp, winner, limits, warm=not nlp.convex)
@@ -81,7 +81,8 @@ def _best_of(nlp: NLP, pool: Pool, limits: Limits) -> Solution:
         order = np.argsort(
             np.maximum(costs, costs.min() + ROUGH_COST * abs(costs.min())), kind="stable"
         )
-        points, starts, costs = points[order], points[order], costs[order]
+        points = starts = pool.canonical(points[order])
+        costs = costs[order]
     # From where the search began, so that the history shows the whole way down.
     best = solve_local(nlp, starts[0], limits, warm=bool(nlp.fit and not nlp.convex))
     tried = {starts[0].tobytes()}

@@ -11,8 +11,10 @@ from ..arrays import Floats, Indices, Mask
 from ..compile.blocks import Grouped, InMemory
 from ..compile.compiled import Compiled
 from ..compile.fit import Fit
+from ..compile.outliers import outlying_rows
 from ..compile.row_formula import SQUARE
 from ..compile.stand_ins import name_of
+from ..data.dataset import join
 from ..solve.loop import Method
 from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Order
@@ -45,6 +47,21 @@ def explore(compiled: Compiled, start: Floats, seed: int, method: Method | None 
         seeds = np.tile(compiled.bounds.clip(np.nan_to_num(start)), (compiled.groups, 1, 1))
         return Pool(seeds, seeds, np.zeros((compiled.groups, 1)))
     return _FitSearch(compiled, start).run(rng, method)
+
+
+def with_outlying_rows(fit: Fit, point: Floats) -> tuple[Fit, NLP] | None:
+    """If the search saw few of the rows, and the point leaves some far out: a few rows with those
+    to search again, and the whole problem with those in its sample."""
+    if fit.convex or fit.source.rows <= 2 * _SEARCHED or fit.model.loss.kind == "general":
+        return None
+    if (outlying := outlying_rows(fit, point)) is None:
+        return None
+
+    def enriched(count: int) -> Fit:
+        return fit.on(InMemory.of(join([fit.sample(count), outlying])))
+
+    sample = enriched(fit.sampled.source.rows).nlp if fit.sampled else None
+    return enriched(_SEARCHED), replace(fit.nlp, sample=sample)
 
 
 class _FitSearch:
@@ -91,11 +108,15 @@ class _FitSearch:
         # A negative width is odder than a negative amplitude, and a given start has the last word.
         sign_penalty = np.where(np.isnan(self.start), 3.0, np.nan)
         sign_penalty[self.linear] /= 3
-        ends = pool.points.reshape(len(groups), -1)
-        ends = canonicalize(
-            real, self.prediction, self.places, ends, groups, sign_penalty, self.projected
-        )
-        pool.points = ends.reshape(pool.points.shape)
+
+        def canonical(points: Floats) -> Floats:
+            owners = groups[: len(points)]
+            return canonicalize(
+                real, self.prediction, self.places, points, owners, sign_penalty, self.projected
+            )
+
+        ends = canonical(pool.points.reshape(len(groups), -1))
+        pool.points, pool.canonical = ends.reshape(pool.points.shape), canonical
         return pool if method else replace(pool, starts=pool.points)
 
     def _under_real_cost(

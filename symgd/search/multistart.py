@@ -47,6 +47,7 @@ class Pool:
     costs: Floats
     descents: int = 0
     met: list[tuple[Floats, Floats]] = field(default_factory=list)  # every end, for a single group
+    canonical: Callable[[Floats], Floats] = np.asarray  # the usual one of several equal answers
 
 
 def search(

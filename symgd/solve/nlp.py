@@ -27,6 +27,7 @@ class Residuals:
     # The term of the Hessian that Gauss-Newton leaves out, at points of some groups.
     second_order: Callable[[Floats, Indices | None], Floats] | None = None
     centred: Callable[[], Objective | None] = lambda: None  # on far columns moved near zero
+    telling: bool = True  # false for a typed likelihood, whose curvature may all be in its model
     precise: Callable[[], Objective] | None = None  # in extended precision
 
 
@@ -59,17 +60,24 @@ class NLP:
     def nonsmooth(self) -> bool:
         return self.kinks.smoothed is not None
 
+    @property
+    def by_gauss_newton(self) -> bool:
+        """Whether that curvature can be trusted to show which directions are flat."""
+        return self.fit is not None and self.fit.telling and self.constraints is None
+
     @cached_property
     def method(self) -> TrustRegion:
         """The default. Under constraints, it gives the interior-point method its curvature."""
-        if self.fit is None or self.constraints is not None:
+        if not self.by_gauss_newton:
             return replace(NEWTON, use_negative_curvature=True)
         return replace(LEVENBERG_MARQUARDT, radius=1e100 if self.quadratic else 1.0)
 
     @cached_property
     def approach(self) -> TrustRegion:
         """The same, but for a fit it stops where Newton steps can take over."""
-        return replace(self.method, near=self.fit.near) if self.fit else self.method
+        if self.fit is None or self.constraints is not None:
+            return self.method
+        return replace(self.method, order=Order.GAUSS_NEWTON, near=self.fit.near)
 
     def evaluate(self, points: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
         """With the constraints. Where one of those has no value, the cost has none."""

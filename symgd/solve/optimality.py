@@ -79,7 +79,7 @@ def check_optimality(
 
 def _with_best_curvature(nlp: NLP, points: Floats) -> Evaluation:
     """The exact Hessian, unless a fit is so ill-conditioned that only its factor has digits."""
-    if nlp.fit is None or nlp.constraints is not None:
+    if not nlp.by_gauss_newton:
         return nlp.evaluate(points, Order.HESSIAN)
     here = nlp.objective(points, Order.GAUSS_NEWTON)
     if nlp.quadratic:

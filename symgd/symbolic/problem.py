@@ -74,6 +74,8 @@ class Model:
     sigma: str | None = None
     x_sigma: tuple[tuple[str, str], ...] = ()  # each uncertain input and its column of errors
     scale_name: str = "k"  # how the scale of a robust loss is shown
+    trials: Expr = ONE  # of which the left side is the share that succeeded
+    is_fraction: bool = False  # a logistic fit to shares of no known number of trials
 
     @property
     def is_weighted(self) -> bool:
@@ -88,7 +90,8 @@ class Model:
     def pearson(self) -> Expr:
         """The squared misfit of a count or an outcome, over its expected variance."""
         others = [subtract(ONE, self.prediction)] if self.loss.name == "logistic" else []
-        return divide(Power(self.misfit, sp.Integer(2)), multiply(self.prediction, *others))
+        squared = multiply(self.trials, Power(self.misfit, sp.Integer(2)))
+        return divide(squared, multiply(self.prediction, *others))
 
     @property
     def row_loss(self) -> Expr:

@@ -136,3 +136,43 @@ def test_a_group_with_no_response_spoils_no_other_of_a_shared_fit(seed):
     for result, half in zip(active, [3e-9, 8e-8, 1.1e-6], strict=True):
         assert result.verdict == "optimum"
         assert abs(result.params["half"] - half) < 4 * result.stderr["half"]
+
+
+PEAK = "a*exp(-(x - m)^2/(2*s^2))"
+
+
+@pytest.mark.parametrize(
+    ("rows", "line", "start"),
+    [
+        (200_000, "", None),
+        (20_000, " + b*x + c", None),
+        (200_000, " + b*x + c", {"a": 90, "m": 612.301, "s": 0.011, "b": 1, "c": 0}),
+    ],
+)
+def test_a_peak_on_a_few_of_very_many_rows_is_found(rows, line, start):
+    x, width = np.linspace(0, 1000, rows), 2000 / rows
+    y = 100 * np.exp(-(((x - 612.3) / width) ** 2) / 2) + np.random.default_rng(0).normal(size=rows)
+    result = symgd.fit(f"y = {PEAK}{line}", {"x": x, "y": y + x * bool(line)}, start=start)
+    assert result.verdict == "optimum"
+    assert [result.params[name] for name in "ams"] == pytest.approx([100, 612.3, width], rel=0.03)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_verdict_of_a_shared_fit_hangs_on_the_last_bits(seed):
+    data = doses([3e-9, 8e-8, 1.1e-6, 1e3], 0)
+    data["y"] *= 1 + 2.0**-52 * np.random.default_rng(seed).integers(-3, 4, len(data["y"]))
+    fits = symgd.fit(HILL, data, by="drug", shared=["top", "bottom"])
+    assert [fit.verdict == "optimum" for fit in fits.values()] == [True, True, True, False]
+
+
+def test_wells_too_weak_to_level_off_end_as_low_as_their_limit():
+    rng = np.random.default_rng(0)
+    x, halves = np.repeat(np.geomspace(1e-9, 1e-5, 8), 2), 10 ** rng.uniform(-6.5, -3, (48, 1))
+    wells = (5 + 95 / (1 + x / halves) + 3 * rng.normal(size=(48, 16)))[[6, 29, 33]]
+    data = {"x": np.tile(x, 3), "y": wells.ravel(), "well": np.repeat(range(3), 16)}
+    fits = symgd.fit("y = L + (T - L)/(1 + (x/C)^h)", data, by="well")
+    for fit, y in zip(fits.values(), wells, strict=True):
+        # As L and C run away, the curve turns into T - a*x^h.
+        powers = ((x / x.max()) ** h for h in np.geomspace(0.1, 30, 2000))
+        least = min(np.polyfit(power, y, 1, full=True)[1][0] for power in powers)
+        assert fit.verdict == "unbounded" and fit.rss < 1.001 * least

@@ -157,3 +157,54 @@ def test_an_optimum_at_the_origin_is_known_from_a_start_that_is_all_but_there(si
     constraints = ["a >= 0", "b >= 0", "c >= 0", "2a + 3b + c <= 700"]
     result = symgd.minimize("0.6a + 1.4b + c", start, subject_to=constraints, search="local")
     assert result.verdict == "optimum" and abs(result.point).max() < 1e-12
+
+
+@pytest.mark.parametrize("method", ["newton", "bfgs"])
+@pytest.mark.parametrize(
+    ("formula", "constraints", "verdict"),
+    [
+        ("x^2 + y^2", ["x + y >= 2", "x + y <= 1"], "infeasible"),
+        ("x - 3y", ["x + y >= 2", "x + y <= 1"], "infeasible"),
+        ("x^2 + y^2", ["x + y >= 1e9"], "optimum"),
+        ("x", ["x + y <= 1"], "unbounded"),
+    ],
+)
+def test_a_named_method_tells_infeasible_from_unbounded(formula, constraints, verdict, method):
+    assert symgd.minimize(formula, subject_to=constraints, method=method).verdict == verdict
+
+
+def test_a_convex_problem_gets_one_descent_and_exact_zeros():
+    result = symgd.minimize(
+        "sum((w[i] - i/2)^2 + exp(w[i]), i = 1..5)",
+        subject_to=["sum(w[i], i = 1..5) = 1"],
+        bounds={"w": (0, None)},
+    )
+    assert result.verdict == "optimum" and result.outcome.descents == 0
+    assert result.params["w"][:2].tolist() == [0, 0] and "convex" in result.message
+
+
+def test_the_history_is_the_path_that_was_taken():
+    seen = []
+    result = symgd.minimize(
+        "(x - 2)^2 + (y - 1)^2",
+        {"x": -3, "y": 2},
+        subject_to="x^2 + y^2 <= 1",
+        callback=lambda step: seen.append(step.params),
+    )
+    assert result.history[0].params == {"x": -3, "y": 2} and result.steps > 3
+    assert all(step.params in seen for step in result.history)
+    for step in result.history:
+        x, y = step.params.values()
+        assert step.cost == pytest.approx((x - 2) ** 2 + (y - 1) ** 2)
+
+
+def test_ten_thousand_variables_under_a_constraint():
+    size = 10_000
+    result = symgd.minimize(
+        f"sum((x[i] - i/{size})^2, i = 1..{size})",
+        subject_to=f"sum(x[i], i = 1..{size}) = 1250.25",
+        bounds={"x": (0, None)},
+    )
+    # The projection onto a simplex takes the same amount from each entry, down to zero.
+    expected = np.maximum(np.arange(1, size + 1) / size - 0.5, 0)
+    assert result.verdict == "optimum" and result.point == pytest.approx(expected, abs=1e-10)

@@ -1,8 +1,11 @@
+from itertools import count
+
 import numpy as np
 import pytest
 
 import symgd
 from symgd import InputError
+from symgd.compile.meter import Metered
 
 LINE = "y = m*x + c", {"x": [10, 20], "y": [6, 11]}
 BOWL = "x^2 + 3*y^2 + x*y + sin(x)"
@@ -193,6 +196,36 @@ def test_ctrl_c_ends_with_the_best_point_so_far():
     result = symgd.minimize("x^2", {"x": 8}, rate=0.25, callback=press)
     assert (result.params, result.cost, result.success) == ({"x": 2}, 4, False)
     assert "best point so far" in str(result)
+
+
+@pytest.mark.parametrize("after", [1, 2, 5, 9, 14])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"start": None},
+        {"method": "bfgs"},
+        {"rate": 1e-3, "max_steps": 400},
+        {"subject_to": "x^2 + y^2 <= 1"},
+    ],
+)
+def test_after_ctrl_c_the_steps_the_values_and_the_cost_belong_together(
+    monkeypatch, options, after
+):
+    calls, evaluate = count(), Metered.__call__
+
+    def interrupted(*arguments):
+        if next(calls) == after:
+            raise KeyboardInterrupt
+        return evaluate(*arguments)
+
+    monkeypatch.setattr(Metered, "__call__", interrupted)
+    options = {"start": {"x": -1.2, "y": 1}} | options
+    result = symgd.minimize("(1 - x)^2 + 100*(y - x^2)^2", **options)
+    x, y = result.point
+    assert not result.success and result.cost == pytest.approx((1 - x) ** 2 + 100 * (y - x**2) ** 2)
+    last = result.history[-1]
+    assert (last.step, last.params, last.cost) == (result.steps, result.params, result.cost)
 
 
 @pytest.mark.parametrize(

@@ -171,8 +171,9 @@ def test_a_named_method_claims_success_only_at_the_optimum(method):
     # Units as unlike as 1e-9 and 1e9 defeat these methods, and like ones do not.
     for formula, decades in product(WITH_MINIMUM[:5], (0, 9)):
         text, start, distance = disguised(formula, np.random.default_rng(len(formula)), decades)
+        rate = 0.02 if method == "adam" else None
         tol = None if decades else 1e-10
-        result = symgd.minimize(text, start, method=method, tol=tol, max_steps=3000)
+        result = symgd.minimize(text, start, method=method, rate=rate, tol=tol, max_steps=3000)
         assert not result.success or abs(distance(result.params)).max() < 1e-3
         successes += result.success
     assert successes

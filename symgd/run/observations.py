@@ -1,0 +1,70 @@
+"""What the left side of a model holds, which only the data can tell."""
+
+from dataclasses import replace
+
+import numpy as np
+from sympy import Expr, pi
+
+from ..compile.blocks import InMemory
+from ..compile.fit import Fit
+from ..errors import InputError
+from ..symbolic.algebra import multiply, number, subtract
+from ..symbolic.printing import brief
+from ..symbolic.tree import MINUS_ONE, ONE, ZERO, Call, Power, Times, leaves, names
+
+
+def with_observations_read(fit: Fit) -> Fit:
+    """The left side must have a value on every row, and one that the loss can take."""
+    model, left = fit.model, fit.model.left
+    is_data = {*names(left)} <= {*model.columns, *fit.problem.fixed}
+    if not is_data or not (left.args or model.loss.kind == "likelihood"):
+        return fit
+    whole = fit if fit.groups == 1 else fit.on(InMemory.of(fit.sample(fit.source.rows)))
+    if not np.isfinite(whole.mean(left, np.ones(fit.layout.size))):
+        raise InputError(
+            f"{brief(left)} has no value on some rows. "
+            "Leave those rows out, or move the function to the right side."
+        )
+    between = multiply(left, subtract(ONE, left))
+    wanted = {"poisson": (left, "counts, 0 or more"), "logistic": (between, "values from 0 to 1")}
+    if model.loss.name not in wanted:
+        return fit
+    positive, kind = wanted[model.loss.name]
+    if outside := _rows_where(whole, Call("<", positive, ZERO)):
+        raise InputError(
+            f"The {model.loss.name} loss needs {kind}, and {brief(left)} is not that on "
+            f"{outside:,} rows. Recode it, or choose another loss."
+        )
+    if model.loss.name == "poisson":
+        return fit
+    if (trials := _trials(whole)) is not None:
+        loss = replace(model.loss, formula=multiply(trials, model.loss.formula))
+        model = replace(model, loss=loss, trials=trials)
+        note = f"{brief(left)} is read as successes out of {brief(trials)} trials."
+    elif _rows_where(whole, Call(">", between, ZERO)):
+        model = replace(model, is_fraction=True)
+        note = f"{brief(left)} is read as a fraction. For counts, write it as successes/trials."
+    else:
+        return fit
+    return replace(fit, problem=replace(fit.problem, model=model, notes=(*fit.problem.notes, note)))
+
+
+def _trials(fit: Fit) -> Expr | None:
+    """The n of k/n, if both come from the data and are whole numbers. A per cent has none."""
+    factors = [factor for factor in fit.model.left.args if factor != ONE]
+    if not isinstance(fit.model.left, Times) or len(factors) != 2:
+        return None
+    successes, inverse = factors
+    if not (isinstance(inverse, Power) and inverse.args[1] == MINUS_ONE):
+        return None
+    counts = successes, inverse.args[0]
+    if not all(leaves(count) and {*names(count)} <= {*fit.model.columns} for count in counts):
+        return None
+    sines = (Call("abs", Call("sin", multiply(pi, count))) for count in counts)
+    broken = (Call(">", sine, number(1e-6)) for sine in sines)  # rounding passes, up to 1e9
+    return None if any(_rows_where(fit, test) for test in broken) else counts[1]
+
+
+def _rows_where(fit: Fit, condition: Expr) -> int:
+    share = fit.mean(Call("where", condition, ONE, ZERO), np.ones(fit.layout.size))
+    return round(share * fit.source.rows)
