@@ -23,6 +23,8 @@ _BY_STOP = {
     Stop.ASKED: Cause.INTERRUPTED,
     Stop.DIVERGED: Cause.DIVERGED,
 }
+_UNDER_WAY = (Cause.NOT_STATIONARY, Cause.VIOLATION)
+_UNSETTLED = (*_UNDER_WAY, Cause.SADDLE, Cause.PLATEAU, Cause.ROUNDING)
 _ONWARD_STEPS = 200  # that show where a run would have led
 _SAMPLE_STEPS = 1600
 
@@ -47,9 +49,8 @@ def diagnose(
     found = optimality or _tested(nlp, run)
     if run.stop is Stop.TOLERANCE:
         return _at_tolerance(nlp, run, found)
-    return (
-        _by_range(nlp, found) or _on_sample(nlp, run, found) or _by_shape(nlp, run, found, survey)
-    )
+    early = _by_range(nlp, found) or _on_sample(nlp, run, found)
+    return early or _by_shape(nlp, run, found, survey)
 
 
 def _tested(nlp: NLP, run: LocalRun) -> Optimality:
@@ -58,26 +59,19 @@ def _tested(nlp: NLP, run: LocalRun) -> Optimality:
 
 def _by_range(nlp: NLP, found: Optimality) -> Diagnosis | None:
     """At the ends of the range of floats, nothing can be confirmed."""
-    here = found.model.here
+    here, size = found.model.here, abs(found.model.here.point[0])
     if not np.isfinite(here.cost[0]):
         return Diagnosis(Cause.UNDEFINED)
-    if (vast := abs(here.point[0]) > HUGE).any():
+    if (vast := size > HUGE).any():
         return Diagnosis(Cause.RUNAWAY, indices(vast))
-    minute = (
-        (abs(here.point[0]) < 1 / HUGE) & (here.point[0] != 0) & (abs(here.gradient[0]) > HUGE**0.5)
-    )
+    minute = (size > 0) & (size < 1 / HUGE) & (abs(here.gradient[0]) > HUGE**0.5)
     return Diagnosis(Cause.OFF_CENTRE, indices(minute)) if nlp.fit and minute.any() else None
 
 
 def _on_sample(nlp: NLP, run: LocalRun, found: Optimality) -> Diagnosis | None:
     """A profile on all rows is slow. If they show signs of a runaway, the sample may confirm it."""
-    if (
-        nlp.sample is None
-        or nlp.quadratic
-        or nlp.nonsmooth
-        or nlp.constraints
-        or found.confirmed[0]
-    ):
+    is_plain = nlp.quadratic or found.confirmed[0]
+    if nlp.sample is None or is_plain or nlp.nonsmooth or nlp.constraints:
         return None
     flat = flat_directions(nlp.objective(run.point[None], Order.GAUSS_NEWTON).curvature)[0]
     if not (flat or (run.stop is Stop.STEP_LIMIT and run.grown(10).any())):
@@ -97,10 +91,8 @@ def _by_shape(nlp: NLP, run: LocalRun, found: Optimality, survey: bool) -> Diagn
     moving = Diagnosis(Cause.NOT_STATIONARY, indices(found.moving[0]))
     if not found.stationary[0]:
         return moving
-    profile, directions = (
-        Profile.of(nlp, found, run.typical_scale),
-        found.model.directions[found.doubtful],
-    )
+    profile = Profile.of(nlp, found, run.typical_scale)
+    directions = found.model.directions[found.doubtful]
     by_form = profile.by_form(directions)
     if by_form and (survey or by_form.verdict.success):
         return by_form
@@ -145,10 +137,8 @@ def _at_tolerance(nlp: NLP, run: LocalRun, found: Optimality) -> Diagnosis:
         return diagnosis
     if least < 0 or diagnosis.cause is Cause.SADDLE:
         shares = abs(model.directions[0, flattest] * np.nan_to_num(model.scale[0], posinf=0.0))
-        moved = (onward.point != run.point).any()
-        return Diagnosis(
-            Cause.SADDLE, indices(shares > 0.1), onward.point if moved else diagnosis.better
-        )
+        better = onward.point if (onward.point != run.point).any() else diagnosis.better
+        return Diagnosis(Cause.SADDLE, indices(shares > 0.1), better)
     return met if diagnosis.verdict.success else diagnosis
 
 
@@ -175,28 +165,19 @@ def look_ahead(nlp: NLP, run: LocalRun, diagnosis: Diagnosis) -> Diagnosis:
 
 def conclude(run: LocalRun, diagnosis: Diagnosis, out_of_steps: bool) -> Diagnosis:
     """The last word on a run of the default method, when no recovery is left."""
-    if diagnosis.verdict not in (Verdict.STALLED, Verdict.SADDLE) or diagnosis.cause in (
-        Cause.OFF_CENTRE,
-        Cause.UNDEFINED,
-    ):
+    if diagnosis.cause not in _UNSETTLED:
         return diagnosis
     if out_of_steps:
         return replace(diagnosis, cause=Cause.OUT_OF_STEPS)
     if run.feasible and (far := run.grown(RUNAWAY if diagnosis.better is None else 10)).any():
         return Diagnosis(Cause.RUNAWAY, indices(far))
-    return (
-        replace(diagnosis, cause=Cause.NOT_STATIONARY)
-        if diagnosis.cause is Cause.SADDLE
-        else diagnosis
-    )
+    left_a_saddle = diagnosis.cause is Cause.SADDLE
+    return replace(diagnosis, cause=Cause.NOT_STATIONARY) if left_a_saddle else diagnosis
 
 
 def conclude_named(run: LocalRun, diagnosis: Diagnosis, method: Method) -> Diagnosis:
     """The same for a method that the user named, which was allowed none."""
-    if run.stop is not Stop.STEP_LIMIT or diagnosis.cause not in (
-        Cause.NOT_STATIONARY,
-        Cause.VIOLATION,
-    ):
+    if run.stop is not Stop.STEP_LIMIT or diagnosis.cause not in _UNDER_WAY:
         return diagnosis
     overshoots = isinstance(method, FixedRate) and _overshoots(run, method)
     return replace(diagnosis, cause=Cause.DIVERGED if overshoots else Cause.OUT_OF_STEPS)

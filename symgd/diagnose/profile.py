@@ -13,11 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Mask
+from ..solve.constrained.conditions import feasible_directions
 from ..solve.local import run_batch
 from ..solve.loop import Limits, Stop
 from ..solve.nlp import NLP
-from ..solve.objective import Box, Evaluation, Order, faults_of
-from ..solve.optimality import Model, Optimality, feasible_directions
+from ..solve.objective import Box, Evaluation, Model, Order, faults_of
+from ..solve.optimality import Optimality
 from ..solve.tolerances import CLEAR, ROUGH_COST, SAME_COST, SIGNIFICANT
 from .identifiability import (
     flat_directions,
@@ -107,13 +108,11 @@ class Profile:
         if nlp.fit is None or not nlp.by_gauss_newton:
             return None
         if nlp.quadratic:
-            return Diagnosis(
-                Cause.OFF_CENTRE if is_off_centre(nlp, here) else Cause.FLAT, indices(named)
-            )
+            cause = Cause.OFF_CENTRE if is_off_centre(nlp, here) else Cause.FLAT
+            return Diagnosis(cause, indices(named))
         linear, stiffness = nlp.fit.linear, self._stiffness
-        acting = stiffness > min(
-            CLEAR * self.floor, ROUGH_COST / 10 * (abs(here.cost[0]) + stiffness.max())
-        )
+        slight = ROUGH_COST / 10 * (abs(here.cost[0]) + stiffness.max())
+        acting = stiffness > min(CLEAR * self.floor, slight)
         acting[linear] |= stiffness[linear] > 0  # an offset near zero has not faded
         kinked = not nlp.kinks.variables.isdisjoint(indices(named))
         if not acting[named].all() or (kinked and not len(linear)):
@@ -126,11 +125,9 @@ class Profile:
         fewest, free = flat_everywhere(nlp, here.point[0], named)
         if flat <= fewest:
             return Diagnosis(Cause.FLAT, indices(free))
-        return (
-            None
-            if kinked
-            else Diagnosis(Cause.RUNAWAY, indices(named), self._way_back(named, fewest > 0))
-        )
+        if kinked:
+            return None
+        return Diagnosis(Cause.RUNAWAY, indices(named), self._way_back(named, fewest > 0))
 
     def _way_back(self, named: Mask, redundant: bool) -> Floats | None:
         """A run may have overshot a lower point, or drifted far along a redundant direction."""
@@ -138,12 +135,8 @@ class Profile:
             return None
         pivot = int((abs(self.here.point[0]) * named / self.typical_scale).argmax())
         inward, outward = self._sides(pivot, self.here.point[0])
-        found = [
-            inward.lower,
-            outward.lower,
-            inward.clearer,
-            inward.furthest if redundant else None,
-        ]
+        level = inward.furthest if redundant else None
+        found = [inward.lower, outward.lower, inward.clearer, level]
         return next((point for point in found if point is not None), None)
 
     @property
@@ -154,9 +147,8 @@ class Profile:
     def _minimised(self, points: Floats, pinned: Mask, within: Box) -> tuple[Evaluation, Mask]:
         """The least cost with some variables as in each point, and where that was surely found."""
         box = within.holding(points, pinned)
-        run = run_batch(
-            replace(self.nlp, box=box), points, self.nlp.method, Limits(_STEPS), warm=True
-        )
+        nlp = replace(self.nlp, box=box)
+        run = run_batch(nlp, points, self.nlp.method, Limits(_STEPS), warm=True)
         end = run.end
         if (found := end.constraints) is not None:
             multipliers = run.state["multipliers"]
@@ -164,12 +156,9 @@ class Profile:
             end.gradient = end.gradient + found.transposed_times(multipliers)
             end.noise = end.noise + np.vecdot(abs(multipliers), found.noise)
             return end, run.stop == Stop.SETTLED
-        unspent = np.nan_to_num(
-            box.projected_gradient(end) ** 2 / abs(end.curvature.diagonal())
-        ).sum(axis=1)
-        return end, (run.stop != Stop.STEP_LIMIT) & (
-            100 * unspent <= abs(end.cost - self.here.cost)
-        )
+        left = np.nan_to_num(box.projected_gradient(end) ** 2 / abs(end.curvature.diagonal()))
+        is_clear = 100 * left.sum(axis=1) <= abs(end.cost - self.here.cost)
+        return end, is_clear & (run.stop != Stop.STEP_LIMIT)
 
     def _lower_between(self, pivots: list[int], lines: Floats) -> Floats | None:
         """A lower point close by that no single line leads to, as x*y*z has at 0."""
@@ -191,10 +180,8 @@ class Profile:
         idle = self._stiffness[pivot] <= CLEAR * self.floor
         for side in sides:
             if side.lower is not None:
-                level_until_far = idle and not side.steep
-                return Diagnosis(
-                    Cause.PLATEAU if level_until_far else Cause.SADDLE, involved, side.lower
-                )
+                cause = Cause.PLATEAU if idle and not side.steep else Cause.SADDLE
+                return Diagnosis(cause, involved, side.lower)
             if side.clearer is not None:
                 return Diagnosis(Cause.ROUNDING, involved, side.clearer)
         if inward.steep and outward.steep:
@@ -210,27 +197,23 @@ class Profile:
             return replace(self, size=size)._along(pivot, involved)
         # exp(-x) at 1000 has only faded; max(x, 0) at -1, or a slack constraint, is truly level.
         kinked, constrained = pivot in nlp.kinks.variables, nlp.constraints is not None
-        acts = (
-            exact.gradient[0, pivot] != 0
-            if kinked or constrained
-            else inward.changes or outward.changes
-        )
+        changes = inward.changes or outward.changes
+        acts = exact.gradient[0, pivot] != 0 if kinked or constrained else changes
         faded = idle and not (inward.changes and outward.changes) and (acts or underflows)
         faded &= not (constrained and np.delete(moved, pivot).any())
         tail = inward.gradual != outward.gradual or inward.falling or outward.falling
-        if faded or (
-            not kinked and (tail or (not outward.gradual and self._rises_far_back(pivot, inward)))
-        ):
+        if faded or (not kinked and (tail or self._rises_far_back(pivot, inward, outward))):
             onward = outward if inward.gradual or inward.changes else inward
             endless = Diagnosis(Cause.ASYMPTOTE if faded else Cause.RUNAWAY, involved, onward.bound)
             return OPTIMUM if onward.steep else endless
         # The parameters of a fit drift along its other flat directions too.
-        return Diagnosis(
-            Cause.FLAT, involved if nlp.fit else tuple(sorted({*involved, *indices(moved)}))
-        )
+        drifting = () if nlp.fit else indices(moved)
+        return Diagnosis(Cause.FLAT, tuple(sorted({*involved, *drifting})))
 
-    def _rises_far_back(self, pivot: int, side: _Side) -> bool:
+    def _rises_far_back(self, pivot: int, side: _Side, outward: _Side) -> bool:
         """A run may have gone so far out along a tail that one grid does not reach back."""
+        if outward.gradual:
+            return False
         size = self.size.copy()
         while not side.gradual and side.furthest is not None:
             if not _INWARD[-1] / CLEAR < abs(side.furthest[pivot]) < size[pivot] / CLEAR:
@@ -251,10 +234,8 @@ class Profile:
         points[:, pivot] = np.concatenate([inward, across, outward])
         ends, sound = self._minimised(box.clip(points), np.arange(len(x)) == pivot, box)
         split = len(inward) + len(across)
-        return (
-            self._side(pivot, -sign, ends[:split], sound[:split], len(inward)),
-            self._side(pivot, sign, ends[split:], sound[split:], len(outward)),
-        )
+        towards = self._side(pivot, -sign, ends[:split], sound[:split], len(inward))
+        return towards, self._side(pivot, sign, ends[split:], sound[split:], len(outward))
 
     def _side(self, pivot: int, sign: float, grid: Evaluation, sound: Mask, within: int) -> _Side:
         """The points after the first `within` lie across zero."""
@@ -269,14 +250,12 @@ class Profile:
             last = first + int(np.append(np.diff(rise[first:]) < 0, False).argmin())
             return _Side(grid.point[last], steep=distance[first] <= _NARROW)
         swamped = self.here.noise[0] > _TRACE * abs(grid.cost[:first])
-        if (
-            clear := swamped & (grid.noise[:first] < ROUGH_COST / 10 * abs(grid.cost[:first]))
-        ).any():
+        clear = swamped & (grid.noise[:first] < ROUGH_COST / 10 * abs(grid.cost[:first]))
+        if clear.any():
             return _Side(clearer=grid.point[np.where(clear, grid.cost[:first], np.inf).argmin()])
         # The slope often shows what the cost is too flat to; noise does not rise in order.
-        telling = [
-            k for k in range(2, max(first + 1, 7)) if k < len(_NEAR) or within <= k < len(rise)
-        ]
+        places = range(2, max(first + 1, 7))
+        telling = [k for k in places if k < len(_NEAR) or within <= k < len(rise)]
         slopes = sign * grid.gradient[telling, pivot]
         bowl = first < len(rise) and slopes[-1] > 0 and (np.diff(slopes) > 0).all()
         falling = not bowl and slopes[4] < 0 and (np.diff(slopes[:5]) > 0).all()
@@ -290,14 +269,9 @@ class Profile:
         if pivot in self.nlp.kinks.variables or rise[first] == np.inf:
             # Between kinks or constraints, a profile can be truly level over a short stretch.
             narrow = 2 * _NEAR[0 if self._stiffness[pivot] <= CLEAR * self.floor else 2]
-        gradual = (
-            2 < first < len(rise)
-            and sound[first]
-            and self._begins_gradually(pivot, grid[first - 1 :])
-        )
-        return _Side(
-            None, bowl or distance[first] <= narrow, bool(gradual), True, falling, furthest
-        )
+        late = 2 < first < len(rise) and bool(sound[first])
+        gradual = late and self._begins_gradually(pivot, grid[first - 1 :])
+        return _Side(None, bowl or distance[first] <= narrow, gradual, True, falling, furthest)
 
     def _begins_gradually(self, pivot: int, grid: Evaluation, refined: bool = False) -> bool:
         """After the first point, which is level, whether the cost rises as a tail's does."""

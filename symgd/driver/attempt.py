@@ -31,10 +31,8 @@ def attempt(
 
 def iteration_budget(nlp: NLP, limits: Limits, before: LocalRun | None) -> Limits:
     allowed = _STEPS + 4 * len(nlp.box.low)
-    if nlp.sample or (
-        nlp.nonsmooth and (nlp.fit or nlp.constraints)
-    ):  # each step is slow, or soon only crawls
+    crawls = nlp.nonsmooth and (nlp.fit or nlp.constraints)
+    if (nlp.sample and not nlp.constraints) or crawls:  # on many rows each step is slow
         allowed //= 8
-    return replace(
-        limits, max_steps=min(limits.max_steps, (before.steps if before else 0) + allowed)
-    )
+    taken = before.steps if before else 0
+    return replace(limits, max_steps=min(limits.max_steps, taken + allowed))

@@ -39,20 +39,15 @@ def use_exact_hessian(nlp: NLP, last: Solution, limits: Limits) -> Solution | No
     return attempt(nlp, last.point, limits, last, replace(NEWTON, use_negative_curvature=True))
 
 
-def rescale(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
-    """The interior-point method reads its scales at the start, which may have been far away."""
-    return None if nlp.constraints is None else attempt(nlp, last.point, limits, last)
-
-
 RECOVERIES: dict[Cause, tuple[Recovery, ...]] = {
-    Cause.NOT_STATIONARY: (use_exact_hessian, follow_edges, smooth_kinks, go_on, rescale),
+    Cause.NOT_STATIONARY: (use_exact_hessian, follow_edges, smooth_kinks, go_on),
     Cause.VIOLATION: (restore_feasibility, smooth_kinks),
     Cause.SADDLE: (go_on,),
     Cause.PLATEAU: (go_on,),
     Cause.ROUNDING: (go_on,),
     Cause.ASYMPTOTE: (go_on,),
     Cause.RUNAWAY: (go_on, confirm_feasibility),
-    Cause.DEGENERATE: (follow_edges, confirm_feasibility),
+    Cause.DEGENERATE: (follow_edges,),
     Cause.FLAT: (follow_edges, confirm_feasibility),
 }
 
@@ -67,10 +62,8 @@ def solve_local(nlp: NLP, start: Floats, limits: Limits, warm: bool = False) -> 
         return solve_local(replace(nlp, sample=None), start, limits, warm)
     tried: dict[Recovery, Solution] = {}
     used: list[str] = []
-    while (
-        len(used) < (_MOST_ON_MANY_ROWS if nlp.sample else _MOST_RECOVERIES)
-        and last.steps < limits.max_steps
-    ):
+    most = _MOST_ON_MANY_ROWS if nlp.sample else _MOST_RECOVERIES
+    while len(used) < most and last.steps < limits.max_steps:
         for recover in RECOVERIES.get(last.cause, ()):
             if recover in tried and not _has_moved_on(last, tried[recover]):
                 continue

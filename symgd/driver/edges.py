@@ -41,9 +41,8 @@ def follow_edges(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
     # Off an edge, on either side, the formula must be higher or have no value.
     steps = np.multiply.outer(np.append(_ASIDE, -_ASIDE), normals).reshape(-1, len(point))
     beside = nlp.evaluate(nlp.box.clip(point + steps), Order.GRADIENT)
-    highest = np.nan_to_num(
-        beside.cost + SIGNIFICANT * (beside.noise + along.end.noise[0]), nan=np.inf
-    )
+    noise = beside.noise + along.end.noise[0]
+    highest = np.nan_to_num(beside.cost + SIGNIFICANT * noise, nan=np.inf)
     if highest.min() < min(along.cost, landed.cost):
         return attempt(nlp, beside.point[highest.argmin()], limits, landed, warm=True)
     if along.verdict.success:

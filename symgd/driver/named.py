@@ -47,9 +47,8 @@ def run_named(
 
 def diagnosed(nlp: NLP, run: LocalRun, method: Method, limits: Limits) -> Solution:
     is_fit = nlp.fit is not None and nlp.constraints is None and run.stop is not Stop.TOLERANCE
-    confirmed = (
-        is_fit and check_fits(nlp, nlp.objective(run.point[None], Order.GAUSS_NEWTON)).confirmed[0]
-    )
+    here = nlp.objective(run.point[None], Order.GAUSS_NEWTON) if is_fit else None
+    confirmed = here is not None and check_fits(nlp, here).confirmed[0]
     last = Solution.of_run(run, diagnose(nlp, run, bool(confirmed), survey=not nlp.nonsmooth))
     # Restoration belongs to the interior-point method, whatever gives that its curvature.
     if last.cause is Cause.VIOLATION and run.stop is not Stop.STEP_LIMIT:
@@ -57,11 +56,9 @@ def diagnosed(nlp: NLP, run: LocalRun, method: Method, limits: Limits) -> Soluti
     if last.cause is Cause.RUNAWAY:
         run = last = confirm_feasibility(nlp, last, limits) or last
     # On a kink the gradient shows nothing, so see whether there is anywhere lower to go.
-    if last.cause is Cause.NOT_STATIONARY and (
-        onward := smooth_kinks(nlp, last, Limits(run.steps + _ONWARD_STEPS))
-    ):
+    further = Limits(run.steps + _ONWARD_STEPS)
+    if last.cause is Cause.NOT_STATIONARY and (onward := smooth_kinks(nlp, last, further)):
         margin = SAME_COST / 10 * abs(run.path.costs[0] - run.cost) + SIGNIFICANT * run.end.noise[0]
-        last = (
-            replace(last, diagnosis=onward.diagnosis) if onward.cost >= run.cost - margin else last
-        )
+        if onward.cost >= run.cost - margin:
+            last = replace(last, diagnosis=onward.diagnosis)
     return replace(last, diagnosis=conclude_named(run, last.diagnosis, method))

@@ -44,9 +44,9 @@ def confirm_feasibility(nlp: NLP, last: Solution, limits: Limits) -> Solution | 
         return None
     near = _least_violation(nlp, _moderate(nlp, last), replace(limits, callback=None), None)
     hidden = (near.end.constraints.violation <= CLEAR * last.end.constraints.noise).all()
-    return (
-        Solution.of_run(near, Diagnosis(Cause.INFEASIBLE)) if hidden and not near.feasible else None
-    )
+    if near.feasible or not hidden:
+        return None
+    return Solution.of_run(near, Diagnosis(Cause.INFEASIBLE))
 
 
 def _moderate(nlp: NLP, run: LocalRun) -> Floats:
@@ -59,17 +59,12 @@ def _least_violation(nlp: NLP, start: Floats, limits: Limits, before: LocalRun |
     violation, limits = least_violation(nlp, start), replace(limits, tol=None)
     run = run_local(violation, start, RESTORATION, iteration_budget(nlp, limits, before), before)
     if violation.nonsmooth and not run.moved_to(nlp, run.point).feasible:
-        run = (
-            smooth_kinks(violation, Solution.of_run(run, Diagnosis(Cause.NOT_STATIONARY)), limits)
-            or run
-        )
+        on_kink = Solution.of_run(run, Diagnosis(Cause.NOT_STATIONARY))
+        run = smooth_kinks(violation, on_kink, limits) or run
     # A constraint such as x + y >= 0 is met only when rounding leaves nothing of its terms.
     swept = nlp.box.clip(np.where(abs(run.point) < DUST * run.typical_scale, 0.0, run.point))
     run = LocalRun(run.path.revalued(nlp.objective), run.stop, run.end, nlp.box)
     as_found, at_zero = run.moved_to(nlp, run.point), run.moved_to(nlp, swept)
-    best = (
-        at_zero
-        if at_zero.feasible and not as_found.feasible and np.isfinite(at_zero.cost)
-        else as_found
-    )
+    helps = at_zero.feasible and not as_found.feasible and np.isfinite(at_zero.cost)
+    best = at_zero if helps else as_found
     return replace(best, multipliers=np.zeros_like(best.end.constraints.values))

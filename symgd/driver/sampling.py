@@ -36,9 +36,8 @@ def by_way_of_sample(nlp: NLP, start: Floats, limits: Limits) -> LocalRun | None
     rough = replace(limits, max_steps=min(limits.max_steps, _SAMPLE_STEPS), callback=None)
     # A quadratic has the same curvature everywhere, so one look at it is enough.
     glance = wide and nlp.quadratic
-    first = run_local(
-        sample, start, replace(sample.approach, near=1e-6), Limits(0) if glance else rough
-    )
+    method = replace(sample.approach, near=1e-6)
+    first = run_local(sample, start, method, Limits(0) if glance else rough)
     if not (glance or first.stop is Stop.SETTLED) or first.steps >= limits.max_steps:
         return None
     factor = first.end.curvature
@@ -56,8 +55,7 @@ def by_way_of_sample(nlp: NLP, start: Floats, limits: Limits) -> LocalRun | None
 
     onward = first.point - newton(first.end.gradient)[0]
     left = replace(limits, max_steps=min(limits.max_steps, first.steps + 80))
-    run = run_local(
-        nlp, onward, LineSearch(LBFGS(30, newton), enough=1e-5 * len(start)), left, first
-    )
+    preconditioned = LineSearch(LBFGS(30, newton), enough=1e-5 * len(start))
+    run = run_local(nlp, onward, preconditioned, left, first)
     confirmed = check_fits(nlp, replace(run.end, curvature=factor)).confirmed[0]
     return Solution.of_run(run, OPTIMUM) if confirmed else run

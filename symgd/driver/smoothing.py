@@ -42,9 +42,8 @@ def smooth_kinks(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
         slight = scale < RESOLVED * scale.max()
         if diagnosis and diagnosis.verdict is Verdict.STALLED and slight.any():
             # A variable that began beside its kink at zero has shown no size, so it borrows one.
-            run, diagnosis = _narrowing(
-                nlp, run, widest, np.where(slight, scale.max(), scale), limits
-            )
+            scale = np.where(slight, scale.max(), scale)
+            run, diagnosis = _narrowing(nlp, run, widest, scale, limits)
         if diagnosis is not None:
             break
     run = replace(run, path=run.path.revalued(nlp.objective))
@@ -69,10 +68,8 @@ def _narrowing(
     stage, guess, best = first, first.point, first
     diagnosis, diagnosed_cost, slack = None, np.inf, 0.0
     for power in range(widest, _NARROWEST + 1):
-        before, smooth = (
-            stage,
-            nlp.kinks.smoothed(stage.point, uneven_step(stage.point, scale, 10.0**-power)),
-        )
+        before = stage
+        smooth = nlp.kinks.smoothed(stage.point, uneven_step(stage.point, scale, 10.0**-power))
         budget = replace(limits, max_steps=stage.steps + _STAGE_STEPS)
         if power > widest:
             stage = run_nearby(smooth, guess, budget, stage)
@@ -94,9 +91,7 @@ def _narrowing(
                 best = landed
         # Among many rows a kink is so slight that, once narrow, it is lost in the rounding.
         gained = abs(before.cost - stage.cost)
-        early = (
-            nlp.fit is not None and power > widest and gained < CLEAR * ROUGH_COST * abs(stage.cost)
-        )
+        early = nlp.fit and power > widest and gained < CLEAR * ROUGH_COST * abs(stage.cost)
         if diagnosis is None and (power == _DIAGNOSED or (early and power < _DIAGNOSED)):
             tested = check_optimality(smooth, stage.point[None], scale, stage.multipliers)
             found = diagnose(smooth, stage, tested, survey=power == _DIAGNOSED)

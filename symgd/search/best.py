@@ -43,10 +43,8 @@ def solve(
     pool = explore()
     best = _best_of(nlp, pool, limits)
     # A search that stalls beyond an unbounded run has only got further out.
-    if first and (
-        not best.beats(first)
-        or (first.verdict, best.verdict) == (Verdict.UNBOUNDED, Verdict.STALLED)
-    ):
+    only_further = first and (first.verdict, best.verdict) == (Verdict.UNBOUNDED, Verdict.STALLED)
+    if first and (only_further or not best.beats(first)):
         return Outcome(first, pool.descents)
     if first and given and np.isfinite(first.cost):
         best = replace(best, path=first.path.then(best.path))
@@ -78,9 +76,8 @@ def _best_of(nlp: NLP, pool: Pool, limits: Limits) -> Solution:
     if nlp.fit and count > 1:  # the search saw few rows, and cut slow descents short
         points, costs = descend_batch(nlp, points, None, 150, warm=True)
         costs = np.nan_to_num(costs, nan=np.inf)
-        order = np.argsort(
-            np.maximum(costs, costs.min() + ROUGH_COST * abs(costs.min())), kind="stable"
-        )
+        tied = costs.min() + ROUGH_COST * abs(costs.min())
+        order = np.argsort(np.maximum(costs, tied), kind="stable")
         points = starts = pool.canonical(points[order])
         costs = costs[order]
     # From where the search began, so that the history shows the whole way down.

@@ -37,31 +37,23 @@ class Scatter:
         kind = together(rng.random(shape))
         given = np.where(np.nan_to_num(self.start) == 0, 1.0, abs(self.start))
         hint = together(rng.choice(np.append(self.hints, 1.0), shape))
-        size = np.select(
-            [kind < 0.3, kind < 0.55, kind < 0.7, kind < 0.85],
-            [
-                together(10 ** rng.uniform(-1, 1.3, shape)),
-                given * together(10 ** rng.uniform(-3, 0.7, shape)),
-                hint * 10 ** rng.uniform(-1, 1, shape),
-                hint,
-            ],
-            together(10 ** rng.uniform(-10, 10, shape)),
-        )
+        ordinary = together(10 ** rng.uniform(-1, 1.3, shape))
+        like_start = given * together(10 ** rng.uniform(-3, 0.7, shape))
+        like_hint = hint * 10 ** rng.uniform(-1, 1, shape)
+        extreme = together(10 ** rng.uniform(-10, 10, shape))
+        shares = [kind < 0.3, kind < 0.55, kind < 0.7, kind < 0.85]
+        size = np.select(shares, [ordinary, like_start, like_hint, hint], extreme)
         spot_on = (kind >= 0.7) & (kind < 0.85)
-        size *= np.where(
-            spot_on,
-            1 + rng.normal(size=shape) * 10 ** rng.uniform(-6, -1, shape),
-            abs(rng.normal(size=shape)),
-        )
+        close = 1 + rng.normal(size=shape) * 10 ** rng.uniform(-6, -1, shape)
+        size *= np.where(spot_on, close, abs(rng.normal(size=shape)))
         signs = rng.choice([-1.0, 1.0], shape)
         usual = np.where(self.start < 0, -1.0, 1.0)
         points = size * np.where(rng.random((len(base), 1)) < 0.4, usual, signs)
         points = np.where(points < low, low + size, np.where(points > high, high - size, points))
         even = low + (high - low) * rng.random(shape)
         # A wide box, such as 0..1e6, may hold its optimum at a small scale.
-        use_even = np.isfinite(even) & (
-            (rng.random((len(base), 1)) < 0.85) | (points != self.box.clip(points))
-        )
+        usually = rng.random((len(base), 1)) < 0.85
+        use_even = np.isfinite(even) & (usually | (points != self.box.clip(points)))
         return np.where(redraw, np.where(use_even, even, points), base)
 
 
@@ -86,10 +78,8 @@ def descend_batch(
     costs = end.cost + 4 * end.noise
     if (found := end.constraints) is None:
         return end.point, costs
-    feasible = _is_feasible(end)
-    return end.point, np.where(
-        feasible, costs, INFEASIBLE * np.minimum(norm(found.violation), 1e50)
-    )
+    missed = INFEASIBLE * np.minimum(norm(found.violation), 1e50)
+    return end.point, np.where(_is_feasible(end), costs, missed)
 
 
 def _is_feasible(end: Evaluation) -> Mask:
@@ -104,27 +94,24 @@ def function_multistart(nlp: NLP, scatter: Scatter, method: Method | None = None
         if nlp.constraints is None:
             return costs
         found = nlp.constraints(points, Order.COST)
-        typical = np.nan_to_num(
-            np.quantile(np.nan_to_num(abs(found.values), nan=np.inf), 0.3, axis=0, method="lower")
-        )
+        sizes = np.nan_to_num(abs(found.values), nan=np.inf)
+        typical = np.nan_to_num(np.quantile(sizes, 0.3, axis=0, method="lower"))
         missed = (found.violation / np.where(typical > 0, typical, 1.0)).sum(axis=1) + 0 * costs
         return np.where(missed == 0, costs, INFEASIBLE * missed)
 
     roomy = min(1.0, (12 / size) ** 1.5) * (1 if nlp.constraints is None else 0.4)
     singles = np.eye(min(size, 200), size, dtype=bool)
+    steps, rounds = (120, 40) if nlp.constraints is None else (60, 5)
+    centre = np.nan_to_num(scatter.start, nan=1.0)
     return Multistart(
         nlp.box,
         scatter,
         screen,
-        lambda points, groups: descend_batch(
-            nlp, points, None, 60 if nlp.constraints else 120, method
-        ),
+        lambda points, groups: descend_batch(nlp, points, None, steps, method),
         np.concatenate([singles, singles, singles | np.roll(singles, 1, axis=1)]),
         descents=max(3, int(90 * roomy)),
         candidates=max(4, int(256 * roomy)),
         least_patience=1,
-        most_rounds=40 if nlp.constraints is None else 5,
-        tie_break=lambda points: np.log1p(abs(points - np.nan_to_num(scatter.start, nan=1.0))).sum(
-            1
-        ),
+        most_rounds=rounds,
+        tie_break=lambda points: np.log1p(abs(points - centre)).sum(axis=1),
     )

@@ -32,9 +32,8 @@ def minima_of(nlp: NLP, pool: Pool, best: Solution) -> list[tuple[Floats, float]
 def _confirmed(nlp: NLP, ends: Floats) -> Floats:
     run = run_batch(nlp, ends, nlp.method, Limits(_STEPS), warm=True)
     scale = nlp.box.size(np.maximum(abs(run.end.point), np.median(abs(ends), axis=0)))
-    here = run.end[
-        check_optimality(nlp, run.end.point, scale, run.state.get("multipliers")).confirmed
-    ]
+    tested = check_optimality(nlp, run.end.point, scale, run.state.get("multipliers"))
+    here = run.end[tested.confirmed]
     return here.point[np.argsort(here.cost)]
 
 

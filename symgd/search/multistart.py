@@ -80,17 +80,14 @@ def search(
         _merge(multistart, pool, active, (ends, starts, costs), margin)
         gained = best < before - margin
         # A start that was already as low as the best lies on a plateau, and shows nothing.
-        found = (costs[:, :fresh] <= (best + margin)[:, None]) & (
-            screened[:, :fresh] > costs[:, :fresh]
-        )
+        fell = screened[:, :fresh] > costs[:, :fresh]
+        found = fell & (costs[:, :fresh] <= (best + margin)[:, None])
         hits[active] = np.where(gained, 0, hits[active]) + found.sum(axis=1)
         tries[active] += fresh
         quiet[active] = np.where(gained, 0, quiet[active] + 1)
         patience = _PATIENCE[np.searchsorted(_HIT_RATES, hits[active] / tries[active])]
         has_limit = (best > ABYSS) & (abs(pool.points[active, 0]) < FAR).all(axis=1)
-        active = active[
-            (quiet[active] < np.maximum(patience, multistart.least_patience)) & has_limit
-        ]
+        active = active[(quiet[active] < patience.clip(min=multistart.least_patience)) & has_limit]
         if not len(active):
             break
     return pool
@@ -106,9 +103,8 @@ def _starts(
     fresh = descents if first else max(1, descents // 3)
     varied = (descents - fresh) * 2 // 3
     # The best of many candidates finds narrow wells; the best of few keeps the starts diverse.
-    sizes = np.maximum(
-        depth * rng.permutation(np.resize([1, 1, 0.25, 1, 0.03], descents)), 1
-    ).astype(int)
+    shares = rng.permutation(np.resize([1, 1, 0.25, 1, 0.03], descents))
+    sizes = np.maximum(depth * shares, 1).astype(int)
     owner = np.repeat(np.arange(descents), sizes)
     rank = np.where(rng.random(descents) < 0.6, 0, rng.integers(pool.costs.shape[1], size=descents))
     base = pool.points[active][:, rank[owner]]
@@ -116,28 +112,24 @@ def _starts(
     redraw[:fresh] = redraw[fresh + varied :] = True
     groups = np.repeat(active, len(owner))
     size = base.shape[2]
-    points = multistart.draw(
-        rng, base.reshape(-1, size), np.tile(redraw[owner], (len(active), 1)), groups
-    )
+    redraw = np.tile(redraw[owner], (len(active), 1))
+    points = multistart.draw(rng, base.reshape(-1, size), redraw, groups)
     points = points.reshape(base.shape)
 
     perturbed = owner >= fresh + varied
     spread = np.median(abs(points - base), axis=1, keepdims=True)
     radius = (10 ** rng.uniform(-2.5, 0, descents))[owner[perturbed], None]
-    points[:, perturbed] = base[:, perturbed] + radius * spread * rng.normal(
-        size=points[:, perturbed].shape
-    )
+    normal = rng.normal(size=points[:, perturbed].shape)
+    points[:, perturbed] = base[:, perturbed] + radius * spread * normal
     if len(pool.costs) > 1 and not first:  # the answers of other data sets make good starts
         borrowed = owner == descents - 1
-        points[:, borrowed] = pool.points[
-            rng.integers(len(pool.costs), size=(len(active), borrowed.sum())), 0
-        ]
+        lenders = rng.integers(len(pool.costs), size=(len(active), borrowed.sum()))
+        points[:, borrowed] = pool.points[lenders, 0]
     points = multistart.box.clip(points)
     costs = _or_worst(multistart.screen(points.reshape(-1, size), groups)).reshape(len(active), -1)
     firsts = np.cumsum(sizes) - sizes
-    chosen = np.stack(
-        [a + costs[:, a : a + n].argmin(axis=1) for a, n in zip(firsts, sizes, strict=True)], axis=1
-    )
+    spans = zip(firsts, sizes, strict=True)
+    chosen = np.stack([a + costs[:, a : a + n].argmin(axis=1) for a, n in spans], axis=1)
     rows = np.arange(len(active))[:, None]
     return points[rows, chosen], costs[rows, chosen], fresh
 
@@ -158,10 +150,8 @@ def _merge(
         lowest = left.min(axis=1)
         tied = left <= (lowest + margin + ROUGH_COST * np.nan_to_num(abs(lowest)))[:, None]
         chosen = np.where(tied, np.nan_to_num(tie_break, nan=1e308), np.inf).argmin(axis=1)
-        pool.points[active, rank], pool.starts[active, rank] = (
-            points[rows, chosen],
-            starts[rows, chosen],
-        )
+        pool.points[active, rank] = points[rows, chosen]
+        pool.starts[active, rank] = starts[rows, chosen]
         pool.costs[active, rank] = lowest
         left[tied] = np.inf
 

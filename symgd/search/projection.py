@@ -38,13 +38,11 @@ class Projected:
         if (held := (values < low) | (values > high)).any():
             at_bounds = np.where(held, np.clip(values, low, high), 0.0)
             slope = (here.gradient + here.curvature.times(at_bounds)) * ~held
-            values = np.clip(
-                at_bounds + _least_squares(here.curvature.holding(held), slope), low, high
-            )
+            rest = _least_squares(here.curvature.holding(held), slope)
+            values = np.clip(at_bounds + rest, low, high)
         points[:, linear] = values
-        return points, here.cost + np.vecdot(here.gradient, values) + here.curvature.along(
-            values
-        ) / 2
+        change = np.vecdot(here.gradient, values) + here.curvature.along(values) / 2
+        return points, here.cost + change
 
     def __call__(self, points: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
         here = self.objective(self.solved(points, groups)[0], order, groups)
@@ -75,7 +73,5 @@ def _least_squares(factor: Factor, gradient: Floats) -> Floats:
         scaled = np.nan_to_num(factor.data[~regular] / scale[~regular, None, :])
         damping = np.broadcast_to(1e-7 * np.eye(scale.shape[1]), scaled.shape)
         inverse[~regular] = np.linalg.inv(triangle(np.concatenate([scaled, damping], axis=1)))
-    return (
-        -np.einsum("bij,bj->bi", inverse, np.einsum("bij,bi->bj", inverse, gradient / scale))
-        / scale
-    )
+    slopes = np.einsum("bij,bi->bj", inverse, gradient / scale)
+    return -np.einsum("bij,bj->bi", inverse, slopes) / scale

@@ -82,13 +82,8 @@ class Curvature:
         """The best scaled step within the radius, and whether it is the full Newton step."""
         if region.scale.shape[1] <= LARGE:
             return _step_by_spectrum(*self.spectrum(region.scale), region)
-        members = range(len(self.data))
-        found = [
-            _step_by_shifts(
-                self.factoriser(k, region.scale[k]), region.gradient[k], region.radius[k]
-            )
-            for k in members
-        ]
+        each = enumerate(zip(region.scale, region.gradient, region.radius, strict=True))
+        found = [_step_by_shifts(self.factoriser(k, scale), *rest) for k, (scale, *rest) in each]
         return np.array([step for step, _ in found]), np.array([full for _, full in found])
 
     def factoriser(self, member: int, scale: Floats) -> Callable[[float], Solver | None]:
@@ -189,9 +184,8 @@ class Pattern:
     def of(cls, rows: Indices, columns: Indices, size: int) -> tuple[Pattern, Floats]:
         """The pattern that holds these entries, and the place of each in it."""
         keys = np.minimum(rows, columns) * size + np.maximum(rows, columns)
-        unique, places = np.unique(
-            np.append(keys, np.arange(size) * (size + 1)), return_inverse=True
-        )
+        diagonal = np.arange(size) * (size + 1)
+        unique, places = np.unique(np.append(keys, diagonal), return_inverse=True)
         return cls(unique // size, unique % size, size), places[: len(keys)]
 
     @cached_property
@@ -326,11 +320,10 @@ def _general(pattern: Pattern, entries: Floats) -> Solver | None:
     from scipy.sparse.linalg import splu
 
     upper = csc_array((entries, (pattern.rows, pattern.columns)), shape=(pattern.size,) * 2)
+    whole = (upper + triu(upper, 1).T).tocsc()
     try:
         # With no pivoting, the signs of the pivots are the signs of the eigenvalues.
-        factor = splu(
-            (upper + triu(upper, 1).T).tocsc(), "COLAMD", 0.0, options={"SymmetricMode": True}
-        )
+        factor = splu(whole, "COLAMD", 0.0, options={"SymmetricMode": True})
     except RuntimeError:
         return None
     positive = (factor.perm_r == factor.perm_c).all() and (factor.U.diagonal() > 0).all()

@@ -55,10 +55,8 @@ class LocalRun:
 
     def grown(self, factor: float) -> Mask:
         """The variables that are this many times their start, and about at their largest."""
-        size = abs(self.point)
-        return (size > factor * self.box.size(self.path.points[0])) & (
-            size >= 0.9 * self.typical_scale
-        )
+        size, start = abs(self.point), self.path.points[0]
+        return (size > factor * self.box.size(start)) & (size >= 0.9 * self.typical_scale)
 
     def moved_to(self, nlp: NLP, point: Floats) -> Self:
         """With one more step, or with none and its end valued by this problem."""
@@ -79,9 +77,8 @@ def run_local(
     journal = limits.journal or Journal()
     journal.parts = [before.path] if before else []
     run = run_batch(nlp, start[None], method, limits, journal=journal, warm=warm)
-    return LocalRun(
-        journal.path(), Stop(run.stop[0]), run.end, nlp.box, run.state.get("multipliers")
-    )
+    multipliers = run.state.get("multipliers")
+    return LocalRun(journal.path(), Stop(run.stop[0]), run.end, nlp.box, multipliers)
 
 
 def run_nearby(nlp: NLP, start: Floats, limits: Limits, before: LocalRun) -> LocalRun:
@@ -107,6 +104,5 @@ def run_batch(
     """`warm` says that the starts are near a constrained optimum, and are to stay near."""
     if nlp.constraints is not None:
         return descend_within(nlp, starts, method, limits, journal, warm)
-    return descend(
-        nlp.objective, starts, method, nlp.box, limits, groups, journal.trace() if journal else None
-    )
+    trace = journal.trace() if journal else None
+    return descend(nlp.objective, starts, method, nlp.box, limits, groups, trace)

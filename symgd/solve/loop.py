@@ -90,12 +90,8 @@ def descend(
     here = objective(box.clip(start), method.order, groups)
     first_step, state = resume or (0, method.begin(here, box))
     members, steps = np.arange(len(start)), np.full(len(start), first_step)
-    run = Run(
-        here.copy(),
-        np.zeros_like(members),
-        np.zeros_like(members),
-        {name: state[name].copy() for name in method.kept},
-    )
+    kept = {name: state[name].copy() for name in method.kept}
+    run = Run(here.copy(), np.zeros_like(members), np.zeros_like(members), kept)
     far = FAR * np.maximum(abs(here.point), 1.0)
     accepted = np.ones(len(start), bool)
     ended = np.where(np.isfinite(here.cost), 0, Stop.UNDEFINED.value)

@@ -84,7 +84,6 @@ class NLP:
         here = self.objective(points, order, groups)
         if self.constraints is not None:
             here.constraints = self.constraints(points, order)
-            here.cost = np.where(
-                np.isfinite(here.constraints.values).all(axis=1), here.cost, np.nan
-            )
+            defined = np.isfinite(here.constraints.values).all(axis=1)
+            here.cost = np.where(defined, here.cost, np.nan)
         return here

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -50,6 +50,19 @@ class Evaluation:
         return self[np.arange(len(self.cost))]
 
 
+class Model(NamedTuple):
+    """The quadratic model of the cost or, under constraints, of the Lagrangian."""
+
+    here: Evaluation
+    scale: Floats  # infinite for a variable that a bound holds
+    values: Floats  # the scaled curvature's eigenvalues, in rising order
+    directions: Floats  # its eigenvectors, as rows in the variables' own units
+    step: Floats  # Newton's
+    reduction: Floats  # that it predicts
+    multipliers: Floats | None = None
+    weakly_active: Mask | None = None  # each bound, then each constraint, touched with no force
+
+
 def clamp_nonfinite(here: Evaluation) -> Evaluation:
     """Finite stand-ins for the derivatives, so that a step can leave a point such as sqrt's 0."""
     if here.gradient is None:
@@ -61,9 +74,8 @@ def clamp_nonfinite(here: Evaluation) -> Evaluation:
         here.noise = np.where(np.isfinite(here.noise), here.noise, EPS * abs(here.cost))
         here.curvature = curvature and curvature.finite()
     if curvature and not isinstance(curvature, Factor):  # a fit's factor has counted this
-        here.noise = here.noise + np.vecdot(
-            abs(here.curvature.diagonal()), (2 * EPS * here.point) ** 2
-        )
+        stiffness = abs(here.curvature.diagonal())
+        here.noise = here.noise + np.vecdot(stiffness, (2 * EPS * here.point) ** 2)
     return here
 
 

@@ -6,34 +6,19 @@ curvature leaves doubt. `check_fits` is its quick form for fits, by their triang
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats, Indices, Mask
-from .constrained.active_set import wrong_signs
-from .constrained.kkt import Reduced, newton_step
+from .constrained.conditions import on_active_set
 from .constrained.scales import variable_sizes
 from .curvature import Factor, Region
 from .linalg import norm
 from .nlp import NLP
-from .objective import Box, Evaluation, Order
+from .objective import Evaluation, Model, Order
 from .tolerances import CLEAR, DUST, EPS, HALF_DIGITS, NEGLIGIBLE, PROBE_RISE, RESOLVED, WEAK
 
 _MOST_PROBES = 24  # the flattest directions, which are the ones in doubt
-
-
-class Model(NamedTuple):
-    """The quadratic model of the cost or, under constraints, of the Lagrangian."""
-
-    here: Evaluation
-    scale: Floats  # infinite for a variable that a bound holds
-    values: Floats  # the scaled curvature's eigenvalues, in rising order
-    directions: Floats  # its eigenvectors, as rows in the variables' own units
-    step: Floats  # Newton's
-    reduction: Floats  # that it predicts
-    multipliers: Floats | None = None
-    weakly_active: Mask | None = None  # each bound, then each constraint, touched with no force
 
 
 @dataclass(frozen=True)
@@ -59,18 +44,16 @@ def check_optimality(
         model = _within_bounds(nlp, here, size)
     else:
         own = variable_sizes(here, nlp.box)
-        size = np.where((own > abs(points)), np.maximum(size, own), abs(points))
-        model = _on_active_set(nlp, here, size, multipliers)
+        size = np.where(own > abs(points), np.maximum(size, own), abs(points))
+        model = on_active_set(here, nlp.box, size, multipliers)
     here = model.here
     moving = ~(abs(model.step) <= HALF_DIGITS * abs(points) + 10 * DUST * typical_scale)
     # At exactly 0 the rounding of the point is no measure, so that of its size stands in.
-    noise = here.noise + np.vecdot(
-        abs(here.curvature.diagonal()), (EPS * size * (points == 0)) ** 2
-    )
+    at_zero = EPS * size * (points == 0)
+    noise = here.noise + np.vecdot(abs(here.curvature.diagonal()), at_zero**2)
     floor = np.maximum(noise, model.reduction)
-    stationary = ((model.reduction <= NEGLIGIBLE * noise) | ~moving.any(axis=1)) & np.isfinite(
-        floor + here.cost
-    )
+    stationary = (model.reduction <= NEGLIGIBLE * noise) | ~moving.any(axis=1)
+    stationary &= np.isfinite(floor + here.cost)
     doubtful = ~(model.values > 0)
     if stationary.any() and not nlp.quadratic:
         doubtful[:, :_MOST_PROBES] |= ~_rises_as_predicted(nlp, model, floor)
@@ -103,77 +86,11 @@ def _within_bounds(nlp: NLP, here: Evaluation, size: Floats) -> Model:
         slopes = np.einsum("bij,bi->bj", vectors, gradient)
         step = -np.einsum("bij,bj->bi", vectors, np.where(values != 0, slopes / values, 0.0))
     else:  # a sparse matrix gives one eigenvalue, and solves for the rest
-        step = here.curvature.step(Region(gradient, scale, np.array([np.inf]), np.zeros(1), False))[
-            0
-        ]
+        everywhere = Region(gradient, scale, np.array([np.inf]), np.zeros(1), False)
+        step = here.curvature.step(everywhere)[0]
     values[np.einsum("bij,bi->bj", vectors**2, held) > 0.5] = np.inf
-    return Model(
-        here,
-        scale,
-        values,
-        vectors.mT / scale[:, None],
-        step / scale,
-        abs(np.vecdot(gradient, step)) / 2,
-    )
-
-
-def _on_active_set(nlp: NLP, here: Evaluation, size: Floats, multipliers: Floats) -> Model:
-    """The Karush-Kuhn-Tucker conditions. A point that breaks one has an infinite reduction."""
-    box, found, fixed = nlp.box, here.constraints, nlp.box.low == nlp.box.high
-    equal = found.sparsity.equal
-    slopes = here.gradient + found.transposed_times(multipliers)
-    active, blocked = equal | (multipliers != 0), box.blocks(here.point, -slopes)
-    newton = newton_step(here, multipliers, active, blocked | fixed, size)
-    side = np.where(here.point <= box.low, -1.0, 1.0) * (blocked & ~fixed)
-    holds = found.feasible & ~wrong_signs(here, newton, active, side, size).any(axis=1)
-
-    noise = newton.noise + EPS * newton.cost_scale
-    clear = CLEAR * noise[:, None]
-    held = fixed | (blocked & (abs(newton.gradient) * size > clear))
-    strong = equal | (newton.multipliers * found.row_scale(size) > clear)
-    curvature = Reduced.of(here, newton.multipliers, 1.0 * strong)
-    # The Lagrangian's curvature may be a cancellation, so the cost's own scale has a say.
-    stiffness = abs(curvature.diagonal()) * size**2 * ~held
-    least = np.maximum(newton.cost_scale, WEAK * stiffness.max(axis=1))[:, None]
-    scale = np.where(held, np.inf, np.sqrt(stiffness + np.where(least > 0, least, 1.0)) / size)
-    values, vectors = curvature.spectrum(scale)
-    room = np.minimum(here.point - box.low, box.high - here.point) / size
-    weak = np.hstack([room, abs(found.values) / found.row_scale(size)]) <= HALF_DIGITS
-    gradient = here.gradient + found.transposed_times(newton.multipliers)
-    return Model(
-        replace(here, gradient=gradient, noise=noise, curvature=curvature),
-        scale,
-        values,
-        vectors.mT / scale[:, None],
-        newton.step,
-        np.where(holds, newton.reduction, np.inf),
-        newton.multipliers,
-        weak & ~np.hstack([held, strong]),
-    )
-
-
-def feasible_directions(model: Model, box: Box, directions: Floats, size: Floats) -> Floats | None:
-    """Blends of these that no weakly active bound or constraint forbids; None if it is not known.
-
-    There are none just when the normals balance with positive weights (Stiemke's theorem).
-    """
-    from scipy.optimize import nnls
-
-    here, weak = model.here, model.weakly_active
-    if weak is None or not weak.any():
-        return directions
-    if model.values.shape[1] < len(size):  # only the flattest direction of a large problem
-        return None
-    basis = np.linalg.qr((directions / size).T)[0].T * size
-    found, sides = here.constraints, np.where(here.point - box.low < box.high - here.point, -1, 1)
-    rises = found[np.zeros(len(basis), int)].times(basis) / found.row_scale(size[None])
-    normals = np.hstack([basis * sides / size, rises])[:, weak[0]]
-    normals[abs(normals) < HALF_DIGITS] = 0.0
-    total = normals.sum(axis=1)
-    inward = -total - normals @ nnls(normals, -total)[0]
-    axes, sizes, _ = np.linalg.svd(normals)
-    along = axes.T[(sizes > HALF_DIGITS).sum() :]
-    return np.vstack([along, inward[None][: int(norm(inward) > HALF_DIGITS**0.5)]]) @ basis
+    reduction = abs(np.vecdot(gradient, step)) / 2
+    return Model(here, scale, values, vectors.mT / scale[:, None], step / scale, reduction)
 
 
 def _rises_as_predicted(nlp: NLP, model: Model, floor: Floats) -> Mask:
@@ -186,19 +103,16 @@ def _rises_as_predicted(nlp: NLP, model: Model, floor: Floats) -> Mask:
     members, tested = np.nonzero((values > 0) & (values < np.inf))
     if not len(members):
         return rises
-    offsets = (
-        model.directions[members, tested]
-        * np.sqrt(2 * PROBE_RISE * floor[members] / values[members, tested])[:, None]
-    )
+    lengths = np.sqrt(2 * PROBE_RISE * floor[members] / values[members, tested])
+    offsets = model.directions[members, tested] * lengths[:, None]
     twice = np.tile(members, 2)
     here, floor = model.here[twice], floor[twice]
     wanted = here.point + np.concatenate([offsets, -offsets])
     there = nlp.evaluate(nlp.box.clip(wanted), Order.COST)
     steps, rise = there.point - here.point, there.cost - here.cost
     if model.multipliers is not None:
-        rise += np.vecdot(
-            model.multipliers[twice], there.constraints.values - here.constraints.values
-        )
+        moved = there.constraints.values - here.constraints.values
+        rise += np.vecdot(model.multipliers[twice], moved)
     predicted = np.vecdot(steps, here.gradient) + here.curvature.along(steps) / 2
     agrees = (abs(rise - predicted) <= 0.3 * predicted + 4 * floor) | (norm(steps) == 0)
     agrees &= (predicted > NEGLIGIBLE * floor) | (there.point != wanted).any(axis=1)
@@ -242,12 +156,8 @@ def check_fits(
     resolved[:, nlp.fit.linear] = True
     worst = inflation.max(axis=1)
     # A linear fit needs only its factor, which keeps twice the digits of a Hessian.
-    sure = (
-        regular
-        & level
-        & resolved.all(axis=1)
-        & (worst * (100 * WEAK**2 if nlp.quadratic else WEAK) < 1)
-    )
+    has_digits = worst * (100 * WEAK**2 if nlp.quadratic else WEAK) < 1
+    sure = regular & level & resolved.all(axis=1) & has_digits
     if nlp.convex or nlp.fit.second_order is None or not sure.any():
         return FitOptimality(sure, whiten, None, worst)
     # The exact Hessian, whitened, is the identity plus this. Its norm bounds its eigenvalues.

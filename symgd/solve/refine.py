@@ -54,10 +54,8 @@ def snapped_to_zero(nlp: NLP, run: LocalRun) -> LocalRun:
             tested = check_optimality(nlp, point[None], scale, run.multipliers)
             as_good = snapped.feasible and (tested.stationary[0] or nlp.nonsmooth)
         else:
-            after, before = (
-                abs(nlp.box.projected_gradient(r.end)[0]) @ scale for r in (snapped, run)
-            )
-            as_good = after <= before
+            after, before = (abs(nlp.box.projected_gradient(r.end)[0]) for r in (snapped, run))
+            as_good = after @ scale <= before @ scale
         if as_good:
             return snapped
     return run
@@ -89,10 +87,8 @@ def polish(
         going = going & ~tiny & (reduction < last / 4)
         if nlp.expensive or not going.any():
             break
-        here, last = (
-            objective(nlp.box.clip(here.point + step), Order.GAUSS_NEWTON, groups),
-            reduction,
-        )
+        here = objective(nlp.box.clip(here.point + step), Order.GAUSS_NEWTON, groups)
+        last = reduction
         points.append(here)
     end = nlp.box.clip(here.point + step)
     # The rounding of the gradient alone would predict a reduction of about noise²/cost.

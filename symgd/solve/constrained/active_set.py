@@ -73,20 +73,14 @@ class ActiveSet:
     def propose(
         self, here: Evaluation, state: State, box: Box, probe: Probe
     ) -> tuple[Floats, Indices]:
-        x, found, size, active, side = (
-            here.point,
-            here.constraints,
-            state["size"],
-            state["active"],
-            state["side"],
-        )
+        x, found = here.point, here.constraints
+        size, active, side = state["size"], state["active"], state["side"]
         fixed = box.low == box.high
         on_bounds = np.where(side == 0, x, np.where(side < 0, box.low, box.high))
         landing = (on_bounds != x).any(axis=1)
         optimise = (state["quiet"] < _QUIET_STEPS)[:, None]
-        newton = newton_step(
-            here, state["multipliers"], active, (side != 0) | fixed, size, optimise
-        )
+        held = (side != 0) | fixed
+        newton = newton_step(here, state["multipliers"], active, held, size, optimise)
         # The multipliers mean little until the point is as near to its working set as it can get.
         exact = is_on(found, active)
         arrived = ~landing & (exact | state["same"])
@@ -97,12 +91,10 @@ class ActiveSet:
         # Stop at the first bound or constraint in the way, which joins the working set.
         step = newton.step * ~staying[:, None]
         ends, rise = np.where(step < 0, box.low, box.high), found.times(step)
-        to_bounds = np.where(step != 0, (ends - x) / step, np.inf) * np.where(
-            state["open"], 0.99, 1.0
-        )
-        to_rows = np.where(
-            ~active & (rise > found.noise), np.maximum(-found.values, 0.0) / rise, np.inf
-        )
+        to_bounds = np.where(step != 0, (ends - x) / step, np.inf)
+        to_bounds *= np.where(state["open"], 0.99, 1.0)
+        nearing = ~active & (rise > found.noise)
+        to_rows = np.where(nearing, np.maximum(-found.values, 0.0) / rise, np.inf)
         length = np.minimum(np.hstack([to_bounds, to_rows]).min(axis=1), state["share"])[:, None]
         reached = (to_bounds <= length) & ~state["open"]
         points = x + length * step
@@ -111,22 +103,16 @@ class ActiveSet:
         missed = found.values > CLEAR * found.noise
         state["next_side"] = np.where(reached, np.sign(step), side) * ~drop[:, : x.shape[1]]
         state["next_active"] = (active | (to_rows <= length) | missed) & ~drop[:, x.shape[1] :]
-        change = np.where(staying[:, None], 0.0, length) * (
-            newton.multipliers - state["multipliers"]
-        )
+        change = ~staying[:, None] * length * (newton.multipliers - state["multipliers"])
         state["next_multipliers"] = (state["multipliers"] + change) * state["next_active"]
 
-        same = (
-            (state["next_side"] == side).all(axis=1)
-            & (state["next_active"] == active).all(axis=1)
-            & ~landing
-        )
+        same = ~landing & (state["next_side"] == side).all(axis=1)
+        same &= (state["next_active"] == active).all(axis=1)
         tiny = (abs(step) <= 4 * EPS * abs(x) + DUST * size).all(axis=1)
         quiet = same & (tiny | (newton.reduction <= NEGLIGIBLE * newton.noise))
         state["same"] = same
-        settled = quiet & (
-            state["quiet"] >= np.where(exact, np.where(tiny, 1, _QUIET_STEPS), 2 * _QUIET_STEPS)
-        )
+        wanted = np.where(exact, np.where(tiny, 1, _QUIET_STEPS), 2 * _QUIET_STEPS)
+        settled = quiet & (state["quiet"] >= wanted)
         state["quiet"] = (state["quiet"] + 1) * quiet
         gains = same & (newton.reduction < 0.9 * state["least"])
         state["least"] = np.where(gains, newton.reduction, state["least"])

@@ -42,34 +42,23 @@ def descend_within(
     first = nlp.evaluate(box.clip(starts), Order.HESSIAN)
     estimate = method.direction if isinstance(method, LineSearch) else None
     order = Order.HESSIAN if estimate else method.order
-    interior = InteriorPoint(
-        variable_sizes(first, box), _WARM if warm else _COLD, order, estimate, nlp.quadratic
-    )
+    size, barrier = variable_sizes(first, box), _WARM if warm else _COLD
+    interior = InteriorPoint(size, barrier, order, estimate, nlp.quadratic)
     inside = interior.inside(first.point, box) if limits.max_steps else first.point
     if journal is not None:
         journal.parts.append(Path.through(np.zeros(len(starts), int), first))
     limits = replace(limits, max_steps=limits.max_steps - int((inside != first.point).any()))
-    run = descend(
-        nlp.evaluate, inside, interior, box, limits, trace=journal.trace() if journal else None
-    )
+    trace = journal.trace() if journal else None
+    run = descend(nlp.evaluate, inside, interior, box, limits, trace=trace)
 
     rows = np.flatnonzero(np.isin(run.stop, (Stop.SETTLED, Stop.STUCK)) & ~run.state["hopeless"])
     if not len(rows):
         return run
-    active_set = ActiveSet.after(
-        run.end[rows], {name: values[rows] for name, values in run.state.items()}
-    )
-    left = replace(
-        limits, max_steps=min(limits.max_steps - run.steps[rows].min(), _FINISHING_STEPS)
-    )
-    last = descend(
-        nlp.evaluate,
-        run.end.point[rows],
-        active_set,
-        box[rows],
-        left,
-        trace=journal.trace() if journal else None,
-    )
+    state = {name: values[rows] for name, values in run.state.items()}
+    active_set = ActiveSet.after(run.end[rows], state)
+    left = min(limits.max_steps - run.steps[rows].min(), _FINISHING_STEPS)
+    limits, trace = replace(limits, max_steps=left), journal.trace() if journal else None
+    last = descend(nlp.evaluate, run.end.point[rows], active_set, box[rows], limits, trace=trace)
     done = np.isin(last.stop, (Stop.SETTLED, Stop.ASKED))
     if journal is not None and not done[0]:
         journal.parts.pop()

@@ -24,11 +24,8 @@ class MethodEntry:
     settings: tuple[str, ...] = ()  # the keywords of `adaptive`
 
     def options(self) -> tuple[str, ...]:
-        return (
-            self.settings + tuple(field.name for field in fields(self.rule))
-            if self.rule
-            else self.settings
-        )
+        of_rule = fields(self.rule) if self.rule else ()
+        return self.settings + tuple(field.name for field in of_rule)
 
     def is_fixed_rate(self, rate_given: bool) -> bool:
         return self.rule is not None and (self.adaptive is None or rate_given)

@@ -45,11 +45,8 @@ class BFGS:
 
     def apply(self, gradient: Floats, state: State) -> Floats:
         learnt = state["inverse"][:, 0, :1] > 0
-        return np.where(
-            learnt,
-            np.vecdot(state["inverse"], gradient[:, None]),
-            state["rate"][:, None] * gradient,
-        )
+        steepest = state["rate"][:, None] * gradient
+        return np.where(learnt, np.vecdot(state["inverse"], gradient[:, None]), steepest)
 
     def learn(self, rows: Indices, step: Floats, change: Floats, state: State) -> None:
         inverse, product = state["inverse"][rows], np.vecdot(step, change)
@@ -57,10 +54,8 @@ class BFGS:
         first = product / np.vecdot(change, change)
         inverse[fresh] = first[fresh, None, None] * np.eye(step.shape[1])
         image, unit = np.vecdot(inverse, change[:, None]), step / product[:, None]
-        half = (
-            unit[:, :, None]
-            * (unit * (product + np.vecdot(change, image))[:, None] / 2 - image)[:, None]
-        )
+        row = unit * (product + np.vecdot(change, image))[:, None] / 2 - image
+        half = unit[:, :, None] * row[:, None]
         state["inverse"][rows] = inverse + half + half.mT
 
 
@@ -81,9 +76,8 @@ class LBFGS:
         for k in range(self.memory):
             shares.append(weights[:, k] * np.vecdot(steps[:, k], gradient))
             gradient = gradient - shares[k][:, None] * changes[:, k]
-        result = (
-            self.precondition(gradient) if self.precondition else state["rate"][:, None] * gradient
-        )
+        rate = state["rate"][:, None]
+        result = self.precondition(gradient) if self.precondition else rate * gradient
         for k in reversed(range(self.memory)):
             share = shares[k] - weights[:, k] * np.vecdot(changes[:, k], result)
             result = result + share[:, None] * steps[:, k]
@@ -140,9 +134,8 @@ class LineSearch:
         # A failed trial moves to the lowest point of a parabola through what is known.
         shrink = np.clip(np.nan_to_num(before / (2 * (reduction + before)), nan=0.25), 0.1, 0.5)
         still_steep = ~curved & (after < 0.9 * before)
-        state["length"] = np.where(
-            accepted, np.where(still_steep, 4 * state["length"], 1.0), shrink * state["length"]
-        )
+        onward = np.where(still_steep, 4 * state["length"], 1.0)
+        state["length"] = np.where(accepted, onward, shrink * state["length"])
         slope = norm(trial.gradient * state["free"])
         helped = accepted & (~in_noise | (slope < state["flattest"]))
         state["idle"] = np.where(helped, 0, state["idle"] + accepted)

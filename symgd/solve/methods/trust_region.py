@@ -48,18 +48,14 @@ class TrustRegion:
         points, full = self._bounded_step(here, scale, state["radius"], box)
         step = points - here.point
         predicted = _predicted_reduction(here, step)
-        in_noise = predicted <= SIGNIFICANT * here.noise
+        in_noise, negligible = predicted <= SIGNIFICANT * here.noise, NEGLIGIBLE * here.noise
         least = self.precision * abs(here.point) + self.floor * state["typical_scale"]
         settled = (abs(step) <= least).all(axis=1)
         stuck = ~np.isfinite(predicted)
         if self.near:
-            settled |= full & (
-                abs(predicted) <= self.near * abs(here.cost) + NEGLIGIBLE * here.noise
-            )
+            settled |= full & (abs(predicted) <= self.near * abs(here.cost) + negligible)
         if in_noise.any():
-            no_progress = (predicted >= 0.9 * state["last_predicted"]) & (
-                predicted <= NEGLIGIBLE * here.noise
-            )
+            no_progress = (predicted >= 0.9 * state["last_predicted"]) & (predicted <= negligible)
             no_better = np.where(full, no_progress, state["rejected"])
             stuck |= in_noise & (no_better | (state["noisy_steps"] >= _NOISY_STEPS))
         if self.use_negative_curvature:
@@ -69,22 +65,17 @@ class TrustRegion:
         return points, np.where(settled, Stop.SETTLED.value, stuck * Stop.STUCK.value)
 
     def review(self, here: Evaluation, trial: Evaluation, state: State) -> Floats:
-        predicted, in_noise, length, stretched = (
-            state[k] for k in ("predicted", "in_noise", "length", "stretched")
-        )
+        predicted, in_noise = state["predicted"], state["in_noise"]
+        length, stretched = state["length"], state["stretched"]
         # A cost that falls only as its noise rises has not been seen to fall.
-        actual = (
-            here.cost
-            - trial.cost
-            - np.where(in_noise, 0.0, np.maximum(trial.noise - here.noise, 0.0))
-        )
+        noisier = np.where(in_noise, 0.0, np.maximum(trial.noise - here.noise, 0.0))
+        actual = here.cost - trial.cost - noisier
         ratio = np.where(in_noise, actual >= -SIGNIFICANT * here.noise, actual / predicted)
         accepted = ratio > stretched  # a stretched step has to beat the plain one
         grown = np.maximum(state["radius"], np.where(abs(ratio - 1) < 0.01, 8, 2) * length)
         radius = np.where(ratio > 0.75, grown, state["radius"])
-        state["radius"] = np.where(
-            (ratio > 0.2) | stretched, radius, (0.25 + 0.25 * accepted) * length
-        )
+        shrunk = (0.25 + 0.25 * accepted) * length
+        state["radius"] = np.where((ratio > 0.2) | stretched, radius, shrunk)
         state["last_predicted"] = np.where(in_noise & state["full"], predicted, np.inf)
         state["noisy_steps"] = state["noisy_steps"] + in_noise
         state["rejected"] = ~accepted
@@ -94,10 +85,8 @@ class TrustRegion:
         typical = np.maximum(state["typical_scale"], abs(trial.point))
         scale = _scale(trial, typical, state["scale"])
         if not accepted.all():
-            typical[~accepted], scale[~accepted] = (
-                state["typical_scale"][~accepted],
-                state["scale"][~accepted],
-            )
+            typical[~accepted] = state["typical_scale"][~accepted]
+            scale[~accepted] = state["scale"][~accepted]
         state.update(typical=typical, scale=scale)
         return accepted
 
@@ -109,13 +98,8 @@ class TrustRegion:
 
         def step_with(scale: Floats) -> tuple[Floats, Floats]:
             gradient = here.gradient / scale
-            region = Region(
-                gradient,
-                scale,
-                radius,
-                blur + 16 * EPS * norm(gradient),
-                self.use_negative_curvature,
-            )
+            rounding = blur + 16 * EPS * norm(gradient)
+            region = Region(gradient, scale, radius, rounding, self.use_negative_curvature)
             step, full = here.curvature.step(region)
             return step / scale, full
 

@@ -1,0 +1,43 @@
+"""Which steps to accept: those that lower the cost or the violation, and beat earlier points."""
+
+import numpy as np
+
+from ...arrays import Mask
+from ..tolerances import EPS, NEGLIGIBLE
+from .barrier import Iterate
+
+_TOLERATED = 1e-2  # of its scale: the most that a step may leave free of charge
+
+
+def acceptable(now: Iterate, after: Iterate) -> tuple[Mask, Mask]:
+    """Which trials the filter accepts, and where rounding hides what the step would gain."""
+    state, here = now.state, now.here
+    violation, barrier, reached = now.violation, now.barrier(), after.barrier()
+    noise = here.noise + np.vecdot(abs(state["multipliers"]), here.constraints.noise)
+    noise = NEGLIGIBLE * (noise + EPS * abs(barrier))
+    blur = (now.rounding / state["row_scale"]).sum(axis=1)
+    # Only the cost is linearised. Beside a bound, the barrier's slope promises far too much.
+    linear = here.cost + np.vecdot(here.gradient, after.here.point - here.point)
+    predicted = barrier - (reached - after.here.cost + linear)
+    descent = np.fmax(predicted, 0.0) / state["length"] / now.cost_scale
+    by_cost = state["length"] * descent**2.3 > violation**1.1  # the switching condition
+    by_cost &= violation <= 1e-4 * state["first_violation"]
+    wanted = np.where(by_cost, predicted, violation.clip(max=1) * now.cost_scale)
+    lower_cost = reached <= barrier + noise - 1e-8 * wanted
+    lower_violation = (after.violation <= (1 - 1e-5) * violation) & (violation > blur)
+    accepted = lower_cost | (lower_violation & ~by_cost)
+    entries = state["filter"]
+    dominated = after.violation[:, None] > entries[..., 0] + blur[:, None]
+    dominated &= reached[:, None] > entries[..., 1] + noise[:, None]
+    accepted &= ~dominated.any(axis=1) & (reached < np.inf)
+    # A filter alone would trade violation for cost without end, so it is given a price.
+    rows = here.constraints.row_scale(now.size)
+    price = 2 * np.maximum(abs(state["multipliers"]), now.cost_scale[:, None] / rows)
+    free = np.minimum(state["mu"] / now.cost_scale, _TOLERATED)[:, None] * rows + now.rounding
+    growth = abs(after.residual) - np.maximum(abs(now.residual), free)
+    charge = np.vecdot(price, growth * (growth > 0))
+    accepted &= (after.violation <= violation) | (charge <= np.maximum(barrier - reached, 0.0))
+    if (enter := accepted & ~by_cost & (violation > blur)).any():
+        entry = np.column_stack([(1 - 1e-5) * violation, barrier])[enter, None]
+        entries[enter] = np.concatenate([entry, entries[enter, :-1]], axis=1)
+    return accepted, abs(state["slope"]) <= noise

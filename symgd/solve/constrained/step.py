@@ -1,0 +1,92 @@
+"""The Newton step of the barrier problem, with the derived Hessian or an estimate of it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...arrays import Floats, Indices, Mask
+from ..curvature import Hessian, Sparse
+from ..methods.line_search import Direction
+from ..objective import Evaluation
+from ..tolerances import HALF_DIGITS
+from .barrier import Iterate
+from .kkt import Factorization, kkt_matrix, lagrangian_gradient
+
+
+def primal_dual_step(
+    now: Iterate, residual: Floats, rows: Indices, estimate: Direction | None
+) -> Floats:
+    """Changes of the primal vector and the multipliers, with the slacks eliminated."""
+    state, here, count = now.state, now.here, now.count
+    multipliers, free = state["multipliers"], state["free"]
+    matrix = kkt_matrix(here, multipliers) if estimate is None else _estimated(now, estimate)
+    gradient = now.barrier_gradient()
+    gradient += np.hstack([here.constraints.transposed_times(multipliers), multipliers])
+    stiffness = (state["duals"] / now.gaps).sum(axis=1)
+    compliance = np.where(free[:, count:], 1 / stiffness[:, count:], 0.0)
+    right = -np.hstack([gradient[:, :count], residual - compliance * gradient[:, count:]])
+    diagonal = np.hstack([stiffness[:, :count], -compliance])
+    solution = _solve_shifted(now, matrix, diagonal, right, rows)
+    change = solution[:, count:]
+    slacks = -compliance * (gradient[:, count:] + change)
+    return np.hstack([solution[:, :count], slacks, change])[rows]
+
+
+def _solve_shifted(
+    now: Iterate, matrix: Sparse, diagonal: Floats, right: Floats, rows: Indices
+) -> Floats:
+    """Shift the Hessian until the step leads to a minimum, and then to fit the radius."""
+    state, count = now.state, now.count
+    kept = state["free"] | (np.arange(right.shape[1]) >= count)
+    least = np.maximum(now.cost_scale, state["mu"])[:, None] / now.size**2
+    solution, shift = np.full_like(right, np.nan), np.zeros(len(right))
+    radius = state["radius"].copy()
+    while rows.size:
+        shifted = diagonal[rows]
+        shifted[:, :count] += shift[rows, None] * least[rows]
+        factors = Factorization(matrix[rows], shifted, kept[rows], least[rows])
+        solution[rows] = factors.solve(right[rows])
+        step, last, tried = solution[rows, :count], state["shift"][rows], shift[rows]
+        excess = (abs(step) / now.size[rows]).max(axis=1) / radius[rows]
+        sound, long = factors.is_minimum & (excess < np.inf), excess > 2
+        first = np.where(last > 0, np.maximum(last / 3, 1e-16), 1e-4)
+        more = np.where(tried > 0, tried * np.where(last > 0, 7, 99), first)
+        for_inertia = sound & (tried > 0) & (radius[rows] == state["radius"][rows])
+        state["shift"][rows] = np.where(for_inertia, tried, last)
+        if (long := long & sound).any():
+            # One Newton step on the shift (Moré and Sorensen, 1983). No shift shortens the
+            # part of a step that leads to the constraints.
+            pull = np.hstack([least[rows] * step, 0 * solution[rows, count:]])
+            rate = np.vecdot(pull, factors.solve(pull)) / np.vecdot(pull, solution[rows])
+            needed = (excess - 1) / rate
+            long &= (needed > 0) & (needed * radius[rows] < 10)
+            more, radius[rows[long]] = np.where(long, needed, more), np.inf
+        shift[rows] += more
+        rows = rows[(long | ~sound) & (tried < 1e30)]
+    return solution
+
+
+def _estimated(now: Iterate, estimate: Direction) -> Sparse:
+    """The KKT matrix with an estimate in place of the Hessian of the Lagrangian."""
+    state, identity = now.state, np.eye(now.count)
+    members = ({name: rows[[k]] for name, rows in state.items()} for k in range(len(now.primal)))
+    inverses = np.array([estimate.apply(identity, own) for own in members])
+    state["hessian"] = np.linalg.pinv(np.nan_to_num(inverses), hermitian=True)
+    estimated = replace(now.here, curvature=Hessian(state["hessian"]))
+    return kkt_matrix(estimated, 0 * state["multipliers"])
+
+
+def update_estimate(
+    estimate: Direction, now: Iterate, trial: Evaluation, multipliers: Floats, accepted: Mask
+) -> None:
+    """With Powell's damping, since the Lagrangian need not curve upwards."""
+    step = trial.point - now.here.point
+    after, before = (lagrangian_gradient(at, multipliers)[0] for at in (trial, now.here))
+    change = after - before
+    expected = np.vecdot(now.state["hessian"], step[:, None])
+    seen, wanted = np.vecdot(step, change), np.vecdot(step, expected)
+    share = np.where(seen < 0.2 * wanted, 0.8 * wanted / (wanted - seen), 1.0)[:, None]
+    has_moved = (abs(step) > HALF_DIGITS * now.size).any(axis=1)
+    rows = np.flatnonzero(accepted & (wanted > 0) & has_moved)
+    damped = share * change + (1 - share) * expected
+    estimate.learn(rows, step[rows], damped[rows], now.state)
