@@ -1,5 +1,6 @@
 """Minimising: fixed-rate steps, long chains, global search, constraints, and derivations."""
 
+import time
 from functools import partial
 from itertools import pairwise
 
@@ -167,6 +168,38 @@ def constrained(size):
     return Case(f"a constraint on {size} variables", ours, {"SLSQP": theirs}, repeats=7)
 
 
+def linear_programme(verdict):
+    """The slowest of 20 with this verdict. Each has 12 variables, none negative, and no start."""
+    rng, names, programmes = np.random.default_rng(0), [f"x{k}" for k in range(12)], []
+    while len(programmes) < 20:
+        rows = rng.integers(4, 25)
+        c, a, b = (rng.integers(-5, 6, shape) for shape in (12, (rows, 12), rows))
+        if scipy.optimize.linprog(c, a, b).status == [
+            "optimum",
+            "",
+            "infeasible",
+            "unbounded",
+        ].index(verdict):
+            programmes.append((c, a, b))
+
+    def seconds(c, a, b):
+        x = [*unseen("", names)[1].values()]
+        cost, *sides = (" + ".join(map("({})*{}".format, row, x)) for row in (c, *a))
+        limits = [f"{side} <= {end}" for side, end in zip(sides, b, strict=True)]
+        began = time.perf_counter()
+        result = symgd.minimize(cost, subject_to=limits, bounds=dict.fromkeys(x, (0, None)))
+        assert result.verdict == verdict or (result.success and verdict == "optimum")
+        return time.perf_counter() - began
+
+    slowest = max(programmes, key=lambda each: min(seconds(*each) for _ in range(2)))
+    return Case(
+        f"the slowest of 20 linear programmes, {verdict}",
+        lambda: seconds(*slowest) and None,
+        {"HiGHS": lambda: scipy.optimize.linprog(*slowest) and None},
+        most_seconds=0.2,
+    )
+
+
 def derivation(size):
     formula = " + ".join(f"100*(x{k + 1} - x{k}^2)^2 + sin(x{k}*x{k + 1})" for k in range(1, size))
     names = [f"x{k}" for k in range(1, size + 1)]
@@ -191,5 +224,6 @@ CASES = {
     "chain": [partial(chain, name) for name in CHAINS],
     "global": [partial(wells, size) for size in (2, 10)],
     "constraints": [partial(constrained, size) for size in (4, 200)],
+    "linear": [partial(linear_programme, end) for end in ("optimum", "infeasible", "unbounded")],
     "derive": [partial(derivation, size) for size in (2, 100)],
 }

@@ -1,6 +1,7 @@
 """Time our side and its peers in turns, and check that our answer is at least as good."""
 
 import itertools
+import math
 import re
 import statistics
 import time
@@ -26,6 +27,7 @@ class Case:
     repeats: int = 5
     slack: float = 1e-9  # by how much, relatively, our answer may be worse
     floor: float = 0.0  # and absolutely
+    most_seconds: float | None = None  # a target for our own time
 
     def measure(self):
         sides = {"ours": self.ours, **self.peers}
@@ -42,9 +44,12 @@ class Case:
     def rows(self):
         """Lines of a Markdown table, and whether all is well."""
         seconds, badness = self.measure()
-        lines, well = [], True
+        lines, well = [], seconds["ours"] <= (self.most_seconds or math.inf)
+        own = duration(seconds["ours"])
+        if self.most_seconds:
+            own += f" ({'target' if well else 'MISSES'} {duration(self.most_seconds)})"
         for peer in self.peers or ["none"]:
-            cells = [self.name, duration(seconds["ours"]), peer, "", "", ""]
+            cells = [self.name, own, peer, "", "", ""]
             if peer in seconds:
                 ratio, target = seconds[peer] / seconds["ours"], self.targets.get(peer)
                 met = ratio >= (target or 0)

@@ -143,12 +143,12 @@ def _slopes(run: Run) -> Floats:
     gradients = compiled.sign * path.gradients
     nlp, multipliers = compiled.nlp, run.result.outcome.solution.multipliers
     if nlp.constraints and multipliers is not None:
-        gradients = gradients + nlp.constraints(path.points, Order.GRADIENT).transposed_times(
-            multipliers
-        )
-    return abs(nlp.box.projected_gradient(Evaluation(path.points, path.costs, gradients))).max(
-        axis=1
-    )
+        found = nlp.constraints(path.points, Order.GRADIENT)
+        gradients = gradients + found.transposed_times(multipliers)
+        # The bounds that hold at the end have their multipliers too.
+        gradients = gradients - gradients[-1] * nlp.box.blocks(path.points[-1], -gradients[-1])
+    slopes = nlp.box.projected_gradient(Evaluation(path.points, path.costs, gradients))
+    return abs(slopes).max(axis=1)
 
 
 def _by_step(ax: Axes, run: Run, values: Floats, colour: str, label: str, dashes: str) -> Mover:
