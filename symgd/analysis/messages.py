@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compile.compiled import Compiled
 from ..diagnose.solution import Solution
-from ..diagnose.verdict import Cause
+from ..diagnose.verdict import Cause, Verdict
 from ..search.best import Outcome
 from ..solve.objective import Order
 from .advice import Advice
@@ -44,6 +44,10 @@ _MESSAGES = {
     Cause.ASYMPTOTE: (
         "No finite {extreme} was found: the {cost} has only levelled off at {place}, where the "
         "slope fades to nothing.{why} Bound or fix {names}, or start nearer."
+    ),
+    Cause.UNATTAINED: (
+        "There is no {extreme}: the {cost} keeps improving up to a jump, and is worse on it. "
+        "Change which side of the comparison holds its equality, as in x >= 0 for x > 0."
     ),
     Cause.INFEASIBLE: (
         "No point was found that meets every constraint; the nearest misses {missed}. "
@@ -87,6 +91,8 @@ def message(compiled: Compiled, outcome: Outcome, rate: float | None, advice: Ad
     local, before = outcome.solution, outcome.abandoned
     verdict, words = local.diagnosis.verdict, _Lazy(_words(compiled, local, rate, advice))
     sentences = [_MESSAGES[local.cause].format_map(words)]
+    if verdict is Verdict.STEP_LIMIT and compiled.constraints and _is_off(compiled, local):
+        sentences.append(f"The point misses {words['missed']}.")
     if before is not None:
         reason = f"ended {before.diagnosis.verdict}"
         if before.cause is Cause.UNDEFINED:
@@ -102,6 +108,11 @@ def message(compiled: Compiled, outcome: Outcome, rate: float | None, advice: Ad
     elif outcome.descents:
         sentences.append(f"A search from {outcome.descents:,} starts found nothing better.")
     return " ".join(sentences)
+
+
+def _is_off(compiled: Compiled, local: Solution) -> bool:
+    assert compiled.constraints is not None
+    return not compiled.constraints(local.point[None], Order.GRADIENT).feasible[0]
 
 
 class _Lazy(dict[str, object]):

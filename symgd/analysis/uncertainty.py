@@ -109,7 +109,7 @@ class Uncertainty:
             _, sizes, axes = np.linalg.svd(
                 walls / np.linalg.norm(walls, axis=1, keepdims=True).clip(1e-300)
             )
-            free = axes[(sizes > 1e-10).sum() :].T
+            free = axes[(sizes > 1e-8).sum() :].T
         _, sizes, axes = np.linalg.svd(np.nan_to_num(root / scale) @ free, full_matrices=False)
         kept = sizes > (1e-7 if self.undetermined else 1e-14)
         return free @ axes[kept].T / sizes[kept] / scale[:, None], free @ axes[~kept].T, scale
@@ -155,7 +155,7 @@ class Uncertainty:
             return columns * np.sqrt(self.variance)
         known = self.known_scores
         middle = scores(self.fit, self.point[None])[0] if known is None else known
-        return columns @ (middle @ columns).T
+        return columns @ (middle @ columns).T * (1.0 if self.freedom > 0 else np.nan)
 
     def spread(self, gradients: Floats) -> Floats:
         """The standard error of each quantity with these gradients; NaN if it is undetermined."""

@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..solve.nlp import NLP, Kinks
 from ..solve.objective import Box, Objective, Order
 from ..symbolic.algebra import number
-from ..symbolic.edges import edges_of, pinned
+from ..symbolic.edges import edges_of, kept_positive, pinned
 from ..symbolic.grammar import negated
 from ..symbolic.overflow import keeping_sign
 from ..symbolic.problem import Problem
@@ -30,7 +30,7 @@ from .domain import refuse_undefined_constants, undefined_part
 from .kernel import value_of
 from .layout import Layout, grid_of, layout_of
 from .meter import Meter, Metered
-from .stand_ins import PREFIXES, StandIn, kink_variables, moving_in, rewritten
+from .stand_ins import PREFIXES, StandIn, kink_variables, moving_in, name_of, rewritten
 
 _MOST_EDGES = 500  # each is a constraint, and their normals are found by dense algebra
 
@@ -166,7 +166,21 @@ class Compiled:
             return None
         forms = Forms(self.layout, *self.held(), self.box)
         linear = np.array([forms.degree(expr) <= 1 for expr, _ in self._constraints])
-        return Presolved.of(self.constraints, linear, self.box)
+        return Presolved.of(self.constraints, linear, self._within_domain())
+
+    def _within_domain(self) -> Box:
+        """The bounds, with the x >= 0 that sqrt(x) or log(x) implies, for the barrier to keep."""
+        low = self.box.low.copy()
+        for root in (
+            self.variables.prepared(self.problem.formula),
+            *(e for e, _ in self._constraints),
+        ):
+            for term in terms_of(root):
+                for variable in kept_positive(term.expr):
+                    if name_of(variable) in self.layout.slices:
+                        places = self.layout.places(variable, grid_of(term.ranges))
+                        low[places] = np.clip(0.0, low[places], self.box.high[places])
+        return Box.of(low, self.box.high)
 
     @property
     def bounds(self) -> Box:

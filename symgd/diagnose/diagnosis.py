@@ -13,7 +13,7 @@ from ..solve.methods.fixed_rate import FixedRate
 from ..solve.nlp import NLP
 from ..solve.objective import Order
 from ..solve.optimality import Optimality, check_optimality
-from ..solve.tolerances import HALF_DIGITS, HUGE, ROUGH_COST, RUNAWAY
+from ..solve.tolerances import CLEAR, HALF_DIGITS, HUGE, ROUGH_COST, RUNAWAY
 from .identifiability import flat_directions, spare_parameters
 from .profile import Profile
 from .verdict import OPTIMUM, Cause, Diagnosis, Verdict, indices
@@ -49,6 +49,8 @@ def diagnose(
     found = optimality or _tested(nlp, run)
     if run.stop is Stop.TOLERANCE:
         return _at_tolerance(nlp, run, found)
+    if nlp.constraints and not nlp.nonsmooth and _is_met_only_in_the_limit(nlp, found):
+        return Diagnosis(Cause.INFEASIBLE)
     early = _by_range(nlp, found) or _on_sample(nlp, run, found)
     return early or _by_shape(nlp, run, found, survey)
 
@@ -66,6 +68,17 @@ def _by_range(nlp: NLP, found: Optimality) -> Diagnosis | None:
         return Diagnosis(Cause.RUNAWAY, indices(vast))
     minute = (size > 0) & (size < 1 / HUGE) & (abs(here.gradient[0]) > HUGE**0.5)
     return Diagnosis(Cause.OFF_CENTRE, indices(minute)) if nlp.fit and minute.any() else None
+
+
+def _is_met_only_in_the_limit(nlp: NLP, found: Optimality) -> bool:
+    """tanh(x) >= 1 is met by rounding alone: it is as barely met twice as far out."""
+    assert nlp.constraints is not None
+    point, here = found.model.here.point, found.model.here.constraints
+    varies = here.times(abs(point), abs(here.jacobian))
+    if not (faded := here.active & (HALF_DIGITS * varies < here.noise)).any():
+        return False
+    there = nlp.constraints(nlp.box.clip(np.vstack([2 * point, point.clip(-1, 1)])), Order.GRADIENT)
+    return bool((faded & there.active[0] & (there.violation > CLEAR * there.noise)[1]).any())
 
 
 def _on_sample(nlp: NLP, run: LocalRun, found: Optimality) -> Diagnosis | None:
@@ -93,7 +106,10 @@ def _by_shape(nlp: NLP, run: LocalRun, found: Optimality, survey: bool) -> Diagn
         return moving
     profile = Profile.of(nlp, found, run.typical_scale)
     directions = found.model.directions[found.doubtful]
-    by_form = profile.by_form(directions)
+    # Far out, rounding may hide a slope that a profile would show.
+    by_form = (
+        None if not nlp.fit and run.grown(1 / HALF_DIGITS).any() else profile.by_form(directions)
+    )
     if by_form and (survey or by_form.verdict.success):
         return by_form
     return profile.survey(directions).lying_on(Cause.DEGENERATE) if survey else moving
@@ -169,7 +185,10 @@ def conclude(run: LocalRun, diagnosis: Diagnosis, out_of_steps: bool) -> Diagnos
         return diagnosis
     if out_of_steps:
         return replace(diagnosis, cause=Cause.OUT_OF_STEPS)
-    if run.feasible and (far := run.grown(RUNAWAY if diagnosis.better is None else 10)).any():
+    far = run.grown(RUNAWAY) & (abs(run.point) > RUNAWAY)  # a search may start next to zero
+    if diagnosis.better is not None:  # it shows whether the way leads further out
+        far = run.grown(10) & (abs(diagnosis.better) > 1.01 * abs(run.point))
+    if run.feasible and far.any():
         return Diagnosis(Cause.RUNAWAY, indices(far))
     left_a_saddle = diagnosis.cause is Cause.SADDLE
     return replace(diagnosis, cause=Cause.NOT_STATIONARY) if left_a_saddle else diagnosis

@@ -53,6 +53,8 @@ class _Side(NamedTuple):
     furthest: Floats | None = None  # the last point at which it is level
     bound: Floats | None = None  # the point where it meets a bound, still level
     clearer: Floats | None = None  # a point as low, whose cost rounding does not swamp
+    tilted: bool = False  # where the noise is less, what seemed level is seen to rise
+    undefined: bool = False  # the formula has no value from the first step on
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Profile:
         # In a*exp(-k*x) with a held at 0, k may have drifted to where it fades. That is no tail.
         excused = undetermined | (self.here.point[0] == 0) & undetermined.any()
         for k, pivot in enumerate(pivots[:_MOST_PROFILES]):
-            diagnosis = self._along(pivot, indices(involved[k]))
+            diagnosis = self._along(pivot, indices(involved[k]), lines[k] / lines[k, pivot])
             if excused[pivot] and diagnosis.cause not in (Cause.SADDLE, Cause.PLATEAU):
                 continue
             if not diagnosis.verdict.success:
@@ -174,16 +176,21 @@ class Profile:
         highest = np.nan_to_num(ends.cost + SIGNIFICANT * (ends.noise + self.floor), nan=np.inf)
         return ends.point[highest.argmin()] if highest.min() < self.here.cost[0] else None
 
-    def _along(self, pivot: int, involved: tuple[int, ...]) -> Diagnosis:
+    def _along(self, pivot: int, involved: tuple[int, ...], line: Floats) -> Diagnosis:
         nlp, x = self.nlp, self.here.point[0]
-        inward, outward = sides = self._sides(pivot, x)
+        inward, outward = sides = self._sides(pivot, x, line)
         idle = self._stiffness[pivot] <= CLEAR * self.floor
         for side in sides:
             if side.lower is not None:
                 cause = Cause.PLATEAU if idle and not side.steep else Cause.SADDLE
                 return Diagnosis(cause, involved, side.lower)
+        if inward.tilted and not (nlp.fit or outward.steep or outward.gradual):
+            return Diagnosis(Cause.RUNAWAY, involved, outward.bound)
+        for side in sides:
             if side.clearer is not None:
                 return Diagnosis(Cause.ROUNDING, involved, side.clearer)
+        if inward.undefined and outward.undefined:  # (-2)^h has a value only at whole h
+            return Diagnosis(Cause.NOT_STATIONARY, involved)
         if inward.steep and outward.steep:
             return OPTIMUM
         ends = np.array([x, *(side.furthest for side in sides if side.furthest is not None)])
@@ -194,7 +201,7 @@ class Profile:
         if only_small and outward.furthest is not None and self.size[pivot] == abs(x[pivot]):
             # Look again at the scale on which the variable matters.
             size = np.where(np.arange(len(x)) == pivot, 10 * abs(outward.furthest), self.size)
-            return replace(self, size=size)._along(pivot, involved)
+            return replace(self, size=size)._along(pivot, involved, line)
         # exp(-x) at 1000 has only faded; max(x, 0) at -1, or a slack constraint, is truly level.
         kinked, constrained = pivot in nlp.kinks.variables, nlp.constraints is not None
         changes = inward.changes or outward.changes
@@ -222,8 +229,8 @@ class Profile:
             side = replace(self, size=size)._sides(pivot, side.furthest)[0]
         return side.gradual
 
-    def _sides(self, pivot: int, x: Floats) -> tuple[_Side, _Side]:
-        """Towards zero, and away from it."""
+    def _sides(self, pivot: int, x: Floats, line: Floats | None = None) -> tuple[_Side, _Side]:
+        """Towards zero, and away from it. The others start on the line, where that is lower."""
         size, box, sign = self.size[pivot], self.nlp.box, np.copysign(1.0, x[pivot])
         away = size * np.concatenate([_NEAR, _OUTWARD])
         outward, inward, across = x[pivot] + sign * away, x[pivot] - sign * away, np.zeros(0)
@@ -232,6 +239,11 @@ class Profile:
             across = -sign * self.typical_scale[pivot] * _ACROSS
         points = np.tile(x, (len(inward) + len(across) + len(outward), 1))
         points[:, pivot] = np.concatenate([inward, across, outward])
+        if line is not None and self.nlp.constraints is None:
+            along = box.clip(x + (box.clip(points) - x)[:, [pivot]] * line)
+            along[:, pivot] = points[:, pivot]
+            costs = (self.nlp.objective(box.clip(p), Order.COST).cost for p in (along, points))
+            points = np.where(np.less(*map(_or_inf, costs))[:, None], along, points)
         ends, sound = self._minimised(box.clip(points), np.arange(len(x)) == pivot, box)
         split = len(inward) + len(across)
         towards = self._side(pivot, -sign, ends[:split], sound[:split], len(inward))
@@ -243,16 +255,22 @@ class Profile:
         distance = abs(grid.point[:, pivot] - self.here.point[0, pivot]) / self.size[pivot]
         if not distance.any():
             return _Side(steep=True)
-        rise = np.nan_to_num(grid.cost - cost, nan=np.inf, posinf=np.inf)
+        rise = _or_inf(grid.cost - cost)
         noise = self.floor + np.nan_to_num(grid.noise, posinf=0.0)
         first = int(np.append(abs(rise) > SIGNIFICANT * noise, True).argmax())
         if first < len(rise) and rise[first] < 0:
-            last = first + int(np.append(np.diff(rise[first:]) < 0, False).argmin())
+            falls = np.diff(rise[first:]) < -grid.noise[first + 1 :]
+            last = first + int(np.append(falls, False).argmin())
             return _Side(grid.point[last], steep=distance[first] <= _NARROW)
+        if not (first or self.nlp.constraints or np.isfinite(grid.cost[0])):
+            return _Side(steep=True, changes=True, undefined=True)
+        steps, blur = np.diff(grid.cost[:first]), grid.noise[:first]
+        tilted = (steps > SIGNIFICANT * (blur[1:] + blur[:-1]))[sound[1:first]].sum() > 1
         swamped = self.here.noise[0] > _TRACE * abs(grid.cost[:first])
         clear = swamped & (grid.noise[:first] < ROUGH_COST / 10 * abs(grid.cost[:first]))
         if clear.any():
-            return _Side(clearer=grid.point[np.where(clear, grid.cost[:first], np.inf).argmin()])
+            lowest = np.where(clear, grid.cost[:first], np.inf).argmin()
+            return _Side(clearer=grid.point[lowest], tilted=tilted)
         # The slope often shows what the cost is too flat to; noise does not rise in order.
         places = range(2, max(first + 1, 7))
         telling = [k for k in places if k < len(_NEAR) or within <= k < len(rise)]
@@ -264,14 +282,21 @@ class Profile:
             stopped = grid.point[within - 1, pivot] in (box.low[pivot], box.high[pivot])
             if stopped and distance.max() < _NEAR[0]:
                 return _Side(steep=True)
-            return _Side(falling=falling, furthest=furthest, bound=furthest if stopped else None)
+            return _Side(
+                falling=falling,
+                furthest=furthest,
+                bound=furthest if stopped else None,
+                tilted=tilted,
+            )
         narrow = _NARROW
         if pivot in self.nlp.kinks.variables or rise[first] == np.inf:
             # Between kinks or constraints, a profile can be truly level over a short stretch.
             narrow = 2 * _NEAR[0 if self._stiffness[pivot] <= CLEAR * self.floor else 2]
         late = 2 < first < len(rise) and bool(sound[first])
         gradual = late and self._begins_gradually(pivot, grid[first - 1 :])
-        return _Side(None, bowl or distance[first] <= narrow, gradual, True, falling, furthest)
+        return _Side(
+            None, bowl or distance[first] <= narrow, gradual, True, falling, furthest, tilted=tilted
+        )
 
     def _begins_gradually(self, pivot: int, grid: Evaluation, refined: bool = False) -> bool:
         """After the first point, which is level, whether the cost rises as a tail's does."""
@@ -285,6 +310,10 @@ class Profile:
         pinned, box = np.arange(len(self.size)) == pivot, self.nlp.box
         ends, _ = self._minimised(np.linspace(grid.point[0], grid.point[1], _FINE), pinned, box)
         return self._begins_gradually(pivot, ends, refined=True)
+
+
+def _or_inf(costs: Floats) -> Floats:
+    return np.where(np.isnan(costs), np.inf, costs)
 
 
 def _pivoted(lines: Floats) -> tuple[list[int], Floats]:

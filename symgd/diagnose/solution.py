@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -28,6 +29,10 @@ class Solution(LocalRun):
     @property
     def verdict(self) -> Verdict:
         return self.diagnosis.verdict
+
+    @cached_property
+    def feasible(self) -> bool:
+        return self.cause is not Cause.INFEASIBLE and super().feasible
 
     def beats(self, other: Solution) -> bool:
         """Lower, or as low and with the better verdict."""

@@ -39,6 +39,7 @@ class Cause(Enum):
     RUNAWAY = auto()  # x, or exp(-x)
     POLE = auto()  # log(x)
     ASYMPTOTE = auto()  # exp(-x), so far out that the slope has faded
+    UNATTAINED = auto()  # where(x > 0, x, 1)
     INFEASIBLE = auto()  # the least violation is above zero
     DIVERGED = auto()  # at a fixed rate
     NOT_STATIONARY = auto()
@@ -55,7 +56,7 @@ _CAUSES = {
     Verdict.OPTIMUM: (Cause.CONFIRMED, Cause.TOLERANCE, Cause.DEGENERATE, Cause.KINK, Cause.EDGE),
     Verdict.NOT_UNIQUE: (Cause.FLAT,),
     Verdict.SADDLE: (Cause.SADDLE,),
-    Verdict.UNBOUNDED: (Cause.RUNAWAY, Cause.POLE, Cause.ASYMPTOTE),
+    Verdict.UNBOUNDED: (Cause.RUNAWAY, Cause.POLE, Cause.ASYMPTOTE, Cause.UNATTAINED),
     Verdict.INFEASIBLE: (Cause.INFEASIBLE,),
     Verdict.DIVERGED: (Cause.DIVERGED,),
     Verdict.STEP_LIMIT: (Cause.OUT_OF_STEPS, Cause.INTERRUPTED),

@@ -12,7 +12,7 @@ from ..solve.methods import NEWTON
 from ..solve.nlp import NLP
 from ..solve.tolerances import RUNAWAY
 from .attempt import attempt
-from .edges import follow_edges
+from .edges import confirm_attained, follow_edges
 from .restoration import confirm_feasibility, restore_feasibility
 from .sampling import by_way_of_sample, was_misled
 from .smoothing import smooth_kinks
@@ -42,11 +42,13 @@ def use_exact_hessian(nlp: NLP, last: Solution, limits: Limits) -> Solution | No
 RECOVERIES: dict[Cause, tuple[Recovery, ...]] = {
     Cause.NOT_STATIONARY: (use_exact_hessian, follow_edges, smooth_kinks, go_on),
     Cause.VIOLATION: (restore_feasibility, smooth_kinks),
-    Cause.SADDLE: (go_on,),
+    Cause.SADDLE: (follow_edges, go_on),
     Cause.PLATEAU: (go_on,),
     Cause.ROUNDING: (go_on,),
     Cause.ASYMPTOTE: (go_on,),
     Cause.RUNAWAY: (go_on, confirm_feasibility),
+    Cause.KINK: (confirm_attained,),
+    Cause.EDGE: (confirm_attained,),
     Cause.DEGENERATE: (follow_edges,),
     Cause.FLAT: (follow_edges, confirm_feasibility),
 }

@@ -10,23 +10,44 @@ import numpy as np
 
 from ..arrays import Floats
 from ..diagnose.solution import Solution, is_lower
-from ..diagnose.verdict import Cause
+from ..diagnose.verdict import Cause, Diagnosis
 from ..solve.loop import Limits
 from ..solve.nlp import NLP
-from ..solve.objective import Order
-from ..solve.tolerances import DUST, EPS, HALF_DIGITS, SIGNIFICANT
+from ..solve.objective import Evaluation, Order
+from ..solve.tolerances import CLEAR, DUST, EPS, HALF_DIGITS, SIGNIFICANT
 from .attempt import attempt
 from .smoothing import uneven_step
 
+_WITHIN = (1e-7, 1e-5, 1e-3)  # of the size: how near an edge a run may have stopped
 _ASIDE = HALF_DIGITS * np.array([1e-2, 1, 1e2])  # steps off an edge, in shares of the size
 _LAST_PLACES = np.array([1, 2, 4, 16, 256])
 
 
 def follow_edges(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
-    step = uneven_step(last.point, last.typical_scale, 10 * HALF_DIGITS)
-    held = nlp.on_edges(last.point, step) if nlp.on_edges else None
+    """A run that meets a steep edge stops a little short of it, so look ever further."""
+    for share in _WITHIN:
+        held = nlp.on_edges and nlp.on_edges(
+            last.point, uneven_step(last.point, last.typical_scale, share)
+        )
+        if held is not None:
+            return _along(nlp, replace(held, box=nlp.box), last, limits)
+    return None
+
+
+def confirm_attained(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
+    """On the open side of a jump, as in where(x > 0, x, 1), the least value is never reached."""
+    step = uneven_step(last.point, last.typical_scale, _WITHIN[0])
+    held = nlp.on_edges(last.point, step) if nlp.on_edges and not nlp.fit else None
     if held is None:
         return None
+    on_edge = held.objective(last.point[None], Order.COST).cost[0]
+    beside = nlp.objective(nlp.box.clip(last.point + [[1], [-1]] * step), Order.COST).cost
+    if not on_edge - last.cost > CLEAR * (np.nanmin(abs(beside - last.cost)) + last.end.noise[0]):
+        return None
+    return replace(last, diagnosis=Diagnosis(Cause.UNATTAINED))
+
+
+def _along(nlp: NLP, held: NLP, last: Solution, limits: Limits) -> Solution | None:
     along = attempt(held, last.point, limits, last, warm=True)
     if not (along.feasible and np.isfinite(along.cost)):
         return None
@@ -42,12 +63,20 @@ def follow_edges(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
     steps = np.multiply.outer(np.append(_ASIDE, -_ASIDE), normals).reshape(-1, len(point))
     beside = nlp.evaluate(nlp.box.clip(point + steps), Order.GRADIENT)
     noise = beside.noise + along.end.noise[0]
-    highest = np.nan_to_num(beside.cost + SIGNIFICANT * noise, nan=np.inf)
+    highest = _allowed_costs(beside) + SIGNIFICANT * np.nan_to_num(noise)
     if highest.min() < min(along.cost, landed.cost):
         return attempt(nlp, beside.point[highest.argmin()], limits, landed, warm=True)
     if along.verdict.success:
         return replace(landed, diagnosis=along.diagnosis.lying_on(Cause.EDGE))
+    if ((point == 0) & (along.point != 0)).any():  # it may have reached a second edge
+        return replace(landed, diagnosis=Diagnosis(Cause.NOT_STATIONARY))
     return landed
+
+
+def _allowed_costs(found: Evaluation) -> Floats:
+    """Infinite outside the domain and the constraints."""
+    feasible = True if found.constraints is None else found.constraints.feasible
+    return np.where(feasible & ~np.isnan(found.cost), found.cost, np.inf)
 
 
 def _normals(held: NLP, along: Solution, own: int) -> Floats:
@@ -68,5 +97,5 @@ def _in_domain(nlp: NLP, along: Solution, normals: Floats) -> Floats:
     outward = np.vstack([normals, normals.sum(axis=0)])
     steps = np.multiply.outer(EPS * np.append(_LAST_PLACES, -_LAST_PLACES) / 2, outward)
     points = nlp.box.clip(np.vstack([swept, point, point + steps.reshape(-1, len(point))]))
-    costs = np.nan_to_num(nlp.objective(points, Order.COST).cost, nan=np.inf)
+    costs = _allowed_costs(nlp.evaluate(points, Order.GRADIENT))
     return points[(costs <= costs.min() + along.end.noise[0]).argmax()]

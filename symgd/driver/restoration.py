@@ -6,13 +6,13 @@ import numpy as np
 
 from ..arrays import Floats
 from ..diagnose.diagnosis import diagnose
-from ..diagnose.solution import Solution
+from ..diagnose.solution import Solution, is_lower
 from ..diagnose.verdict import Cause, Diagnosis, indices
 from ..solve.constrained.violation import RESTORATION, holding_runaway, least_violation
 from ..solve.local import LocalRun, run_local
 from ..solve.loop import Limits, Method, Stop
 from ..solve.nlp import NLP
-from ..solve.tolerances import CLEAR, DUST, FAR, RUNAWAY
+from ..solve.tolerances import CLEAR, DUST, FAR, HUGE, RUNAWAY
 from .attempt import attempt, iteration_budget
 from .smoothing import smooth_kinks
 
@@ -22,8 +22,10 @@ def restore_feasibility(
 ) -> Solution | None:
     held = replace(nlp, box=holding_runaway(nlp.box, last.path.points[0], last.point))
     met = replace(_least_violation(held, last.point, limits, last), box=nlp.box)
-    if not met.feasible and last.grown(RUNAWAY).any():  # far out, scales and rounding mislead
-        met = _least_violation(nlp, _moderate(nlp, last), limits, last)
+    # Far out, scales and rounding mislead, and the edge of the domain may be in the way.
+    if not met.feasible and (last.grown(RUNAWAY).any() or not nlp.quadratic):
+        again = _least_violation(nlp, _moderate(nlp, last), limits, last)
+        met = met if is_lower(met, again) and not met.grown(RUNAWAY).any() else again
     if met.stop is Stop.ASKED or met.steps >= limits.max_steps:
         return Solution.of_run(met, diagnose(nlp, met))
     if not met.feasible:
@@ -35,7 +37,11 @@ def restore_feasibility(
         return Solution.of_run(met, Diagnosis(Cause.RUNAWAY, indices(last.grown(100))))
     if nlp.nonsmooth:  # a kink may be what held it back
         return Solution.of_run(met, Diagnosis(Cause.NOT_STATIONARY))
-    return attempt(nlp, met.point, limits, met, method)
+    again = attempt(nlp, met.point, limits, met, method)
+    # Where a constraint has no slope, as x^2 + y^2 <= 0 has, steps only lose the point.
+    if not again.feasible and (there := diagnose(nlp, met)).verdict.success:
+        return Solution.of_run(met, there)
+    return again
 
 
 def confirm_feasibility(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
@@ -58,6 +64,8 @@ def _least_violation(nlp: NLP, start: Floats, limits: Limits, before: LocalRun |
     """A run that ignores the cost, valued by it afterwards."""
     violation, limits = least_violation(nlp, start), replace(limits, tol=None)
     run = run_local(violation, start, RESTORATION, iteration_budget(nlp, limits, before), before)
+    while run.stop is Stop.RAN_AWAY and abs(run.point).max() < HUGE:  # log(x) >= 200
+        run = run_local(violation, run.point, RESTORATION, iteration_budget(nlp, limits, run), run)
     if violation.nonsmooth and not run.moved_to(nlp, run.point).feasible:
         on_kink = Solution.of_run(run, Diagnosis(Cause.NOT_STATIONARY))
         run = smooth_kinks(violation, on_kink, limits) or run

@@ -40,7 +40,7 @@ def smooth_kinks(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
         scale = run.typical_scale
         run, diagnosis = _narrowing(nlp, run, widest, scale, limits)
         slight = scale < RESOLVED * scale.max()
-        if diagnosis and diagnosis.verdict is Verdict.STALLED and slight.any():
+        if slight.any() and (diagnosis is None or diagnosis.verdict is Verdict.STALLED):
             # A variable that began beside its kink at zero has shown no size, so it borrows one.
             scale = np.where(slight, scale.max(), scale)
             run, diagnosis = _narrowing(nlp, run, widest, scale, limits)
@@ -66,10 +66,11 @@ def _narrowing(
     """The best point met, with a diagnosis if the smoothed formula's minimum is that point."""
     assert nlp.kinks.smoothed is not None
     stage, guess, best = first, first.point, first
-    diagnosis, diagnosed_cost, slack = None, np.inf, 0.0
+    diagnosis, diagnosed, slack = None, first, 0.0
     for power in range(widest, _NARROWEST + 1):
         before = stage
-        smooth = nlp.kinks.smoothed(stage.point, uneven_step(stage.point, scale, 10.0**-power))
+        step = uneven_step(stage.point, scale, 10.0**-power)
+        smooth = replace(nlp.kinks.smoothed(stage.point, step), box=nlp.box)
         budget = replace(limits, max_steps=stage.steps + _STAGE_STEPS)
         if power > widest:
             stage = run_nearby(smooth, guess, budget, stage)
@@ -79,6 +80,8 @@ def _narrowing(
             landed = stage.moved_to(nlp, stage.point)
             stands = stage.stop is Stop.ASKED or is_lower(landed, best)
             return (landed, diagnose(nlp, landed)) if stands else (best, None)
+        if stage.stop is Stop.STEP_LIMIT and not stage.feasible and power > widest:
+            break  # a narrower one is harder still
         move = (stage.point - before.point) * (power > widest)
         guess = nlp.box.clip(stage.point + move / 10)
         if not np.isfinite(smooth.objective(guess[None], Order.COST).cost[0]):
@@ -96,7 +99,8 @@ def _narrowing(
             tested = check_optimality(smooth, stage.point[None], scale, stage.multipliers)
             found = diagnose(smooth, stage, tested, survey=power == _DIAGNOSED)
             diagnosis = found if found.verdict.success or power == _DIAGNOSED else None
-            diagnosed_cost, slack = stage.cost, 30 * gained + CLEAR * stage.end.noise[0]
+            diagnosed, slack = stage, 30 * gained + CLEAR * stage.end.noise[0]
     # At a jump the smoothed formula takes values that the real one cannot.
-    agrees = abs(best.cost - diagnosed_cost) <= slack + 10 * ROUGH_COST * abs(best.cost)
+    agrees = abs(best.cost - diagnosed.cost) <= slack + 10 * ROUGH_COST * abs(best.cost)
+    best = replace(best, multipliers=diagnosed.multipliers)
     return best, diagnosis.lying_on(Cause.KINK) if diagnosis and agrees and best.feasible else None

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compile.fit import Fit
 from ..diagnose.solution import Solution
-from ..diagnose.verdict import OPTIMUM, Verdict, indices
+from ..diagnose.verdict import OPTIMUM, Cause, Verdict, indices
 from ..driver.driver import solve_local
 from ..search.best import Outcome
 from ..solve.loop import Limits
@@ -39,7 +39,7 @@ def by_group(fit: Fit, ties: Ties, joint: Solution, limits: Limits) -> list[Solu
 def _without_troubled(
     fit: Fit, ties: Ties, joint: Solution, limits: Limits
 ) -> tuple[Solution, dict[int, Solution]] | None:
-    """The whole with the groups held that have no best fit at these shared values, and those."""
+    """The whole with those groups held that run away or lie on an edge, and their own ends."""
     points, limits = joint.point[ties.places], replace(limits, journal=None)
     each = replace(fit.nlp, box=fit.box.holding(points[0], ties.shared))
 
@@ -50,11 +50,16 @@ def _without_troubled(
 
     found = solve_groups(each, points, alone, limits)
     outcomes = dict(enumerate(found)) if isinstance(found, list) else found.apart
-    troubled = {k: o.solution for k, o in outcomes.items() if not o.solution.verdict.success}
+    ends = {k: outcome.solution for k, outcome in outcomes.items()}
+    troubled = {
+        k: end for k, end in ends.items() if end.cause is Cause.EDGE or not end.verdict.success
+    }
     is_troubled = np.isin(np.arange(fit.groups), list(troubled))
     if is_troubled.all() or not troubled:
         return None
-    start, held = joint.point, np.zeros(len(joint.point), bool)
+    for k, end in troubled.items():
+        points[k] = end.point
+    start, held = ties.joined(points), np.zeros(len(joint.point), bool)
     held[ties.places[is_troubled][:, ~ties.shared]] = True
 
     def solved(ties: Ties) -> Solution:

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ..analysis.information import information, scores
+from ..analysis.normals import constraint_normals, edge_normals
 from ..analysis.profile import profile_intervals
 from ..analysis.propagation import Derived, Prediction, predict, propagate, read_quantities
 from ..analysis.statistics import Statistics, statistics_of
@@ -17,10 +19,9 @@ from ..arrays import Floats
 from ..compile.blocks import Columns, InMemory
 from ..compile.fit import Fit
 from ..data import as_numbers
-from ..diagnose.verdict import Verdict
+from ..diagnose.verdict import Cause, Verdict
 from ..errors import InputError, did_you_mean
 from ..solve.curvature import Factor
-from ..solve.objective import Order
 from ..solve.path import Path
 from ..symbolic.algebra import power
 from ..symbolic.printing import to_text
@@ -55,10 +56,12 @@ class FitResult(Result):
     @cached_property
     @quietly
     def uncertainty(self) -> Uncertainty:
-        fit, constraints = self.compiled, self.compiled.constraints
-        normals = np.zeros((0, len(self.point)))
-        if constraints is not None:
-            normals = constraints(self.point[None], Order.GRADIENT).dense()[0, self.active]
+        fit, root = self.compiled, self._known_root()
+        normals, middle = constraint_normals(fit, self.point), None
+        if self.diagnosis.cause is Cause.EDGE:  # where the information may be infinite
+            edges, inside = edge_normals(fit, self.point)
+            normals, root = np.vstack([normals, edges]), information(fit, inside[None])[0]
+            middle = scores(fit, inside[None])[0]
         scaled = self.options.scale_errors
         return Uncertainty(
             fit,
@@ -69,7 +72,8 @@ class FitResult(Result):
             if scaled is None
             else scaled,
             normals,
-            self._known_root(),
+            root,
+            middle,
         )
 
     def _path(self) -> Path:

@@ -43,7 +43,7 @@ def with_observations_read(fit: Fit) -> Fit:
         note = f"{brief(left)} is read as successes out of {brief(trials)} trials."
     elif _rows_where(whole, Call(">", between, ZERO)):
         model = replace(model, is_fraction=True)
-        note = f"{brief(left)} is read as a fraction. For counts, write it as successes/trials."
+        note = f"{brief(left)} is read as a fraction: it is no ratio of two whole-number columns."
     else:
         return fit
     return replace(fit, problem=replace(fit.problem, model=model, notes=(*fit.problem.notes, note)))

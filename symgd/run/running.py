@@ -12,10 +12,11 @@ from ..compile.minibatches import MiniBatches
 from ..compile.stepper import stepper_for
 from ..diagnose.solution import Solution, is_lower
 from ..diagnose.verdict import Cause, Diagnosis
+from ..driver.driver import solve_local
 from ..driver.named import diagnosed, run_named
 from ..errors import InputError
 from ..search.best import Outcome, solve
-from ..search.fits import explore, with_outlying_rows
+from ..search.fits import explore, is_searched_whole, with_outlying_rows
 from ..solve.local import LocalRun
 from ..solve.loop import Method, Stop
 from ..solve.methods.fixed_rate import FixedRate
@@ -68,11 +69,19 @@ def run(
 
 def _checked_on_all_rows(fit: Fit, outcome: Outcome, plan: Plan, options: Options) -> Outcome:
     """A search sees few of the rows, and may have missed a narrow peak."""
-    best = outcome.solution
-    if best.cause is Cause.INTERRUPTED or not (found := with_outlying_rows(fit, best.point)):
+    best, given = outcome.solution, start_of(fit, options)
+    if best.cause is Cause.INTERRUPTED or is_searched_whole(fit):
+        return outcome
+    # The user may have pointed at it, with some of the start values.
+    if (abs(given - best.point) > abs(given) / 2).any() and np.isnan(given).any():
+        start = np.where(np.isnan(given), best.point, given)
+        pointed = solve_local(replace(fit.nlp, sample=None), start, plan.limits)
+        if is_lower(pointed, best):
+            outcome, best = replace(outcome, solution=pointed, minima=[]), pointed
+    if not (found := with_outlying_rows(fit, best.point)):
         return outcome
     few, nlp = found
-    find = partial(explore, few, start_of(fit, options), options.seed)
+    find = partial(explore, few, given, options.seed)
     again = solve(nlp, best.point, find, plan.limits, given=False)
     again = replace(again, descents=outcome.descents + again.descents)
     return again if is_lower(again.solution, best) else outcome

@@ -11,7 +11,7 @@ from ..diagnose.verdict import Cause, Verdict
 from ..driver.driver import solve_local
 from ..solve.loop import Limits
 from ..solve.nlp import NLP
-from ..solve.tolerances import CLEAR, ROUGH_COST
+from ..solve.tolerances import CLEAR, RESOLVED, ROUGH_COST
 from .functions import descend_batch
 from .minima import minima_of
 from .multistart import Pool
@@ -85,7 +85,9 @@ def _best_of(nlp: NLP, pool: Pool, limits: Limits) -> Solution:
     tried = {starts[0].tobytes()}
     for point, cost in zip(points[:_FINALISTS], costs, strict=False):
         promising = cost < best.cost - 10 * (ROUGH_COST * abs(cost) + CLEAR * best.end.noise[0])
-        sure = best.verdict is Verdict.OPTIMUM and best.cause is not Cause.KINK
+        # A search stops short of a kink, so the cost of a point elsewhere says little.
+        elsewhere = abs(point - best.point).max() > RESOLVED * abs(best.point).max()
+        sure = best.verdict is Verdict.OPTIMUM and not (best.cause is Cause.KINK and elsewhere)
         if best.cause is Cause.INTERRUPTED:
             break
         if (promising or not (sure or nlp.convex)) and point.tobytes() not in tried:

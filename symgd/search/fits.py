@@ -18,6 +18,7 @@ from ..data.dataset import join
 from ..solve.loop import Method
 from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Order
+from ..solve.tolerances import HALF_DIGITS
 from ..symbolic.grammar import difference
 from ..symbolic.tree import ONE, exact, is_call, leaves, substitute, variables, walk
 from .canonical import angles_of, canonicalize
@@ -49,10 +50,14 @@ def explore(compiled: Compiled, start: Floats, seed: int, method: Method | None 
     return _FitSearch(compiled, start).run(rng, method)
 
 
+def is_searched_whole(fit: Fit) -> bool:
+    return fit.convex or fit.source.rows <= 2 * _SEARCHED
+
+
 def with_outlying_rows(fit: Fit, point: Floats) -> tuple[Fit, NLP] | None:
-    """If the search saw few of the rows, and the point leaves some far out: a few rows with those
-    to search again, and the whole problem with those in its sample."""
-    if fit.convex or fit.source.rows <= 2 * _SEARCHED or fit.model.loss.kind == "general":
+    """If the point leaves some rows far out: a few rows with those to search again,
+    and the whole problem with those in its sample."""
+    if fit.model.loss.kind == "general":
         return None
     if (outlying := outlying_rows(fit, point)) is None:
         return None
@@ -91,8 +96,10 @@ class _FitSearch:
         first = np.where(
             self.weight_sizes > 0, np.nan_to_num(self.start), fit.default_start(self.start)
         )
-        multistart = self._multistart()
-        pool = search(multistart, np.tile(first, (fit.groups, 1, 1)), rng)
+        # Not exactly 1, at which a negative number has a power that it lacks on either side.
+        first = fit.bounds.clip(first * (1 + HALF_DIGITS * np.isnan(self.start)))
+        multistart, seeds = self._multistart(), np.tile(first, (fit.groups, 1, 1))
+        pool = search(multistart, seeds, rng)
         groups = np.repeat(np.arange(fit.groups), pool.costs.shape[1])
         aliased = self._aliased(pool.points.reshape(len(groups), -1), groups).reshape(
             pool.costs.shape
@@ -104,7 +111,8 @@ class _FitSearch:
         if fit.model.x_sigma:  # a steep enough curve makes any residual small, so keep to the best
             pool.costs[:, 1:] = np.inf
         if fit.loss is not SQUARE or real.constraints or method:
-            pool = search(self._under_real_cost(multistart, pool, method), pool.points, rng)
+            seeds = np.concatenate([pool.points, seeds], axis=1)
+            pool = search(self._under_real_cost(multistart, pool, method), seeds, rng)
         # A negative width is odder than a negative amplitude, and a given start has the last word.
         sign_penalty = np.where(np.isnan(self.start), 3.0, np.nan)
         sign_penalty[self.linear] /= 3
@@ -131,8 +139,11 @@ class _FitSearch:
             return real.objective(self.projected.solved(points, groups)[0], Order.COST, groups).cost
 
         def descend(points: Floats, groups: Indices) -> tuple[Floats, Floats]:
+            solved = self.projected.solved(points, groups)[0]
+            # Least squares may leave the domain, as by a negative expected count.
+            defined = np.isfinite(real.objective(solved, Order.COST, groups).cost)
             return descend_batch(
-                guide, self.projected.solved(points, groups)[0], groups, 60, method
+                guide, np.where(defined[:, None], solved, points), groups, 60, method
             )
 
         return replace(

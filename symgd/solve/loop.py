@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Floats, Indices, Mask
 from .objective import Box, Evaluation, Objective, Order
 from .path import Journal, Trace
-from .tolerances import ABYSS, FAR
+from .tolerances import ABYSS, FAR, HUGE
 
 State = dict[str, np.ndarray]  # whatever a method remembers, with a row for each member
 Probe = Callable[[Floats], Floats]  # the gradient at other points than the current ones
@@ -61,11 +61,17 @@ class Limits:
     journal: Journal | None = None  # keeps the path at hand, in case the run is interrupted
 
     def reached(self, here: Evaluation, steps: Indices, box: Box, far: Floats) -> Floats:
-        away = (abs(here.point) > far).any(axis=1) | (here.cost < ABYSS)
+        away = (abs(here.point) > far[:, :-1]).any(axis=1) | (here.cost < far[:, -1])
         stop = np.where(away, _RAN_AWAY, (steps >= self.max_steps) * _STEP_LIMIT)
         if self.tol is not None:
             stop[(abs(box.projected_gradient(here)) < self.tol).all(axis=1)] = Stop.TOLERANCE
         return stop
+
+
+def runaway_limits(start: Evaluation) -> Floats:
+    """For each member, a size for each variable, and last a depth for the cost."""
+    depth = np.clip(-FAR * abs(start.cost), -(HUGE**2), ABYSS)
+    return np.column_stack([FAR * np.maximum(abs(start.point), 1.0), depth])
 
 
 @dataclass
@@ -92,7 +98,7 @@ def descend(
     members, steps = np.arange(len(start)), np.full(len(start), first_step)
     kept = {name: state[name].copy() for name in method.kept}
     run = Run(here.copy(), np.zeros_like(members), np.zeros_like(members), kept)
-    far = FAR * np.maximum(abs(here.point), 1.0)
+    far = runaway_limits(here)
     accepted = np.ones(len(start), bool)
     ended = np.where(np.isfinite(here.cost), 0, Stop.UNDEFINED.value)
 

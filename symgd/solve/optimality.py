@@ -16,7 +16,7 @@ from .curvature import Factor, Region
 from .linalg import norm
 from .nlp import NLP
 from .objective import Evaluation, Model, Order
-from .tolerances import CLEAR, DUST, EPS, HALF_DIGITS, NEGLIGIBLE, PROBE_RISE, RESOLVED, WEAK
+from .tolerances import DUST, EPS, HALF_DIGITS, NEGLIGIBLE, PROBE_RISE, RESOLVED, WEAK
 
 _MOST_PROBES = 24  # the flattest directions, which are the ones in doubt
 
@@ -75,7 +75,8 @@ def _with_best_curvature(nlp: NLP, points: Floats) -> Evaluation:
 
 def _within_bounds(nlp: NLP, here: Evaluation, size: Floats) -> Model:
     box, diagonal = nlp.box, abs(here.curvature.diagonal())
-    pressed = abs(here.gradient) * size > CLEAR * here.noise[:, None]
+    room = np.fmax(size, np.nan_to_num(abs(here.gradient) / diagonal, posinf=0.0))
+    pressed = abs(here.gradient) * room > NEGLIGIBLE * here.noise[:, None]
     held = (box.blocks(here.point, -here.gradient) & pressed) | (box.low == box.high)
     stiffest = np.sqrt((diagonal * size**2).max(axis=1, keepdims=True))
     scale = np.where(diagonal > 0, np.sqrt(diagonal), np.where(stiffest > 0, stiffest, 1.0) / size)

@@ -32,6 +32,8 @@ def refine(nlp: NLP, run: LocalRun, limits: Limits) -> tuple[LocalRun, Optimalit
         run = run_local(nlp, run.point, nlp.method, limits, run)
     run = snapped_to_zero(nlp, run)
     optimality = check_optimality(nlp, run.point[None], run.typical_scale, run.multipliers)
+    if run.multipliers is not None and optimality.stationary[0]:
+        run = replace(run, multipliers=optimality.model.multipliers)
     if is_fit and optimality.confirmed[0] and nlp.fit and nlp.fit.precise and not nlp.expensive:
         # The fit is so ill-conditioned that the rounding of its residuals shows.
         precise = replace(nlp, objective=nlp.fit.precise())

@@ -35,4 +35,4 @@ WEAK = 1e-12  # below this a Hessian has too few digits left, and only a fit's f
 # The range of floats.
 STEEPEST = 1e120  # stands for an infinite slope
 HUGE = 1e140  # its square is about to overflow, and the square of its inverse to underflow
-ABYSS = -1e200  # a cost below this has no lower limit
+ABYSS = -1e200  # a cost below this, and FAR times its start, has no lower limit

@@ -7,7 +7,7 @@ from sympy import Expr
 from .algebra import multiply
 from .functions import FUNCTIONS, is_comparison
 from .grammar import difference
-from .tree import ZERO, Call, Power, exact, fold, leaves, walk
+from .tree import ZERO, Call, Indexed, Power, Sum, exact, fold, is_call, leaves, walk
 
 Anchors = Callable[[Expr], tuple[Expr, Expr]]  # a part's value at a point, and a small step away
 
@@ -29,6 +29,24 @@ def _edges(node: Expr) -> list[tuple[Expr, Expr]]:
 def edges_of(expr: Expr, moving: Collection[Expr]) -> list[Expr]:
     found = (difference(*edge) for node in walk([expr]) for edge in _edges(node))
     return [edge for edge in dict.fromkeys(found) if not leaves(edge).isdisjoint(moving)]
+
+
+def kept_positive(expr: Expr) -> list[Expr]:
+    """The variables that are themselves under a root or a logarithm, outside any branch or sum."""
+
+    def visit(node: Expr, below: list[list[Expr]]) -> list[Expr]:
+        if isinstance(node, Sum) or is_call(node, "where"):
+            return []
+        is_root = isinstance(node, Power) and not leaves(node.args[1]) and bool(_edges(node))
+        ends_at_zero = is_root or (isinstance(node, Call) and FUNCTIONS[node.name].edges == (ZERO,))
+        own = (
+            [node.args[0]]
+            if ends_at_zero and (node.args[0].is_Symbol or isinstance(node.args[0], Indexed))
+            else []
+        )
+        return list(dict.fromkeys(own + [variable for found in below for variable in found]))
+
+    return fold([expr], visit)[expr]
 
 
 def is_near(edge: Expr, anchors: Anchors) -> Expr:

@@ -1,5 +1,7 @@
 """Optima where the formula is not regular, and points that only look like optima."""
 
+import math
+
 import pytest
 
 import symgd
@@ -18,6 +20,19 @@ MIXTURE = "d*(-70 + log(d/(d + m + o))) + m*(-25 + log(m/(d + m + o))) + o*log(o
         ("x^2", {"subject_to": ["2/x <= 1", "x >= 0"]}, 4),
         ("x + 1", {"subject_to": ["y <= x^3", "y >= 0"]}, 1),
         ("x - 3y", {"subject_to": "abs(x) + abs(y - 1) <= 2"}, -9),
+        ("x + 2y", {"subject_to": "abs(x) + abs(y) = 1"}, -2),
+        ("x", {"subject_to": "log(x) >= 95"}, math.exp(95)),
+        ("1 + x*log(x) + y*log(y) + 30y", {"subject_to": "x + y = 1"}, 1),
+        ("1 + x + y", {"subject_to": "sqrt(x) + sqrt(y) <= 1"}, 1),
+        ("x", {"subject_to": "sqrt(1 - x^2 - y^2) >= 0"}, -1),
+        ("(x + 2)^2 + y^2", {"subject_to": "sqrt(x + y) <= 3"}, 2),
+        ("sqrt(x - y) + sqrt(x + y) + x", {}, 0),
+        ("sqrt(x + 2y - 1) + x^2 + y^2", {"start": {"x": 3, "y": 1}}, 0.2),
+        ("x + y", {"subject_to": "x^2 + y^2 <= 0"}, 0),
+        ("x", {"subject_to": "y^2 <= x^3"}, 0),
+        ("x^2 + 1000", {"subject_to": "x >= 1e-5"}, 1000),
+        ("1e250*((x - 1)^2 - 1)", {}, -1e250),
+        ("(x - y)^2 + (x/1e9 - 1)^2", {}, 0),
         (
             MIXTURE,
             {
@@ -43,7 +58,29 @@ def test_an_irregular_optimum_is_found(formula, options, cost):
         ("x*y", {"subject_to": ["x >= 0", "y >= 0"]}, "not-unique"),
         ("(x - 1)^2", {"subject_to": "exp(-x) <= 0"}, "infeasible"),
         ("x - y", {"subject_to": ["x*y = 2", "x = 0"]}, "infeasible"),
+        # Valleys that fall for ever, until rounding hides the slope.
+        ("(x - y)^2 + x", {}, "unbounded"),
+        ("cosh(2x - 3y) + x + 5y", {}, "unbounded"),
+        ("(x - y)^2 - log(x)", {}, "unbounded"),
+        ("(x - y)^2 + 1/x", {"subject_to": "x >= 1"}, "unbounded"),
+        ("sum((x[i+1] - x[i])^2, i=1..59) + x[1]", {}, "unbounded"),
+        # The open side of a jump.
+        ("where(x > 0, x, 1)", {}, "unbounded"),
+        ("where(x <= 1, (x - 2)^2 + 5, x^2)", {}, "unbounded"),
+        # Constraints that only rounding meets.
+        ("y^2", {"subject_to": "tanh(x) >= 1"}, "infeasible"),
+        ("y^2", {"subject_to": ["x/(1 + x) >= 1", "x >= 0"]}, "infeasible"),
+        ("y^2", {"subject_to": "sqrt(x^2 + 1) <= x"}, "infeasible"),
+        ("y^2", {"subject_to": "x + 1e10 = 1e10 + 5"}, "optimum"),
     ],
 )
-def test_what_only_looks_like_an_optimum_is_not_called_one(formula, options, verdict):
+def test_what_only_looks_like_an_optimum_is_told_from_one(formula, options, verdict):
     assert symgd.minimize(formula, **options).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("constraint", "slope"), [("max(x, y) = 1", 2), ("-min(-x, -2y) = 2", 1.5)]
+)
+def test_a_multiplier_on_a_kink_is_the_slope_of_the_optimum(constraint, slope):
+    result = symgd.maximize("x + y", subject_to=constraint)
+    assert result.multipliers == pytest.approx([slope])

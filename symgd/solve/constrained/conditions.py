@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays import Floats
-from ..linalg import norm
+from ..linalg import norm, scatter
 from ..objective import Box, Evaluation, Model
 from ..tolerances import CLEAR, EPS, HALF_DIGITS, WEAK
 from .active_set import wrong_signs
@@ -16,6 +16,11 @@ def on_active_set(here: Evaluation, box: Box, size: Floats, multipliers: Floats)
     """A point that breaks one of the conditions has an infinite reduction."""
     found, fixed = here.constraints, box.low == box.high
     equal = found.sparsity.equal
+    # Where an active constraint has no slope, no multipliers need exist, so a profile must decide.
+    owners, rows, columns = found.sparsity.second
+    bends = scatter(abs(found.second) * size[:, rows] * size[:, columns], owners, len(equal))
+    has_no_slope = found.active & (found.times(size, abs(found.jacobian)) < WEAK * bends)
+    multipliers = np.where(has_no_slope, 0.0, multipliers)
     slopes = here.gradient + found.transposed_times(multipliers)
     active, blocked = equal | (multipliers != 0), box.blocks(here.point, -slopes)
     newton = newton_step(here, multipliers, active, blocked | fixed, size)
@@ -35,13 +40,15 @@ def on_active_set(here: Evaluation, box: Box, size: Floats, multipliers: Floats)
     room = np.minimum(here.point - box.low, box.high - here.point) / size
     weak = np.hstack([room, abs(found.values) / found.row_scale(size)]) <= HALF_DIGITS
     gradient = here.gradient + found.transposed_times(newton.multipliers)
+    singular = has_no_slope.any(axis=1) & found.feasible
+    values[singular] = np.where(values[singular] < np.inf, 0.0, np.inf)
     return Model(
         replace(here, gradient=gradient, noise=noise, curvature=curvature),
         scale,
         values,
         vectors.mT / scale[:, None],
         newton.step,
-        np.where(holds, newton.reduction, np.inf),
+        np.select([singular, holds], [0.0, newton.reduction], np.inf),
         newton.multipliers,
         weak & ~np.hstack([held, strong]),
     )

@@ -11,10 +11,9 @@ from itertools import accumulate, chain
 import numpy as np
 
 from ...arrays import Floats
-from ..loop import Limits, State
+from ..loop import Limits, State, runaway_limits
 from ..objective import Box, Objective
 from ..path import Trace
-from ..tolerances import FAR
 from .fixed_rate import FixedRate
 
 # From (variables, then each memory of the rule) and the step's number, to the same after it.
@@ -32,8 +31,8 @@ def run_fused_steps(
 ) -> tuple[Floats, tuple[int, State]]:
     """The point, the count of steps and the state from which the loop goes on."""
     size, names = start.shape[1], method.rule.memory
-    state = method.begin(objective(start, method.order), box)
-    far = FAR * np.maximum(abs(start), 1.0)
+    first = objective(start, method.order)
+    state, far = method.begin(first, box), runaway_limits(first)
     latest, taken, stride = np.append(start, np.zeros(size * len(names))), 0, 64
     while taken < limits.max_steps:
         counts = range(taken + 1, min(taken + stride, limits.max_steps) + 1)

@@ -1,0 +1,37 @@
+"""The directions in which a fit is not free to move, so that it has no error along them."""
+
+import numpy as np
+
+from ..arrays import Floats
+from ..compile.fit import Fit
+from ..driver.smoothing import uneven_step
+from ..solve.objective import Order
+
+_BESIDE = 1e-10  # of each parameter's size: clear of rounding, and too little to change an error
+_NEAR, _JUMP = 1e-7, 1e-5  # of that size, and of the cost
+
+
+def constraint_normals(fit: Fit, point: Floats) -> Floats:
+    """Those of the active constraints, as rows. At a kink, each side has its own."""
+    if fit.constraints is None:
+        return np.zeros((0, len(point)))
+    active = fit.constraints(point[None], Order.GRADIENT).active[0]
+    around = np.random.default_rng(0).normal(size=(2 * len(point) + 2, len(point)))
+    points = point + _BESIDE * fit.box.size(point) * around if fit.nlp.nonsmooth else point[None]
+    return fit.constraints(points, Order.GRADIENT).dense()[:, active].reshape(-1, len(point))
+
+
+def edge_normals(fit: Fit, point: Floats) -> tuple[Floats, Floats]:
+    """Those of the jumps and the edges of the domain that it lies on, and a point just inside."""
+    size, nlp = fit.box.size(point), fit.nlp
+    held = nlp.on_edges and nlp.on_edges(point, uneven_step(point, 1e3 * size, _NEAR))
+    if held is None:
+        return np.zeros((0, len(point))), point
+    own = len(fit.presolved.general) if fit.presolved else 0
+    normals = held.evaluate(point[None], Order.GRADIENT).constraints.dense()[0, own:]
+    steps = normals * size
+    steps = _BESIDE * size * steps / abs(steps).max(axis=1, keepdims=True)
+    cost, *beside = nlp.objective(np.vstack([point, point + steps, point - steps]), Order.COST).cost
+    ahead, behind = np.nan_to_num(abs(np.reshape(beside, (2, -1)) - cost), nan=np.inf)
+    walls = np.maximum(ahead, behind) > _JUMP * abs(cost)
+    return normals[walls], point + (walls * np.where(ahead < behind, 1.0, -1.0)) @ steps
