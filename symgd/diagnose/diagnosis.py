@@ -13,7 +13,7 @@ from ..solve.methods.fixed_rate import FixedRate
 from ..solve.nlp import NLP
 from ..solve.objective import Order
 from ..solve.optimality import Optimality, check_optimality
-from ..solve.tolerances import CLEAR, HALF_DIGITS, HUGE, ROUGH_COST, RUNAWAY
+from ..solve.tolerances import CLEAR, DUST, HALF_DIGITS, HUGE, ROUGH_COST, RUNAWAY
 from .identifiability import flat_directions, spare_parameters
 from .profile import Profile
 from .verdict import OPTIMUM, Cause, Diagnosis, Verdict, indices
@@ -187,7 +187,8 @@ def conclude(run: LocalRun, diagnosis: Diagnosis, out_of_steps: bool) -> Diagnos
         return replace(diagnosis, cause=Cause.OUT_OF_STEPS)
     far = run.grown(RUNAWAY) & (abs(run.point) > RUNAWAY)  # a search may start next to zero
     if diagnosis.better is not None:  # it shows whether the way leads further out
-        far = run.grown(10) & (abs(diagnosis.better) > 1.01 * abs(run.point))
+        further = abs(diagnosis.better) > 1.01 * abs(run.point)
+        far = (run.grown(10) & further) | (far & run.grown(1 / DUST))
     if run.feasible and far.any():
         return Diagnosis(Cause.RUNAWAY, indices(far))
     left_a_saddle = diagnosis.cause is Cause.SADDLE

@@ -240,14 +240,21 @@ class Profile:
         points = np.tile(x, (len(inward) + len(across) + len(outward), 1))
         points[:, pivot] = np.concatenate([inward, across, outward])
         if line is not None and self.nlp.constraints is None:
-            along = box.clip(x + (box.clip(points) - x)[:, [pivot]] * line)
-            along[:, pivot] = points[:, pivot]
-            costs = (self.nlp.objective(box.clip(p), Order.COST).cost for p in (along, points))
-            points = np.where(np.less(*map(_or_inf, costs))[:, None], along, points)
+            # Far out, a valley is a ray from the origin, and too narrow to find from beside it.
+            points = self._lowest_on(points, pivot, x, [line, np.nan_to_num(x / x[pivot])])
         ends, sound = self._minimised(box.clip(points), np.arange(len(x)) == pivot, box)
         split = len(inward) + len(across)
         towards = self._side(pivot, -sign, ends[:split], sound[:split], len(inward))
         return towards, self._side(pivot, sign, ends[split:], sound[split:], len(outward))
+
+    def _lowest_on(self, points: Floats, pivot: int, x: Floats, lines: list[Floats]) -> Floats:
+        """Each point, or where a line through x has the same pivot, if that is lower."""
+        box = self.nlp.box
+        moves = (box.clip(points) - x)[:, [pivot]]
+        choices = np.stack([points, *(x + moves * line for line in lines)])
+        choices[:, :, pivot] = points[:, pivot]
+        costs = self.nlp.objective(box.clip(np.vstack(choices)), Order.COST).cost
+        return choices[_or_inf(costs).reshape(len(choices), -1).argmin(axis=0), range(len(points))]
 
     def _side(self, pivot: int, sign: float, grid: Evaluation, sound: Mask, within: int) -> _Side:
         """The points after the first `within` lie across zero."""
@@ -264,8 +271,7 @@ class Profile:
             return _Side(grid.point[last], steep=distance[first] <= _NARROW)
         if not (first or self.nlp.constraints or np.isfinite(grid.cost[0])):
             return _Side(steep=True, changes=True, undefined=True)
-        steps, blur = np.diff(grid.cost[:first]), grid.noise[:first]
-        tilted = (steps > SIGNIFICANT * (blur[1:] + blur[:-1]))[sound[1:first]].sum() > 1
+        tilted = _is_tilted(grid[:first][sound[:first]], pivot)
         swamped = self.here.noise[0] > _TRACE * abs(grid.cost[:first])
         clear = swamped & (grid.noise[:first] < ROUGH_COST / 10 * abs(grid.cost[:first]))
         if clear.any():
@@ -310,6 +316,15 @@ class Profile:
         pinned, box = np.arange(len(self.size)) == pivot, self.nlp.box
         ends, _ = self._minimised(np.linspace(grid.point[0], grid.point[1], _FINE), pinned, box)
         return self._begins_gradually(pivot, ends, refined=True)
+
+
+def _is_tilted(level: Evaluation, pivot: int) -> bool:
+    """Whether the cost rises from point to point, beyond their own noise, as its slope says."""
+    rises, slopes = np.diff(level.cost), abs(level.gradient[:, pivot])
+    least = np.minimum(slopes[1:], slopes[:-1]) * abs(np.diff(level.point[:, pivot])) / 2
+    return bool(
+        (rises > np.fmax(least, SIGNIFICANT * (level.noise[1:] + level.noise[:-1]))).sum() > 1
+    )
 
 
 def _or_inf(costs: Floats) -> Floats:

@@ -3,15 +3,18 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from ..arrays import Floats
 from ..diagnose.diagnosis import conclude
 from ..diagnose.solution import Solution, is_lower
-from ..diagnose.verdict import Cause
+from ..diagnose.verdict import Cause, Diagnosis, indices
+from ..solve.local import run_local
 from ..solve.loop import Limits, Stop
 from ..solve.methods import NEWTON
 from ..solve.nlp import NLP
-from ..solve.tolerances import RUNAWAY
-from .attempt import attempt
+from ..solve.tolerances import HALF_DIGITS, NEGLIGIBLE, RESOLVED, RUNAWAY
+from .attempt import attempt, iteration_budget
 from .edges import confirm_attained, follow_edges
 from .restoration import confirm_feasibility, restore_feasibility
 from .sampling import by_way_of_sample, was_misled
@@ -39,6 +42,24 @@ def use_exact_hessian(nlp: NLP, last: Solution, limits: Limits) -> Solution | No
     return attempt(nlp, last.point, limits, last, replace(NEWTON, use_negative_curvature=True))
 
 
+def confirm_bounded(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
+    """Far enough out, a valley is narrower than the floats resolve, and no profile can follow it.
+
+    Doubling the point makes no rounding error, so it stays in the valley, or close beside it.
+    """
+    far = abs(last.point) * HALF_DIGITS > nlp.box.size(last.path.points[0]).clip(max=RUNAWAY)
+    if nlp.fit or not far.any():
+        return None
+    runaway, noise = Diagnosis(Cause.RUNAWAY, indices(far)), NEGLIGIBLE * last.end.noise[0]
+    plunged = nlp.constraints is None and last.cost < -abs(last.path.costs[0])
+    if plunged and noise > RESOLVED * abs(last.cost):  # it only stopped for the rounding
+        return replace(last, diagnosis=runaway)
+    start, budget = np.where(far, 2 * last.point, last.point), iteration_budget(nlp, limits, last)
+    further = run_local(nlp, start, nlp.method, budget, last, warm=True)
+    lower = further.feasible and last.cost - further.cost > RESOLVED * abs(last.cost) + noise
+    return Solution.of_run(further, runaway) if lower else None
+
+
 RECOVERIES: dict[Cause, tuple[Recovery, ...]] = {
     Cause.NOT_STATIONARY: (use_exact_hessian, follow_edges, smooth_kinks, go_on),
     Cause.VIOLATION: (restore_feasibility, smooth_kinks),
@@ -48,9 +69,9 @@ RECOVERIES: dict[Cause, tuple[Recovery, ...]] = {
     Cause.ASYMPTOTE: (go_on,),
     Cause.RUNAWAY: (go_on, confirm_feasibility),
     Cause.KINK: (confirm_attained,),
-    Cause.EDGE: (confirm_attained,),
-    Cause.DEGENERATE: (follow_edges,),
-    Cause.FLAT: (follow_edges, confirm_feasibility),
+    Cause.EDGE: (confirm_bounded, confirm_attained),
+    Cause.DEGENERATE: (confirm_bounded, follow_edges),
+    Cause.FLAT: (confirm_feasibility, confirm_bounded, follow_edges),
 }
 
 

@@ -62,6 +62,13 @@ def test_an_irregular_optimum_is_found(formula, options, cost):
         ("(x - y)^2 + x", {}, "unbounded"),
         ("cosh(2x - 3y) + x + 5y", {}, "unbounded"),
         ("(x - y)^2 - log(x)", {}, "unbounded"),
+        ("cosh(2x - y) + 0.001y", {}, "unbounded"),
+        ("sqrt(1 + (7x - 2y)^2) + x", {"start": {"x": 2, "y": 1}}, "unbounded"),
+        ("(0.1x - y + 4)^4 - sqrt(x)", {}, "unbounded"),
+        ("cosh(7x - 7y + 4) + x", {"start": {"x": 2, "y": 1}}, "unbounded"),
+        ("x - y", {"subject_to": ["x >= y", "x + y >= 1e12"]}, "not-unique"),
+        ("(0.1x - 7y)^4", {}, "not-unique"),
+        ("(x*y/1e30 - 1)^2", {}, "not-unique"),
         ("(x - y)^2 + 1/x", {"subject_to": "x >= 1"}, "unbounded"),
         ("sum((x[i+1] - x[i])^2, i=1..59) + x[1]", {}, "unbounded"),
         # The open side of a jump.
