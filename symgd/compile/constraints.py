@@ -9,7 +9,7 @@ from ..arrays import Floats, Indices, Mask
 from ..solve.constraints import Linearization, Sparsity
 from ..solve.linalg import scatter
 from ..solve.objective import Box, Order
-from ..solve.tolerances import EPS, STEEPEST
+from ..solve.tolerances import EPS, NEGLIGIBLE, STEEPEST
 from ..symbolic.tree import ZERO
 from .composite import inner_sums, objective_of
 from .kernel import KernelChoice
@@ -95,6 +95,8 @@ class Presolved:
         low, high = box.low.copy(), box.high.copy()
         np.maximum.at(low, variables, np.where(equal | (slopes < 0), ends, -np.inf))
         np.minimum.at(high, variables, np.where(equal | (slopes > 0), ends, np.inf))
+        meet = abs(high - low) < NEGLIGIBLE * EPS * np.minimum(abs(low), abs(high))
+        low[meet] = high[meet] = box.clip(low)[meet]
         # Those that contradict each other stay constraints, which the report can then name.
         fits = low <= high
         kept = fits[variables]

@@ -147,7 +147,7 @@ def _at_tolerance(nlp: NLP, run: LocalRun, found: Optimality) -> Diagnosis:
     diagnosis = diagnose(nlp, onward)
     if least > 0:
         if diagnosis.verdict is not Verdict.SADDLE:
-            diagnosis = conclude(onward, look_ahead(nlp, onward, diagnosis), False)
+            diagnosis = conclude(nlp, onward, look_ahead(nlp, onward, diagnosis), False)
         return diagnosis if diagnosis.verdict in (Verdict.SADDLE, Verdict.UNBOUNDED) else met
     if diagnosis.cause is Cause.FLAT and least > -0.1:
         return diagnosis
@@ -179,7 +179,7 @@ def look_ahead(nlp: NLP, run: LocalRun, diagnosis: Diagnosis) -> Diagnosis:
     return replace(diagnosis, better=ahead.better)
 
 
-def conclude(run: LocalRun, diagnosis: Diagnosis, out_of_steps: bool) -> Diagnosis:
+def conclude(nlp: NLP, run: LocalRun, diagnosis: Diagnosis, out_of_steps: bool) -> Diagnosis:
     """The last word on a run of the default method, when no recovery is left."""
     if diagnosis.cause not in _UNSETTLED:
         return diagnosis
@@ -189,6 +189,9 @@ def conclude(run: LocalRun, diagnosis: Diagnosis, out_of_steps: bool) -> Diagnos
     if diagnosis.better is not None:  # it shows whether the way leads further out
         further = abs(diagnosis.better) > 1.01 * abs(run.point)
         far = (run.grown(10) & further) | (far & run.grown(1 / DUST))
+    if nlp.quadratic:  # it has no tail that levels off, so its cost must have run away too
+        first_slope = abs(run.path.gradients[0]) @ nlp.box.size(run.path.points[0])
+        far &= run.path.costs[0] - run.cost > 10 * first_slope
     if run.feasible and far.any():
         return Diagnosis(Cause.RUNAWAY, indices(far))
     left_a_saddle = diagnosis.cause is Cause.SADDLE

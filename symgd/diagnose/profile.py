@@ -209,7 +209,8 @@ class Profile:
         faded = idle and not (inward.changes and outward.changes) and (acts or underflows)
         faded &= not (constrained and np.delete(moved, pivot).any())
         tail = inward.gradual != outward.gradual or inward.falling or outward.falling
-        if faded or (not kinked and (tail or self._rises_far_back(pivot, inward, outward))):
+        can_tail = not (kinked or nlp.quadratic)  # a parabola begins to rise gradually too
+        if faded or (can_tail and (tail or self._rises_far_back(pivot, inward, outward))):
             onward = outward if inward.gradual or inward.changes else inward
             endless = Diagnosis(Cause.ASYMPTOTE if faded else Cause.RUNAWAY, involved, onward.bound)
             return OPTIMUM if onward.steep else endless
@@ -253,7 +254,7 @@ class Profile:
         moves = (box.clip(points) - x)[:, [pivot]]
         choices = np.stack([points, *(x + moves * line for line in lines)])
         choices[:, :, pivot] = points[:, pivot]
-        costs = self.nlp.objective(box.clip(np.vstack(choices)), Order.COST).cost
+        costs = self.nlp.objective(box.clip(choices.reshape(-1, len(x))), Order.COST).cost
         return choices[_or_inf(costs).reshape(len(choices), -1).argmin(axis=0), range(len(points))]
 
     def _side(self, pivot: int, sign: float, grid: Evaluation, sound: Mask, within: int) -> _Side:

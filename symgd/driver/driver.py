@@ -86,7 +86,8 @@ def solve_local(nlp: NLP, start: Floats, limits: Limits, warm: bool = False) -> 
     tried: dict[Recovery, Solution] = {}
     used: list[str] = []
     most = _MOST_ON_MANY_ROWS if nlp.sample else _MOST_RECOVERIES
-    while len(used) < most and last.steps < limits.max_steps:
+    # A success is always put to its checks, however many recoveries it took.
+    while len(used) < most + last.verdict.success and last.steps < limits.max_steps:
         for recover in RECOVERIES.get(last.cause, ()):
             if recover in tried and not _has_moved_on(last, tried[recover]):
                 continue
@@ -96,7 +97,7 @@ def solve_local(nlp: NLP, start: Floats, limits: Limits, warm: bool = False) -> 
                 break
         else:
             break
-    diagnosis = conclude(last, last.diagnosis, last.steps >= limits.max_steps)
+    diagnosis = conclude(nlp, last, last.diagnosis, last.steps >= limits.max_steps)
     return replace(last, diagnosis=diagnosis, recoveries=tuple(used))
 
 

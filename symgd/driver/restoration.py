@@ -12,7 +12,7 @@ from ..solve.constrained.violation import RESTORATION, holding_runaway, least_vi
 from ..solve.local import LocalRun, run_local
 from ..solve.loop import Limits, Method, Stop
 from ..solve.nlp import NLP
-from ..solve.tolerances import CLEAR, DUST, FAR, HUGE, RUNAWAY
+from ..solve.tolerances import CLEAR, DUST, FAR, HALF_DIGITS, HUGE, RUNAWAY
 from .attempt import attempt, iteration_budget
 from .smoothing import smooth_kinks
 
@@ -49,8 +49,9 @@ def confirm_feasibility(nlp: NLP, last: Solution, limits: Limits) -> Solution | 
     if nlp.constraints is None or not last.grown(RUNAWAY).any():
         return None
     near = _least_violation(nlp, _moderate(nlp, last), replace(limits, callback=None), None)
-    hidden = (near.end.constraints.violation <= CLEAR * last.end.constraints.noise).all()
-    if near.feasible or not hidden:
+    gap = near.end.constraints.violation
+    is_real = (HALF_DIGITS * gap > near.end.constraints.noise).any()  # and no unfinished descent
+    if not (is_real and (gap <= CLEAR * last.end.constraints.noise).all()):
         return None
     return Solution.of_run(near, Diagnosis(Cause.INFEASIBLE))
 

@@ -91,7 +91,8 @@ class ActiveSet:
         # Stop at the first bound or constraint in the way, which joins the working set.
         step = newton.step * ~staying[:, None]
         ends, rise = np.where(step < 0, box.low, box.high), found.times(step)
-        to_bounds = np.where(step != 0, (ends - x) / step, np.inf)
+        moves = abs(step) > 4 * EPS * abs(x) + DUST * size
+        to_bounds = np.where(moves, (ends - x) / step, np.inf)
         to_bounds *= np.where(state["open"], 0.99, 1.0)
         nearing = ~active & (rise > found.noise)
         to_rows = np.where(nearing, np.maximum(-found.values, 0.0) / rise, np.inf)
@@ -108,7 +109,7 @@ class ActiveSet:
 
         same = ~landing & (state["next_side"] == side).all(axis=1)
         same &= (state["next_active"] == active).all(axis=1)
-        tiny = (abs(step) <= 4 * EPS * abs(x) + DUST * size).all(axis=1)
+        tiny = ~moves.any(axis=1)
         quiet = same & (tiny | (newton.reduction <= NEGLIGIBLE * newton.noise))
         state["same"] = same
         wanted = np.where(exact, np.where(tiny, 1, _QUIET_STEPS), 2 * _QUIET_STEPS)

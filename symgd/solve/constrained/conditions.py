@@ -11,6 +11,10 @@ from ..tolerances import CLEAR, EPS, HALF_DIGITS, WEAK
 from .active_set import wrong_signs
 from .kkt import Reduced, newton_step
 
+_TOUCHING = (
+    100 * HALF_DIGITS
+)  # with no force on it, a constraint is only reached to half the digits
+
 
 def on_active_set(here: Evaluation, box: Box, size: Floats, multipliers: Floats) -> Model:
     """A point that breaks one of the conditions has an infinite reduction."""
@@ -20,7 +24,7 @@ def on_active_set(here: Evaluation, box: Box, size: Floats, multipliers: Floats)
     owners, rows, columns = found.sparsity.second
     bends = scatter(abs(found.second) * size[:, rows] * size[:, columns], owners, len(equal))
     has_no_slope = found.active & (found.times(size, abs(found.jacobian)) < WEAK * bends)
-    multipliers = np.where(has_no_slope, 0.0, multipliers)
+    multipliers = np.where(has_no_slope | (~equal & (multipliers < 0)), 0.0, multipliers)
     slopes = here.gradient + found.transposed_times(multipliers)
     active, blocked = equal | (multipliers != 0), box.blocks(here.point, -slopes)
     newton = newton_step(here, multipliers, active, blocked | fixed, size)
@@ -38,7 +42,7 @@ def on_active_set(here: Evaluation, box: Box, size: Floats, multipliers: Floats)
     scale = np.where(held, np.inf, np.sqrt(stiffness + np.where(least > 0, least, 1.0)) / size)
     values, vectors = curvature.spectrum(scale)
     room = np.minimum(here.point - box.low, box.high - here.point) / size
-    weak = np.hstack([room, abs(found.values) / found.row_scale(size)]) <= HALF_DIGITS
+    weak = np.hstack([room, abs(found.values) / found.row_scale(size)]) <= _TOUCHING
     gradient = here.gradient + found.transposed_times(newton.multipliers)
     singular = has_no_slope.any(axis=1) & found.feasible
     values[singular] = np.where(values[singular] < np.inf, 0.0, np.inf)

@@ -151,8 +151,9 @@ def newton_step(
         lagrangian_gradient(here, multipliers),
     )
     cost_scale = (abs(here.gradient) * size * ~held).max(axis=1)
-    noise = here.noise + np.vecdot(abs(multipliers), found.noise)
     curved = (abs(matrix.diagonal()[:, :count]) * size**2 * ~held).max(axis=1)
+    # At the origin nothing is rounded, so the last term stands for the rounding of the sizes.
+    noise = here.noise + np.vecdot(abs(multipliers), found.noise) + EPS**2 * curved
     least = np.fmax(cost_scale, EPS * curved)
     least = np.where(least > 0, least, 1.0)[:, None] / size**2
     diagonal = np.concatenate([_PROXIMAL * least, np.zeros_like(multipliers)], axis=1)
