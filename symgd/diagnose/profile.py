@@ -159,7 +159,9 @@ class Profile:
             end.noise = end.noise + np.vecdot(abs(multipliers), found.noise)
             return end, run.stop == Stop.SETTLED
         left = np.nan_to_num(box.projected_gradient(end) ** 2 / abs(end.curvature.diagonal()))
-        is_clear = 100 * left.sum(axis=1) <= abs(end.cost - self.here.cost)
+        is_clear = 100 * left.sum(axis=1) <= np.minimum(
+            abs(end.cost - self.here.cost), abs(end.cost)
+        )
         return end, is_clear & (run.stop != Stop.STEP_LIMIT)
 
     def _lower_between(self, pivots: list[int], lines: Floats) -> Floats | None:
@@ -275,7 +277,7 @@ class Profile:
         tilted = _is_tilted(grid[:first][sound[:first]], pivot)
         swamped = self.here.noise[0] > _TRACE * abs(grid.cost[:first])
         clear = swamped & (grid.noise[:first] < ROUGH_COST / 10 * abs(grid.cost[:first]))
-        if clear.any():
+        if (clear := clear & sound[:first]).any():
             lowest = np.where(clear, grid.cost[:first], np.inf).argmin()
             return _Side(clearer=grid.point[lowest], tilted=tilted)
         # The slope often shows what the cost is too flat to; noise does not rise in order.
