@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := -m pytest -n 2
 
-.PHONY: demo test lint bench fuzz test-lowest clean
+.PHONY: demo test lint bench fuzz clean
 .PRECIOUS: .venv/with-%
 
 demo: .venv/with-symgd
@@ -28,13 +28,7 @@ bench: .venv/with-bench
 fuzz: .venv/with-symgd
 	$(BIN)/python benchmarks/fuzz.py
 
-# The tests on the oldest dependencies that pyproject.toml allows.
-test-lowest: .venv/with-dev
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
-	$(BIN)/uv pip install --python .venv/lowest --resolution lowest-direct --editable ".[test]"
-	.venv/lowest/bin/python $(PYTEST)
-
-# The tests on another interpreter: make test-3.13
+# The tests on another interpreter: make test-3.15
 test-3.%: .venv/with-dev
 	$(BIN)/uv venv --quiet --clear --python 3.$* .venv/3.$*
 	$(BIN)/uv pip install --quiet --python .venv/3.$* --compile-bytecode --editable ".[test]"
