@@ -174,17 +174,13 @@ def linear_programme(verdict):
     while len(programmes) < 20:
         rows = rng.integers(4, 25)
         c, a, b = (rng.integers(-5, 6, shape) for shape in (12, (rows, 12), rows))
-        if scipy.optimize.linprog(c, a, b).status == [
-            "optimum",
-            "",
-            "infeasible",
-            "unbounded",
-        ].index(verdict):
+        status = {"optimum": 0, "infeasible": 2, "unbounded": 3}[verdict]
+        if scipy.optimize.linprog(c, a, b).status == status:
             programmes.append((c, a, b))
 
     def seconds(c, a, b):
         x = [*unseen("", names)[1].values()]
-        cost, *sides = (" + ".join(map("({})*{}".format, row, x)) for row in (c, *a))
+        cost, *sides = (" + ".join(map("({})*{}".format, row, x, strict=True)) for row in (c, *a))
         limits = [f"{side} <= {end}" for side, end in zip(sides, b, strict=True)]
         began = time.perf_counter()
         result = symgd.minimize(cost, subject_to=limits, bounds=dict.fromkeys(x, (0, None)))

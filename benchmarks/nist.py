@@ -62,7 +62,7 @@ def main(folder):
                 try:
                     with warnings.catch_warnings(action="ignore"):
                         reached = digits(solve(), problem["params"])
-                except (RuntimeError, ValueError):
+                except RuntimeError, ValueError:
                     reached = 0.0
                 found.setdefault(name, []).append(reached)
     for name, values in found.items():

@@ -1,7 +1,5 @@
 """The four verbs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace

@@ -29,7 +29,7 @@ def _number(flag: str, text: str) -> float:
         expr = with_constants(parse(text), ())
         if not leaves(expr) and not is_comparison(expr):
             return constants([expr])[0]
-    except (InputError, ArithmeticError):
+    except InputError, ArithmeticError:
         pass
     raise InputError(f"{flag} has {text.strip()!r} where a number belongs.")
 

@@ -26,7 +26,7 @@ class History(Sequence[Step]):
     layout: Layout
 
     @classmethod
-    def of(cls, path: Path, layout: Layout, sign: int) -> "History":
+    def of(cls, path: Path, layout: Layout, sign: int) -> History:
         return cls(
             path._replace(costs=sign * path.costs + 0.0, gradients=sign * path.gradients + 0.0),
             layout,

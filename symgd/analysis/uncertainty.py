@@ -1,7 +1,5 @@
 """Standard errors that fit the loss, and none where the data cannot give one."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

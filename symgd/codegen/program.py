@@ -4,8 +4,6 @@ A long sum is a loop, and so is `dot`. Each derivative is a list of shares, "ins
 add this to that place", which the chain rule gives for sums at any depth.
 """
 
-from __future__ import annotations
-
 import keyword
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Cut rows into blocks that stay in cache, and run the blocks here, on threads or on workers."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """A problem made numeric: what functions and fits have in common, and functions themselves."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache, partial

@@ -1,7 +1,5 @@
 """The objective of any formula, also one that holds long sums inside other functions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -80,7 +80,7 @@ class Presolved:
     slopes: Floats  # and that variable's factor
 
     @classmethod
-    def of(cls, stack: Stack, linear: Mask, box: Box) -> "Presolved":
+    def of(cls, stack: Stack, linear: Mask, box: Box) -> Presolved:
         where = stack.sparsity
         found = stack(np.zeros((1, where.size)), Order.GRADIENT)
         nonzero = found.jacobian[0] != 0

@@ -1,7 +1,5 @@
 """A model and its data made numeric."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from typing import Any

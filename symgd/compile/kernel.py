@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -32,7 +32,6 @@ from ..symbolic.tree import (
     walk,
 )
 
-Totals = TypeVar("Totals", bound=Sequence[Any])
 _INLINE = 40  # nodes on one line of code; Python's compiler recurses on long expressions
 _PLAIN_FLOATS = {
     **NAMESPACE,
@@ -231,7 +230,7 @@ class KernelChoice:
 
     careful: bool = False
 
-    def run(self, evaluate: Callable[[bool], Totals]) -> Totals:
+    def run[Totals: Sequence[Any]](self, evaluate: Callable[[bool], Totals]) -> Totals:
         first = evaluate(self.careful)
         if self.careful or math.isfinite(sum(part.sum() for part in first if part is not None)):
             return first

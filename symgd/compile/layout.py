@@ -1,7 +1,5 @@
 """Where each named parameter stands in the flat vector that the solvers move."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property

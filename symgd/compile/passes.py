@@ -1,7 +1,5 @@
 """One pass over the rows of a fit: each block reduces to small totals that merge."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The loss of one row of a fit and its derivatives, which serve for every row."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement

@@ -1,7 +1,5 @@
 """The cost of a fit as an objective: the mean of a loss over the rows of a source."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Formulas as sums of terms. Terms of one shape are derived once and evaluated as arrays."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache

@@ -30,7 +30,7 @@ class Tally:
     met: set[str] = field(default_factory=set)
     notes: dict[str, None] = field(default_factory=dict)
 
-    def add(self, other: "Tally") -> "Tally":
+    def add(self, other: Tally) -> Tally:
         self.rows += other.rows
         self.left_out += other.left_out
         self.first_left_out = self.first_left_out or other.first_left_out

@@ -121,7 +121,7 @@ class Converter:
         for row, (text, match) in enumerate(zip(texts, matches, strict=True)):
             try:
                 dates.append(None if cells.is_missing(text) else _date(match, self.order))
-            except (ValueError, OverflowError):
+            except ValueError, OverflowError:
                 order = f" in the order {self.order}" if self.order else ""
                 raise BadCell(row, f"is not a date{order}. Correct it.") from None
         return np.array(dates, "M8[us]")

@@ -4,14 +4,13 @@ import functools
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 PART_BYTES = 16 * 2**20
 
 Part = dict[str, np.ndarray]
-T = TypeVar("T")
 
 
 class Groups(NamedTuple):
@@ -24,7 +23,7 @@ class Parts(Protocol):
 
     sizes: list[int]
 
-    def fold(self, tasks: dict[int, Callable[[Part], T]], merge: Callable[[T, T], T]) -> T:
+    def fold[T](self, tasks: dict[int, Callable[[Part], T]], merge: Callable[[T, T], T]) -> T:
         """Run each task on the part of that number, and merge the results in order."""
 
 
@@ -33,7 +32,7 @@ class LocalParts:
     sizes: list[int]
     fetch: Callable[[int], Part]
 
-    def fold(self, tasks: dict[int, Callable[[Part], T]], merge: Callable[[T, T], T]) -> T:
+    def fold[T](self, tasks: dict[int, Callable[[Part], T]], merge: Callable[[T, T], T]) -> T:
         return functools.reduce(merge, (task(self.fetch(index)) for index, task in tasks.items()))
 
 
@@ -54,7 +53,7 @@ class Dataset:
     def is_remote(self) -> bool:
         return self.parts is not None and not isinstance(self.parts, LocalParts)
 
-    def reduce(self, function: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, function: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
         """Merge the function's results for all parts of the rows, always in the same order."""
         if self.parts is None:
             return function(self.arrays or {})
@@ -99,7 +98,7 @@ def in_days(part: Part, epochs: dict[str, np.datetime64]) -> Part:
     }
 
 
-def _in_days(function: Callable[[Part], T], epochs: dict[str, np.datetime64], part: Part) -> T:
+def _in_days[T](function: Callable[[Part], T], epochs: dict[str, np.datetime64], part: Part) -> T:
     return function(in_days(part, epochs))
 
 

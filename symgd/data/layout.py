@@ -31,7 +31,7 @@ class Separator(NamedTuple):
     delimiter: str
     squeeze: Callable[[str], str] | None = None  # for columns that are aligned with spaces
 
-    def records(self, lines: Sequence[str]) -> "Reader":
+    def records(self, lines: Sequence[str]) -> Reader:
         prepared = map(self.squeeze, lines) if self.squeeze else lines
         return csv.reader(prepared, delimiter=self.delimiter, skipinitialspace=True, strict=True)
 

@@ -5,8 +5,6 @@ A profile holds one variable at a grid of distances on each side, and minimises 
 ((x + y)^2), or level off for ever on one side (exp(-x)).
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 

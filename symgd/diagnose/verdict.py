@@ -1,7 +1,5 @@
 """What kind of point a run ended at. Each cause has one verdict, and nothing else sets one."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from enum import Enum, StrEnum, auto
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from sympy import Expr
 
@@ -11,8 +11,8 @@ class Digits(str):
     """Numbers as Python prints them, for a format to typeset with true minus signs and powers."""
 
 
-Inline: TypeAlias = str | Expr
-Text: TypeAlias = Sequence[Inline]  # words and short formulas, run together
+type Inline = str | Expr
+type Text = Sequence[Inline]  # words and short formulas, run together
 
 
 class Paragraph(NamedTuple):

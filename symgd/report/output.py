@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -56,6 +57,8 @@ def check_output(
     try:
         if os.fspath(path).endswith(os.sep) or target.is_dir():
             raise InputError(f"{path} is a folder. Give the name of a file in it.")
+        with suppress(FileNotFoundError, NotADirectoryError):
+            target.stat()  # for its other errors, which exists() hides
         exists = target.exists()
         if exists and any(os.path.exists(given) and target.samefile(given) for given in inputs):
             raise InputError(f"{path} is the input, which is never overwritten. Give another name.")

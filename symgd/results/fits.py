@@ -1,7 +1,5 @@
 """What `fit` returns."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import cached_property

@@ -1,12 +1,10 @@
 """Several results as one: a fit for each group, or a run for each rate or method."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -27,10 +25,8 @@ from .fits import FitResult
 from .reportable import Reportable
 from .single import Formulas, Result, plain
 
-R = TypeVar("R", bound=Result)
 
-
-class _Results(Formulas, Reportable, Mapping[Any, R], Generic[R]):
+class _Results[R: Result](Formulas, Reportable, Mapping[Any, R]):
     label: str  # what the keys are
 
     def __init__(self, results: dict[Any, R], label: str) -> None:

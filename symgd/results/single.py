@@ -1,11 +1,9 @@
 """The result of one run."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property, wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 from sympy import Expr
@@ -27,11 +25,8 @@ from ..symbolic.printing import to_text
 from ..symbolic.problem import Problem
 from .reportable import Reportable
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def quietly(method: Callable[P, T]) -> Callable[P, T]:
+def quietly[**P, T](method: Callable[P, T]) -> Callable[P, T]:
     """Overflow and undefined values are expected, and are handled where they arise."""
 
     @wraps(method)

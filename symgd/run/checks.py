@@ -1,7 +1,5 @@
 """What each option may be. A check takes its name and value, and gives the value to keep."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -86,7 +84,7 @@ def _numbers(label: str, value: Any, infinite: bool = False) -> Any:
         return float(value)
     try:
         numbers: Any = np.array(value, float)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         numbers = np.nan
     if (
         isinstance(value, str)

@@ -1,7 +1,5 @@
 """The options of the verbs, checked. One that cannot apply is an error, and never ignored."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A method with its settings and limits, ready to run."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 

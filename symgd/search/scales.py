@@ -4,8 +4,6 @@ The part of the formula around a parameter is a power of it, and is solved for t
 gives it the wanted size at a random row.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from sympy import Expr
 

@@ -5,8 +5,6 @@ makes the function's argument vary by about 1 over the data; inside `sin`, by wh
 no list of models.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Constraints around a batch of points. Each value is to be zero, or at most zero."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

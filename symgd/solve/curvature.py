@@ -4,8 +4,6 @@ Steps are found in scaled variables, `scale * x`, in which the curvature's diago
 That is what makes them independent of units.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache

@@ -1,7 +1,5 @@
 """One descent from one start, within the bounds and constraints, and where it ended."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self

@@ -1,7 +1,5 @@
 """A nonlinear programme: an objective, bounds, constraints, and what is known of their form."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What the solvers ask of a cost. Every array has a leading batch axis."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from enum import IntEnum

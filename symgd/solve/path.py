@@ -1,7 +1,5 @@
 """The points that a run went through."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple

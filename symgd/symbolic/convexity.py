@@ -22,7 +22,7 @@ class Form(NamedTuple):
     def affine(self) -> bool:
         return self.convex and self.concave
 
-    def times(self, sign: int) -> "Form":
+    def times(self, sign: int) -> Form:
         """After a constant factor of this sign, which is 0 if that is unknown."""
         convex, concave = (self.convex, self.concave)[:: sign or 1]
         return Form(

@@ -1,11 +1,9 @@
 """A formula with the meaning of each name settled, and the cost and gradient that follow."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, combinations_with_replacement
-from typing import Literal, TypeVar
+from typing import Literal
 
 import sympy as sp
 from sympy import Expr
@@ -34,7 +32,6 @@ from .tree import (
     walk,
 )
 
-K = TypeVar("K")
 Verb = Literal["minimize", "maximize", "fit", "derive"]
 
 
@@ -196,7 +193,7 @@ class Problem:
         return {pair: self.mean_over_rows(row) for pair, row in self.second_partials.items()}
 
 
-def _printable(derivatives: dict[K, Expr]) -> dict[K, Expr]:
+def _printable[K](derivatives: dict[K, Expr]) -> dict[K, Expr]:
     if sum(map(size, derivatives.values())) > limits.PRINTED:
         raise InputError(
             f"Written out, the derivatives have over {limits.PRINTED:,} parts. "

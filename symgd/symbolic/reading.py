@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import TypeAlias
 
 import sympy as sp
 from sympy import Expr
@@ -35,7 +34,7 @@ from .tree import (
     walk,
 )
 
-Formula: TypeAlias = str | sp.Basic
+type Formula = str | sp.Basic
 
 
 def parsed(formula: Formula, allow_heading: bool = True) -> Parsed:

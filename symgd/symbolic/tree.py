@@ -5,19 +5,16 @@ costs the user's order, digits and domain. These subclasses never evaluate. Equa
 object, so a formula is a graph whose shared parts are visited once.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakValueDictionary
 
 import sympy as sp
 from sympy import Expr
 
-T = TypeVar("T")
 ZERO, ONE, MINUS_ONE, TWO = sp.S.Zero, sp.S.One, sp.S.NegativeOne, sp.Integer(2)
 
 _nodes: WeakValueDictionary[tuple, Any] = WeakValueDictionary()
@@ -161,7 +158,7 @@ def walk(roots: Iterable[Expr], closed: Callable[[Expr], bool] | None = None) ->
     return order
 
 
-def fold(roots: Iterable[Expr], visit: Callable[[Expr, list[T]], T]) -> dict[Expr, T]:
+def fold[T](roots: Iterable[Expr], visit: Callable[[Expr, list[T]], T]) -> dict[Expr, T]:
     """`visit(node, results of its arguments)` for every node, with no recursion."""
     done: dict[Expr, T] = {}
     for node in walk(roots):

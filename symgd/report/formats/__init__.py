@@ -1,7 +1,5 @@
 """The formats. Adding one is writing a module with `render(result, style)`, and a row here."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from importlib import import_module
 from typing import NamedTuple

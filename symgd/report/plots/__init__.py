@@ -1,7 +1,5 @@
 """Pictures of results. Matplotlib is slow to import, so it loads with the first picture."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:

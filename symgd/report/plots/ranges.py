@@ -40,7 +40,7 @@ def _interval(name: str, ends: Any, epoch: Any) -> Interval:
             np.nan if end is None else float(as_numbers(name, [end], epoch)[0])
             for end in (() if isinstance(ends, str) else ends)
         )
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"The range of {name} is {ends!r}. Give two ends, such as (-5, 5)."
         ) from None

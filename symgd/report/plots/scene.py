@@ -1,7 +1,5 @@
 """What a picture shows: the runs, and the ranges that the user set."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property

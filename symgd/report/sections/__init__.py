@@ -1,7 +1,5 @@
 """From a result to its document."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

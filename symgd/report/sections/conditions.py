@@ -52,13 +52,19 @@ def normal_equations(subject: Subject) -> Section | None:
             return multiply(subject.rows if row is ONE else subject.summed(row), parameter)
         return Times(parameter, subject.summed(row))
 
-    lines = [equation(_sum(list(map(symbolic, row, moving))), symbolic(row[-1])) for row in system]
+    lines = [
+        equation(_sum(list(map(symbolic, row[:-1], moving, strict=True))), symbolic(row[-1]))
+        for row in system
+    ]
     blocks: list[Block] = [paragraph(opening), Equations(lines)]
     fit = subject.fit
     if fit and isinstance(fit.source, InMemory) and fit.source.rows == fit.dataset.rows:
         point = fit.layout.flat({}, 0.0, "start")
         sums = [[numeral(fit.dataset.rows * fit.mean(e, point)) for e in row] for row in system]
-        lines = [equation(_sum(list(map(multiply, row, moving))), row[-1]) for row in sums]
+        lines = [
+            equation(_sum(list(map(multiply, row[:-1], moving, strict=True))), row[-1])
+            for row in sums
+        ]
         blocks += [paragraph("which for these data is"), Equations(lines)]
     return Section("Normal equations", blocks)
 

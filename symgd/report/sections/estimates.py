@@ -1,7 +1,5 @@
 """The parameters of a fit with their uncertainty, and how good the fit is."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import permutations
 

@@ -29,7 +29,8 @@ def findings(subject: Subject, results: Any) -> list[Section | None]:
         run = runs[k]
         values = [digits(value, 7) for value in run.point[:COLUMNS]]
         if has_errors:
-            values = list(map(estimates.plus_minus, run.point[:COLUMNS], run.errors))
+            shown = run.point[:COLUMNS], run.errors[:COLUMNS]
+            values = list(map(estimates.plus_minus, *shown, strict=True))
             values += [estimates.plus_minus(d.value, d.stderr) for d in run.derived.values()]
         work = Digits(run.rows if by_group else run.steps)
         return [

@@ -1,7 +1,5 @@
 """What one run found: the verdict first, then the values and what qualifies them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The problem that a report is about, with the letters that the report adds to it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The update rule of the method that ran, and its first step in numbers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Run arithmetic on symbols, and get it back as it was written."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from sympy import Expr

@@ -4,8 +4,6 @@ An interior point only approaches its bounds and constraints. This puts it on th
 zero is exactly 0, and the multipliers of the others are too.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

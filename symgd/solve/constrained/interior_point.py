@@ -9,8 +9,6 @@ Constraints may leave no interior, as x + y ≤ 1 and x + y ≥ 1 do, and the mu
 without limit. So the residuals fall only in step with μ (Haeser, Hinder and Ye, 2021).
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

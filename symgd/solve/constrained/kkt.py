@@ -5,8 +5,6 @@ positive on the null space of J just when the matrix has one negative eigenvalue
 constraint, which an LDLᵀ factorisation shows at no extra cost.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -102,7 +100,7 @@ def _sparse_ldl(matrices: Sparse, signs: Floats) -> tuple[list[Solver], Indices]
         entries[pattern.on_diagonal] += _STATIC * signs
         try:
             factor = LDL(csc_matrix((entries, (pattern.rows, pattern.columns))), upper=True)
-        except (RuntimeError, ValueError):  # a pivot of exactly zero
+        except RuntimeError, ValueError:  # a pivot of exactly zero
             return np.zeros_like, -1
 
         def solve(vector: Floats) -> Floats:

@@ -39,7 +39,7 @@ def run_fused_steps(
         states = accumulate(counts, stepper, initial=tuple(latest.tolist()))
         try:
             flat = np.fromiter(chain.from_iterable(states), float, (len(counts) + 1) * len(latest))
-        except (ArithmeticError, ValueError, TypeError):  # floats raise where arrays give NaN
+        except ArithmeticError, ValueError, TypeError:  # floats raise where arrays give NaN
             break
         table = flat.reshape(-1, len(latest))
         points = np.asfortranarray(table[:, :size])
