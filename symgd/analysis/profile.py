@@ -33,11 +33,8 @@ def profile_intervals(uncertainty: Uncertainty, level: float) -> Floats:
         np.isnan(uncertainty.errors), 1e-3 * fit.bounds.size(centre), uncertainty.errors
     )[place]
     # Distances known to lie inside and outside the interval, and their scores in standard errors.
-    inside, inner, outside, outer = (
-        np.zeros(2 * size),
-        np.zeros(2 * size),
-        *np.full((2, 2 * size), np.inf),
-    )
+    inside, inner = np.zeros((2, 2 * size))
+    outside, outer = np.full((2, 2 * size), np.inf)
     distance, points = np.minimum(goal * unit, room), np.tile(centre, (2 * size, 1))
     going = np.flatnonzero((distance > 0) & np.isfinite(per_cost))
     for round_ in range(_ROUNDS):

@@ -131,7 +131,7 @@ class Pass:
         return Totals(np.zeros(shape[0]), square=second_order)
 
     def merge(self, first: Totals, second: Totals) -> Totals:
-        merged = Totals(*(a if a is None else a + b for a, b in zip(first, second, strict=True)))  # type: ignore[arg-type]
+        merged = Totals(*(a if a is None else a + b for a, b in zip(first, second, strict=True)))
         if self.by_qr:
             return merged._replace(
                 square=triangle(np.concatenate([first.square, second.square], axis=1))
@@ -149,7 +149,7 @@ class Pass:
             for target, part in zip(whole, parts, strict=True):
                 if target is not None:
                     target[members] = part
-        return Totals(*whole)  # type: ignore[arg-type]
+        return Totals(*whole)
 
 
 def _matrix(block: Block, slot: Slot) -> Floats:

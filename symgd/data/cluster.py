@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from symgd.data.cleaning import Cleaner, Tally
-from symgd.data.dataset import Part, T
+from symgd.data.dataset import Part
 from symgd.data.files import open_file
 from symgd.data.memory import block_of, columns_of
 from symgd.data.names import Selection, select
@@ -40,7 +40,7 @@ class ClusterParts:
     parts: list[Any]
     client: Any  # None for Dask's threads in this process
 
-    def fold(self, tasks: dict[int, Callable[[Part], T]], merge: Callable[[T, T], T]) -> T:
+    def fold[T](self, tasks: dict[int, Callable[[Part], T]], merge: Callable[[T, T], T]) -> T:
         results = [_later(_on_rows, task)(self.parts[index]) for index, task in tasks.items()]
         while len(results) > 1:
             batches = (results[start : start + FAN_IN] for start in range(0, len(results), FAN_IN))
@@ -105,7 +105,7 @@ def _compute(results: list[Any], client: Any) -> Any:
     return dask.compute(*results) if client is None else client.compute(results, sync=True)
 
 
-def _on_rows(task: Callable[[Part], T], cleaned: Cleaned) -> T:
+def _on_rows[T](task: Callable[[Part], T], cleaned: Cleaned) -> T:
     return task(cleaned[0])
 
 

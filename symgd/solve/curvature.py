@@ -205,7 +205,8 @@ class Pattern:
 
 @lru_cache(maxsize=16)
 def _full_pattern(size: int) -> Pattern:
-    return Pattern(*np.triu_indices(size), size)
+    rows, columns = np.triu_indices(size)
+    return Pattern(rows, columns, size)
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,8 @@ class Evaluation:
 
     point: Floats
     cost: Floats
-    gradient: Floats = None  # type: ignore[assignment]
-    noise: Floats = None  # type: ignore[assignment]  # how far rounding may have moved the cost
+    gradient: Floats = None
+    noise: Floats = None  # how far rounding may have moved the cost
     curvature: Curvature = None  # type: ignore[assignment]
     constraints: Linearization = None  # type: ignore[assignment]
 

@@ -21,6 +21,7 @@ MIXTURE = "d*(-70 + log(d/(d + m + o))) + m*(-25 + log(m/(d + m + o))) + o*log(o
         ("x + 1", {"subject_to": ["y <= x^3", "y >= 0"]}, 1),
         ("x - 3y", {"subject_to": "abs(x) + abs(y - 1) <= 2"}, -9),
         ("x + 2y", {"subject_to": "abs(x) + abs(y) = 1"}, -2),
+        ("x", {"subject_to": "max(abs(x - 9), 100*abs(y - x)) <= 0.1"}, 8.9),
         ("x", {"subject_to": "log(x) >= 95"}, math.exp(95)),
         ("1 + x*log(x) + y*log(y) + 30y", {"subject_to": "x + y = 1"}, 1),
         ("1 + x + y", {"subject_to": "sqrt(x) + sqrt(y) <= 1"}, 1),
