@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache, partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import sympy as sp
 from sympy import Expr
 
-from ..arrays import Floats
+from ..arrays import Floats, Mask
 from ..errors import InputError
 from ..solve.nlp import NLP, Kinks
 from ..solve.objective import Box, Objective, Order
@@ -159,20 +160,21 @@ class Compiled:
         return self._stack(self._constraints) if self._constraints else None
 
     @cached_property
+    def _is_linear(self) -> Mask:
+        forms = Forms(self.layout, *self.held(), self.box)
+        return np.array([forms.degree(expr) <= 1 for expr, _ in self._constraints])
+
+    @cached_property
     def presolved(self) -> Presolved | None:
         if self.constraints is None:
             return None
-        forms = Forms(self.layout, *self.held(), self.box)
-        linear = np.array([forms.degree(expr) <= 1 for expr, _ in self._constraints])
-        return Presolved.of(self.constraints, linear, self._within_domain())
+        return Presolved.of(self.constraints, self._is_linear, self._within_domain())
 
     def _within_domain(self) -> Box:
         """The bounds, with the x >= 0 that sqrt(x) or log(x) implies, for the barrier to keep."""
         low = self.box.low.copy()
-        for root in (
-            self.variables.prepared(self.problem.formula),
-            *(e for e, _ in self._constraints),
-        ):
+        curved = (expr for expr, _ in compress(self._constraints, ~self._is_linear))
+        for root in (self.variables.prepared(self.problem.formula), *curved):
             for term in terms_of(root):
                 for variable in kept_positive(term.expr):
                     if name_of(variable) in self.layout.slices:
@@ -191,17 +193,16 @@ class Compiled:
 
     def constrained(self, nlp: NLP) -> NLP:
         """A problem that has only bounds, with the other constraints added."""
-        if not self._general:
+        if not (self.presolved and self._general):
             return nlp
         forms = Forms(self.layout, *self.held(), self.bounds)
-        convex = nlp.convex and all(
-            forms.degree(expr) <= 1 or (not equal and forms(expr).convex)
-            for expr, equal in self._general
-        )
-        linear = nlp.quadratic and all(forms.degree(expr) <= 1 for expr, _ in self._general)
+        curved = list(compress(self._general, ~self._is_linear[self.presolved.general]))
+        convex = nlp.convex and all(not equal and forms(expr).convex for expr, equal in curved)
         whole = len(self._general) == len(self._constraints)
         stack = self.constraints if whole else self._stack(self._general)
-        return replace(nlp, constraints=stack, convex=convex, quadratic=linear)
+        return replace(
+            nlp, constraints=stack, convex=convex, quadratic=nlp.quadratic and not curved
+        )
 
     def kinks(self, variables: frozenset[int], build: Callable[[StandIn], NLP]) -> Kinks:
         """Those of the cost, which these variables reach, and of the constraints."""

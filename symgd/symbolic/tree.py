@@ -172,6 +172,8 @@ def rewrite(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
 
 
 def substitute(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    if not values:
+        return expr
     done: dict[Expr, Expr] = {}
     for node in walk([expr], values.__contains__):
         if node in values or not node.args:
