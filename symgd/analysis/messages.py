@@ -169,5 +169,9 @@ def _listed(names: Sequence[str], most: int = 6) -> str:
 def _missed(compiled: Compiled, local: Solution) -> str:
     constraints = compiled.constraints
     assert constraints is not None
-    missed = constraints(local.point[None], Order.COST).violation[0]
+    found = constraints(local.point[None], Order.GRADIENT)
+    missed = found.violation[0]
+    if found.feasible[0]:  # as tanh(x) >= 1 is, far enough out
+        faded = compiled.problem.constraints[found.active[0].argmax()]
+        return f"{faded} by less than rounding shows"
     return f"{compiled.problem.constraints[missed.argmax()]} by {missed.max():.3g}"

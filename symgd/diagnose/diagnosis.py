@@ -13,7 +13,7 @@ from ..solve.methods.fixed_rate import FixedRate
 from ..solve.nlp import NLP
 from ..solve.objective import Order
 from ..solve.optimality import Optimality, check_optimality
-from ..solve.tolerances import CLEAR, DUST, HALF_DIGITS, HUGE, ROUGH_COST, RUNAWAY
+from ..solve.tolerances import CLEAR, DUST, FAR, HALF_DIGITS, HUGE, ROUGH_COST, RUNAWAY
 from .identifiability import flat_directions, spare_parameters
 from .profile import Profile
 from .verdict import OPTIMUM, Cause, Diagnosis, Verdict, indices
@@ -101,6 +101,8 @@ def _by_shape(nlp: NLP, run: LocalRun, found: Optimality, survey: bool) -> Diagn
         return OPTIMUM
     if nlp.constraints is None and _is_pole(nlp, found):
         return _pole(run)
+    if endless := _beyond_far(nlp, run):
+        return endless
     moving = Diagnosis(Cause.NOT_STATIONARY, indices(found.moving[0]))
     if not found.stationary[0]:
         return moving
@@ -113,6 +115,16 @@ def _by_shape(nlp: NLP, run: LocalRun, found: Optimality, survey: bool) -> Diagn
     if by_form and (survey or by_form.verdict.success):
         return by_form
     return profile.survey(directions).lying_on(Cause.DEGENERATE) if survey else moving
+
+
+def _beyond_far(nlp: NLP, run: LocalRun) -> Diagnosis | None:
+    """A run from where a search ran away has not grown itself, so look further out."""
+    if not (far := abs(run.point) > FAR).any() or not run.cost < -FAR:
+        return None
+    further = nlp.box.clip(np.where(far, RUNAWAY * run.point, run.point))
+    there = run.moved_to(nlp, further)
+    is_endless = there.feasible and there.cost < CLEAR * run.cost
+    return Diagnosis(Cause.RUNAWAY, indices(far)) if is_endless else None
 
 
 def _is_pole(nlp: NLP, found: Optimality) -> bool:

@@ -62,7 +62,8 @@ def _is_final(nlp: NLP, run: Solution, limits: Limits) -> bool:
             return True
         case Verdict.STALLED if not nlp.fit:
             return False
-    return nlp.convex and run.cause is not Cause.UNDEFINED
+    # Rounding also hides the slope of abs(x - 1e50) at 1, so that it seems to have faded.
+    return nlp.convex and run.cause not in (Cause.UNDEFINED, Cause.ASYMPTOTE)
 
 
 def _best_of(nlp: NLP, pool: Pool, limits: Limits) -> Solution:

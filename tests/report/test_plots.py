@@ -159,12 +159,12 @@ def test_a_negative_cost_is_drawn_as_its_distance_from_the_best():
     assert line(ax, "|cost − best cost|")[1][:20] == pytest.approx(0.64 ** np.arange(20))
 
 
-def test_with_constraints_the_gradient_drawn_is_the_one_that_vanishes():
+def test_with_constraints_the_error_drawn_is_the_one_that_vanishes():
     result = symgd.maximize(
         "x*y", {"x": 1, "y": 2}, subject_to=["x + y <= 10"], bounds={"x": (0, 9)}
     )
-    _, sizes = line(drawn(result, kind="convergence"), "Lagrangian gradient")
-    assert sizes[0] == pytest.approx(4)  # the gradient (2, 1), less 5 times the normal (1, 1)
+    _, sizes = line(drawn(result, kind="convergence"), "optimality error")
+    assert sizes[0] == pytest.approx(35)  # the multiplier 5, times the slack 7
     assert sizes[-1] < 1e-8
 
 

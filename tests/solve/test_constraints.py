@@ -208,3 +208,12 @@ def test_ten_thousand_variables_under_a_constraint():
     # The projection onto a simplex takes the same amount from each entry, down to zero.
     expected = np.maximum(np.arange(1, size + 1) / size - 0.5, 0)
     assert result.verdict == "optimum" and result.point == pytest.approx(expected, abs=1e-10)
+
+
+@pytest.mark.parametrize(("limit", "is_said"), [(3, True), (5, False)])
+def test_the_report_says_when_multipliers_are_not_unique(limit, is_said):
+    result = symgd.maximize(
+        "3x + 2y", subject_to=["x + y <= 4", "x + 3y <= 6", f"x <= {limit}", "y >= 0"]
+    )
+    assert result.verdict == "optimum"
+    assert ("other multipliers fit" in " ".join(str(result).split())) == is_said

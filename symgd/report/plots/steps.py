@@ -83,7 +83,7 @@ def _draw_spread(ax: Axes, run: Run, values: Floats, colour: str, named: bool) -
 
 def draw_convergence(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     """The cost in the first panel and the gradient in the second, or both together."""
-    gradient = "Lagrangian gradient" if scene.first.problem.constraints else "gradient size"
+    gradient = "optimality error" if scene.first.problem.constraints else "gradient size"
     curves = [_cost_curves(scene), (gradient, [_slopes(run) for run in scene.runs])]
     curves = curves if panel is None else [curves[panel]]
     floor, movers = _size_scale(ax, scene, [each for _, each in curves]), []
@@ -138,17 +138,24 @@ def _cost_curves(scene: Scene) -> tuple[str, list[Floats]]:
 
 
 def _slopes(run: Run) -> Floats:
-    """The largest partial derivative, which `tol` tests, less what bounds and constraints hold."""
+    """The largest partial derivative, which `tol` tests, less what bounds hold.
+
+    Under constraints, the largest residual of the KKT conditions with the final multipliers.
+    """
     path, compiled = run.path, run.result.compiled
     gradients = compiled.sign * path.gradients
     nlp, multipliers = compiled.nlp, run.result.outcome.solution.multipliers
+    gaps = np.zeros((len(gradients), 0))
     if nlp.constraints and multipliers is not None:
         found = nlp.constraints(path.points, Order.GRADIENT)
         gradients = gradients + found.transposed_times(multipliers)
         # The bounds that hold at the end have their multipliers too.
-        gradients = gradients - gradients[-1] * nlp.box.blocks(path.points[-1], -gradients[-1])
+        forces = gradients[-1] * nlp.box.blocks(path.points[-1], -gradients[-1])
+        gradients = gradients - forces
+        slack = [found.values * multipliers, (path.points - path.points[-1]) * forces]
+        gaps = np.hstack([found.violation, *slack])
     slopes = nlp.box.projected_gradient(Evaluation(path.points, path.costs, gradients))
-    return abs(slopes).max(axis=1)
+    return abs(np.hstack([slopes, gaps])).max(axis=1)
 
 
 def _by_step(ax: Axes, run: Run, values: Floats, colour: str, label: str, dashes: str) -> Mover:

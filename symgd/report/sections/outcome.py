@@ -26,6 +26,10 @@ from .conditions import multipliers
 from .subject import Subject
 
 COLUMNS = 6  # the most parameters that stand side by side in a table
+_NOT_UNIQUE = (
+    " Here some of the active limits follow from the others, so other multipliers fit as well,"
+    " and the rate may differ between a rise and a fall."
+)
 
 
 def findings(subject: Subject, run: Any) -> list[Section | None]:
@@ -73,6 +77,7 @@ def _limits(subject: Subject, run: Result) -> Section | None:
         "A multiplier is how fast the best ",
         subject.cost,
         " changes as the right side rises.",
+        _NOT_UNIQUE * run.has_dependent_limits,
     )
     shown = (None if k is None else rows[k] for k in excerpt(len(rows)))
     return Section(
