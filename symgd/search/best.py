@@ -62,8 +62,10 @@ def _is_final(nlp: NLP, run: Solution, limits: Limits) -> bool:
             return True
         case Verdict.STALLED if not nlp.fit:
             return False
-    # Rounding also hides the slope of abs(x - 1e50) at 1, so that it seems to have faded.
-    return nlp.convex and run.cause not in (Cause.UNDEFINED, Cause.ASYMPTOTE)
+        # The slope of abs(x - 1e50) seems to have faded at 1, and (x - 1e50)^2 leads very far out.
+        case Verdict.UNBOUNDED if not nlp.fit and nlp.constraints is None and run.cost >= 0:
+            return False
+    return nlp.convex and run.cause is not Cause.UNDEFINED
 
 
 def _best_of(nlp: NLP, pool: Pool, limits: Limits) -> Solution:

@@ -71,6 +71,7 @@ def test_an_irregular_optimum_is_found(formula, options, cost):
         ("atanh(min(x, 2)) + y", {}, "unbounded"),
         ("max(abs(x), y)*y + x", {"subject_to": "sinh(x) <= -1"}, "unbounded"),
         ("abs(x - 1e50) - x/2", {}, "optimum"),
+        ("(x - 1e45)^2", {}, "optimum"),
         ("(0.1x - 7y)^4", {}, "not-unique"),
         ("(x*y/1e30 - 1)^2", {}, "not-unique"),
         ("(x - y)^2 + 1/x", {"subject_to": "x >= 1"}, "unbounded"),
