@@ -37,7 +37,8 @@ def _through_all_sizes(nlp: NLP, point: Floats, places: Indices) -> Floats:
     """The point with each of these variables alone at many sizes, as (variables, sizes, point)."""
     factors = 10.0 ** np.append(_DECADES, -_DECADES)[:: 1 if len(point) < 40 else 8]
     points = np.tile(point, (len(places), len(factors), 1))
-    points[np.arange(len(places)), :, places] = nlp.box.size(point)[places, None] * factors
+    sizes = nlp.box.size(point) * np.where(nlp.box.high > 0, 1.0, -1.0)
+    points[np.arange(len(places)), :, places] = sizes[places, None] * factors
     return nlp.box.clip(points)
 
 

@@ -102,7 +102,7 @@ class Programme:
 
 
 @pytest.mark.parametrize("quadratic", [False, True], ids=["linear", "quadratic"])
-@pytest.mark.parametrize("seed", [*range(60), 70, 910, 1490, 1532, 1712, 1747, 1888])
+@pytest.mark.parametrize("seed", [*range(60), 70, 910, 1490, 1532, 1712, 1747, 1888, 10517])
 def test_the_verdict_is_right_whatever_the_last_bits_and_the_units(seed, quadratic):
     programme, rng = Programme.draw(seed, quadratic), np.random.default_rng(seed)
     result = programme.solved()
