@@ -1,14 +1,30 @@
-"""The directions in which a fit is not free to move, so that it has no error along them."""
+"""The directions in which an optimum is not free to move. A fit has no error along them."""
 
 import numpy as np
 
 from ..arrays import Floats
+from ..compile.compiled import Compiled
 from ..compile.fit import Fit
 from ..driver.smoothing import uneven_step
 from ..solve.objective import Order
 
 _BESIDE = 1e-10  # of each parameter's size: clear of rounding, and too little to change an error
 _NEAR, _JUMP = 1e-7, 1e-5  # of that size, and of the cost
+_MOST_ENTRIES = 1_000_000  # of the Jacobian, up to which its rank is quick to find
+
+
+def has_dependent_normals(compiled: Compiled, point: Floats) -> bool:
+    """Whether those of the active constraints and bounds are linearly dependent."""
+    if (
+        compiled.constraints is None
+        or len(compiled.problem.constraints) * len(point) > _MOST_ENTRIES
+    ):
+        return False
+    found = compiled.constraints(point[None], Order.GRADIENT)
+    normals = found.dense()[found.active] * compiled.box.size(point)
+    normals = np.nan_to_num(normals / abs(normals).max(axis=1, keepdims=True))
+    free = normals[:, ~compiled.box.touches(point)]
+    return bool(np.linalg.matrix_rank(free) < len(free))
 
 
 def constraint_normals(fit: Fit, point: Floats) -> Floats:

@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -57,9 +56,7 @@ def check_output(
     try:
         if os.fspath(path).endswith(os.sep) or target.is_dir():
             raise InputError(f"{path} is a folder. Give the name of a file in it.")
-        with suppress(FileNotFoundError, NotADirectoryError):
-            target.stat()  # for its other errors, which exists() hides
-        exists = target.exists()
+        exists = _exists(target)
         if exists and any(os.path.exists(given) and target.samefile(given) for given in inputs):
             raise InputError(f"{path} is the input, which is never overwritten. Give another name.")
         if Path(path).suffix.lower() not in suffixes:
@@ -74,6 +71,15 @@ def check_output(
         exists and not os.access(target, os.W_OK)
     ):
         raise _unwritable(path, "Permission denied")
+
+
+def _exists(path: Path) -> bool:
+    """Unlike Path.exists, this lets other errors through, such as a name that is too long."""
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError:
+        return False
+    return True
 
 
 def write_whole(path: PathLike, content: bytes) -> None:

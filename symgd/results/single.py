@@ -25,8 +25,6 @@ from ..symbolic.printing import to_text
 from ..symbolic.problem import Problem
 from .reportable import Reportable
 
-_MOST_NORMALS = 1_000_000  # entries, up to which their rank is quick to find
-
 
 def quietly[**P, T](method: Callable[P, T]) -> Callable[P, T]:
     """Overflow and undefined values are expected, and are handled where they arise."""
@@ -176,18 +174,6 @@ class Result(Formulas, Reportable):
         slopes = self.compiled.sign * self._forces[1] + 0.0
         edge = np.flatnonzero(self.compiled.box.touches(self.point))
         return {self.compiled.layout.labels[k]: float(slopes[k]) for k in edge}
-
-    @cached_property
-    @quietly
-    def has_dependent_limits(self) -> bool:
-        """Whether the normals of the active constraints and bounds are linearly dependent."""
-        constraints, size = self.compiled.constraints, self.compiled.box.size(self.point)
-        if constraints is None or len(self.active) * len(size) > _MOST_NORMALS:
-            return False
-        normals = constraints(self.point[None], Order.GRADIENT).dense()[0, self.active] * size
-        normals = np.nan_to_num(normals / abs(normals).max(axis=1, keepdims=True))
-        free = normals[:, ~self.compiled.box.touches(self.point)]
-        return bool(np.linalg.matrix_rank(free) < len(free))
 
     @cached_property
     def minima(self) -> list[Minimum]:

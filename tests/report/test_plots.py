@@ -166,6 +166,9 @@ def test_with_constraints_the_error_drawn_is_the_one_that_vanishes():
     _, sizes = line(drawn(result, kind="convergence"), "optimality error")
     assert sizes[0] == pytest.approx(35)  # the multiplier 5, times the slack 7
     assert sizes[-1] < 1e-8
+    result = symgd.maximize("x*y", {"x": 4, "y": 6}, subject_to=["x + y <= 10"])
+    _, sizes = line(drawn(result, kind="convergence"), "optimality error")
+    assert sizes[0] == pytest.approx(1)  # the gradient (6, 4), less 5 times the normal (1, 1)
 
 
 def test_compared_rates_each_have_their_path():

@@ -84,7 +84,7 @@ def _draw_spread(ax: Axes, run: Run, values: Floats, colour: str, named: bool) -
 def draw_convergence(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     """The cost in the first panel and the gradient in the second, or both together."""
     gradient = "optimality error" if scene.first.problem.constraints else "gradient size"
-    curves = [_cost_curves(scene), (gradient, [_slopes(run) for run in scene.runs])]
+    curves = [_cost_curves(scene), (gradient, [_optimality_errors(run) for run in scene.runs])]
     curves = curves if panel is None else [curves[panel]]
     floor, movers = _size_scale(ax, scene, [each for _, each in curves]), []
     for k, (name, each) in enumerate(curves):
@@ -137,7 +137,7 @@ def _cost_curves(scene: Scene) -> tuple[str, list[Floats]]:
     return "cost", costs
 
 
-def _slopes(run: Run) -> Floats:
+def _optimality_errors(run: Run) -> Floats:
     """The largest partial derivative, which `tol` tests, less what bounds hold.
 
     Under constraints, the largest residual of the KKT conditions with the final multipliers.

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.normals import has_dependent_normals
 from ...results import FitResult, Result
 from ...symbolic.tree import Call, size
 from ..digits import aligned, digits, numeral
@@ -77,7 +78,7 @@ def _limits(subject: Subject, run: Result) -> Section | None:
         "A multiplier is how fast the best ",
         subject.cost,
         " changes as the right side rises.",
-        _NOT_UNIQUE * run.has_dependent_limits,
+        _NOT_UNIQUE * has_dependent_normals(run.compiled, run.point),
     )
     shown = (None if k is None else rows[k] for k in excerpt(len(rows)))
     return Section(
