@@ -16,12 +16,11 @@ from ..solve.nlp import NLP, Kinks
 from ..solve.objective import Box, Objective, Order
 from ..symbolic.algebra import number
 from ..symbolic.edges import edges_of, kept_positive, pinned
-from ..symbolic.grammar import negated
 from ..symbolic.overflow import keeping_sign
 from ..symbolic.problem import Problem
 from ..symbolic.rewrites import smoothed, stabilised
 from ..symbolic.structure import has_sum, terms_of, written_out
-from ..symbolic.tree import substitute, variables
+from ..symbolic.tree import negated, substitute, variables
 from .composite import objective_of, refuse_dense
 from .constraints import Presolved, Stack
 from .convexity import Forms

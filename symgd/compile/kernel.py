@@ -11,10 +11,11 @@ import numpy as np
 import sympy as sp
 from sympy import Expr
 
-from ..symbolic.functions import FUNCTIONS, INTERNAL, NAMESPACE, source
+from ..symbolic.functions import FUNCTIONS, INTERNAL, source
 from ..symbolic.overflow import at_risk, checked, extended
 from ..symbolic.printing import Binding, Piece, Printer, as_divisor
 from ..symbolic.rewrites import guarded
+from ..symbolic.special import NAMESPACE
 from ..symbolic.tree import (
     MINUS_ONE,
     ONE,
@@ -36,6 +37,7 @@ _INLINE = 40  # nodes on one line of code; Python's compiler recurses on long ex
 _PLAIN_FLOATS = {
     **NAMESPACE,
     **{name: value for name, value in vars(math).items() if name in NAMESPACE},
+    **{name: NAMESPACE[name] for name in ("floor", "ceil")},  # those of `math` give integers
     "abs": abs,
     "maximum": max,
     "minimum": min,
@@ -68,6 +70,9 @@ class NumPyPrinter(Printer):
     def call(self, name: str, args: tuple[Expr, ...]) -> Piece:
         template = (FUNCTIONS.get(name) or INTERNAL[name]).numpy
         return Piece(source(template, name, [self.at_least(arg, Binding.ATOM) for arg in args]))
+
+    def real_power(self, call: Call) -> Piece:
+        return self.call(call.name, call.args)
 
     def comparison(self, call: Call) -> Piece:
         return self.call(call.name, call.args)

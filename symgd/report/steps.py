@@ -10,6 +10,7 @@ from typing import NamedTuple
 from sympy import Expr
 
 from ..symbolic.calculus import Derivatives, rule
+from ..symbolic.functions import REAL_POWERS
 from ..symbolic.printing import as_divisor
 from ..symbolic.rewrites import exponent_of
 from ..symbolic.structure import has_sum, is_linear
@@ -97,6 +98,8 @@ class _Expansion:
             kinds = {(True, False): "power", (False, True): "exponential"}
             kind = kinds.get((self._varies(expr.args[0]), self._varies(expr.args[1])))
             self._note(depth, f"{kind or 'general power'} rule")
+        elif is_call(expr, *REAL_POWERS):
+            self._note(depth, "power rule")
         elif not inner:
             self._note(depth, f"derivative of {expr.name if isinstance(expr, Call) else 'exp'}")
         return self._note(depth, _CHAIN, *inner) if inner else None

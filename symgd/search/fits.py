@@ -19,8 +19,7 @@ from ..solve.loop import Method
 from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Order
 from ..solve.tolerances import HALF_DIGITS
-from ..symbolic.grammar import difference
-from ..symbolic.tree import ONE, exact, is_call, leaves, substitute, variables, walk
+from ..symbolic.tree import ONE, difference, exact, is_call, leaves, substitute, variables, walk
 from .canonical import angles_of, canonicalize
 from .functions import Scatter, descend_batch, function_multistart
 from .multistart import Multistart, Pool, search

@@ -13,9 +13,19 @@ from typing import Literal
 
 from sympy import Expr
 
-from ..symbolic.functions import FUNCTIONS, is_comparison
-from ..symbolic.grammar import negated
-from ..symbolic.tree import ONE, Call, Plus, Power, Times, exact, is_call, leaves
+from ..symbolic.functions import FUNCTIONS, REAL_POWERS, is_comparison
+from ..symbolic.tree import (
+    MINUS_ONE,
+    ONE,
+    Call,
+    Plus,
+    Power,
+    Times,
+    exact,
+    is_call,
+    leaves,
+    negated,
+)
 
 Role = Literal[
     "position", "offset", "rate", "frequency", "angle", "exponent", "growth", "size", "free"
@@ -103,11 +113,18 @@ def _site(
                 return site("position", negated(ready[0]))
         elif isinstance(node, Call) and node.name in ("sqrt", "cbrt", "abs"):
             term = Call(node.name, term)
+        elif is_call(node, *REAL_POWERS):
+            term = node.func(term, *others)
+        elif isinstance(node, Call) and k in FUNCTIONS[node.name].widths:
+            if known(node.args[0]):
+                term = Times(node.args[0], Power(term, MINUS_ONE))
+                return site("rate" if leaves(term) & columns else "exponent")
+            guesses += 1
         elif isinstance(node, Call) and node.name != "where":
-            periodic = FUNCTIONS[node.name].periodic
+            function = FUNCTIONS[node.name]
             if varies:
-                return site("frequency" if periodic else "rate")
-            return site("angle" if periodic else "exponent")
+                return site("frequency" if function.periodic or function.oscillates else "rate")
+            return site("angle" if function.periodic else "exponent")
     guesses += 2
     return site("free") if has_amplitude else site("size", left)
 
@@ -116,5 +133,5 @@ def _is_singular(node: Expr) -> bool:
     """Whether the node has a pole or an edge where its argument is zero."""
     whole_power = isinstance(node, Power) and node.args[1].is_Integer and node.args[1].p > 0
     return (isinstance(node, Power) and not whole_power) or is_call(
-        node, "log", "log10", "log2", "sqrt"
+        node, "log", "log10", "log2", "sqrt", *REAL_POWERS
     )

@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Expr
 
 from .algebra import multiply
-from .functions import FUNCTIONS
+from .functions import FUNCTIONS, REAL_POWERS
 from .tree import Call, Indexed, Plus, Power, Sum, Times, exact, is_call, leaves, walk
 
 
@@ -68,9 +68,11 @@ def _combined(node: Expr, args: list[Form], forms: dict[Expr, Form]) -> Form:
         if not any(arg.degree for arg in args):
             return constant(max(args[0].sign, 0))
         return Form(convex=args[1].convex, sign=1) if positive else Form()
+    if is_call(node, *REAL_POWERS):
+        return _real_power(args[0], float(node.args[1]), node.name == "even power")
     function = FUNCTIONS[node.name]
     sign = int(
-        node.name in ("exp", "abs", "cosh", "softplus")
+        node.name in ("exp", "abs", "cosh", "softplus", "relu")
         or (node.name == "max" and max(a.sign for a in args) > 0)
     )
     if not any(arg.degree for arg in args):
@@ -116,6 +118,14 @@ def _power(base: Form, power: float) -> Form:
     if power > 0:
         return Form(False, base.concave, sign, degree)
     return Form(base.concave and positive, False, sign, degree)
+
+
+def _real_power(base: Form, power: float, even: bool) -> Form:
+    if base.sign > 0:
+        return _power(base, power)
+    if not base.degree:
+        return constant(1 if even else base.sign)
+    return Form(convex=even and base.affine and power > 1, sign=1 if even else base.sign)
 
 
 def _is_sum_of_squares(expr: Expr, forms: dict[Expr, Form]) -> bool:

@@ -6,8 +6,7 @@ from sympy import Expr
 
 from .algebra import multiply
 from .functions import FUNCTIONS, is_comparison
-from .grammar import difference
-from .tree import ZERO, Call, Indexed, Power, Sum, exact, fold, is_call, leaves, walk
+from .tree import ZERO, Call, Indexed, Power, Sum, difference, exact, fold, is_call, leaves, walk
 
 Anchors = Callable[[Expr], tuple[Expr, Expr]]  # a part's value at a point, and a small step away
 

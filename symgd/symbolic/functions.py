@@ -3,18 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
-from importlib import import_module
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
 import sympy as sp
 from sympy import Expr
 
 from .algebra import add, divide, multiply, negative, power, subtract
-from .tree import ONE, TWO, ZERO, Call, Plus, Power, Times
+from .kinks import smooth_abs, smooth_floor, smooth_max, smooth_step, smooth_tip, smooth_where
+from .tree import HALF, MINUS_ONE, ONE, TWO, ZERO, Call, Plus, Power, Times
 
-HALF = sp.S.Half
-Widths = Callable[[Expr], Expr]  # how far around the zero of an expression to round a kink off
+_ROOT_PI = Call("sqrt", sp.pi)
 
 
 @dataclass(frozen=True)
@@ -27,13 +25,18 @@ class Function:
     # For a function with a kink or jump: a smooth one that tends to it as the width shrinks.
     smooth: Callable[..., Expr] | None = None
     aliases: tuple[str, ...] = ()
-    c: str | None = None  # C source, where it differs from `numpy`
+    c: str | None = None  # C source, where it differs from `numpy`; empty if C has none
+    orders: int = 0  # how many of its first arguments have no derivative
+    widths: tuple[int, ...] = ()  # the arguments that are in the units of the first
+    # For one whose derivatives would lose their digits: an equal form to differentiate instead.
+    accurate: Callable[..., Expr] | None = None
     # For one that can overflow or underflow: (m, e), such that its value is m*exp(e).
-    split: Callable[[Expr], tuple[Expr, Expr]] | None = None
+    split: Callable[..., tuple[Expr, Expr]] | None = None
     convexity: Literal["convex", "concave"] | None = None
     increasing: bool = False  # in every argument
     edges: tuple[Expr, ...] = ()  # the arguments at which its domain ends
     periodic: bool = False
+    oscillates: bool = False  # as a periodic one does, though it fades
     infix: bool = False
 
     @property
@@ -42,55 +45,79 @@ class Function:
         return max(self.numpy.count("{0}"), (self.c or "").count("{0}")) > 1
 
 
-def _sqrt(u: Expr) -> Expr:
-    return Call("sqrt", u)
-
-
-def _smooth_abs(width: Widths, u: Expr) -> Expr:
-    return _sqrt(Plus(Power(u, TWO), Power(width(u), TWO)))
-
-
-def _smooth_tip(width: Widths, u: Expr) -> Expr:
-    """Lifts the tip of a cone such as sqrt(x^2 + y^2), and next to nothing away from it."""
-    return _sqrt(Plus(u, divide(power(width(u), 2), Plus(width(u), multiply(HALF, u)))))
-
-
-def _smooth_max(width: Widths, *args: Expr) -> Expr:
-    if len(args) == 1:
-        return args[0]
-    sides = args[: len(args) // 2], args[len(args) // 2 :]
-    a, b = (_smooth_max(width, *side) for side in sides)
-    gap = width(subtract(*(Call("max", *side) if side[1:] else side[0] for side in sides)))
-    return multiply(HALF, Plus(a, b, _smooth_abs(lambda _: gap, subtract(a, b))))
-
-
-def _smooth_step(width: Widths, u: Expr) -> Expr:
-    """A cubic from 0 to 1 across the width, and exactly 0 or 1 outside it."""
-    t = divide(u, width(u))
-    cubic = add(HALF, multiply(sp.Rational(3, 4), t), multiply(sp.Rational(-1, 4), power(t, 3)))
-    return Call("where", Call("<", Call("abs", u), width(u)), cubic, Call("step", u))
-
-
-def _smooth_where(width: Widths, condition: Expr, yes: Expr, no: Expr) -> Expr:
-    if condition.name == "and":
-        first, second = condition.args
-        return _smooth_where(width, first, _smooth_where(width, second, yes, no), no)
-    sharp = Call("where", condition, yes, no)
-    if condition.name in ("=", "!="):
-        return sharp
-    u = subtract(*(condition.args if ">" in condition.name else condition.args[::-1]))
-    blend = add(no, multiply(_smooth_step(width, u), subtract(yes, no)))
-    return Call("where", Call("<", Call("abs", u), width(u)), blend, sharp)
-
-
-def _split_erfc(u: Expr) -> tuple[Expr, Expr]:
-    """From 20 on, by its asymptotic series (Abramowitz and Stegun, 7.1.23)."""
+def _far_erfcx(u: Expr) -> tuple[Expr, Expr]:
+    """Where the asymptotic series of erfcx has every digit, and that series (DLMF 7.12.1)."""
     series = ONE
     for odd in range(15, 0, -2):
         series = Plus(ONE, Times(sp.Rational(-odd, 2), Power(u, -TWO), series))
-    far = Call(">", u, sp.Integer(20))
-    mantissa = Call("where", far, divide(series, Times(u, _sqrt(sp.pi))), Call("erfc", u))
+    return Call(">", u, sp.Integer(20)), divide(series, Times(u, _ROOT_PI))
+
+
+def _split_erfc(u: Expr) -> tuple[Expr, Expr]:
+    far, scaled = _far_erfcx(u)
+    mantissa = Call("where", far, scaled, Call("erfc", u))
     return mantissa, Call("where", far, negative(Power(u, TWO)), ZERO)
+
+
+def _split_expm1(u: Expr) -> tuple[Expr, Expr]:
+    near = Call("min", u, sp.Integer(40))
+    return Call("expm1", near), Plus(u, negative(near))
+
+
+def _split_gamma(u: Expr) -> tuple[Expr, Expr]:
+    return Call("sign", Call("gamma", u)), Call("loggamma", u)
+
+
+def _accurate_sinc(u: Expr) -> Expr:
+    series = ONE
+    for n in range(16, 0, -2):
+        series = Plus(ONE, Times(sp.Rational(-1, n * (n + 1)), Power(u, TWO), series))
+    return Call("where", Call("<", Call("abs", u), HALF), series, divide(Call("sin", u), u))
+
+
+def _voigt_partials(j: Expr, k: Expr, *args: Expr) -> list[Expr]:
+    """For x, sigma and gamma. In sigma the profile spreads as heat does."""
+    by_x, twice, by_gamma = (
+        Call("voigt_derivative", add(j, sp.Integer(m)), add(k, sp.Integer(n)), *args)
+        for m, n in ((1, 0), (2, 0), (0, 1))
+    )
+    return [by_x, multiply(args[1], twice), by_gamma]
+
+
+def _voigt_in_sympy(j: Expr, k: Expr, x: Expr, sigma: Expr, gamma: Expr) -> Expr:
+    u, s = sp.Dummy("u"), sp.Dummy("s", positive=True)
+    z = u / (s * sp.sqrt(2))
+    profile = sp.exp(-(z**2)) * sp.erfc(-sp.I * z) / (s * sp.sqrt(2 * sp.pi))
+    derivative = profile.diff(u, j + k).xreplace({u: x + sp.I * gamma, s: sp.Abs(sigma)})
+    return sp.re(sp.I**k * derivative, evaluate=False)
+
+
+def _real_powers() -> dict[str, Function]:
+    """u^(p/q) for an odd q, which is real below zero: even in u if p is even, and else odd."""
+
+    def partials(own: str, other: str) -> Callable[[Expr, Expr], list[Expr]]:
+        return lambda u, r: [
+            multiply(r, Call(other, u, subtract(r, ONE))),
+            multiply(Call(own, u, r), Call("log", Call("abs", u))),
+        ]
+
+    return {
+        "even power": Function(
+            "(abs({0})**{1})",
+            lambda u, r: sp.Abs(u) ** r,
+            partials("even power", "odd power"),
+            arity=2,
+            smooth=lambda width, u, r: Power(smooth_abs(width, u), r),
+            c="pow(fabs({0}), {1})",
+        ),
+        "odd power": Function(
+            "copysign(abs({0})**{1}, {0})",
+            lambda u, r: sp.sign(u) * sp.Abs(u) ** r,
+            partials("odd power", "even power"),
+            arity=2,
+            c="copysign(pow(fabs({0}), {1}), {0})",
+        ),
+    }
 
 
 def _split_hyperbolic(name: str) -> Callable[[Expr], tuple[Expr, Expr]]:
@@ -140,6 +167,20 @@ FUNCTIONS: dict[str, Function] = {
     "log": Function(
         "log({0})", sp.log, aliases=("ln",), edges=(ZERO,), convexity="concave", increasing=True
     ),
+    "expm1": Function(
+        "expm1({0})",
+        lambda u: sp.exp(u, evaluate=False) - 1,
+        split=_split_expm1,
+        convexity="convex",
+        increasing=True,
+    ),
+    "log1p": Function(
+        "log1p({0})",
+        lambda u: sp.log(1 + u),
+        edges=(MINUS_ONE,),
+        convexity="concave",
+        increasing=True,
+    ),
     "log10": _logarithm(10),
     "log2": _logarithm(2),
     "sqrt": Function(
@@ -148,29 +189,62 @@ FUNCTIONS: dict[str, Function] = {
         edges=(ZERO,),
         convexity="concave",
         increasing=True,
-        smooth=_smooth_tip,
+        smooth=smooth_tip,
     ),
     "cbrt": Function(
         "cbrt({0})",
         lambda u: sp.sign(u) * sp.cbrt(sp.Abs(u)),
         lambda u: [multiply(sp.Rational(1, 3), power(Call("cbrt", u), -2))],
     ),
+    **_real_powers(),
     **_trigonometric(),
+    "sinc": Function(
+        "sinc({0}/3.141592653589793)",
+        sp.sinc,
+        lambda u: [divide(subtract(Call("cos", u), Call("sinc", u)), u)],
+        accurate=_accurate_sinc,
+        oscillates=True,
+        c="({0} == 0 ? 1.0 : sin({0})/{0})",
+    ),
     "atan2": Function("atan2({0}, {1})", sp.atan2, arity=2, aliases=("arctan2",)),
     # At a kink the slope is the mean of the two sides: sign(0) = 0 and step(0) = 1/2.
-    "abs": Function("abs({0})", sp.Abs, smooth=_smooth_abs, convexity="convex", c="fabs({0})"),
+    "abs": Function("abs({0})", sp.Abs, smooth=smooth_abs, convexity="convex", c="fabs({0})"),
     "sign": Function(
         "sign({0})",
         sp.sign,
-        smooth=lambda width, u: subtract(multiply(TWO, _smooth_step(width, u)), ONE),
+        smooth=lambda width, u: subtract(multiply(TWO, smooth_step(width, u)), ONE),
         c="(isnan({0}) ? NAN : (double)(({0} > 0) - ({0} < 0)))",
     ),
     "step": Function(
         "(0.5 + 0.5*sign({0}))",
         sp.Heaviside,
-        smooth=_smooth_step,
+        smooth=smooth_step,
         aliases=("heaviside",),
         c="(isnan({0}) ? NAN : 0.5 + 0.5*(({0} > 0) - ({0} < 0)))",
+    ),
+    "relu": Function(
+        "maximum({0}, 0.0)",
+        lambda u: sp.Max(u, 0),
+        smooth=lambda width, u: smooth_max(width, u, ZERO),
+        convexity="convex",
+        increasing=True,
+        c="nan_max({0}, 0.0)",
+    ),
+    "floor": Function("floor({0})", sp.floor, lambda u: [ZERO], smooth=smooth_floor),
+    "ceil": Function(
+        "ceil({0})",
+        sp.ceiling,
+        lambda u: [ZERO],
+        smooth=lambda width, u: negative(smooth_floor(width, negative(u))),
+        aliases=("ceiling",),
+    ),
+    "mod": Function(
+        "mod({0}, {1})",
+        sp.Mod,
+        lambda a, b: [ONE, negative(Call("floor", divide(a, b)))],
+        arity=2,
+        smooth=lambda width, a, b: subtract(a, multiply(b, smooth_floor(width, divide(a, b)))),
+        c="({0} - {1}*floor({0}/{1}))",
     ),
     "max": Function(
         "maximum({0}, {1})",
@@ -178,7 +252,7 @@ FUNCTIONS: dict[str, Function] = {
         convexity="convex",
         increasing=True,
         arity=None,
-        smooth=_smooth_max,
+        smooth=smooth_max,
         c="nan_max({0}, {1})",
     ),
     "min": Function(
@@ -187,7 +261,7 @@ FUNCTIONS: dict[str, Function] = {
         convexity="concave",
         increasing=True,
         arity=None,
-        smooth=lambda width, *args: negative(_smooth_max(width, *map(negative, args))),
+        smooth=lambda width, *args: negative(smooth_max(width, *map(negative, args))),
         c="nan_min({0}, {1})",
     ),
     # Its derivative chooses between the branches' derivatives; see `calculus.rule`.
@@ -195,22 +269,66 @@ FUNCTIONS: dict[str, Function] = {
         "where({0}, {1}, {2})",
         lambda condition, yes, no: sp.Piecewise((yes, condition), (no, True)),
         arity=3,
-        smooth=_smooth_where,
+        smooth=smooth_where,
         c="({0} ? {1} : {2})",
     ),
     "erf": Function("erf({0})", sp.erf),
     "erfc": Function("erfc({0})", sp.erfc, split=_split_erfc),
-    "gamma": Function(
-        "gamma({0})",
-        sp.gamma,
-        c="tgamma({0})",
-        split=lambda u: (Call("sign", Call("gamma", u)), Call("loggamma", u)),
+    "erfcx": Function(
+        "erfcx({0})",
+        lambda u: sp.exp(u**2, evaluate=False) * sp.erfc(u),
+        lambda u: [subtract(multiply(TWO, u, Call("erfcx", u)), divide(TWO, _ROOT_PI))],
+        accurate=lambda u: Call("where", *_far_erfcx(u), Call("erfcx", u)),
+        c="(exp({0}*{0})*erfc({0}))",
     ),
-    "loggamma": Function("gammaln({0})", sp.loggamma, aliases=("lgamma",), c="lgamma({0})"),
-    "polygamma": Function(
-        "polygamma({0}, {1})",
-        sp.polygamma,
+    "gamma": Function("gamma({0})", sp.gamma, c="tgamma({0})", split=_split_gamma),
+    "factorial": Function(
+        "gamma({0} + 1)",
+        sp.factorial,
+        c="tgamma({0} + 1)",
+        split=lambda u: _split_gamma(Plus(u, ONE)),
+    ),
+    "loggamma": Function(
+        "gammaln({0})", sp.loggamma, aliases=("lgamma", "gammaln"), c="lgamma({0})"
+    ),
+    "polygamma": Function("polygamma({0}, {1})", sp.polygamma, arity=2, orders=1),
+    "lambertw": Function(
+        "real_lambertw({0})",
+        sp.LambertW,
+        # SymPy's W/(u*(1 + W)) is 0/0 at 0.
+        lambda u: [
+            divide(Call("exp", negative(Call("lambertw", u))), add(ONE, Call("lambertw", u)))
+        ],
+        edges=(negative(Call("exp", MINUS_ONE)),),
+        convexity="concave",
+        increasing=True,
+        c="",
+    ),
+    "besselj": Function("jv({0}, {1})", sp.besselj, arity=2, orders=1, oscillates=True, c=""),
+    "besseli": Function(
+        "iv({0}, {1})",
+        sp.besseli,
         arity=2,
+        orders=1,
+        split=lambda n, u: (Call("scaled besseli", n, u), Call("abs", u)),
+        c="",
+    ),
+    "voigt": Function(
+        "voigt_profile({0}, abs({1}), {2})",
+        lambda *args: _voigt_in_sympy(ZERO, ZERO, *args),
+        lambda *args: _voigt_partials(ZERO, ZERO, *args),
+        arity=3,
+        widths=(1, 2),
+        aliases=("voigt_profile",),
+        c="",
+    ),
+    "voigt_derivative": Function(
+        "voigt_derivative({0}, {1}, {2}, {3}, {4})",
+        _voigt_in_sympy,
+        lambda *args: [ZERO, ZERO, *_voigt_partials(*args)],
+        arity=5,
+        orders=2,
+        c="",
     ),
     "sigmoid": Function(
         "(1/(1 + exp(-{0})))",
@@ -240,6 +358,8 @@ FUNCTIONS: dict[str, Function] = {
 INTERNAL: dict[str, Function] = {
     "mean": Function("mean({0})", sp.Id),
     "or_zero": Function("where({0} != {0}, 0.0, {0})", sp.Id, c="(isnan({0}) ? 0.0 : {0})"),
+    "scaled besseli": Function("ive({0}, {1})", sp.Id, arity=2, c=""),
+    "wrightomega": Function("wrightomega({0})", sp.Id, c=""),
     "unless_huge": Function("({0} + 0*({1}*1e160))", sp.Id, arity=2),
     "xlogy": Function(
         "where(({0} == 0) & ({1} == 0), 0.0, {0}*log({1}))",
@@ -250,6 +370,9 @@ INTERNAL: dict[str, Function] = {
 }
 
 
+REAL_POWERS = ("even power", "odd power")
+
+
 def is_comparison(expr: Expr) -> bool:
     return isinstance(expr, Call) and expr.name in FUNCTIONS and FUNCTIONS[expr.name].infix
 
@@ -257,30 +380,9 @@ def is_comparison(expr: Expr) -> bool:
 SPELLINGS = {
     spelling: name
     for name, function in FUNCTIONS.items()
-    if not function.infix
+    if name.isidentifier() and not function.infix
     for spelling in (name, *function.aliases)
 }
-
-SPECIAL = ("erf", "erfc", "gamma", "gammaln", "polygamma")  # these come from scipy.special
-
-
-def _special(name: str) -> Callable[..., Any]:
-    """SciPy is imported on first use, and has no extended precision."""
-
-    def call(*args: Any) -> Any:
-        plain = [np.asarray(arg, float) for arg in args]
-        return getattr(import_module("scipy.special"), name)(*plain)
-
-    return call
-
-
-def _polygamma(order: float, x: Any) -> Any:
-    """SciPy takes time in proportion to a negative x, so far below zero this is left undefined."""
-    return _special("polygamma")(order, np.where((x < -1e3) & (order > 0), np.nan, x))
-
-
-NAMESPACE: dict[str, Any] = {**vars(np), **{name: _special(name) for name in SPECIAL}}
-NAMESPACE["polygamma"] = _polygamma
 
 
 def source(template: str, name: str, args: list[str]) -> str:

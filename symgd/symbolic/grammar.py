@@ -16,7 +16,19 @@ from ..errors import InputError, did_you_mean
 from . import limits
 from .functions import FUNCTIONS, SPELLINGS, is_comparison
 from .printing import NAME, brief
-from .tree import MINUS_ONE, ZERO, Call, Indexed, Numeral, Plus, Power, Sum, Times, exact, is_call
+from .tree import (
+    MINUS_ONE,
+    Call,
+    Indexed,
+    Numeral,
+    Plus,
+    Power,
+    Sum,
+    Times,
+    exact,
+    is_call,
+    negated,
+)
 
 _GRAMMAR = rf"""
     ?start: chain
@@ -198,18 +210,6 @@ def _shallow(expr: Expr) -> Expr:
 
 def _product(factors: list[Expr]) -> Expr:
     return _shallow(Times(*factors)) if factors[1:] else factors[0]
-
-
-def difference(left: Expr, right: Expr) -> Expr:
-    """`left - right`, with both sides as written."""
-    return left if right is ZERO else Plus(left, negated(right))
-
-
-def negated(expr: Expr) -> Expr:
-    """The expression with a minus sign in front, and otherwise as written."""
-    if expr.is_Integer and expr.p > 0:
-        return -expr
-    return _product([MINUS_ONE, *(expr.args if isinstance(expr, Times) else [expr])])
 
 
 class _Builder(Transformer):

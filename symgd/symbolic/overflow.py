@@ -47,7 +47,7 @@ def at_risk(value: Expr) -> list[Expr]:
     steep, found = fold([value], _is_steep), []
     for node in walk([value]):
         parts = [arg for arg in node.args if steep[arg]]
-        if (isinstance(node, Times) and parts[1:]) or is_call(node, "log"):
+        if (isinstance(node, Times) and parts[1:]) or is_call(node, "log", "lambertw"):
             found += [*parts, *filter(None, map(as_divisor, parts))]
     return list(dict.fromkeys(found))
 
@@ -68,6 +68,10 @@ def extended(exprs: Sequence[Expr]) -> list[Expr]:
             splits[node] = _split(node, parts)
         elif is_call(node, "log"):
             splits[node] = add(Call("log", parts[0][0]), parts[0][1]), ZERO
+        elif is_call(node, "lambertw"):  # Wright's omega is W of the exponential
+            omega = Call("wrightomega", add(Call("log", parts[0][0]), parts[0][1]))
+            positive = Call(">", parts[0][0], ZERO)
+            splits[node] = Call("where", positive, omega, node.func(_joined(parts[0]))), ZERO
         else:
             splits[node] = node.func(*map(_joined, parts)) if parts else node, ZERO
     return [_joined(splits[expr]) for expr in exprs]
@@ -96,7 +100,7 @@ def _split(node: Expr, parts: list[Split]) -> Split:
     if isinstance(node, Call):
         split = FUNCTIONS[node.name].split
         assert split is not None
-        return split(_joined(parts[0]))
+        return split(*map(_joined, parts))
     (base, scale), power = parts[0], _joined(parts[1])
     if abs(float(exact(multiply(power)) or 1e9)) <= _MODEST_POWER:
         return Power(base, power), multiply(power, scale)

@@ -8,8 +8,21 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr
 
-from .functions import is_comparison
-from .tree import MINUS_ONE, ONE, Call, Indexed, Numeral, Plus, Power, Sum, Times, exact, walk
+from .functions import REAL_POWERS, is_comparison
+from .tree import (
+    MINUS_ONE,
+    ONE,
+    Applied,
+    Call,
+    Indexed,
+    Numeral,
+    Plus,
+    Power,
+    Sum,
+    Times,
+    exact,
+    walk,
+)
 
 # Superscripts and π count as letters in Unicode, but are an exponent and a constant here.
 NAME = r"(?![\dπ⁰¹²³⁴-⁹])(?:(?![π⁰¹²³⁴-⁹])\w)+"
@@ -79,6 +92,10 @@ class Printer:
                 return self.power(*expr.args)
             case Call() if is_comparison(expr):
                 return self.comparison(expr)
+            case Call(name=name) if name in REAL_POWERS:
+                return self.real_power(expr)
+            case Applied(name=name):
+                return self.applied(name, expr.args)
             case Call(name=name):
                 return self.call(name, expr.args)
             case Indexed():
@@ -132,6 +149,13 @@ class Printer:
     def power(self, base: Expr, exponent: Expr) -> Piece:
         raised = "e" if base is sp.E else self.at_least(base, Binding.ATOM)
         return Piece(f"{raised}^{self.at_least(exponent, Binding.ATOM)}", Binding.POWER)
+
+    def real_power(self, call: Call) -> Piece:
+        return self.power(*call.args)
+
+    def applied(self, name: str, args: tuple[Expr, ...]) -> Piece:
+        listed = ", ".join(self.piece(arg).text for arg in args)
+        return Piece(self.symbol(name).text.rstrip() + self.bracket(listed))
 
     def call(self, name: str, args: tuple[Expr, ...]) -> Piece:
         return Piece(f"{name}({', '.join(self.piece(arg).text for arg in args)})")

@@ -13,7 +13,6 @@ from . import limits
 from .algebra import divide, multiply, subtract
 from .calculus import differentiate_entrywise
 from .derived import Differentiated, differentiated
-from .grammar import difference
 from .losses import OBSERVED, SCALE, SIGNAL, Loss
 from .printing import to_text
 from .rewrites import stabilised
@@ -27,6 +26,7 @@ from .tree import (
     Power,
     Sum,
     Times,
+    difference,
     size,
     substitute,
     walk,

@@ -13,7 +13,7 @@ from .algebra import add, multiply
 from .calculus import differentiate
 from .convert import from_sympy
 from .functions import is_comparison
-from .grammar import Parsed, difference, parse
+from .grammar import Parsed, parse
 from .losses import read_loss
 from .printing import brief, chain
 from .problem import Constraint, Model, Problem, Verb
@@ -26,6 +26,7 @@ from .tree import (
     Power,
     Sum,
     Times,
+    difference,
     is_call,
     leaves,
     names,

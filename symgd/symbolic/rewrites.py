@@ -7,10 +7,9 @@ from sympy import Expr
 
 from .algebra import add, multiply, negative, subtract
 from .edges import Anchors
-from .functions import FUNCTIONS
-from .grammar import difference
+from .functions import FUNCTIONS, REAL_POWERS
 from .printing import as_divisor, without_sign
-from .structure import is_linear, terms_of
+from .structure import is_linear, terms_of, tidied
 from .tree import (
     ONE,
     Call,
@@ -18,15 +17,18 @@ from .tree import (
     Plus,
     Power,
     Times,
+    difference,
     exact,
     fold,
     is_call,
     leaves,
     rewrite,
+    size,
     walk,
 )
 
 _TINY = Numeral("1e-60")  # keeps a width of zero from being divided by
+_FRACTION = 20  # nodes of an exponent that is worked out, to see whether it is a fraction
 
 
 def exponent_of(expr: Expr) -> Expr | None:
@@ -89,6 +91,20 @@ def stabilised(expr: Expr) -> Expr:
                     rest[rest.index(above[u])] = Call("sigmoid", u)
                     return Times(*rest) if rest[1:] else rest[0]
         return node
+
+    return rewrite(expr, change)
+
+
+def with_real_roots(expr: Expr) -> Expr:
+    """A power that is a fraction with an odd denominator has a value below zero too."""
+
+    def change(node: Expr) -> Expr:
+        if not isinstance(node, Power) or leaves(node.args[1]) or size(node.args[1]) > _FRACTION:
+            return node
+        base, ratio = node.args[0], tidied(node.args[1])
+        if not ratio.is_Rational or ratio.q == 1 or ratio.q % 2 == 0:
+            return node
+        return Call(REAL_POWERS[ratio.p % 2], base, ratio)
 
     return rewrite(expr, change)
 

@@ -40,6 +40,7 @@ _TERMS = 10  # they reach full precision within about a thirtieth of the radius 
 _MOST_CANCELLED = 8  # orders that may cancel before the first term of a series
 _LARGEST = 150  # nodes in a part that is expanded, which keeps the recursion shallow
 _RECIPROCALS = {"cot": "tan", "csc": "sin", "coth": "tanh", "csch": "sinh"}
+_BRANCHING = ("sqrt", "cbrt", "odd power", "log", "gamma")  # these have no series at 0
 _PRECISION, _TINY = Numeral("2e-16"), Numeral("1e-300")
 _T = sp.Symbol("`distance")
 
@@ -62,7 +63,8 @@ def with_limits(expr: Expr) -> Expr:
     divisors: dict[Expr, frozenset[Expr]] = {}  # of the poles that are still in each part
 
     def visit(node: Expr, args: list[Expr]) -> Expr:
-        new = node.func(*args) if args else node
+        accurate = FUNCTIONS[node.name].accurate if isinstance(node, Call) else None
+        new = accurate(*args) if accurate else node.func(*args) if args else node
         below = frozenset().union(*(divisors[arg] for arg in args))
         if below and isinstance(new, Times | Plus) and (mended := _mended(new, divisors)):
             new, below = mended, frozenset()
@@ -286,7 +288,7 @@ class _Series:
             raise _NoSeries
         if k <= 0:
             args = [self.term(arg, 0) for arg in node.args]
-            branches = isinstance(node, Power) or is_call(node, "sqrt", "cbrt", "log", "gamma")
+            branches = isinstance(node, Power) or is_call(node, *_BRANCHING)
             if varying and branches and args[0] is ZERO:
                 raise _NoSeries
             return ZERO if k else _constant(node, args)

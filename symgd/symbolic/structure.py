@@ -9,6 +9,7 @@ from sympy import Expr
 from ..errors import InputError
 from . import limits
 from .algebra import add, multiply, power
+from .functions import FUNCTIONS
 from .printing import brief
 from .tree import (
     ONE,
@@ -160,8 +161,9 @@ def shape_of(term: Expr) -> tuple[Expr, list[Expr], list[Expr]]:
             return sp.Symbol(f"`n{len(numbers) - 1}")
         if isinstance(node, Power) and (exact(node.args[1]) is not None or node.args[0] is sp.E):
             return Power(*(blank(arg) if leaves(arg) else arg for arg in node.args))
-        if is_call(node, "polygamma"):
-            return Call("polygamma", node.args[0], blank(node.args[1]))
+        if isinstance(node, Call) and (count := FUNCTIONS[node.name].orders):
+            orders = (blank(arg) if leaves(arg) else arg for arg in node.args[:count])
+            return node.func(*orders, *map(blank, node.args[count:]))
         sign = node.args[:1] if isinstance(node, Times) and node.args[0] == -1 else ()
         return node.func(*sign, *map(blank, node.args[len(sign) :]))
 

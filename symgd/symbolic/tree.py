@@ -16,6 +16,7 @@ import sympy as sp
 from sympy import Expr
 
 ZERO, ONE, MINUS_ONE, TWO = sp.S.Zero, sp.S.One, sp.S.NegativeOne, sp.Integer(2)
+HALF = sp.S.Half
 
 _nodes: WeakValueDictionary[tuple, Any] = WeakValueDictionary()
 _nodes_lock = threading.RLock()
@@ -108,8 +109,29 @@ class Indexed(Node, Expr):
         return node
 
 
+class Applied(Named):
+    """`g(m, s)`: a function that the user defines. Until it is expanded, it is one variable."""
+
+    def __new__(cls, name: str, *args: Expr) -> Any:
+        node = cls._shared(name, args)
+        node.leaves = frozenset([node])
+        return node
+
+
 class Sum(Node, Expr):
     """`sum(term, index = first..last)`, with its arguments in that order."""
+
+
+def negated(expr: Expr) -> Expr:
+    """The expression with a minus sign in front, and otherwise as written."""
+    if expr.is_Integer and expr.p > 0:
+        return -expr
+    return Times(MINUS_ONE, *(expr.args if isinstance(expr, Times) else [expr]))
+
+
+def difference(left: Expr, right: Expr) -> Expr:
+    """`left - right`, with both sides as written."""
+    return left if right is ZERO else Plus(left, negated(right))
 
 
 def leaves(expr: Expr) -> frozenset[Expr]:

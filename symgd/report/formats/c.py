@@ -6,6 +6,7 @@ import sympy as sp
 from sympy import Expr
 
 from ...codegen.program import Language, Program
+from ...errors import InputError
 from ...symbolic.functions import FUNCTIONS, INTERNAL, source
 from ...symbolic.printing import Binding, Piece
 from . import Style
@@ -51,6 +52,10 @@ class _C(Language):
 
     def call(self, name: str, args: tuple[Expr, ...]) -> Piece:
         function = FUNCTIONS.get(name) or INTERNAL[name]
+        if function.c == "":
+            raise InputError(
+                f"Standard C has no {name.split()[-1]}. Export this formula as python."
+            )
         texts = [self.at_least(arg, Binding.ATOM) for arg in args]
         return Piece(source(function.c or function.numpy, name, texts))
 

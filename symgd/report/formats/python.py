@@ -1,10 +1,11 @@
 """A derivation as a Python module, whose functions `scipy.optimize.minimize` accepts."""
 
 import re
+from inspect import getsource
 from typing import Any
 
 from ...codegen.program import Language, Program
-from ...symbolic.functions import NAMESPACE, SPECIAL
+from ...symbolic.special import HELPERS, NAMESPACE, SPECIAL
 from . import Style
 
 
@@ -41,7 +42,9 @@ def render(derivation: Any, style: Style) -> str:
         code += f'\n\n\n@errstate(all="ignore")\ndef {function}({", ".join(names)}):'
         code += "".join(f"\n    {line}" for line in body)
     called = set(re.findall(r"(\w+)\(", code)) & NAMESPACE.keys() - {"gradient", "round"}
-    modules = {"numpy": called - {*SPECIAL}, "scipy.special": called & {*SPECIAL}}
+    helpers = {helper.__name__: helper for helper in HELPERS if helper.__name__ in called}
+    code = "".join(f"\n\n\n{getsource(helper).rstrip()}" for helper in helpers.values()) + code
+    modules = {"numpy": called - {*SPECIAL, *helpers}, "scipy.special": called & {*SPECIAL}}
     imports = [
         f"from {module} import {', '.join(sorted(used))}"
         for module, used in modules.items()

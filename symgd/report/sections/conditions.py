@@ -6,9 +6,18 @@ from sympy import Expr
 from ...compile.blocks import InMemory
 from ...symbolic.algebra import add, multiply, negative
 from ...symbolic.calculus import differentiate, differentiate_entrywise
-from ...symbolic.grammar import difference, negated
 from ...symbolic.structure import is_linear, tidied
-from ...symbolic.tree import ONE, ZERO, Indexed, Plus, Times, substitute, variables
+from ...symbolic.tree import (
+    ONE,
+    ZERO,
+    Indexed,
+    Plus,
+    Times,
+    difference,
+    negated,
+    substitute,
+    variables,
+)
 from ..digits import numeral
 from ..document import Block, Equations, Line, Section, equation, paragraph
 from ..marks import Mark, Slope

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from sympy import Expr
 
 from ...symbolic.algebra import number
-from ...symbolic.grammar import negated
 from ...symbolic.printing import without_sign
-from ...symbolic.tree import MINUS_ONE, Call, Plus, Power, Times
+from ...symbolic.tree import MINUS_ONE, Call, Plus, Power, Times, negated
 
 
 @dataclass(frozen=True)
