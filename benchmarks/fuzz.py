@@ -22,10 +22,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from symgd.cli import command_line, main
+from symgd.language.losses import LOSSES
 from symgd.report.formats import FORMATS
 from symgd.solve.methods import METHODS
 from symgd.symbolic.functions import FUNCTIONS
-from symgd.symbolic.losses import LOSSES
 
 PATIENCE = 15  # seconds of processor time, after which a command counts as hung
 UNARY = [name for name, entry in FUNCTIONS.items() if entry.arity == 1 and not entry.infix]

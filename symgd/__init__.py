@@ -5,6 +5,8 @@ from .diagnose.verdict import Verdict
 from .errors import InputError
 from .results import Comparison, Derivation, FitResult, GroupFits, Result
 
+minimise, maximise = minimize, maximize
+
 __version__ = "0.1.0"
 __all__ = [
     "Comparison",
@@ -16,6 +18,8 @@ __all__ = [
     "Verdict",
     "derive",
     "fit",
+    "maximise",
     "maximize",
+    "minimise",
     "minimize",
 ]

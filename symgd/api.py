@@ -12,6 +12,10 @@ from .compile.domain import refuse_undefined_constants
 from .compile.fit import Fit
 from .diagnose.verdict import Cause
 from .errors import InputError
+from .language.models import Columns
+from .language.outline import columns_by_custom, is_model
+from .language.parsing import Formula
+from .language.reading import read_function, with_respect_to
 from .results import Comparison, Derivation, FitResult, GroupFits, Result
 from .results.single import quietly
 from .run.grouped import run_groups, run_shared, with_loss_scale
@@ -22,27 +26,20 @@ from .run.options import (
     Keywords,
     Options,
     RunKeywords,
-    Values,
+    Start,
     read_options,
 )
 from .run.plans import Plan, plan_for
 from .run.preparing import prepare_fit, prepare_function, read_problem, recompiled, with_data
 from .run.progress import progress_bar
 from .run.running import interrupted, refuse_undefined, run
-from .symbolic.reading import (
-    Formula,
-    columns_by_custom,
-    is_model,
-    parsed,
-    read_function,
-    with_respect_to,
-)
+from .symbolic.tree import names
 
 
 @overload
 def minimize(
     formula: Formula,
-    start: Values | None = None,
+    start: Start | None = None,
     *,
     method: str | None = None,
     rate: float | None = None,
@@ -51,14 +48,14 @@ def minimize(
 @overload
 def minimize(
     formula: Formula,
-    start: Values | None = None,
+    start: Start | None = None,
     *,
     method: str | Sequence[str] | None = None,
     rate: float | Sequence[float] | None = None,
     **options: Unpack[RunKeywords],
 ) -> Comparison: ...
 @quietly
-def minimize(formula: Formula, start: Values | None = None, **options: Any) -> Result | Comparison:
+def minimize(formula: Formula, start: Start | None = None, **options: Any) -> Result | Comparison:
     """Find the lowest value of a formula.
 
     >>> minimize("x^2 + sin(x)", start={"x": 5}).params
@@ -67,13 +64,13 @@ def minimize(formula: Formula, start: Values | None = None, **options: Any) -> R
     Returns a `Result`, or a `Comparison` when given several rates or methods.
     """
     checked = read_options("minimize", Keywords.__annotations__, {"start": start, **options})
-    return _solved(prepare_function("minimize", formula, checked), checked)
+    return _solved(*prepare_function("minimize", formula, checked))
 
 
 @overload
 def maximize(
     formula: Formula,
-    start: Values | None = None,
+    start: Start | None = None,
     *,
     method: str | None = None,
     rate: float | None = None,
@@ -82,24 +79,24 @@ def maximize(
 @overload
 def maximize(
     formula: Formula,
-    start: Values | None = None,
+    start: Start | None = None,
     *,
     method: str | Sequence[str] | None = None,
     rate: float | Sequence[float] | None = None,
     **options: Unpack[RunKeywords],
 ) -> Comparison: ...
 @quietly
-def maximize(formula: Formula, start: Values | None = None, **options: Any) -> Result | Comparison:
+def maximize(formula: Formula, start: Start | None = None, **options: Any) -> Result | Comparison:
     """Find the highest value of a formula. The options are those of `minimize`."""
     checked = read_options("maximize", Keywords.__annotations__, {"start": start, **options})
-    return _solved(prepare_function("maximize", formula, checked), checked)
+    return _solved(*prepare_function("maximize", formula, checked))
 
 
 @overload
 def fit(
     formula: Formula,
     data: Any,
-    start: Values | None = None,
+    start: Start | None = None,
     *,
     method: str | None = None,
     rate: float | None = None,
@@ -109,7 +106,7 @@ def fit(
 def fit(
     formula: Formula,
     data: Any,
-    start: Values | None = None,
+    start: Start | None = None,
     *,
     by: str,
     method: str | None = None,
@@ -120,7 +117,7 @@ def fit(
 def fit(
     formula: Formula,
     data: Any,
-    start: Values | None = None,
+    start: Start | None = None,
     *,
     method: str | Sequence[str] | None = None,
     rate: float | Sequence[float] | None = None,
@@ -128,7 +125,7 @@ def fit(
 ) -> Comparison: ...
 @quietly
 def fit(
-    formula: Formula, data: Any, start: Values | None = None, **options: Any
+    formula: Formula, data: Any, start: Start | None = None, **options: Any
 ) -> Result | GroupFits | Comparison:
     """Fit a model to a file, a dict of columns or a data frame.
 
@@ -140,7 +137,7 @@ def fit(
     """
     checked = read_options("fit", FitKeywords.__annotations__, {"start": start, **options})
     data, checked = with_data(data, checked)
-    compiled = prepare_fit("fit", formula, data, checked)
+    compiled, checked = prepare_fit("fit", formula, data, checked)
     for quantity in read_quantities(checked.derived, compiled.problem):
         compiled.formula_objective(quantity.expr)  # refused now, if at all, and not after the work
     result = _solved(compiled, checked)
@@ -164,13 +161,12 @@ def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]
     data, checked = with_data(data, checked)
     compiled: Compiled | None = None
     if data is not None:
-        compiled = with_loss_scale(prepare_fit("derive", formula, data, checked), checked)[0]
+        compiled = with_loss_scale(*prepare_fit("derive", formula, data, checked))[0]
         problem = compiled.problem
-    elif is_model(formula):
-        sigmas = [checked.sigma] if checked.sigma else []
-        sigmas += [errors for _, errors in checked.x_sigma]
+    elif is_model(formula, checked.wrt, checked.declared, checked.weighing):
         columns = columns_by_custom(formula, checked.wrt, checked.declared)
-        problem = read_problem("derive", formula, (*columns, *sigmas), None, checked)
+        found = Columns((*columns, *checked.weighing.columns))
+        problem = read_problem("derive", formula, found, checked)
     else:
         for name in options.keys() - {"wrt", "hessian", "fixed", "subject_to"}:
             if options[name] is not None:  # type: ignore[literal-required]
@@ -179,11 +175,11 @@ def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]
             "derive",
             formula,
             checked.declared | {*checked.wrt},
-            tuple(checked.fixed),
+            checked.whole_values,
             checked.subject_to,
         )
     refuse_undefined_constants(*problem.roots)
-    heading = () if problem.model else parsed(formula).heading[1:]
+    heading = names(*problem.written.label.args) if problem.written.label is not None else []
     chosen = with_respect_to(
         problem, checked.wrt or tuple(name for name in heading if name in problem.parameters)
     )

@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -14,9 +15,11 @@ from .errors import InputError
 from .report.output import check_output
 from .report.plots import KINDS
 from .run.options import DeriveKeywords, FitKeywords, Keywords
+from .symbolic import limits
 
 _SHOWING = {"output", "ascii"}
 _RUNNING = {"start", "trace", "explain", "plot", "plot_kind", "range", *_SHOWING}
+_BRITISH = {"minimise": "minimize", "maximise": "maximize"}
 _FORMATS = ["text", "json", "latex", "markdown", "html"]
 
 # verb: (its keywords, formats beyond the usual, help)
@@ -41,7 +44,7 @@ _VERBS = {
         'symgd fit "y = a*exp(-t/tau) + b" decay.csv --sigma dy --plot fit.png',
     ),
     "derive": (
-        {*DeriveKeywords.__annotations__, *_SHOWING, "column"},
+        {*DeriveKeywords.__annotations__, *_SHOWING, "column", "explain"},
         ["python", "c"],
         "Differentiate a formula or a model's cost, rule by rule.\n\n\b\n"
         'symgd derive "x^2*sin(x*y)" --format latex',
@@ -53,25 +56,33 @@ def _run(verb: str, formula: str, format: str, files: tuple[str, ...] = (), **gi
     keywords = {name: value for name, value in given.items() if value is not None}
     reports, pictures = (_unpadded(keywords.pop(name, ())) for name in ("output", "plot"))
     files = _unpadded(files)
+    texts = [formula, *keywords.get("subject_to", ())]
+    inputs = [*files, *filter(None, map(_file_named, texts))]
+    formula, *constraints = map(_text_of, texts)
+    keywords |= {"subject_to": constraints} if constraints else {}
     detail = {name: keywords.pop(name, False) for name in ("trace", "explain")}
     view = {"kind": keywords.pop("plot_kind", None), "range": keywords.pop("range", None)}
-    only_ascii = keywords.pop("ascii", False) or "utf" not in (sys.stdout.encoding or "utf").lower()
+    only_ascii = keywords.pop("ascii", False)
     if any(view.values()) and not pictures:
         raise InputError("--plot-kind and --range describe a picture. Add --plot FILE.")
     if view["kind"] not in (None, *KINDS):
         raise InputError(f"There is no picture {view['kind']!r}. Choose {', '.join(KINDS)}.")
     kind = _kind(verb, keywords)
     for path in reports:
-        check_output(path, kind, files, picture=False)
+        check_output(path, kind, inputs, picture=False)
     for path in pictures:
-        check_output(path, kind, files, picture=True)
+        check_output(path, kind, inputs, picture=True)
 
     data = [_data(verb, files, keywords.pop("column", None))] if verb in ("fit", "derive") else []
     if verb != "derive":
         keywords.setdefault("progress", sys.stderr.isatty())
     result = getattr(api, verb)(formula, *data, **keywords)
 
-    click.echo(result.render(format, ascii=only_ascii, **detail).rstrip("\n"))
+    if format == "text":  # for a terminal, which may lack the signs
+        only_ascii = only_ascii or "utf" not in (sys.stdout.encoding or "utf").lower()
+    elif isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    _print(result.render(format, ascii=only_ascii, **detail).rstrip("\n"))
     for path in reports:
         result.save(path, **detail)
     for path in pictures:
@@ -80,6 +91,38 @@ def _run(verb: str, formula: str, format: str, files: tuple[str, ...] = (), **gi
         result.values() if isinstance(result, Mapping) else [] if verb == "derive" else [result]
     )
     return 0 if all(map(_ended_well, results)) else 1
+
+
+def _file_named(text: str) -> str | None:
+    """The FILE of @FILE. In MATLAB, @(x) begins a formula."""
+    return text[1:] if text.startswith("@") and not text[1:].lstrip().startswith("(") else None
+
+
+def _text_of(given: str) -> str:
+    if (path := _file_named(given)) is None:
+        return given
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            return file.read(limits.LENGTH + 1)
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {str(error.strerror).lower()}. Check the name after @."
+        ) from None
+    except ValueError:
+        raise InputError(f"Cannot read {path}: it is not UTF-8 text. Save it as that.") from None
+
+
+def _print(text: str) -> None:
+    try:
+        click.echo(text)
+    except BrokenPipeError:
+        raise  # Click ends quietly, as `| head` expects
+    except OSError as error:
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try again as it exits
+        raise InputError(
+            f"Cannot write the output: {str(error.strerror).lower()}. Send it to another place."
+        ) from None
 
 
 def _unpadded(paths: Sequence[str]) -> tuple[str, ...]:
@@ -145,6 +188,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         f" {word}" if word[:1] == "-" and word[1:2] not in ("", "-") and word != "-h" else word
         for word in (sys.argv[1:] if arguments is None else arguments)
     ]
+    words[:1] = [_BRITISH.get(word, word) for word in words[:1]]
     try:
         status = command_line().main(words, "symgd", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

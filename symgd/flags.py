@@ -8,11 +8,13 @@ import click
 
 from .compile.kernel import constants
 from .errors import InputError
+from .language.losses import LOSSES
+from .language.parsing import expression
+from .run.checks import UNNAMED
+from .run.options import ALIASES
 from .solve.methods import METHODS
 from .symbolic.functions import is_comparison
-from .symbolic.grammar import parse
-from .symbolic.losses import LOSSES
-from .symbolic.reading import with_constants
+from .symbolic.rewrites import with_real_roots
 from .symbolic.tree import leaves
 
 Reader = Callable[[str, tuple[str, ...]], Any]  # from a flag and each use of it, to a value
@@ -26,7 +28,7 @@ def _number(flag: str, text: str) -> float:
     except ValueError:
         pass
     try:
-        expr = with_constants(parse(text), ())
+        expr = with_real_roots(expression(text))
         if not leaves(expr) and not is_comparison(expr):
             return constants([expr])[0]
     except InputError, ArithmeticError:
@@ -59,6 +61,25 @@ def _lists(flag: str, texts: tuple[str, ...], example: str) -> dict[str, list[st
     return found
 
 
+def start(flag: str, texts: tuple[str, ...]) -> Any:
+    if "=" in "".join(texts):
+        return values(flag, texts)
+    listed = [_number(flag, item.strip("[]")) for item in _items(texts)]
+    return listed[0] if len(listed) == 1 else listed
+
+
+def bounds(flag: str, texts: tuple[str, ...]) -> Any:
+    """A range with no name in front is for every variable that has none of its own."""
+    items = list(_items(texts))
+    unnamed = [item for item in items if "=" not in item and ".." in item]
+    if unnamed[1:]:
+        raise InputError(f"{flag} has {len(unnamed)} ranges with no name. Write x=0..5,y=1..2.")
+    if not unnamed:
+        return ranges(flag, texts)
+    named = tuple(item for item in items if item not in unnamed)
+    return {UNNAMED: _ends(flag, "all", unnamed)} | ranges(flag, named)
+
+
 def values(flag: str, texts: tuple[str, ...]) -> dict[str, Any]:
     lists = {
         name: [_number(flag, v) for v in items]
@@ -68,15 +89,15 @@ def values(flag: str, texts: tuple[str, ...]) -> dict[str, Any]:
 
 
 def ranges(flag: str, texts: tuple[str, ...]) -> dict[str, tuple[float | None, ...]]:
-    found = {}
-    for name, items in _lists(flag, texts, "x=0..5").items():
-        ends = items[0].split("..")
-        if items[1:] or len(ends) != 2:
-            raise InputError(
-                f"{flag} for {name} is not a range. Write {name}=0..5, {name}=0.. or {name}=..5."
-            )
-        found[name] = tuple(_number(flag, end) if end.strip() else None for end in ends)
-    return found
+    lists = _lists(flag, texts, "x=0..5")
+    return {name: _ends(flag, name, items) for name, items in lists.items()}
+
+
+def _ends(flag: str, name: str, items: list[str]) -> tuple[float | None, ...]:
+    ends = items[0].split("..")
+    if items[1:] or len(ends) != 2:
+        raise InputError(f"{flag} for {name} is not a range. Write x=0..5, x=0.. or x=..5.")
+    return tuple(_number(flag, end) if end.strip() else None for end in ends)
 
 
 def columns(flag: str, texts: tuple[str, ...]) -> dict[str, list[str]]:
@@ -115,9 +136,13 @@ number, text = _once(_number), _once(lambda _, given: given.strip())
 
 # flag: (how it is read, what stands after it, help). With no reader it is a switch.
 FLAGS: dict[str, tuple[Reader | None, str, str]] = {
-    "start": (values, "x=5,y=2", "Start values; the others are searched for."),
-    "bounds": (ranges, "x=0..5", "Bounds; leave an end out to keep it open."),
-    "subject-to": (formulas, "FORMULA", "A constraint with =, <= or >=. Repeat for more."),
+    "start": (start, "x=5,y=2", "Start values; the others are searched for."),
+    "bounds": (bounds, "x=0..5", "Bounds; leave an end out to keep it open, or the name for all."),
+    "subject-to": (
+        formulas,
+        "FORMULA",
+        "A constraint with =, <= or >=, or @FILE. Repeat for more.",
+    ),
     "fixed": (values, "c=3", "Hold these constant."),
     "method": (names, "NAME", f"auto, {', '.join(METHODS)}; several to compare them."),
     "rate": (numbers, "0.1", "A fixed step size; several to compare them."),
@@ -150,7 +175,7 @@ FLAGS: dict[str, tuple[Reader | None, str, str]] = {
     "shared": (names, "a,b", "Parameters common to all groups."),
     "derived": (formulas, "FORMULA", 'A quantity to report with its error: "T = 2pi/w".'),
     "names": (names, "x,y", "Names for the columns of a file with no header."),
-    "dates": (text, "ORDER", "dmy or mdy, for dates such as 01/02/2024."),
+    "dates": (text, "ORDER", "dmy, mdy or ymd, for dates such as 01/02/2024."),
     "decimal": (text, "MARK", "The decimal mark, . or , for numbers such as 1,234."),
     "sheet": (text, "NAME", "The sheet of a workbook."),
     "encoding": (text, "NAME", "The encoding of a text file."),
@@ -184,4 +209,7 @@ def _option(flag: str, read: Reader | None, shown: str, help: str) -> click.Opti
     def callback(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
         return read(f"--{flag}", texts) if texts else None
 
-    return click.Option([f"--{flag}"], multiple=True, metavar=shown, help=help, callback=callback)
+    others = [f"--{alias}" for alias, name in ALIASES.items() if name == flag.replace("-", "_")]
+    return click.Option(
+        [f"--{flag}", *others], multiple=True, metavar=shown, help=help, callback=callback
+    )

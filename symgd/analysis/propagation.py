@@ -14,6 +14,9 @@ from ..compile.blocks import Columns
 from ..compile.kernel import constants
 from ..compile.stand_ins import name_of
 from ..errors import InputError
+from ..language.parsing import Formula, Vocabulary, parse
+from ..language.reading import refuse_unknown
+from ..language.specifying import specify
 from ..solve.objective import Order
 from ..symbolic.algebra import add, multiply, negative
 from ..symbolic.calculus import differentiate
@@ -21,7 +24,6 @@ from ..symbolic.convert import to_sympy
 from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief, to_text, without_sign
 from ..symbolic.problem import Problem
-from ..symbolic.reading import Formula, parsed, refuse_unknown, with_constants
 from ..symbolic.structure import written_out
 from ..symbolic.tree import TWO, Call, Power, is_call, leaves, names, substitute, variables
 from .uncertainty import Uncertainty
@@ -101,22 +103,28 @@ class Quantity:
 def read_quantities(formulas: Iterable[Formula], problem: Problem) -> list[Quantity]:
     """Each may use the names of those before it."""
     found: list[Quantity] = []
+    written = problem.written
+    functions = frozenset(d.name for d in written.definitions if d.left.args)
     for formula in formulas:
-        found.append(_read(formula, problem, {sp.Symbol(q.name): q.expr for q in found}))
+        known = [*problem.parameters, *problem.fixed, *written.by_name, *(q.name for q in found)]
+        for line in parse(formula, (), Vocabulary(frozenset(known), functions=functions)).lines:
+            found.append(_read(line, problem, {sp.Symbol(q.name): q.expr for q in found}))
     return found
 
 
-def _read(formula: Formula, problem: Problem, earlier: dict[Expr, Expr]) -> Quantity:
+def _read(expr: Expr, problem: Problem, earlier: dict[Expr, Expr]) -> Quantity:
     known = (*problem.parameters, *problem.fixed, *(symbol.name for symbol in earlier))
-    expr = with_constants(parsed(formula, False), known)
     name = to_text(expr)
     if is_call(expr, "=") and expr.args[0].is_Symbol:
         name, expr = expr.args[0].name, expr.args[1]
-    if is_comparison(expr) or (name in known and not expr.is_Symbol):
+    definitions = [definition.expr for definition in problem.written.definitions]
+    if is_comparison(expr) or (name in (*known, *problem.written.by_name) and not expr.is_Symbol):
         raise InputError(
             f"Write the derived quantity {name} as new_name = formula in the parameters."
         )
-    refuse_unknown(names(expr), known, f"The derived quantity {brief(expr)}")
+    written = specify(expr, definitions, (), ())
+    role, expr = f"The derived quantity {brief(expr)}", written.expanded(written.goal)
+    refuse_unknown(names(expr), known, role)
     expr = written_out(substitute(expr, earlier))
     slopes = {
         to_text(v).strip("`"): differentiate(expr, v)

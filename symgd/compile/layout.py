@@ -98,7 +98,7 @@ def whole_numbers(expr: Expr, grid: Grid) -> Floats:
     for stray in leaves(expr) - grid.keys():
         raise InputError(
             f"{brief(stray)} stands in an index or a limit, and is no index of a sum around it. "
-            "Use a number, or give it a value with fixed."
+            "Use a number, or give it a value with fixed. For a product, use round brackets."
         )
     values = np.atleast_1d(value_of(expr, grid))
     if not (values == np.round(values)).all() or not (abs(values) < 1e15).all():

@@ -9,6 +9,7 @@ from sympy import Expr
 from ..arrays import Floats
 from ..compile.compiled import Compiled
 from ..errors import InputError
+from ..language.writing import readable
 from ..run.options import Options
 from ..solve.objective import Evaluation, Order
 from ..symbolic.convert import to_sympy
@@ -89,9 +90,9 @@ class Derivation(Formulas, Reportable):
             pairs = self.problem.hessian
             names = self.problem.parameters
             fields["hessian"] = {
-                a: {b: to_text(pairs.get((a, b), pairs.get((b, a)))) for b in names} for a in names
+                a: {b: readable(pairs.get((a, b), pairs.get((b, a)))) for b in names} for a in names
             }
         return plain(fields)
 
     def __repr__(self) -> str:
-        return f"<Derivation of {to_text(self.problem.formula):.80}>"
+        return f"<Derivation of {to_text(self.problem.written.goal):.80}>"

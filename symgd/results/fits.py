@@ -19,11 +19,11 @@ from ..compile.fit import Fit
 from ..data import as_numbers
 from ..diagnose.verdict import Cause, Verdict
 from ..errors import InputError, did_you_mean
+from ..language.parsing import Formula
 from ..solve.curvature import Factor
 from ..solve.path import Path
 from ..symbolic.algebra import power
 from ..symbolic.printing import to_text
-from ..symbolic.reading import Formula
 from .single import Result, quietly
 
 _WIDE = 40  # parameters of a dot(w, x) model, from which errors are worked out only when asked

@@ -14,6 +14,7 @@ from ..analysis.messages import message
 from ..arrays import Floats
 from ..compile.compiled import Compiled
 from ..diagnose.verdict import Cause, Diagnosis, Verdict
+from ..language.writing import readable
 from ..run.options import Options
 from ..run.plans import Plan
 from ..search.best import Outcome
@@ -21,7 +22,6 @@ from ..solve.methods.fixed_rate import FixedRate
 from ..solve.objective import Order
 from ..solve.path import Path
 from ..symbolic.convert import to_sympy
-from ..symbolic.printing import to_text
 from ..symbolic.problem import Problem
 from .reportable import Reportable
 
@@ -64,10 +64,13 @@ class Formulas:
         return {name: to_sympy(partial) for name, partial in self.problem.gradient.items()}
 
     def _formula_fields(self) -> dict[str, Any]:
+        written = self.problem.written
         return {
-            "formula": to_text(self.problem.formula),
-            "cost_formula": to_text(self.problem.cost),
-            "gradient": {name: to_text(partial) for name, partial in self.problem.gradient.items()},
+            "formula": readable(*written.lines if written.has_definitions else [written.goal]),
+            "cost_formula": readable(self.problem.cost),
+            "gradient": {
+                name: readable(partial) for name, partial in self.problem.gradient.items()
+            },
         }
 
 

@@ -8,8 +8,10 @@ import numpy as np
 import sympy as sp
 
 from ..errors import InputError, did_you_mean
+from ..language.parsing import Formula
 from ..solve.methods import METHODS
-from ..symbolic.reading import Formula
+
+UNNAMED = ""  # the key of a start or of bounds that are given with no name
 
 
 def _number(low: float, high: float = np.inf, closed: bool = False) -> Callable[[str, Any], float]:
@@ -103,6 +105,18 @@ def _by_name(each: Callable[[str, Any], Any]) -> Callable[[str, Any], dict[str, 
     return check
 
 
+def _start(option: str, value: Any) -> dict[str, Any]:
+    if isinstance(value, Mapping | str):
+        return _by_name(_numbers)(option, value)
+    return {UNNAMED: _numbers(option, value)}
+
+
+def _bounds(option: str, value: Any) -> dict[str, Any]:
+    if isinstance(value, tuple) and not any(isinstance(end, tuple) for end in value):
+        return {UNNAMED: _range(option, value)}
+    return _by_name(_range)(option, value)
+
+
 def _range(label: str, value: Any) -> tuple[Any, Any]:
     if not isinstance(value, Sequence | np.ndarray) or isinstance(value, str) or len(value) != 2:
         raise InputError(f"{label} is {value!r:.60}. Give (low, high), with None for an open end.")
@@ -133,9 +147,9 @@ def _derived(name: str, value: Any) -> tuple[Formula, ...]:
 _flag, _text = _kind(bool | np.bool_, "True or False"), _kind(str, "text")
 _fraction = _number(0, 1, closed=True)
 CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    "start": _by_name(_numbers),
+    "start": _start,
     "fixed": _by_name(_numbers),
-    "bounds": _by_name(_range),
+    "bounds": _bounds,
     "subject_to": _several(_formula),
     "method": _several(_choice("auto", *METHODS), empty=False),
     "rate": _several(_number(0), empty=False),
@@ -154,7 +168,7 @@ CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "names": lambda name, value: tuple(
         _name(name, item) for item in _kind(list | tuple, "a list of names")(name, value)
     ),
-    "dates": _choice("dmy", "mdy"),
+    "dates": _choice("dmy", "mdy", "ymd"),
     "decimal": _choice(".", ","),
     **dict.fromkeys(["shared", "wrt"], _several(_name)),
     **dict.fromkeys(["tol", "epsilon", "loss_scale"], _number(0)),

@@ -1,28 +1,34 @@
 """The options of the verbs, checked. One that cannot apply is an error, and never ignored."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from ..data import Reading
 from ..errors import InputError, did_you_mean
+from ..language.models import Weighing
+from ..language.parsing import Formula
+from ..language.specifying import Fixed
 from ..solve.methods import METHODS
-from ..symbolic.reading import Formula
-from .checks import CHECKS
+from .checks import CHECKS, UNNAMED
 
 Values = Mapping[Any, Any]  # by name or by SymPy symbol
+Start = Values | float | Sequence[float]
+ALIASES = {"lr": "rate", "iterations": "max_steps"}
 
 
 class RunKeywords(TypedDict, total=False):
     """The keywords of `minimize`, `maximize` and `fit` that leave the type of the result alone."""
 
-    bounds: Mapping[Any, tuple[Any, Any]] | None
+    bounds: Mapping[Any, tuple[Any, Any]] | tuple[Any, Any] | None
     subject_to: Formula | Sequence[Formula] | None
     fixed: Values | None
     update: Literal["simultaneous", "sequential"] | None
     tol: float | None
     max_steps: int | None
+    iterations: int | None
+    lr: float | None
     search: Literal["local", "global"] | None
     seed: int | None
     callback: Callable[[Any], object] | None
@@ -48,7 +54,7 @@ class ModelKeywords(TypedDict, total=False):
     loss: str | None
     loss_scale: float | None
     names: Sequence[str] | None
-    dates: Literal["dmy", "mdy"] | None
+    dates: Literal["dmy", "mdy", "ymd"] | None
     decimal: Literal[".", ","] | None
     sheet: str | None
     encoding: str | None
@@ -112,7 +118,33 @@ class Options:
     @property
     def declared(self) -> frozenset[str]:
         """The names that the user has made parameters by giving them a start, bound or value."""
-        return frozenset([*self.start, *self.bounds, *self.fixed])
+        return frozenset([*self.start, *self.bounds, *self.fixed]) - {UNNAMED}
+
+    @property
+    def whole_values(self) -> Fixed:
+        """The fixed names, with the values that could count the factors of a product."""
+        return tuple(
+            (name, int(value) if isinstance(value, float) and value.is_integer() else None)
+            for name, value in self.fixed.items()
+        )
+
+    @property
+    def weighing(self) -> Weighing:
+        return Weighing(self.loss, self.sigma, self.x_sigma)
+
+    def naming(self, parameters: Sequence[str]) -> Options:
+        """A start with no name is that of the only parameter, and bounds with none are for all."""
+        if UNNAMED not in (*self.start, *self.bounds):
+            return self
+        if UNNAMED in self.start and (parameters[1:] or len(self.start) > 1):
+            example = ",".join(f"{name}=1" for name in parameters[:3])
+            raise InputError(f"start does not say which variable it is for. Write {example}.")
+        start, bounds = dict(self.start), dict(self.bounds)
+        if UNNAMED in start:
+            start = {parameters[0]: start[UNNAMED]}
+        if UNNAMED in bounds:
+            bounds = dict.fromkeys(parameters, bounds.pop(UNNAMED)) | bounds
+        return replace(self, start=start, bounds=bounds)
 
 
 _SETTINGS = {name for method in METHODS.values() for name in method.options()} - {"rate"}
@@ -130,7 +162,9 @@ def read_options(verb: str, known: Iterable[str], given: Mapping[str, Any]) -> O
             )
             raise InputError(f"{verb} has no option {name}.{hint}")
         if value is not None:
-            checked[name] = CHECKS[name](name, value)
+            if given.get(ALIASES.get(name, "")) is not None:
+                raise InputError(f"{name} is another word for {ALIASES[name]}. Keep one.")
+            checked[ALIASES.get(name, name)] = CHECKS[ALIASES.get(name, name)](name, value)
     settings = {name: checked.pop(name) for name in _SETTINGS & checked.keys()}
     reading = Reading(**{name: checked.pop(name) for name in _READING & checked.keys()})
     # A setting implies the first method that has it, as a rate implies gd.

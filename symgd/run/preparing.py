@@ -15,26 +15,37 @@ from ..compile.fit import Fit
 from ..compile.meter import Meter
 from ..data import Dataset, Wanted, load
 from ..errors import InputError, did_you_mean
+from ..language.models import Columns, read_model
+from ..language.outline import outline_of
+from ..language.parsing import Formula
+from ..language.reading import read_function, refuse_unknown
 from ..solve.objective import Box
 from ..symbolic import limits
 from ..symbolic.problem import Problem, Verb
-from ..symbolic.reading import Formula, model_names, read_function, read_model, refuse_unknown
+from ..symbolic.tree import names
 from .observations import with_observations_read
 from .options import Options
 
 _COPIED = 100_000  # rows, up to which a result keeps its own copy of the data
 
 
-def prepare_function(verb: Verb, formula: Formula, options: Options) -> CompiledFunction:
+def prepare_function(
+    verb: Verb, formula: Formula, options: Options
+) -> tuple[CompiledFunction, Options]:
     problem = read_function(
-        verb, formula, options.declared, tuple(options.fixed), options.subject_to
+        verb, formula, options.declared, options.whole_values, options.subject_to
     )
-    return CompiledFunction(*_common(problem, options, {}))
+    options = options.naming(problem.parameters)
+    return CompiledFunction(*_common(problem, options, {})), options
 
 
-def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> Fit:
+def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> tuple[Fit, Options]:
     dataset = _load(formula, data, options)
-    problem = read_problem(verb, formula, tuple(dataset.columns), dataset.rows, options)
+    origins = tuple(pair for pair in outline_of(formula).origins if pair[0] in dataset.columns)
+    columns = Columns(tuple(dataset.columns), frozenset(dataset.headers), dataset.rows, origins)
+    problem = read_problem(verb, formula, columns, options)
+    _refuse_unmeasured(problem, dataset, options)
+    options = options.naming(problem.parameters)
     problem, variables, box, meter = _common(problem, options, dataset.widths)
     refuse_unknown(options.shared, problem.parameters, "shared")
     if variables.free.size > limits.DENSE_FIT:
@@ -43,9 +54,8 @@ def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> Fi
             f"and this has {variables.free.size:,}. Use fewer columns."
         )
     scales = np.full(len(dataset.groups.sizes) if dataset.groups else 1, options.loss_scale or 1.0)
-    return with_observations_read(
-        Fit(problem, variables, box, meter, dataset, source_of(dataset), scales)
-    )
+    fit = Fit(problem, variables, box, meter, dataset, source_of(dataset), scales)
+    return with_observations_read(fit), options
 
 
 def recompiled(problem: Problem, options: Options, fit: Compiled | None) -> Compiled:
@@ -55,20 +65,15 @@ def recompiled(problem: Problem, options: Options, fit: Compiled | None) -> Comp
     return Fit(*_common(problem, options, fit.dataset.widths), fit.dataset, fit.source, fit.scales)
 
 
-def read_problem(
-    verb: Verb, formula: Formula, columns: tuple[str, ...], rows: int | None, options: Options
-) -> Problem:
+def read_problem(verb: Verb, formula: Formula, columns: Columns, options: Options) -> Problem:
     return read_model(
         verb,
         formula,
         columns,
-        rows,
         options.declared,
-        tuple(options.fixed),
+        options.whole_values,
         options.subject_to,
-        options.loss,
-        options.sigma,
-        options.x_sigma,
+        options.weighing,
     )
 
 
@@ -93,33 +98,33 @@ def with_data(data: Any, options: Options) -> tuple[Any, Options]:
 
 
 def _load(formula: Formula, data: Any, options: Options) -> Dataset:
-    used, on_left, dotted, letters = model_names(formula)
-    sigma, x_sigma = (
-        [options.sigma] if options.sigma else [],
-        [errors for _, errors in options.x_sigma],
-    )
-    required = [] if on_left[1:] else on_left
+    outline, errors = outline_of(formula), options.weighing.columns
+    required = () if outline.left[1:] else outline.left
     wanted = Wanted(
-        tuple(dict.fromkeys([*used, *sigma, *x_sigma])),
-        required=(*required, *sigma, *x_sigma, *[options.by] * bool(options.by)),  # type: ignore[arg-type]
-        parameters=options.declared | {*options.shared},
-        matrices=tuple(dotted),
-        positive=tuple(sigma),
-        non_negative=tuple(x_sigma),
+        tuple(dict.fromkeys([*outline.names, *errors])),
+        required=(*required, *errors, *filter(None, [options.by])),
+        parameters=options.declared | {*options.shared} | (outline.exact - {*errors}),
+        matrices=outline.dotted,
+        positive=tuple(filter(None, [options.sigma])),
+        non_negative=tuple(name for _, name in options.x_sigma),
         label=options.by,
-        fallback=tuple(letters),
+        fallback=outline.hidden,
     )
     dataset = load(data, wanted, options.reading)
-    for name in on_left:
-        if name not in dataset.columns and name not in options.declared:
+    if dataset.arrays is not None and dataset.rows <= _COPIED and not dataset.widths:
+        dataset.arrays = {name: values.copy() for name, values in dataset.arrays.items()}
+    return dataset
+
+
+def _refuse_unmeasured(problem: Problem, dataset: Dataset, options: Options) -> None:
+    left = problem.written.goal.args[0]
+    for name in names(left):
+        if name not in (*dataset.columns, *options.declared, *problem.written.by_name):
             raise InputError(
                 f"{name} stands on the left side, and is no column of {dataset.origin}."
                 f"{did_you_mean(name, dataset.headers)} If it is a parameter, "
                 "give it a start or bounds."
             )
-    if dataset.arrays is not None and dataset.rows <= _COPIED and not dataset.widths:
-        dataset.arrays = {name: values.copy() for name, values in dataset.arrays.items()}
-    return dataset
 
 
 def _common(

@@ -4,6 +4,7 @@ LENGTH = 200_000  # characters typed, or nodes of a SymPy expression
 DEPTH = 100  # operations nested in one another
 DIGITS = 400  # characters in one number
 TERMS = 10_000_000  # terms of all long sums together, and entries of one vector
+WRITTEN_PARTS = 500_000  # nodes of a formula once its definitions are written out
 WRITTEN_OUT = 2_000  # terms of a sum that has to be written out
 SWELL = 1_500_000  # pieces put together while one set of derivatives is taken
 PRINTED = 5_000_000  # nodes of a derivative that is written as one formula

@@ -1,6 +1,7 @@
 """Formulas as text. Other notations are subclasses that override a method per kind of node."""
 
 import re
+from collections.abc import Collection
 from enum import IntEnum
 from itertools import groupby
 from typing import NamedTuple
@@ -24,8 +25,9 @@ from .tree import (
     walk,
 )
 
-# Superscripts and π count as letters in Unicode, but are an exponent and a constant here.
-NAME = r"(?![\dπ⁰¹²³⁴-⁹])(?:(?![π⁰¹²³⁴-⁹])\w)+"
+# These count as letters or digits in Unicode, but are exponents, numbers and constants here.
+SUPERSCRIPTS, VULGAR_FRACTIONS = "⁰¹²³⁴-⁹ⁱⁿᵃᵇᶜᵈᵏᵐᵗˣʸᶻ", "¼-¾⅐-⅞"
+NAME = rf"(?!\d)[^\Wπℯᵀ{SUPERSCRIPTS}{VULGAR_FRACTIONS}]+"
 
 
 class Binding(IntEnum):
@@ -63,7 +65,8 @@ def as_divisor(expr: Expr) -> Expr | None:
 class Printer:
     """Prints the formula language, so that symgd can read the text again."""
 
-    def __init__(self) -> None:
+    def __init__(self, quoted: Collection[str] = ()) -> None:
+        self._quoted = {"pi", "e", *quoted}  # names that would be read as something else
         self._printed: dict[Expr, Piece] = {}
 
     def __call__(self, expr: Expr) -> str:
@@ -116,7 +119,7 @@ class Printer:
         return f"({text})"
 
     def symbol(self, name: str) -> Piece:
-        plain = re.fullmatch(NAME, name) and name not in ("pi", "e")
+        plain = re.fullmatch(NAME, name) and name not in self._quoted
         return Piece(name if plain else f"`{name}`")
 
     def number(self, text: str) -> Piece:

@@ -16,6 +16,7 @@ from .derived import Differentiated, differentiated
 from .losses import OBSERVED, SCALE, SIGNAL, Loss
 from .printing import to_text
 from .rewrites import stabilised
+from .specification import Specification
 from .structure import has_sum
 from .tree import (
     MINUS_ONE,
@@ -40,6 +41,7 @@ class Constraint:
     left: Expr
     relation: str  # "=", "<=" or ">="
     right: Expr
+    written: Expr  # the comparison, with the names that the formula defines
 
     @property
     def expr(self) -> Expr:
@@ -52,7 +54,7 @@ class Constraint:
         return difference(*sides)
 
     def __str__(self) -> str:
-        return to_text(self.expr)
+        return to_text(self.written)
 
 
 @dataclass(frozen=True)
@@ -92,14 +94,26 @@ class Model:
 
     @property
     def row_loss(self) -> Expr:
-        roles = {SIGNAL: self.signal, OBSERVED: self.left, SCALE: sp.Symbol(self.scale_name)}
+        return self._loss_of(self.signal, self.left)
+
+    def written_loss(self, written: Specification) -> Expr:
+        """`row_loss` in the names that the formula defines."""
+        left, right = written.goal.args
+        named = {self.right: right, difference(self.left, self.right): difference(left, right)}
+        parts = {written.expanded(q): q for q in written.quantities([written.goal])}
+        named = {part: name for part, name in parts.items() if part.args} | named
+        return self._loss_of(substitute(self.signal, named), left)
+
+    def _loss_of(self, signal: Expr, observed: Expr) -> Expr:
+        roles = {SIGNAL: signal, OBSERVED: observed, SCALE: sp.Symbol(self.scale_name)}
         return substitute(self.loss.formula, roles)
 
 
 @dataclass(frozen=True)
 class Problem:
     verb: Verb
-    formula: Expr  # as typed; for a model, the comparison `left = right`
+    written: Specification
+    formula: Expr  # with its definitions written out; for a model, the comparison `left = right`
     parameters: tuple[str, ...]  # the names that move
     fixed: tuple[str, ...] = ()
     vectors: frozenset[str] = frozenset()  # the parameters that have entries
@@ -116,6 +130,7 @@ class Problem:
     def unused_symbol(self, *wishes: str) -> sp.Symbol:
         """The first of these names that the formula does not use."""
         taken = {node.name for node in walk(self.roots) if node.is_Symbol}
+        taken.update(self.written.by_name)
         taken.update([*self.model.columns, self.model.scale_name] if self.model else [])
         numbered = (f"{wishes[0]}{k}" for k in range(1, len(taken) + 2))
         return sp.Symbol(next(name for name in chain(wishes, numbered) if name not in taken))

@@ -122,6 +122,10 @@ class Sum(Node, Expr):
     """`sum(term, index = first..last)`, with its arguments in that order."""
 
 
+class Product(Sum):
+    """`prod(term, index = first..last)`, which is multiplied out as soon as it is read."""
+
+
 def negated(expr: Expr) -> Expr:
     """The expression with a minus sign in front, and otherwise as written."""
     if expr.is_Integer and expr.p > 0:

@@ -9,10 +9,10 @@ from typing import Any
 from latex2mathml.converter import convert
 from sympy import Expr
 
+from ...language.letters import printable
 from ...symbolic.printing import Piece
 from ..document import Block, Digits, Document, Equations, Facts, Inline, Paragraph, Text
 from ..notation.layout import Layout, Row
-from ..notation.letters import printable
 from ..notation.tex import WebTeX
 from ..sections import compose
 from . import Style

@@ -3,10 +3,11 @@
 import re
 from typing import Any
 
+from ...language.tex_text import escaped
 from ..document import Block, Digits, Equations, Facts, Inline, Paragraph, Table, Text
 from ..notation.layout import Layout, Row, in_slices
 from ..notation.tex import TeX
-from ..notation.tex_text import ems, escaped
+from ..notation.tex_width import ems
 from ..sections import compose
 from . import Style
 

@@ -6,9 +6,9 @@ Formulas stand in code fences and spans, the forms in which Markdown leaves back
 import re
 from typing import Any
 
+from ...language.letters import printable
 from ..document import Block, Equations, Facts, Inline, Paragraph, Text
 from ..notation.layout import Layout, Row
-from ..notation.letters import printable
 from ..notation.tex import WebTeX
 from ..sections import compose
 from . import Style

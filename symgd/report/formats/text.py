@@ -7,6 +7,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from ...language.writing import misread_names
 from ..document import Block, Equations, Facts, Paragraph, Table, Text
 from ..notation.layout import Layout, Row, in_slices
 from ..notation.plain import Ascii, Unicode
@@ -20,7 +21,9 @@ _TIE = "\0"  # stands for the spaces of a formula while the words around it are 
 def render(result: Any, style: Style) -> str:
     document = compose(result, style.trace, style.explain)
     width = style.width or min(max(shutil.get_terminal_size((_WIDEST, 0)).columns, 40), _WIDEST)
-    layout = Layout(Ascii() if style.ascii else Unicode(), width - 4, document.names)
+    notation = Ascii if style.ascii else Unicode
+    quoted = misread_names(result.problem.written.lines, notation)
+    layout = Layout(notation(quoted), width - 4, document.names)
     lines = []
     for section in document.sections:
         lines += ["", *_wrapped([section.title], layout, width)]

@@ -11,6 +11,7 @@ from sympy import Expr
 from ...symbolic.functions import is_comparison
 from ...symbolic.printing import Binding, as_divisor, without_sign
 from ...symbolic.tree import (
+    Applied,
     Call,
     Indexed,
     Plus,
@@ -134,7 +135,7 @@ class Layout:
 
     def _part_to_name(self, expr: Expr) -> Expr | None:
         """A part that has a name already, or else is repeated, or else fills brackets."""
-        nodes = list(walk([expr], lambda node: isinstance(node, Indexed)))
+        nodes = list(walk([expr], lambda node: isinstance(node, Indexed | Applied)))
         uses = Counter([expr])
         for node in reversed(nodes):
             for arg in node.args:
@@ -178,7 +179,7 @@ def _abridged(node: Expr) -> Expr:
 
 
 def _can_be_named(node: Expr) -> bool:
-    is_notation = isinstance(node, Indexed | Mark) or is_comparison(node)
+    is_notation = isinstance(node, Indexed | Applied | Mark) or is_comparison(node)
     return size(node) > 2 and not is_notation and as_divisor(node) is None
 
 

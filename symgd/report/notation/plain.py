@@ -1,14 +1,17 @@
 """Formulas on one line of a terminal."""
 
+import re
+
 import sympy as sp
 from rich.cells import cell_len
 from sympy import Expr
 
-from ...symbolic.printing import Binding, Piece
-from ...symbolic.tree import ONE, Indexed, Sum
+from ...language.letters import in_ascii, printable
+from ...language.spellings import CUSTOMARY, function_named, is_letter
+from ...symbolic.printing import NAME, Binding, Piece
+from ...symbolic.tree import ONE, Applied, Indexed, Sum
 from ..marks import RowSum, Slope
 from .base import Factors, Notation, ratios
-from .letters import in_ascii, printable
 
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _LOWERED = dict(zip("0123456789+-ijklmnp ", [*"₀₁₂₃₄₅₆₇₈₉₊₋ᵢⱼₖₗₘₙₚ", ""], strict=True))
@@ -33,7 +36,7 @@ class Ascii(Notation):
         below = [d + self(variable) for variable in dict.fromkeys(variables)]
         squared = self.squared if variables[1:] else ""
         by = self.bracket(" ".join(below)) if below[1:] else below[0] + squared
-        if isinstance(expr, sp.Symbol | Indexed):
+        if isinstance(expr, sp.Symbol | Indexed | Applied):
             return Piece(f"{d}{squared}{self(expr)}/{by}", Binding.PRODUCT)
         return Piece(f"{d}{squared}/{by}[{self(expr)}]", Binding.POWER)
 
@@ -67,7 +70,7 @@ class Unicode(Ascii):
         return sign
 
     def constant(self, expr: Expr) -> Piece:
-        return Piece("π" if expr is sp.pi else "e")
+        return Piece("π") if expr is sp.pi else super().constant(expr)
 
     def relation(self, name: str) -> str:
         return {"<=": "≤", ">=": "≥", "!=": "≠"}.get(name, name)
@@ -92,7 +95,7 @@ class Unicode(Ascii):
     def power(self, base: Expr, exponent: Expr) -> Piece:
         if not (exponent.is_Integer and exponent.p >= 0):
             return super().power(base, exponent)
-        raised = self.at_least(base, Binding.ATOM)
+        raised = "e" if base is sp.E else self.at_least(base, Binding.ATOM)
         raised = self.bracket(raised) if raised[0].isdigit() and "e" in raised else raised
         return Piece(raised + str(exponent).translate(_RAISED), Binding.POWER)
 
@@ -103,7 +106,9 @@ class Unicode(Ascii):
         if name == "where":
             return Piece("{{{1} if {0}, else {2}}}".format(*texts))
         if name == "dot":
-            return Piece("·".join(texts), Binding.PRODUCT)
+            return Piece(f"⟨{', '.join(texts)}⟩")
+        if name == "factorial":
+            return Piece(f"{self.at_least(args[0], Binding.ATOM)}!", Binding.POWER)
         return super().call(name, args)
 
     def entry(self, vector: Expr, index: Expr) -> Piece:
@@ -121,6 +126,12 @@ class Unicode(Ascii):
 
 
 def _beside(left: str, right: str) -> str:
-    """Factors side by side, with a sign where numbers would run together."""
+    """Factors side by side, with a sign where numbers would run together or a call would seem."""
     is_number = right[0].isdigit() or (right.startswith("(-") and right[2].isdigit())
-    return f"{left}{' × ' if is_number else ' '}{right}" if left else right
+    last = re.search(rf"(?:{NAME}|`[^`]+`)$", left[-80:])
+    word = last[0].strip("`") if last else "x"
+    is_call = function_named(word) or (
+        right[0] == "(" and (word in CUSTOMARY or not is_letter(word))
+    )
+    needs_sign = is_number or is_call or left.endswith("^T")
+    return f"{left}{' × ' if needs_sign else ' '}{right}" if left else right

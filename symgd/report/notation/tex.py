@@ -8,12 +8,14 @@ from functools import cached_property
 import sympy as sp
 from sympy import Expr
 
+from ...language.letters import GREEK, printable
+from ...language.spellings import PREDEFINED
+from ...language.tex_text import GREEK_TEX, escaped
 from ...symbolic.printing import Binding, Piece, Printer
-from ...symbolic.tree import ONE, Indexed, Sum, size
+from ...symbolic.tree import ONE, Applied, Indexed, Sum, size
 from ..marks import Slope
 from .base import Factors, Notation, ratios
-from .letters import GREEK, printable
-from .tex_text import GREEK_TEX, OPERATORS, ems, escaped
+from .tex_width import OPERATORS, ems
 
 # `tau` is set as τ, but not `Beta` as a B, nor a column named `pi` as the constant.
 _LETTERS = GREEK_TEX | {
@@ -31,6 +33,7 @@ class TeX(Notation):
     note_scale = 0.65
     relations = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne"}  # noqa: RUF012
     stroke = "/"
+    italic_e = r"\mathit{e}"  # it looks like any e, but is not read back as Euler's number
     before_operator = " "  # TeX itself leaves a thin space there
 
     def __init__(self, names: Iterable[str] = (), small: bool = False) -> None:
@@ -60,7 +63,7 @@ class TeX(Notation):
         return rf"\mathrm{{{letter}}}"
 
     def operator(self, name: str) -> str:
-        return rf"\{name}" if name in OPERATORS else rf"\operatorname{{{name}}}"
+        return rf"\{name}" if name in OPERATORS else rf"\operatorname{{{escaped(name)}}}"
 
     def _word(self, word: str) -> str:
         if word in _LETTERS or re.fullmatch("[a-zA-Z]|[0-9]+", word):
@@ -83,9 +86,15 @@ class TeX(Notation):
         return Piece(f"{letter.strip()}_{{{below}}}" if below else letter)
 
     def symbol(self, name: str) -> Piece:
-        return self._subscripted(name)
+        return Piece(self.italic_e) if name == "e" else self._subscripted(name)
+
+    def applied(self, name: str, args: tuple[Expr, ...]) -> Piece:
+        function = self.operator(name) if name in PREDEFINED else self.symbol(name).text
+        return Piece(function + self.bracket(", ".join(self.piece(arg).text for arg in args)))
 
     def entry(self, vector: Expr, index: Expr) -> Piece:
+        if not vector.is_Symbol:
+            return Piece(f"{{{self.piece(vector).text}}}_{{{self.script(index)}}}")
         return self._subscripted(vector.name, self.script(index))
 
     def bracket(self, text: str) -> str:
@@ -96,7 +105,10 @@ class TeX(Notation):
         if not exponent:
             return Piece(text)
         power = f"10^{{{int(exponent)}}}"
-        return Piece(power if mantissa == "1" else rf"{mantissa} \times {power}", Binding.POWER)
+        if mantissa == "1":
+            return Piece(power, Binding.POWER)
+        binding = Binding.PRODUCT if self._small else Binding.POWER  # after a stroke
+        return Piece(rf"{mantissa} \times {power}", binding)
 
     def constant(self, expr: Expr) -> Piece:
         return Piece(r"\pi " if expr is sp.pi else self.upright("e"))
@@ -135,7 +147,7 @@ class TeX(Notation):
             return right
         # Side by side, 2 and 3 would be 23, and 2 and a half would be a mixed number.
         mixed = left[-1].isdigit() and re.match(r"\\frac\{[0-9]", right)
-        if mixed or re.match(r"(\(-)?[0-9]", right):
+        if mixed or left.endswith("^{T}") or re.match(r"(\(-)?[0-9]", right):
             return rf"{left} \times {right}"
         command = re.match(r"\\([a-z]+)", right)
         if command and command[1] in (*OPERATORS, "operatorname", "log", "sum"):
@@ -160,7 +172,11 @@ class TeX(Notation):
             case "abs":
                 return Piece(rf"\left\vert {texts[0]}\right\vert ")
             case "dot":
-                return Piece(r" \cdot ".join(texts), Binding.PRODUCT)
+                return Piece(rf"\langle {', '.join(texts)}\rangle ")
+            case "floor" | "ceil":
+                return Piece(rf"\left\l{name} {texts[0]}\right\r{name} ")
+            case "factorial":
+                return Piece(f"{self.at_least(args[0], Binding.ATOM)}!", Binding.POWER)
             case "where":
                 condition, yes, no = texts
                 cases = rf"{yes} & \text{{if }} {condition} \\ {no} & \text{{otherwise}}"
@@ -182,7 +198,7 @@ class TeX(Notation):
         below = [d + self(variable) for variable in dict.fromkeys(variables)]
         squared = "^{2}" if variables[1:] else ""
         by = r"\,".join(below) if below[1:] else below[0] + squared
-        if isinstance(expr, sp.Symbol | Indexed):
+        if isinstance(expr, sp.Symbol | Indexed | Applied):
             return Piece(rf"\frac{{{d}{squared}{self(expr)}}}{{{by}}}", Binding.POWER)
         return Piece(rf"\frac{{{d}{squared}}}{{{by}}}\left[{self(expr)}\right]", Binding.POWER)
 
@@ -213,4 +229,4 @@ class WebTeX(TeX):
         return self.escapes.get(c, c)
 
     def operator(self, name: str) -> str:
-        return rf"\{name}" if name in OPERATORS else rf"\mathrm{{{name}}}"
+        return rf"\{name}" if name in OPERATORS else self.verbatim(name)

@@ -118,12 +118,12 @@ class Scene:
 
     @property
     def cost_name(self) -> str:
-        return "cost" if self.is_fit else written(self.first.problem.formula, 34, "cost")
+        return "cost" if self.is_fit else written(self.first.problem.written.goal, 34, "cost")
 
     @property
     def title(self) -> str:
         problem = self.first.problem
-        text = f"{problem.verb.capitalize()}  {written(problem.formula, 64)}".replace("`", "")
+        text = f"{problem.verb.capitalize()}  {written(problem.written.goal, 64)}".replace("`", "")
         if self.is_grouped and len(self.runs) < len(self.result):
             text += f"  ({len(self.runs)} of {len(self.result):,} groups)"
         return text

@@ -9,7 +9,7 @@ from ...errors import InputError
 from ...results import Derivation, GroupFits
 from ...symbolic.printing import brief
 from ..document import Document, Section
-from . import conditions, derivatives, many, outcome, reading, update
+from . import chain_rule, conditions, derivatives, many, outcome, reading, update
 from .subject import Subject
 
 
@@ -21,8 +21,10 @@ def compose(result: Any, trace: bool, explain: bool) -> Document:
     subject = Subject(result.problem, result.options, getattr(result, "compiled", first.compiled))
     with np.errstate(all="ignore"):
         sections = _sections(result, first, subject, trace, explain)
-    title = f"{subject.problem.verb.title()} {brief(subject.problem.formula)}"
-    return Document(title, [section for section in sections if section], subject.names)
+    title = f"{subject.problem.verb.title()} {brief(subject.problem.written.goal)}"
+    return Document(
+        title, [section for section in sections if section], subject.names | {subject.cost.name}
+    )
 
 
 def _sections(
@@ -30,7 +32,8 @@ def _sections(
 ) -> list[Section | None]:
     sections: list[Section | None] = [reading.problem(subject), derivatives.gradient(subject)]
     if explain or isinstance(result, Derivation):
-        sections.insert(1, derivatives.rule_by_rule(subject))
+        derive = chain_rule.backwards if subject.backpropagation else derivatives.rule_by_rule
+        sections.insert(1, derive(subject))
         sections += [
             derivatives.hessian(subject),
             derivatives.with_data(subject),

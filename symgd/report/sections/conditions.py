@@ -99,7 +99,7 @@ def lagrangian(subject: Subject) -> Section | None:
     lines = []
     for parameter in subject.shown():
         variable = subject.variable(parameter)
-        own = subject.partial(variable) if problem.model else problem.partials[parameter]
+        own = subject.partial(variable) if problem.model else subject.partials[parameter]
         pulls = [negative(multiply(letter, _slope(gap, variable))) for letter, gap in pairs]
         lines.append(equation(Slope("∂", name, variable), add(own, *pulls), ZERO))
     for constraint, (letter, gap) in zip(

@@ -36,15 +36,16 @@ _MOST_SECOND = 21  # second derivatives, which is all of them for six variables
 
 def gradient(subject: Subject) -> Section:
     problem, model, shown = subject.problem, subject.problem.model, subject.shown()
-    lines = []
+    lines, is_named = [], subject.backpropagation is not None
     if model:
-        forms = subject.averaged(model.row_loss), *_cost_in_matrices(subject, model)
+        loss = subject.term if is_named else model.row_loss
+        forms = subject.averaged(loss), *_cost_in_matrices(subject, model)
         lines.append(equation(subject.cost, *forms))
-    if problem.term is not (model.row_loss if model else problem.formula):
+    if not is_named and problem.term is not (model.row_loss if model else problem.formula):
         safe = subject.averaged(problem.term)
         lines.append(equation(None if model else subject.cost, safe, note=["safe from overflow"]))
     for name in shown:
-        forms = subject.averaged(problem.partials[name]), *_partial_in_matrices(subject, name)
+        forms = subject.averaged(subject.partials[name]), *_partial_in_matrices(subject, name)
         lines.append(equation(subject.partial(subject.variable(name)), *forms))
     blocks: list[Block] = [Equations(lines)]
     for column, matrix in _matrices(subject).items():
@@ -54,11 +55,11 @@ def gradient(subject: Subject) -> Section:
         )
     title = "Cost and gradient" if model else "Derivative" if subject.sign == "d" else "Gradient"
     return Section(
-        title, blocks + _rest(len(shown), len(problem.parameters), "partial derivatives")
+        title, blocks + left_out(len(shown), len(problem.parameters), "partial derivatives")
     )
 
 
-def _rest(shown: int, total: int, things: str) -> list[Block]:
+def left_out(shown: int, total: int, things: str) -> list[Block]:
     text = f"These are {shown} of the {total:,} {things}. The JSON format has them all."
     return [paragraph(text)] if shown < total else []
 
@@ -69,7 +70,7 @@ def _dots(subject: Subject) -> dict[Expr, tuple[Expr, Expr]]:
     return {
         node: node.args[::-1] if node.args[0].name in model.columns else node.args
         for node in walk([subject.problem.formula])
-        if model and is_call(node, "dot")
+        if model and is_call(node, "dot") and not subject.backpropagation
     }
 
 
@@ -107,32 +108,34 @@ def _partial_in_matrices(subject: Subject, name: str) -> Iterator[Expr]:
         yield over(front, subject.rows, Times(transposed, _in_matrices(subject, rest)))
 
 
+def differentiated(subject: Subject) -> tuple[Expr, list[Block]]:
+    """The name of what is differentiated, and for a model the words that introduce it."""
+    if not subject.problem.model:
+        return subject.cost, []
+    owner = Indexed(subject.letter("L", "E"), subject.problem.row_index)
+    return owner, [
+        paragraph("The cost ", subject.cost, " is the mean over the rows of the loss"),
+        Equations([equation(owner, subject.for_row(subject.term))]),
+        paragraph("so each of its derivatives is the mean of the same derivative of ", owner, "."),
+    ]
+
+
 def rule_by_rule(subject: Subject) -> Section:
     problem, shown = subject.problem, subject.shown()
-    blocks: list[Block] = []
-    owner: Expr = subject.cost
-    if problem.model:
-        owner = Indexed(subject.letter("L", "E"), problem.row_index)
-        blocks += [
-            paragraph("The cost ", subject.cost, " is the mean over the rows of the loss"),
-            Equations([equation(owner, subject.for_row(problem.term))]),
-            paragraph(
-                "so each of its derivatives is the mean of the same derivative of ", owner, "."
-            ),
-        ]
+    owner, blocks = differentiated(subject)
     for name in shown:
         variable = subject.variable(name)
         left = Slope(subject.sign, owner, variable)
         if name in subject.indexed:
             blocks += _entrywise(subject, name, left)
         else:
-            blocks.append(_derived(subject, left, problem.term, variable))
+            blocks.append(step_by_step(subject, left, problem.term, variable))
     return Section(
-        "Derivation", blocks + _rest(len(shown), len(problem.parameters), "partial derivatives")
+        "Derivation", blocks + left_out(len(shown), len(problem.parameters), "partial derivatives")
     )
 
 
-def _derived(subject: Subject, left: Expr, expr: Expr, variable: Expr) -> Equations:
+def step_by_step(subject: Subject, left: Expr, expr: Expr, variable: Expr) -> Equations:
     opening: Text = ()
     terms = [term for term in expr.args if variable in leaves(term)]
     if isinstance(expr, Plus) and len(expr.args) > 6 and 0 < len(terms) < len(expr.args):
@@ -154,7 +157,9 @@ def _entrywise(subject: Subject, name: str, left: Expr) -> Iterator[Block]:
             own = Indexed(letter, index)
             yield paragraph("Take one term of the sum:")
             yield Equations([equation(own, subject.for_row(term))])
-            yield from (_derived(subject, Slope("∂", own, e), term, e) for e in entries[:_HANDFUL])
+            yield from (
+                step_by_step(subject, Slope("∂", own, e), term, e) for e in entries[:_HANDFUL]
+            )
     yield paragraph("Collect every term in which ", subject.variable(name), " stands:")
     yield Equations([equation(left, subject.for_row(problem.partials[name]))])
 
@@ -169,14 +174,14 @@ def hessian(subject: Subject) -> Section | None:
     for pair in pairs:
         first, second = map(sp.Symbol, pair)
         left = subject.partial(first, second)
-        if problem.model or len(pairs) > 6:
-            lines.append(equation(left, subject.averaged(problem.second_partials[pair])))
+        if problem.model or subject.backpropagation or len(pairs) > 6:
+            lines.append(equation(left, subject.averaged(subject.second_partial(*pair))))
         else:
-            blocks.append(_derived(subject, left, problem.partials[pair[0]], second))
+            blocks.append(step_by_step(subject, left, problem.partials[pair[0]], second))
     blocks += [Equations(lines)] if lines else []
     return Section(
         "Second derivatives",
-        blocks + _rest(len(pairs), len(problem.second_partials), "distinct ones"),
+        blocks + left_out(len(pairs), len(problem.second_partials), "distinct ones"),
     )
 
 

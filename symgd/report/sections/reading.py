@@ -22,17 +22,21 @@ from ..document import (
     joined,
     paragraph,
 )
+from ..marks import DOTS
 from .subject import Subject, as_tuple
 
+_MOST_LINES = 40
 _TITLES = {"minimize": "Minimize", "maximize": "Maximize", "fit": "Fit", "derive": "Differentiate"}
 
 
 def problem(subject: Subject) -> Section:
     problem, model = subject.problem, subject.problem.model
-    formula = (
-        equation(model.left, model.right) if model else equation(subject.cost, problem.formula)
-    )
-    blocks: list[Block] = [Equations([formula])]
+    written = problem.written
+    defined = [d for d in written.definitions if d.left != written.label]
+    lines = [equation(d.left, d.right) for d in defined[:_MOST_LINES]]
+    lines += [equation(None, DOTS)] * bool(defined[_MOST_LINES:])
+    lines.append(equation(*written.goal.args) if model else equation(subject.cost, written.goal))
+    blocks: list[Block] = [Equations(lines)]
     if problem.constraints:
         lines = [constraint_line(constraint) for constraint in problem.constraints[:20]]
         some = f" {len(problem.constraints):,} constraints, the first of which are"
@@ -46,7 +50,9 @@ def problem(subject: Subject) -> Section:
 
 
 def constraint_line(constraint: Constraint, note: Text = ()) -> Line:
-    return Line(constraint.left, [(constraint.relation, constraint.right)], note)
+    return Line(
+        constraint.written.args[0], [(constraint.relation, constraint.written.args[1])], note
+    )
 
 
 def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:

@@ -11,7 +11,9 @@ from sympy import Expr
 from ...compile.compiled import Compiled
 from ...compile.fit import Fit
 from ...compile.layout import symbols_of
+from ...language.letters import in_ascii
 from ...run.options import Options
+from ...symbolic.backpropagation import Backpropagation
 from ...symbolic.printing import as_divisor
 from ...symbolic.problem import Problem
 from ...symbolic.tree import (
@@ -29,7 +31,6 @@ from ...symbolic.tree import (
 from ..digits import numeral
 from ..document import excerpt
 from ..marks import DOTS, Mark, RowSum, Slope
-from ..notation.letters import in_ascii
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,17 @@ class Subject:
     @cached_property
     def names(self) -> frozenset[str]:
         problem = self.problem
-        roots = [problem.cost, problem.formula, *(c.expr for c in problem.constraints)]
-        own = {problem.unused_symbol("n", "N").name} if problem.model else set()
+        written = problem.written
+        defined = [d for d in written.definitions if d.left != written.label]
+        roots = [problem.cost, *problem.roots, *(definition.expr for definition in defined)]
+        own = {definition.name for definition in defined}
+        own |= {problem.unused_symbol("n", "N").name} if problem.model else set()
         return frozenset(node.name for node in walk(roots) if node.is_Symbol) | own
 
     @cached_property
     def _spellings(self) -> frozenset[str]:
-        return frozenset(map(_spelling, self.names))
+        label = self.problem.written.label
+        return frozenset(map(_spelling, self.names if label is None else [*self.names, label.name]))
 
     def letter(self, *wishes: str) -> sp.Symbol:
         """The first of these that no name of the user's could be taken for, as α for alpha."""
@@ -57,7 +62,36 @@ class Subject:
 
     @cached_property
     def cost(self) -> sp.Symbol:
+        label = self.problem.written.label
+        if label is not None and label.name not in self.names:
+            return sp.Symbol(label.name)
         return self.letter("J", "C") if self.problem.model else self.letter("f", "F")
+
+    @cached_property
+    def backpropagation(self) -> Backpropagation | None:
+        """For a formula with named quantities, which its derivatives keep."""
+        written, model = self.problem.written, self.problem.model
+        if not written.has_definitions:
+            return None
+        found = Backpropagation(model.written_loss(written) if model else written.goal, written)
+        return found if found.bodies and not self.indexed else None
+
+    @property
+    def term(self) -> Expr:
+        return self.backpropagation.root if self.backpropagation else self.problem.term
+
+    @cached_property
+    def partials(self) -> dict[str, Expr]:
+        """The derivatives of `term` that are shown."""
+        if (through := self.backpropagation) is None:
+            return self.problem.partials
+        return {name: through.total(sp.Symbol(name)) for name in self.shown()}
+
+    def second_partial(self, first: str, second: str) -> Expr:
+        if (through := self.backpropagation) is None:
+            return self.problem.second_partials[first, second]
+        slope = through.total(sp.Symbol(first))
+        return Backpropagation(slope, self.problem.written).total(sp.Symbol(second))
 
     @property
     def rows(self) -> sp.Symbol:
@@ -97,9 +131,19 @@ class Subject:
         return [names[k] for k in excerpt(len(names), most=12, tail=1) if k is not None]
 
     def for_row(self, expr: Expr) -> Expr:
-        """With the index of a row on each column."""
-        columns = map(sp.Symbol, self.problem.model.columns if self.problem.model else ())
-        return substitute(expr, {c: Indexed(c, self.problem.row_index) for c in columns})
+        """With the index of a row on each column, and on all that depends on one."""
+        return substitute(expr, self._by_row)
+
+    @cached_property
+    def _by_row(self) -> dict[Expr, Expr]:
+        columns = {*map(sp.Symbol, self.problem.model.columns if self.problem.model else ())}
+        sources = self.backpropagation.sources if self.backpropagation else {}
+        varying = [quantity for quantity, found in sources.items() if found & columns]
+        row = self.problem.row_index
+        indexed = {c: Indexed(c, row) for c in (*columns, *(q for q in varying if q.is_Symbol))}
+        # A function that is given no column shows the row behind its brackets.
+        calls = [q for q in varying if q.args and substitute(q, indexed) is q]
+        return indexed | {call: Indexed(call, row) for call in calls}
 
     def summed(self, row: Expr) -> Expr:
         return RowSum(self.for_row(row), self.problem.row_index, ONE, self.rows)

@@ -1,0 +1,1 @@
+"""Text to a problem. The text is only ever matched against a grammar, never executed."""

@@ -1,0 +1,377 @@
+"""What a name means, by what follows it: a variable, a vector, a function or a factor."""
+
+import re
+from dataclasses import dataclass
+
+import sympy as sp
+from sympy import Expr
+
+from ..symbolic.functions import FUNCTIONS, SPELLINGS, is_comparison
+from ..symbolic.printing import brief
+from ..symbolic.tree import (
+    MINUS_ONE,
+    TWO,
+    Applied,
+    Call,
+    Indexed,
+    Numeral,
+    Power,
+    Product,
+    Sum,
+    Times,
+    exact,
+    names,
+    negated,
+    walk,
+)
+from .grammar import Brackets, Grammar, Item, product_of, shallow, two_readings, value
+from .spellings import (
+    CUSTOMARY,
+    DIALECTS,
+    PREDEFINED,
+    SHORTHANDS,
+    TRIGONOMETRIC,
+    function_named,
+    is_elementary,
+    is_letter,
+    log_base,
+    logarithm,
+    misspelt,
+    norm,
+)
+from .tokens import STARTS, Misread, Token
+
+_POWERS = ("^", "superscript")
+_OVER_A_RANGE = {"sum": Sum, "Σ": Sum, "prod": Product, "Π": Product}
+
+
+@dataclass
+class Parser(Grammar):
+    declared: frozenset[str]  # given a start or a value, or a column, or defined
+    alone: frozenset[str]  # those that stand somewhere with no bracket after them
+    functions: frozenset[str]  # the user's own
+    counters: frozenset[str]  # the indices of sums, and the fixed names
+    numbered: frozenset[str]  # vectors that are written x(1), x(2)
+    constants: dict[str, Expr]
+    dialect: str = ""
+    draft: bool = False  # the columns are not known yet, so any word may be one
+
+    def __post_init__(self) -> None:
+        self.excel = self.dialect == "Excel"
+
+    def is_function(self, offset: int = 0) -> bool:
+        token = self.peek(offset)
+        if token.kind == "name" and is_elementary(token.text):
+            return token.text not in self.declared
+        spelt = token.kind == "library" or token.text in self.functions
+        return spelt or (self.peek(offset + 1).kind == "open" and bool(self._function(token)))
+
+    def _function(self, token: Token) -> str | None:
+        """Only the table's own spellings are functions though they are variables too."""
+        if token.kind != "name" or (
+            token.text not in SPELLINGS
+            and (token.text in self.declared or token.text in self.alone)
+        ):
+            return None
+        return function_named(token.text)
+
+    def named(self, token: Token) -> Expr:
+        word = token.text
+        if token.kind == "library":
+            return self._from_library(token)
+        if word in self.functions:
+            return self._applied(token)
+        if token.kind == "name":
+            if word in _OVER_A_RANGE and (limits := self.brackets("[")) and _ranges(limits.items):
+                self.advance()
+                return _over_ranges(word, self.product(), limits.items, token)
+            if (call := self._call(token)) is not None:
+                return shallow(call)
+            if word in self.constants:
+                if (empty := self.brackets("(")) and not empty.items:  # Excel's PI()
+                    self.advance()
+                return self.constants[word]
+            self._refuse_likely_constant(token)
+        if (index := self.brackets("[")) and self._is_index(index):
+            self.advance()
+            return Indexed(sp.Symbol(word), index.operand())
+        if after := self.brackets("("):
+            if word in self.numbered and after.items and _is_whole(after.items[0]):
+                self.advance()
+                return Indexed(sp.Symbol(word), after.operand())
+            self._refuse_unknown_function(token, after)
+        return sp.Symbol(word)
+
+    def _applied(self, token: Token) -> Expr:
+        if not (given := self.brackets("(", "[")):
+            raise Misread(f"{token.text} is defined as a function. Write {token.text}(...).", token)
+        self.advance()
+        return shallow(Applied(token.text, *(value(item, token) for item in given.items)))
+
+    def _from_library(self, token: Token) -> Expr:
+        module, _, word = token.text.rpartition(".")
+        if word.lower() in ("pi", "e"):
+            return sp.pi if word.lower() == "pi" else sp.E
+        name, given = function_named(word), self.brackets("(")
+        if not name or not given:
+            raise _no_function(token._replace(text=word))
+        self.advance()
+        numpy = module not in ("sp", "sympy")
+        return shallow(_call(name, given.items, "NumPy" if numpy else "", token))
+
+    def _call(self, token: Token) -> Expr | None:
+        """The function that this word applies, if it applies one."""
+        word, given = token.text, self.brackets("(", "[", "{")
+        name = self._function(token) if given else function_named(word)
+        if not name:
+            return None
+        if given:
+            is_entry = given.text == "[" and self._is_index(given, strictly=True)
+            if is_entry and not (is_elementary(word) or self.dialect == "Mathematica"):
+                return None
+            self.advance()
+            return self._with_arguments(token, name, given.items)
+        if word in self.declared:
+            return None
+        if is_elementary(word):
+            return self._without_brackets(token, name)
+        if word in SPELLINGS and self.peek().kind in STARTS and not self.draft:
+            after = self.peek().text if self.peek().kind != "open" else "..."
+            message = f"Write {word}({after}) for the function, or {word}*{after} for a product."
+            raise Misread(message, token)
+        if word in SPELLINGS and self._power_length() and not self.draft:
+            message = f"Write {word}(...)^2 for the function, or {word}^2*(...) for a product."
+            raise Misread(message, token)
+        return None
+
+    def _with_arguments(self, token: Token, name: str, items: list[Item]) -> Expr:
+        if base := log_base(token.text):
+            if len(items) != 1:
+                raise Misread(f"{token.text} takes 1 argument, not {len(items)}.", token)
+            constant = sp.E if base == "e" else sp.Symbol(base)
+            return logarithm(
+                value(items[0], token), sp.Integer(base) if base.isdigit() else constant
+            )
+        if token.text.isupper() and not self.excel and ("Excel", name, len(items)) in DIALECTS:
+            raise Misread(
+                f"{token.text} means something else in Excel. Begin with = for Excel's meaning, "
+                + ("or write ln or log10." if name == "log" else f"or write {name}(y, x)."),
+                token,
+            )
+        return _call(name, items, self.dialect, token)
+
+    def _power_length(self) -> int:
+        """The tokens of the power in sin^2 x, if there is one and an operand follows it."""
+        if self.peek().kind not in _POWERS:
+            return 0
+        length = 2 + (self.peek(1).kind in ("+", "-"))
+        return length * (self.peek(length - 1).kind in STARTS and self.peek(length).kind in STARTS)
+
+    def _without_brackets(self, token: Token, name: str) -> Expr | None:
+        """sin x, sin^2 x and sin^-1(x)."""
+        exponent = None
+        if self._power_length():
+            self.advance()
+            minus, first = self.is_negative(), self.peek()
+            plain = sp.Symbol(self.advance().text) if first.kind == "name" else self.atom()
+            exponent = negated(plain) if minus else plain
+        elif self.peek().kind not in STARTS:
+            self._refuse_function_as_variable(token)
+            return None
+        if exponent is MINUS_ONE:
+            if name.removesuffix("h") not in TRIGONOMETRIC:
+                message = f"This could be the inverse of {name} or 1/{name}(...). Write one."
+                raise Misread(message, token)
+            name, exponent = f"a{name}", None
+
+        def applied(*items: Item) -> Expr:
+            call = self._with_arguments(token, name, list(items))
+            return call if exponent is None else Power(call, exponent)
+
+        if given := self.brackets("(", "[", "{"):
+            self.advance()
+            return applied(*given.items)
+        factors = self._argument()
+        call, after = applied(product_of(factors)), self.peek()
+        # How far the argument reaches is open in sin x^2, sin x/2 and ln 2*x.
+        if after.kind in _POWERS:
+            self.advance()
+            by = negated(self.atom()) if self.is_negative() else self.atom()
+            inside = product_of([*factors[:-1], Power(factors[-1], by)])
+            raise two_readings(applied(inside), Power(call, by), after)
+        is_number = all(exact(factor) is not None for factor in factors)
+        if after.kind == "/" and self._divides_argument(factors):
+            self.advance()
+            below = Power(self.atom(), MINUS_ONE)
+            raise two_readings(applied(Times(*factors, below)), Times(call, below), after)
+        if is_number and (after.kind == "open" or (after.kind == "*" and not self._touched)):
+            self.take("*")
+            factor = self.atom()
+            raise two_readings(applied(Times(*factors, factor)), Times(call, factor), after)
+        return call
+
+    def _argument(self) -> list[Expr]:
+        """The factors up to the next function: all of 2x in sin 2x cos x."""
+        self._touched = self.peek(-1).end == self.peek().start
+        if self.is_function() or self.peek().kind in ("open", "√") or self._is_exponential():
+            return [self.power()]
+        factors: list[Expr] = []
+        while not factors or self._continues_argument():
+            token = self.peek()
+            if self.dialect == "LaTeX" and self.peek(1).kind in _POWERS:
+                factors.append(self.power())
+            elif token.kind == "name" and self.peek(1).text == "(":  # sin x (1 + x)
+                factors.append(self.constants.get(self.advance().text, sp.Symbol(token.text)))
+            else:
+                factors.append(self.atom())
+        return factors
+
+    def _continues_argument(self) -> bool:
+        token = self.peek()
+        spaced = self.peek(-1).end < token.start and self.dialect != "LaTeX"
+        return token.kind in ("name", "quoted", "constant") and not (
+            self.is_function() or self._is_exponential() or (self._touched and spaced)
+        )
+
+    def _is_exponential(self) -> bool:
+        token = self.peek()
+        is_e = token.text == "ℯ" or self.constants.get(token.text) is sp.E
+        return is_e and self.peek(1).kind in _POWERS
+
+    def _divides_argument(self, factors: list[Expr]) -> bool:
+        """Whether what follows the / could belong inside. It could not in sin x/x."""
+        below = self.peek(1)
+        if below.kind == "number":
+            return True
+        is_name = below.kind in ("name", "quoted", "constant") and not self.is_function(1)
+        return is_name and below.text not in names(*factors) and not self._is_constant(factors)
+
+    def _is_constant(self, factors: list[Expr]) -> bool:
+        return self._touched and not names(*factors)  # ln2/T
+
+    def _is_index(self, given: Brackets, strictly: bool = False) -> bool:
+        """Square brackets also group, as in A[1 - exp(-t)]."""
+        if len(given.items) != 1 or isinstance(index := given.items[0], tuple):
+            return False
+        if any(isinstance(node, Numeral) or node is sp.pi for node in walk([index])):
+            return False
+        others = [name for name in names(index) if name not in self.counters]
+        if strictly or not others:
+            return not others
+        is_linear = not any(isinstance(node, Call | Power) for node in walk([index]))
+        return index.is_Symbol or (is_linear and all(name in [*"ijklmnN"] for name in others))
+
+    def _refuse_unknown_function(self, token: Token, given: Brackets) -> None:
+        """A name before round brackets is a factor only if it can hardly be a function."""
+        word, items = token.text, given.items
+        if len(items) != 1 or isinstance(inside := items[0], tuple):
+            raise _no_function(token)
+        if self.draft:
+            return
+        is_number = word in self.declared or word in self.alone
+        product = f"{brief(sp.Symbol(word))}*({brief(inside, 30)})"
+        if inside.is_Symbol or _is_whole(inside):
+            if not (is_number or is_letter(word) or token.kind == "quoted"):
+                raise _no_function(token)
+            entry = f"{word}[{inside}] for an entry of a vector, " * _is_whole(inside)
+            raise Misread(
+                f"{word}({inside}) could be a function or a product. Write {product}, "
+                f"{entry}or define it first, as in {word}(u) = u^2.",
+                token,
+            )
+        if word in CUSTOMARY and not is_number:
+            meant = CUSTOMARY[word] or f"define it first, as in {word}(u) = u^2"
+            message = f"{word}(...) could be a function or a product. Write {product}, or {meant}."
+            raise Misread(message, token)
+        if not (is_number or is_letter(word) or token.kind == "quoted"):
+            raise _no_function(token)
+
+    def _refuse_function_as_variable(self, token: Token) -> None:
+        """exp^(-x) and sin*(x)."""
+        after, operand = self.peek(), self.peek(1)
+        slipped = (after.kind == "^" and operand.kind != "number") or (
+            after.kind == "*" and operand.kind == "open"
+        )
+        if slipped and not self.draft:
+            word = token.text
+            message = f"Write {word}(...) for the function, or `{word}` in backticks for a name."
+            raise Misread(message, token)
+
+    def _refuse_likely_constant(self, token: Token) -> None:
+        word, is_power = token.text, self.peek().kind == "^" and self.peek(1).kind != "number"
+        if word in self.declared or self.draft:
+            return
+        if word in ("Pi", "PI") or (word == "E" and is_power and not self._is_numeric_power()):
+            message = f"Write {word.lower()}, or `{word}` in backticks."
+            raise Misread(f"{word} could be the constant or a name. {message}", token)
+
+    def _is_numeric_power(self) -> bool:
+        following = self._tokens[self._place + 1 + (self.peek(1).kind == "-") :][:1]
+        return all(
+            token.kind == "number" or (isinstance(token, Brackets) and not _names_in(token))
+            for token in following
+        )
+
+
+def _names_in(given: Brackets) -> list[str]:
+    return names(*(item for item in given.items if not isinstance(item, tuple)))
+
+
+def _is_whole(item: Item) -> bool:
+    return isinstance(item, sp.Integer) and item.p >= 0
+
+
+def _ranges(items: list[Item]) -> bool:
+    return bool(items) and all(isinstance(item, tuple) for item in items)
+
+
+def _over_ranges(name: str, term: Item, ranges: list[Item], token: Token) -> Expr:
+    if not _ranges(ranges):
+        raise Misread(f"Write {name} as {name}(x[i]^2, i = 1..10).", token)
+    expr = value(term, token)
+    for limits in reversed(ranges):
+        expr = shallow(_OVER_A_RANGE[name](expr, *limits))
+    return expr
+
+
+def _no_function(token: Token) -> Misread:
+    word = token.text
+    if meant := misspelt(word):
+        return Misread(f"There is no function {word}. Did you mean {meant}?", token)
+    fix = f"Define it first, as in {word}(u) = u^2; ..."
+    # A short word, or one with a subscript, is more likely a number than a function.
+    if re.fullmatch(r"[A-Z]\w*|\w_\w+|alpha|beta|delta|kappa|lambda|mu|omega|rho|tau|theta", word):
+        fix += f" If {word} is a number, put a * after it."
+    return Misread(f"There is no function {word}. {fix}", token)
+
+
+def _call(name: str, items: list[Item], dialect: str, token: Token) -> Expr:
+    if name in _OVER_A_RANGE:
+        return _over_ranges(name, items[0] if items else (), items[1:], token)
+    if name == "norm" and _ranges(items[1:]):
+        return Call(
+            "sqrt", _over_ranges("sum", Power(value(items[0], token), TWO), items[1:], token)
+        )
+    conditions = items[:1] if name == "where" else []
+    args = [*conditions, *(value(item, token) for item in items[len(conditions) :])]
+    if conditions and (isinstance(args[0], tuple) or not is_comparison(args[0])):
+        raise Misread("A comparison belongs first in where, as in where(x > 0, x, 0).", token)
+    meaning = DIALECTS.get((dialect, name, len(args))) or SHORTHANDS.get((name, len(args)))
+    if meaning:
+        return meaning(*args)
+    if name in PREDEFINED:
+        return Applied(name, *args)
+    if name == "norm" and args:
+        if len(args) == 2 and _is_whole(args[1]) and token.text.endswith("norm"):
+            message = "The number could be an entry or the order of the norm. Write the root out."
+            raise Misread(message, token)
+        return norm(*args)
+    arity = FUNCTIONS[name].arity if name in FUNCTIONS else 1
+    arity = next((count for short, count in SHORTHANDS if short == name != "log"), arity)
+    if len(args) != arity and (arity or len(args) < 2):
+        count = f"{arity or 'at least 2'} argument{'' if arity == 1 else 's'}"
+        raise Misread(f"{token.text} takes {count}, not {len(args)}.", token)
+    orders = [] if name.startswith("bessel") else args[: FUNCTIONS[name].orders]
+    if any(exact(order) not in range(20) for order in orders):
+        raise Misread(f"The order of {name} is a whole number from 0 to 19.", token)
+    return Call(name, *args)

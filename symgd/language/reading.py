@@ -1,0 +1,163 @@
+"""Settle what each name of a formula is: a parameter, a vector, or held constant."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from sympy import Expr
+
+from ..errors import InputError, did_you_mean
+from ..symbolic.functions import FUNCTIONS, is_comparison
+from ..symbolic.printing import brief
+from ..symbolic.problem import Constraint, Model, Problem, Verb
+from ..symbolic.specification import Specification
+from ..symbolic.tree import Call, Indexed, Sum, is_call, names, walk
+from .parsing import Formula, Vocabulary, parse
+from .specifying import Fixed, of_cost
+
+
+def refuse_unknown(given: Iterable[str], known: Collection[str], role: str) -> None:
+    for name in given:
+        if name not in known:
+            listed = ", ".join(list(known)[:12]) + (", ..." if len(known) > 12 else "")
+            raise InputError(
+                f"{role} names {name}, which is not among the parameters ({listed})."
+                + did_you_mean(str(name), known)
+            )
+
+
+@lru_cache(maxsize=128)
+def read_function(
+    verb: Verb,
+    formula: Formula,
+    declared: frozenset[str] = frozenset(),
+    fixed: Fixed = (),
+    subject_to: tuple[Formula, ...] = (),
+) -> Problem:
+    """A formula to minimise or maximise. Declared names have a start, a bound or a value."""
+    parsed = parse(formula, subject_to, Vocabulary(declared, declared, frozenset(dict(fixed))))
+    written = of_cost(parsed.lines, parsed.constraints, fixed)
+    refuse_defined(declared, written)
+    if is_comparison(written.goal):
+        raise InputError(
+            f"{verb} takes an expression, and {brief(written.goal)} is a comparison. Give "
+            "constraints with subject_to, and fit a model to data with fit."
+        )
+    expr, constraints = written.expanded(written.goal), constraints_of(written)
+    roots = [expr, *(constraint.expr for constraint in constraints)]
+    if any(is_call(node, "dot") for node in walk(roots)):
+        raise InputError("dot(w, x) needs the data of a fit. Here, write sum(w[i]*x[i], i = 1..n).")
+    used = sorted(names(*roots), key=_natural_order)
+    notes = [*parsed.notes, *_unused(written)]
+    return problem_of(verb, written, expr, used, fixed, constraints, notes)
+
+
+def refuse_defined(declared: Collection[str], written: Specification) -> None:
+    for name in sorted(written.by_name.keys() & {*declared}):
+        raise InputError(
+            f"{name} is defined by a line of the formula, so it is no parameter. "
+            "Drop that line to let it vary, or limit it with subject_to."
+        )
+
+
+def _unused(written: Specification) -> list[str]:
+    needed = {node.name for node in written.quantities([written.goal, *written.constraints])}
+    idle = [d.name for d in written.definitions if d.name not in needed and d.left != written.label]
+    return [f"The cost does not use {', '.join(idle[:12])}."] if idle else []
+
+
+def constraints_of(written: Specification) -> tuple[Constraint, ...]:
+    return tuple(
+        Constraint(written.expanded(link.args[0]), link.name, written.expanded(link.args[1]), link)
+        for link in written.constraints
+    )
+
+
+def with_respect_to(problem: Problem, chosen: tuple[str, ...]) -> Problem:
+    """The same problem with all other names held constant."""
+    if not chosen:
+        return problem
+    refuse_unknown(chosen, problem.parameters, "wrt")
+    rest = [name for name in problem.parameters if name not in chosen]
+    return replace(problem, parameters=chosen, fixed=(*problem.fixed, *rest))
+
+
+def problem_of(
+    verb: Verb,
+    written: Specification,
+    formula: Expr,
+    used: list[str],
+    given: Fixed,
+    constraints: tuple[Constraint, ...],
+    notes: Sequence[str],
+    model: Model | None = None,
+    rows: int | None = None,
+) -> Problem:
+    fixed = tuple(dict(given))
+    refuse_unknown(fixed, used, "fixed")
+    roots = [formula, *(constraint.expr for constraint in constraints)]
+    vectors, constants = _vectors(roots, used), _constants(roots)
+    if verb == "derive":  # they may stay symbols
+        fixed = (*fixed, *(name for name in used if name in constants and name not in fixed))
+    parameters = tuple(name for name in used if name not in fixed)
+    if not parameters:
+        raise InputError(f"{brief(formula)} has no free parameter. Give it a name that can vary.")
+    for name in constants.keys() & {*parameters}:
+        raise InputError(f"{name} is {constants[name]}. Give it a value with fixed, or a number.")
+    return Problem(
+        verb, written, formula, parameters, fixed, vectors, constraints, model, rows, tuple(notes)
+    )
+
+
+def _constants(roots: list[Expr]) -> dict[str, str]:
+    """The names that stand where nothing can vary, and where that is."""
+    found = {}
+    for node in walk(roots):
+        if isinstance(node, Sum):
+            found |= dict.fromkeys(names(*node.args[2:]), "the limit of a sum")
+        elif isinstance(node, Call) and (orders := node.args[: FUNCTIONS[node.name].orders]):
+            found |= dict.fromkeys(names(*orders), f"the order of {node.name}")
+    return found
+
+
+def _vectors(roots: list[Expr], used: list[str]) -> frozenset[str]:
+    """The names that have entries, none of which may also stand alone."""
+
+    def holds_vector(node: Expr) -> bool:
+        return isinstance(node, Indexed) or is_call(node, "dot")
+
+    outer = list(walk(roots, holds_vector))
+    vectors = {node.args[0].name for node in walk(roots) if isinstance(node, Indexed)}
+    vectors |= {name for node in outer if is_call(node, "dot") for name in names(node)}
+    for node in outer:
+        if node.is_Symbol and node.name in vectors:
+            raise InputError(
+                f"{node} is a vector, and also stands alone. Rename one, or index it, as in "
+                f"sum({node}[i]^2, i = 1..10)."
+            )
+    _refuse_stray_indices(roots)
+    return frozenset(vectors.intersection(used))
+
+
+def _refuse_stray_indices(roots: list[Expr]) -> None:
+    indices = {node.args[1] for node in walk(roots) if isinstance(node, Sum)}
+    free: dict[Expr, set[Expr]] = {}
+    bound: dict[Expr, set[Expr]] = {}
+    for node in walk(roots if indices else []):
+        free[node] = set().union(*(free[arg] for arg in node.args), {node} & indices)
+        bound[node] = set().union(*(bound[arg] for arg in node.args))
+        if isinstance(node, Sum):
+            term, index, first, last = node.args
+            if index in bound[node]:
+                raise InputError(f"Two nested sums share the index {index}. Rename one.")
+            free[node] = (free[term] - {index}) | free[first] | free[last]
+            bound[node].add(index)
+    for index in set().union(*(free.get(root, ()) for root in roots)):
+        raise InputError(f"{index} is the index of a sum, and stands outside it too. Rename one.")
+
+
+def _natural_order(name: str) -> list[tuple[int, str]]:
+    """x2 before x10."""
+    parts = re.split(r"([0-9]+)", name)
+    return [(len(part) if k % 2 else 0, part) for k, part in enumerate(parts)]

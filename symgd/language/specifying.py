@@ -1,0 +1,135 @@
+"""Sort the lines of a formula into its definitions and its goal."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+
+import sympy as sp
+from sympy import Expr
+
+from ..errors import InputError
+from ..symbolic import limits
+from ..symbolic.functions import is_comparison
+from ..symbolic.printing import brief, chain
+from ..symbolic.rewrites import with_real_roots
+from ..symbolic.specification import Definition, Specification
+from ..symbolic.structure import whole
+from ..symbolic.tree import (
+    ONE,
+    Applied,
+    Call,
+    Product,
+    Times,
+    is_call,
+    names,
+    rewrite,
+    size,
+    substitute,
+    walk,
+)
+
+type Fixed = tuple[tuple[str, int | None], ...]  # each fixed name, with its value if that is whole
+
+
+def defines(line: Expr) -> bool:
+    """Whether the line has the form of a definition."""
+    return is_call(line, "=") and (line.args[0].is_Symbol or isinstance(line.args[0], Applied))
+
+
+def uses(line: Expr) -> set[str]:
+    """The names and functions that a line needs."""
+    left, right = line.args if defines(line) else (ONE, line)
+    found = {node.name for node in walk([right]) if node.is_Symbol or isinstance(node, Applied)}
+    return found - {*names(*left.args)}
+
+
+def of_cost(lines: Sequence[Expr], constraints: Iterable[Expr], fixed: Fixed) -> Specification:
+    """The last line is the cost, which may have a name."""
+    *others, goal = lines
+    label = None
+    if defines(goal):
+        left, right = goal.args
+        if left.name not in uses(goal):
+            others, goal, label = list(lines), right, left
+        elif isinstance(left, Applied) and left.name in names(right):  # f(x) = f*x
+            goal, label = right, left
+    return specify(goal, others, constraints, fixed, label)
+
+
+def specify(
+    goal: Expr,
+    others: Sequence[Expr],
+    constraints: Iterable[Expr],
+    fixed: Fixed,
+    label: Expr | None = None,
+) -> Specification:
+    definitions = tuple(map(_definition, others))
+    _refuse_circles(definitions)
+    draft = Specification(goal, definitions, tuple(_links(constraints)), label)
+    values = {sp.Symbol(name): sp.Integer(value) for name, value in fixed if value is not None}
+    return draft.rewritten(lambda expr: with_real_roots(_multiplied_out(expr, draft, values)))
+
+
+def _definition(line: Expr) -> Definition:
+    if not is_comparison(line):
+        raise InputError(
+            f"The line {brief(line)} defines nothing. If an operator is missing between two lines, "
+            "write + or *; otherwise give it a name, as in u = ..."
+        )
+    if not defines(line):
+        raise InputError(
+            f"The line {brief(line)} is no definition, which has one name on its left, as in "
+            "u = ... or g(m, s) = ... Give constraints with subject_to."
+        )
+    left, right = line.args
+    if len({*left.args}) < len(left.args):
+        raise InputError(f"{brief(left)} names an argument twice. Rename one.")
+    return Definition(left, right)
+
+
+def _refuse_circles(definitions: Sequence[Definition]) -> None:
+    needs: dict[str, set[str]] = {}
+    for definition in definitions:
+        if definition.name in needs:
+            raise InputError(f"{definition.name} is defined twice. Rename one, or drop it.")
+        needs[definition.name] = uses(definition.expr)
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        first, *through, _ = error.args[1]
+        by = f", through {', '.join(through[:5])}" if through else ""
+        raise InputError(
+            f"{first} is defined in terms of itself{by}. Give the new value a new name. "
+            "A line that begins with a sign continues the one above, unless that ends in ;."
+        ) from None
+
+
+def _links(constraints: Iterable[Expr]) -> Iterator[Expr]:
+    for constraint in constraints:
+        links = chain(constraint) if is_comparison(constraint) else []
+        if not links or any(link.name == "!=" for link in links):
+            raise InputError(
+                f"The constraint {brief(constraint)} needs =, <= or >=, as in x + y <= 10."
+            )
+        # The best point may lie on the boundary, so < is read as <=.
+        yield from (Call(link.name.rstrip("=") + "=", *link.args) for link in links)
+
+
+def _multiplied_out(expr: Expr, written: Specification, values: Mapping[Expr, Expr]) -> Expr:
+    """Each prod(...) as its factors, so that its derivatives are right where one is 0."""
+
+    def factors(node: Expr) -> Expr:
+        if not isinstance(node, Product):
+            return node
+        term, index, *ends = node.args
+        first, last = (whole(substitute(written.expanded(end), values)) for end in ends)
+        count = last - first + 1
+        if count > limits.WRITTEN_OUT or count * size(term) > limits.LENGTH:
+            raise InputError(
+                f"A product has at most {limits.WRITTEN_OUT:,} factors and {limits.LENGTH:,} "
+                "parts. Write it as the exponential of a sum of logarithms."
+            )
+        term = written.expanded(term) if index in walk([written.expanded(term)]) else term
+        parts = [substitute(term, {index: sp.Integer(k)}) for k in range(first, last + 1)]
+        return Times(*parts) if parts[1:] else parts[0] if parts else ONE
+
+    return rewrite(expr, factors)

@@ -1,0 +1,171 @@
+"""Text to lines of tokens, whose brackets match."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..symbolic import limits
+from ..symbolic.printing import NAME, SUPERSCRIPTS, VULGAR_FRACTIONS
+
+
+class Token(NamedTuple):
+    kind: str  # an operator in its ASCII form, or a word such as "name", "number" or "open"
+    text: str
+    start: int
+    end: int
+
+    def retyped(self, kind: str, text: str | None = None) -> Token:
+        return self._replace(kind=kind, text=self.text if text is None else text)
+
+
+type Line = list[Token]
+END = Token("end", "", -1, -1)
+
+
+class Misread(Exception):
+    """A message about one place in the text."""
+
+    def __init__(self, message: str, token: Token) -> None:
+        self.message, self.position = message, token.start
+
+
+_MODULES = "np|numpy|jnp|math|Math|torch|sp|sympy|scipy|special|linalg"
+_NAMES = rf"\s*{NAME}(?:\s*,\s*{NAME})*\s*"
+_PATTERNS = {
+    "space": r"[^\S\r\n]+|[\u200b\u2061\u2062\ufeff]|#[^\r\n]*|(?:\\|\.\.\.)[ \t]*\r?\n",
+    "newline": r"[\r\n]",
+    "number": r"(?:[0-9]+(?:\.(?!\.)[0-9]*)?|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?",
+    "lambda": rf"lambda\s{_NAMES}:(?!=)|@\({_NAMES}\)",
+    "library": rf"(?:(?:{_MODULES})\.)+{NAME}",
+    "name": NAME,
+    "quoted": r"`[^`\n]+`",
+    "constant": "[πℯ]",
+    "fraction": f"(?<![0-9])[{VULGAR_FRACTIONS}]",
+    "superscript": f"[⁺⁻]*[{SUPERSCRIPTS}][⁺⁻{SUPERSCRIPTS}]*",
+    "relation": r"[<>=!~:]=|<>|[<>=≤≥≠⩽⩾]",
+    "^": r"\.?\^|\*\*",
+    "*": r"\.?\*|[×·⋅∙∗]",
+    "/": r"\.?/|[÷∕]",
+    "-": "[-−–]",
+    "..": r"\.\.",
+    "sign": "[+,;!√]",
+    "open": r"[(\[{⌊⌈⟨]",
+    "close": r"[)\]}⌋⌉⟩]",
+    "bar": "[|‖]",
+    "stray": ".",
+}
+_KINDS = list(_PATTERNS)
+_TOKEN = re.compile("|".join(f"({pattern})" for pattern in _PATTERNS.values()))
+_RELATIONS = {"==": "=", ":=": "=", "≤": "<=", "⩽": "<=", "≥": ">=", "⩾": ">="}
+_RELATIONS |= dict.fromkeys(["≠", "~=", "<>"], "!=")
+_PAIRS = ("()", "[]", "{}", "||", "‖‖", "⌊⌋", "⌈⌉", "⟨⟩")
+_TRANSPOSE = "There are no transposes. Write products of vectors as sum(w[i]*x[i], i = 1..n)."
+_STRAYS = {
+    "`": "This backtick is not closed. Quote a name as `Time (s)`.",
+    ".": "A point belongs in a number. Quote a name that holds one in backticks.",
+    "%": "% is no operator. Write mod(a, b) for a remainder, and 5/100 for 5%.",
+    **dict.fromkeys("ᵀ@", _TRANSPOSE),
+}
+
+WORDS = ("name", "quoted")
+STARTS = (*WORDS, "number", "library", "constant", "√", "open")  # of an operand
+_ENDS = (*WORDS, "number", "library", "constant", "!", "close")
+_OPERATORS = ("+", "-", "*", "/", "^", "relation", ",", "..")
+
+
+def scan(text: str) -> Iterator[Token]:
+    for match in _TOKEN.finditer(text):
+        token = Token(_KINDS[(match.lastindex or 1) - 1], match[0], *match.span())
+        match token.kind:
+            case "space":
+                pass
+            case "sign":
+                yield token.retyped(token.text)
+            case "quoted":
+                yield token.retyped("quoted", token.text[1:-1])
+            case "relation":
+                yield token.retyped("relation", _RELATIONS.get(token.text, token.text))
+            case "superscript" | "fraction":
+                plain = unicodedata.normalize("NFKC", token.text).replace("⁄", "/")
+                yield from [token] if token.kind == "superscript" else []
+                yield from (token.retyped(part.kind, part.text) for part in scan(f"({plain})"))
+            case "stray":
+                unknown = f"{token.text!r} is not part of a formula."
+                quote = f"{unknown} Quote a name that holds it in backticks."
+                raise Misread(_STRAYS.get(token.text, quote), token)
+            case _:
+                yield token
+
+
+def lines_of(text: str) -> list[Line]:
+    """A line goes on while a bracket is open, or an operator stands beside the break."""
+    lines: list[Line] = [[]]
+    opened: list[Token] = []
+    before, broken = END, False
+    signed_breaks: list[tuple[Line, int]] = []
+    for token in scan(text):
+        if token.kind == "newline":
+            broken = True
+            continue
+        if token.kind == "bar":
+            closes = before.kind in _ENDS and opened and opened[-1].text == token.text
+            token = token.retyped("close" if closes else "open")
+        if token.kind == ";":
+            if not opened:
+                lines.append([])
+                before = END
+                continue
+            token = token.retyped(",")  # as in f(x; a, b)
+        if broken and before.kind in _ENDS:
+            if opened and token.kind in STARTS:
+                raise Misread("An operator is missing between these lines. Write + or *.", token)
+            if not opened and token.kind not in _OPERATORS:
+                lines.append([])
+            elif not opened and token.kind in ("+", "-"):
+                signed_breaks.append((lines[-1], len(lines[-1])))
+        _match_brackets(token, opened)
+        lines[-1].append(token)
+        before, broken = token, False
+    if opened:
+        raise Misread(f"This '{opened[-1].text}' is never closed. Check the brackets.", opened[-1])
+    _refuse_joined_comparisons(signed_breaks)
+    return [line for line in lines if line]
+
+
+def _match_brackets(token: Token, opened: list[Token]) -> None:
+    if token.kind == "open":
+        opened.append(token)
+        if len(opened) > limits.DEPTH:
+            raise Misread(f"Brackets nest more than {limits.DEPTH} deep. Flatten them.", token)
+    if token.kind == "close" and (not opened or opened.pop().text + token.text not in _PAIRS):
+        raise Misread(f"This '{token.text}' has no partner. Check the brackets.", token)
+
+
+def _refuse_joined_comparisons(breaks: list[tuple[Line, int]]) -> None:
+    """`x <= 3` above `-x + y <= 2` would otherwise be read as one chain."""
+    relations: dict[int, list[int]] = {}
+    for line, place in breaks:
+        if id(line) not in relations:
+            relations[id(line)] = [k for k, t in outermost(line) if t.kind == "relation"]
+        found = relations[id(line)]
+        if found and found[0] < place < found[-1]:
+            raise Misread(
+                "This could begin a new line or continue the one above. "
+                "End that one with ; or move the sign up to its end.",
+                line[place],
+            )
+
+
+def outermost(line: Line) -> Iterator[tuple[int, Token]]:
+    """The tokens outside all brackets, with their places."""
+    depth = 0
+    for place, token in enumerate(line):
+        depth += token.kind == "open"
+        if not depth:
+            yield place, token
+        depth -= token.kind == "close"
+
+
+def at(line: Line, place: int) -> Token:
+    return line[place] if 0 <= place < len(line) else END

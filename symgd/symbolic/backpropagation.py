@@ -1,0 +1,78 @@
+"""Derivatives in terms of the quantities that a formula names, from the last to the first."""
+
+from functools import cached_property
+
+from sympy import Expr
+
+from .algebra import add, multiply, subtract
+from .calculus import Derivatives
+from .specification import Specification
+from .tree import ONE, ZERO, Call, Indexed, Sum, is_call, leaves, substitute, walk
+
+
+class Backpropagation:
+    """Reverse-mode differentiation of `root` (Rumelhart, Hinton and Williams, 1986), on symbols."""
+
+    def __init__(self, root: Expr, specification: Specification) -> None:
+        self._specification, self._derive = specification, Derivatives()
+        bodies = specification.quantities([root])
+        indices = {node.args[1] for node in walk([root, *bodies.values()]) if isinstance(node, Sum)}
+        # One that differs from term to term of a sum is no single number, and is written out.
+        inlined: dict[Expr, Expr] = {}
+        self.bodies: dict[Expr, Expr] = {}  # what each quantity equals, after all that it needs
+        for quantity, body in bodies.items():
+            body = substitute(body, inlined)
+            (inlined if _free(body, indices) else self.bodies)[quantity] = body
+        self.root = substitute(root, inlined)
+
+    @cached_property
+    def sources(self) -> dict[Expr, frozenset[Expr]]:
+        """The variables and columns that each quantity depends on in the end."""
+        found: dict[Expr, frozenset[Expr]] = {}
+        for quantity, body in self.bodies.items():
+            found[quantity] = frozenset().union(*(found.get(leaf, {leaf}) for leaf in leaves(body)))
+        return found
+
+    @cached_property
+    def users(self) -> dict[Expr, list[Expr]]:
+        """The quantities in whose own line each variable or quantity stands."""
+        found: dict[Expr, list[Expr]] = {}
+        for quantity, body in self.bodies.items():
+            for leaf in leaves(body):
+                found.setdefault(leaf, []).append(quantity)
+        return found
+
+    def local(self, quantity: Expr, variable: Expr) -> Expr:
+        """The derivative of one line, its other names held. It reuses the line's value."""
+        body = self.bodies[quantity]
+        named = {body: quantity} if body.args and body not in leaves(body) else {}
+        if is_call(body, "sigmoid"):
+            named[Call("sigmoid", multiply(-ONE, body.args[0]))] = subtract(ONE, quantity)
+        return substitute(self._derive(body, variable), named)
+
+    def direct(self, variable: Expr) -> Expr:
+        return self._derive(self.root, variable)
+
+    def total(self, variable: Expr) -> Expr:
+        """The derivative of the root, along every path."""
+        adjoints = self._adjoints
+        return adjoints[variable] if variable in adjoints else self._gathered(variable, adjoints)
+
+    @cached_property
+    def _adjoints(self) -> dict[Expr, Expr]:
+        adjoints: dict[Expr, Expr] = {}
+        for quantity in reversed(self.bodies):
+            adjoints[quantity] = self._gathered(quantity, adjoints)
+        return adjoints
+
+    def _gathered(self, variable: Expr, adjoints: dict[Expr, Expr]) -> Expr:
+        users = [user for user in self.users.get(variable, ()) if adjoints[user] is not ZERO]
+        paths = (multiply(adjoints[user], self.local(user, variable)) for user in users)
+        return add(self.direct(variable), *paths)
+
+
+def _free(expr: Expr, indices: set[Expr]) -> bool:
+    """Whether it holds an entry of a vector, or the index of a sum around it."""
+    nodes = walk([expr])
+    own = {node.args[1] for node in nodes if isinstance(node, Sum)}
+    return any(isinstance(node, Indexed) or node in indices - own for node in nodes)
