@@ -10,6 +10,7 @@ from ..symbolic.printing import NAME
 from .letters import GREEK
 from .spellings import function_named
 from .tex_text import unescaped
+from .tokens import THIN_SPACE
 
 _TOKEN = re.compile(
     r"`[^`\n]+`|#[^\n]*|\\(?:begin|end)\{[a-z]+\*?\}|\\[a-zA-Z]+\*?|\\.|[a-zA-Z]+|[0-9.]+|.", re.S
@@ -58,7 +59,7 @@ _SCIENTIFIC = re.compile(r"(?<![\w.^_/])([0-9]+\.?[0-9]*) *\\times *10\^\{([-+]?
 
 def is_latex(text: str) -> bool:
     bare = re.sub(r"`[^`\n]+`|#[^\n]*", "", text)
-    return re.search(r"\\\S|^\s*\$|_\{", bare) is not None
+    return re.search(r"\\\S|^\s*\$|[_^]\{", bare) is not None
 
 
 def from_latex(text: str, declared: Collection[str]) -> tuple[str, set[str]]:
@@ -140,7 +141,7 @@ class _Translator:
         if token == "^" and self._peek() == "{" and self._rest[-3:-1] == ["}", "T"]:
             return f"^{self._argument()} "  # it may be a transpose
         if token in _SPACES or _IGNORED.fullmatch(token):
-            return " "
+            return THIN_SPACE if token in _SPACES else " "
         if token in _SIGNS:
             return _SIGNS[token]
         if token[:1].isalpha():
@@ -270,8 +271,12 @@ class _Translator:
         while end != r"\end{cases}":
             value, end = self._until("&", r"\end{cases}")
             condition, end = self._until("\\\\", r"\end{cases}") if end == "&" else ("", end)
-            condition = re.sub(r"^\s*`(if|for|when|otherwise|else)`", "", condition)
-            rows += [(value.strip(" ,"), condition.strip(" .,"))] if value.strip() else []
+            condition = re.sub(r"^\s*`?(if|for|when|otherwise|else)\b`?", "", condition)
+            rows += (
+                [(value.strip().rstrip(","), condition.strip().rstrip(".,"))]
+                if value.strip()
+                else []
+            )
         conditions = [condition for _, condition in rows]
         if len(rows) < 2 or (conditions[-1] and not _exhaust(conditions)):
             raise InputError(r"The last of the cases must be \text{otherwise}. Write it so.")
@@ -280,7 +285,7 @@ class _Translator:
 
 
 def _bare(translated: str) -> str:
-    return re.sub(r"[ `{}]", "", translated)
+    return re.sub(r"[\s`{}]", "", translated)
 
 
 def _exhaust(conditions: list[str]) -> bool:

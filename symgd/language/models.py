@@ -31,7 +31,7 @@ from ..symbolic.tree import (
 from .losses import read_loss
 from .origins import Origins, counted_from
 from .parsing import Formula, Parsed, Vocabulary, parse
-from .reading import constraints_of, problem_of, refuse_defined, refuse_unknown
+from .reading import constraints_of, problem_of, refuse_defined, refuse_stray_values, refuse_unknown
 from .specifying import Fixed, defines, specify
 
 _E = sp.Symbol("e")
@@ -100,12 +100,18 @@ def read_model(
     written = counted_from(written, data.origins)
     left, right = map(written.expanded, written.goal.args)
     parameters = [name for name in names(left, right) if name not in columns]
+    refuse_stray_values(fixed, parsed, parameters)
     _refuse_misused_columns([left, right], columns)
     model = _model(left, right, parameters, [*written.by_name], weighing)
     constraints = constraints_of(written)
     for constraint in constraints:
         refuse_unknown(names(constraint.expr), parameters, f"The constraint {constraint}")
     notes = [*parsed.notes, *filter(None, [model.loss.reading])]
+    if data.rows is None:
+        notes.append(
+            "This is read as a model, so its cost is differentiated. "
+            "For the derivative of the right side, leave the left side out."
+        )
     formula = Call("=", left, right)
     return problem_of(
         verb, written, formula, parameters, fixed, constraints, notes, model, data.rows

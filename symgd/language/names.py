@@ -1,6 +1,7 @@
 """What a name means, by what follows it: a variable, a vector, a function or a factor."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import sympy as sp
@@ -39,7 +40,7 @@ from .spellings import (
     misspelt,
     norm,
 )
-from .tokens import STARTS, Misread, Token
+from .tokens import STARTS, THIN_SPACE, WORDS, Misread, Token
 
 _POWERS = ("^", "superscript")
 _OVER_A_RANGE = {"sum": Sum, "Σ": Sum, "prod": Product, "Π": Product}
@@ -139,7 +140,9 @@ class Parser(Grammar):
             after = self.peek().text if self.peek().kind != "open" else "..."
             message = f"Write {word}({after}) for the function, or {word}*{after} for a product."
             raise Misread(message, token)
-        if word in SPELLINGS and self._power_length() and not self.draft:
+        after_power = self.peek(self._power_length())
+        is_called = after_power.text == "(" and not after_power.gap and self.peek(1).kind != "name"
+        if word in SPELLINGS and is_called and not self.draft:
             message = f"Write {word}(...)^2 for the function, or {word}^2*(...) for a product."
             raise Misread(message, token)
         return None
@@ -152,7 +155,11 @@ class Parser(Grammar):
             return logarithm(
                 value(items[0], token), sp.Integer(base) if base.isdigit() else constant
             )
-        if token.text.isupper() and not self.excel and ("Excel", name, len(items)) in DIALECTS:
+        if (
+            token.text.isupper()
+            and not self.excel
+            and ("Excel", token.text.lower(), len(items)) in DIALECTS
+        ):
             raise Misread(
                 f"{token.text} means something else in Excel. Begin with = for Excel's meaning, "
                 + ("or write ln or log10." if name == "log" else f"or write {name}(y, x)."),
@@ -191,32 +198,37 @@ class Parser(Grammar):
         if given := self.brackets("(", "[", "{"):
             self.advance()
             return applied(*given.items)
-        factors = self._argument()
-        call, after = applied(product_of(factors)), self.peek()
-        # How far the argument reaches is open in sin x^2, sin x/2 and ln 2*x.
-        if after.kind in _POWERS:
-            self.advance()
+        touches = not self.peek().gap and self.peek(-1) == token
+        factors = self._argument(touches)
+        self._refuse_open_argument(applied, factors, touches)
+        return applied(product_of(factors))
+
+    def _refuse_open_argument(
+        self, applied: Callable[[Expr], Expr], factors: list[Expr], touches: bool
+    ) -> None:
+        """How far it reaches is open in sin x^2, sin x/2, ln 2*x and ln x y, but not in sin x/x."""
+        call, after, below = applied(product_of(factors)), self.peek(), self.peek(1)
+        is_number = not names(*factors)
+        if self.take(*_POWERS):
             by = negated(self.atom()) if self.is_negative() else self.atom()
             inside = product_of([*factors[:-1], Power(factors[-1], by)])
             raise two_readings(applied(inside), Power(call, by), after)
-        is_number = all(exact(factor) is not None for factor in factors)
-        if after.kind == "/" and self._divides_argument(factors):
-            self.advance()
-            below = Power(self.atom(), MINUS_ONE)
-            raise two_readings(applied(Times(*factors, below)), Times(call, below), after)
-        if is_number and (after.kind == "open" or (after.kind == "*" and not self._touched)):
-            self.take("*")
-            factor = self.atom()
+        if is_number and touches and after.kind != "open":  # ln2/T
+            return
+        is_other = self._is_plain_name(1) and below.text not in names(*factors)
+        divides = after.kind == "/" and (below.kind == "number" or is_other)
+        multiplies = is_number and after.kind in ("open", "*")
+        if divides or multiplies or (self._is_plain_name() and not touches):
+            self.take("*", "/")
+            factor = Power(self.atom(), MINUS_ONE) if divides else self.atom()
             raise two_readings(applied(Times(*factors, factor)), Times(call, factor), after)
-        return call
 
-    def _argument(self) -> list[Expr]:
+    def _argument(self, touches: bool) -> list[Expr]:
         """The factors up to the next function: all of 2x in sin 2x cos x."""
-        self._touched = self.peek(-1).end == self.peek().start
         if self.is_function() or self.peek().kind in ("open", "√") or self._is_exponential():
             return [self.power()]
         factors: list[Expr] = []
-        while not factors or self._continues_argument():
+        while not factors or self._continues_argument(touches):
             token = self.peek()
             if self.dialect == "LaTeX" and self.peek(1).kind in _POWERS:
                 factors.append(self.power())
@@ -226,28 +238,19 @@ class Parser(Grammar):
                 factors.append(self.atom())
         return factors
 
-    def _continues_argument(self) -> bool:
-        token = self.peek()
-        spaced = self.peek(-1).end < token.start and self.dialect != "LaTeX"
-        return token.kind in ("name", "quoted", "constant") and not (
-            self.is_function() or self._is_exponential() or (self._touched and spaced)
-        )
+    def _continues_argument(self, touches: bool) -> bool:
+        after_name = self.peek(-1).kind in WORDS
+        spaced = THIN_SPACE in self.peek().gap if self.dialect == "LaTeX" else self.peek().gap
+        return self._is_plain_name() and not (spaced and (touches or after_name))
 
-    def _is_exponential(self) -> bool:
-        token = self.peek()
+    def _is_plain_name(self, offset: int = 0) -> bool:
+        is_name = self.peek(offset).kind in (*WORDS, "constant")
+        return is_name and not (self.is_function(offset) or self._is_exponential(offset))
+
+    def _is_exponential(self, offset: int = 0) -> bool:
+        token = self.peek(offset)
         is_e = token.text == "ℯ" or self.constants.get(token.text) is sp.E
-        return is_e and self.peek(1).kind in _POWERS
-
-    def _divides_argument(self, factors: list[Expr]) -> bool:
-        """Whether what follows the / could belong inside. It could not in sin x/x."""
-        below = self.peek(1)
-        if below.kind == "number":
-            return True
-        is_name = below.kind in ("name", "quoted", "constant") and not self.is_function(1)
-        return is_name and below.text not in names(*factors) and not self._is_constant(factors)
-
-    def _is_constant(self, factors: list[Expr]) -> bool:
-        return self._touched and not names(*factors)  # ln2/T
+        return is_e and self.peek(offset + 1).kind in _POWERS
 
     def _is_index(self, given: Brackets, strictly: bool = False) -> bool:
         """Square brackets also group, as in A[1 - exp(-t)]."""
@@ -299,7 +302,7 @@ class Parser(Grammar):
 
     def _refuse_likely_constant(self, token: Token) -> None:
         word, is_power = token.text, self.peek().kind == "^" and self.peek(1).kind != "number"
-        if word in self.declared or self.draft:
+        if word in self.declared or self.draft or self.dialect == "LaTeX":
             return
         if word in ("Pi", "PI") or (word == "E" and is_power and not self._is_numeric_power()):
             message = f"Write {word.lower()}, or `{word}` in backticks."
@@ -356,13 +359,14 @@ def _call(name: str, items: list[Item], dialect: str, token: Token) -> Expr:
     args = [*conditions, *(value(item, token) for item in items[len(conditions) :])]
     if conditions and (isinstance(args[0], tuple) or not is_comparison(args[0])):
         raise Misread("A comparison belongs first in where, as in where(x > 0, x, 0).", token)
-    meaning = DIALECTS.get((dialect, name, len(args))) or SHORTHANDS.get((name, len(args)))
+    word = token.text.rpartition(".")[2].lower()
+    meaning = DIALECTS.get((dialect, word, len(args))) or SHORTHANDS.get((name, len(args)))
     if meaning:
         return meaning(*args)
     if name in PREDEFINED:
         return Applied(name, *args)
     if name == "norm" and args:
-        if len(args) == 2 and _is_whole(args[1]) and token.text.endswith("norm"):
+        if len(args) == 2 and _is_whole(args[1]) and word == "norm":
             message = "The number could be an entry or the order of the norm. Write the root out."
             raise Misread(message, token)
         return norm(*args)

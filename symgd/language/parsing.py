@@ -66,6 +66,9 @@ def parse(
     functions = vocabulary.functions | main.functions
     declared = vocabulary.declared | functions | main.defined
     alone = frozenset().union(*(text.alone for text in texts))
+    present = frozenset().union(*(text.present for text in texts))
+    for text in texts:
+        text.split(declared, present)
     trees = [list(text.trees(declared, alone, functions)) for text in texts]
     found = [text.products for text in texts]
     lines, conditions = trees[0], [tree for part in trees[1:] for tree in part]
@@ -91,12 +94,20 @@ def expression(text: str, declared: frozenset[str] = frozenset()) -> Expr:
     return line
 
 
+def run_together(formula: str) -> set[str]:
+    """The words of a formula that would not be read as names."""
+    text = _Text(formula, Vocabulary(), True)
+    text.split(text.defined | text.functions, text.present)
+    return {*text.products.pieces, *text.products.doubts}
+
+
 class _Text:
     """One string of the user's, or one SymPy expression."""
 
     def __init__(self, given: Formula, vocabulary: Vocabulary, is_formula: bool) -> None:
         self._vocabulary, self._is_formula = vocabulary, is_formula
         self.products, self.hidden, self.spellings = Products(), list[str](), set[str]()
+        self._dialect = ""
         self._tree, self._statements = None, list[_Statement]()
         if isinstance(given, str):
             self._statements = self._scanned(given)
@@ -109,19 +120,20 @@ class _Text:
         self._pairs = [(t, at(line, k + 1)) for line in self._lines for k, t in enumerate(line)]
         own = names(self._tree) if self._tree is not None else []
         self.quoted = frozenset([*own, *(t.text for t, _ in self._pairs if t.kind == "quoted")])
+        headed = {statement.heading[0] for statement in self._statements if statement.heading}
+        self.present = frozenset(own) | {t.text for t, _ in self._pairs if t.kind in WORDS}
         self.alone = frozenset(own) | {
             token.text
             for token, after in self._pairs
-            if token.kind in WORDS and not _is_called(token, after)
+            if token.kind in WORDS and not _is_called(token, after, headed)
         }
+        # The heading of the only line may just name the formula, as in f(x) = f*x.
+        self.functions = frozenset(headed if self._lines[1:] else headed - self.alone)
         self.defined = frozenset(
             line[0].text
             for line in self._lines
             if is_formula and line[0].kind in WORDS and at(line, 1)[:2] == ("relation", "=")
         )
-        headed = [statement.heading[0] for statement in self._statements if statement.heading]
-        # A heading on the last line only names the formula, as in f(x) = f*x.
-        self.functions = frozenset(headed) - (self.alone - {*headed[:-1]} if headed else set())
 
     def _scanned(self, text: str) -> list[_Statement]:
         if len(text) > limits.LENGTH:
@@ -129,7 +141,6 @@ class _Text:
                 f"The formula has {len(text):,} characters, and the limit is {limits.LENGTH:,}. "
                 "Write repeated terms with sum(...)."
             )
-        self._dialect = ""
         if text.lstrip().startswith("="):
             self._dialect, text = "Excel", re.sub(r"\$(?=[A-Z0-9])", "", text.replace("=", " ", 1))
         elif is_latex(text):
@@ -160,6 +171,19 @@ class _Text:
             pointer = " " * (len(lead) + place - first) + "^"
             raise InputError(f"{error.message}\n  {lead}{shown}\n  {pointer}") from None
 
+    def split(self, declared: frozenset[str], present: frozenset[str]) -> None:
+        arguments = {name for statement in self._statements for name in statement.heading[1:]}
+        reader = Reader(
+            self._lines,
+            declared | arguments | self.quoted,
+            present,
+            self._vocabulary.expected | arguments,
+            self._vocabulary.nearby,
+            self._dialect == "LaTeX",
+        )
+        self.products = reader.products()
+        self.hidden = reader.possible_pieces() if self._vocabulary.draft else []
+
     def trees(
         self, declared: frozenset[str], alone: frozenset[str], functions: frozenset[str]
     ) -> Iterator[Expr]:
@@ -167,19 +191,8 @@ class _Text:
             yield self._tree
             return
         vocabulary = self._vocabulary
-        arguments = {name for statement in self._statements for name in statement.heading[1:]}
-        reader = Reader(
-            self._lines,
-            declared | arguments | self.quoted,
-            alone,
-            vocabulary.expected | arguments,
-            vocabulary.nearby,
-            self._dialect == "LaTeX",
-        )
-        self.products = reader.products()
         with self._pointing():
             if vocabulary.draft:
-                self.hidden = reader.possible_pieces()
                 lines = self._lines
             elif self.products.doubts:
                 raise next(iter(self.products.doubts.values()))
@@ -219,8 +232,9 @@ class _Text:
             yield trees[0]
 
 
-def _is_called(token: Token, after: Token) -> bool:
-    return after.text == "(" or (after.kind == "open" and bool(function_named(token.text)))
+def _is_called(token: Token, after: Token, defined: set[str]) -> bool:
+    is_function = token.text in defined or function_named(token.text)
+    return after.text == "(" or (after.kind == "open" and bool(is_function))
 
 
 def _with_entries(text: str) -> str:

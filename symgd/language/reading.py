@@ -13,8 +13,8 @@ from ..symbolic.printing import brief
 from ..symbolic.problem import Constraint, Model, Problem, Verb
 from ..symbolic.specification import Specification
 from ..symbolic.tree import Call, Indexed, Sum, is_call, names, walk
-from .parsing import Formula, Vocabulary, parse
-from .specifying import Fixed, of_cost
+from .parsing import Formula, Parsed, Vocabulary, parse
+from .specifying import Fixed, defines, of_cost
 
 
 def refuse_unknown(given: Iterable[str], known: Collection[str], role: str) -> None:
@@ -49,8 +49,15 @@ def read_function(
     if any(is_call(node, "dot") for node in walk(roots)):
         raise InputError("dot(w, x) needs the data of a fit. Here, write sum(w[i]*x[i], i = 1..n).")
     used = sorted(names(*roots), key=_natural_order)
+    refuse_stray_values(fixed, parsed, used)
     notes = [*parsed.notes, *_unused(written)]
     return problem_of(verb, written, expr, used, fixed, constraints, notes)
+
+
+def refuse_stray_values(fixed: Fixed, parsed: Parsed, used: list[str]) -> None:
+    """A fixed name may be gone from the cost, as the n of prod(x[i], i = 1..n) is."""
+    typed = {*names(*(line.args[1] if defines(line) else line for line in parsed.lines))}
+    refuse_unknown((name for name, _ in fixed if name not in typed), used, "fixed")
 
 
 def refuse_defined(declared: Collection[str], written: Specification) -> None:
@@ -95,7 +102,6 @@ def problem_of(
     rows: int | None = None,
 ) -> Problem:
     fixed = tuple(dict(given))
-    refuse_unknown(fixed, used, "fixed")
     roots = [formula, *(constraint.expr for constraint in constraints)]
     vectors, constants = _vectors(roots, used), _constants(roots)
     if verb == "derive":  # they may stay symbols

@@ -89,7 +89,7 @@ DIALECTS: dict[tuple[str, str, int], Callable[..., Expr]] = {
     ("Excel", "log", 1): lambda u: Call("log10", u),
     ("Excel", "atan2", 2): lambda x, y: Call("atan2", y, x),
     ("Mathematica", "log", 2): lambda base, u: logarithm(u, base),
-    ("Mathematica", "atan", 2): lambda x, y: Call("atan2", y, x),
+    ("Mathematica", "arctan", 2): lambda x, y: Call("atan2", y, x),
     ("NumPy", "sinc", 1): _normalised_sinc,
     ("MATLAB", "sinc", 1): _normalised_sinc,
 }

@@ -14,12 +14,14 @@ class Token(NamedTuple):
     text: str
     start: int
     end: int
+    gap: str = ""  # the white space in front of it
 
     def retyped(self, kind: str, text: str | None = None) -> Token:
         return self._replace(kind=kind, text=self.text if text is None else text)
 
 
 type Line = list[Token]
+THIN_SPACE = "\u2009"
 END = Token("end", "", -1, -1)
 
 
@@ -35,7 +37,7 @@ _NAMES = rf"\s*{NAME}(?:\s*,\s*{NAME})*\s*"
 _PATTERNS = {
     "space": r"[^\S\r\n]+|[\u200b\u2061\u2062\ufeff]|#[^\r\n]*|(?:\\|\.\.\.)[ \t]*\r?\n",
     "newline": r"[\r\n]",
-    "number": r"(?:[0-9]+(?:\.(?!\.)[0-9]*)?|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?",
+    "number": r"(?:[0-9]+(?:\.(?![./^]|\*(?!\*))[0-9]*)?|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?",
     "lambda": rf"lambda\s{_NAMES}:(?!=)|@\({_NAMES}\)",
     "library": rf"(?:(?:{_MODULES})\.)+{NAME}",
     "name": NAME,
@@ -75,8 +77,10 @@ _OPERATORS = ("+", "-", "*", "/", "^", "relation", ",", "..")
 
 
 def scan(text: str) -> Iterator[Token]:
+    gap = ""
     for match in _TOKEN.finditer(text):
-        token = Token(_KINDS[(match.lastindex or 1) - 1], match[0], *match.span())
+        token = Token(_KINDS[(match.lastindex or 1) - 1], match[0], *match.span(), gap)
+        gap = token.text if token.kind == "space" else ""
         match token.kind:
             case "space":
                 pass

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import islice, pairwise
 
 from .letters import GREEK
-from .spellings import ELEMENTARY, TRIGONOMETRIC, function_named, is_elementary, is_letter
-from .tokens import STARTS, Line, Misread, Token, at
+from .spellings import ELEMENTARY, TRIGONOMETRIC, function_named, is_letter
+from .tokens import STARTS, WORDS, Line, Misread, Token, at
 
 _LONGEST = 16  # letters of a word that may be a product
 _COORDINATE = re.compile(r"[xyz](?:_?[0-9]+|[₀-₉]+)?")
@@ -26,6 +26,7 @@ class _Word:
     token: Token
     called: bool = False  # an operand follows it, so it may end in a function
     raised: bool = False  # to a power that is no plain number, so it may end in e
+    between_powers: bool = False  # as ay is in x^ay^b
     coefficient: str = ""  # the number or π that touches it in front
 
 
@@ -52,10 +53,10 @@ class Products:
 
 
 def _tokens(word: Token, pieces: Pieces) -> Iterator[Token]:
-    start = word.start
+    start, gap = word.start, word.gap
     for piece in pieces:
-        yield Token("number" if piece.isdigit() else "name", piece, start, start + len(piece))
-        start += len(piece)
+        yield Token("number" if piece.isdigit() else "name", piece, start, start + len(piece), gap)
+        start, gap = start + len(piece), ""
 
 
 @dataclass
@@ -64,7 +65,7 @@ class Reader:
 
     lines: list[Line]
     whole: frozenset[str]  # the names that are declared or defined, and so never split
-    present: frozenset[str]  # the names that stand alone somewhere
+    present: frozenset[str]  # the names that stand somewhere as whole words
     expected: frozenset[str]  # the names that the formula has to hold
     nearby: frozenset[str] = frozenset()  # columns that it might have been meant to hold
     latex: bool = False
@@ -97,9 +98,10 @@ class Reader:
         tokens = [token for line in self.lines for token in line]
         self._starred = any(token.text in ("*", ".*") for token in tokens)
         spaced = not self.latex and any(
-            a.kind == b.kind == "name"
-            and a.end < b.start
-            and not (_ends_in_function(a.text) or function_named(b.text))
+            a.kind in WORDS
+            and b.kind in WORDS
+            and b.gap
+            and not any(map(_holds_function, (a.text, b.text)))
             for line in self.lines
             for a, b in pairwise(line)
         )
@@ -113,6 +115,7 @@ class Reader:
                     is_power = after.kind in ("^", "superscript")
                     word.called |= after.kind in STARTS or is_power
                     word.raised |= is_power and not _is_number(line[place + 2 : place + 6])
+                    word.between_powers |= is_power and before.kind == "^"
                     is_exponent = at(line, place - 2).kind == "^"
                     if before.end == token.start and before.kind in ("number", "constant"):
                         word.coefficient = word.coefficient or before.text * (not is_exponent)
@@ -216,7 +219,9 @@ class Reader:
             self._read(word, way)
             if not _has_function(way):
                 self._found.whole.add(word)
-        elif self.latex and not self._starred and len(word) <= 3:
+        elif (self.latex and not self._starred and len(word) <= 3) or (
+            self._textbook and (use.between_powers or (use.coefficient and way[0] == "pi"))
+        ):
             self._read(word, way)
         elif len(word) == 2 and not self._starred:
             self._read_pair(word, use)
@@ -264,10 +269,9 @@ def _has_function(way: Pieces) -> bool:
     return any(piece in ELEMENTARY for piece in way) or way[-1] == "e"
 
 
-def _ends_in_function(word: str) -> bool:
-    return bool(function_named(word)) or any(
-        is_elementary(word[k:]) for k in range(1, 3) if word[k:]
-    )
+def _holds_function(word: str) -> bool:
+    """At its start or after one letter, as sin, sinx and xsin do."""
+    return bool(function_named(word)) or any(word.startswith((*ELEMENTARY,), k) for k in (0, 1))
 
 
 def _is_short(piece: str) -> bool:

@@ -6,12 +6,11 @@ from contextlib import suppress
 
 from sympy import Expr
 
-from ..symbolic import limits
+from ..errors import InputError
 from ..symbolic.printing import Printer
 from ..symbolic.tree import walk
+from .parsing import run_together
 from .spellings import is_elementary, is_letter
-from .tokens import Misread, lines_of
-from .words import Reader
 
 
 def misread_names(
@@ -19,15 +18,12 @@ def misread_names(
 ) -> set[str]:
     """The names that need backticks there, as `xy` does in `xy + x + y`."""
     used = {node.name for node in walk(lines) if node.is_Symbol}
-    found = used & {"Pi", "PI"}
+    found = {name for name in used if name in ("Pi", "PI") or is_elementary(name)}
     if "E" in used or not all(map(is_letter, used)):
         text = "; ".join(map(notation(found), lines))
         found |= {"E"} if re.search(r"\bE\^(?![0-9])", text) else set()
-        with suppress(Misread):
-            tokens = lines_of(text) if len(text) <= limits.LENGTH else []
-            products = Reader(tokens, frozenset(), frozenset(used), frozenset()).products()
-            found |= {*products.pieces, *products.doubts}
-            found |= {name for name in used if is_elementary(name)}
+        with suppress(InputError):  # it is too long to be read at all
+            found |= run_together(text)
     return found
 
 

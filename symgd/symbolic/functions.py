@@ -11,6 +11,7 @@ from sympy import Expr
 from .algebra import add, divide, multiply, negative, power, subtract
 from .kinks import smooth_abs, smooth_floor, smooth_max, smooth_step, smooth_tip, smooth_where
 from .tree import HALF, MINUS_ONE, ONE, TWO, ZERO, Call, Plus, Power, Times
+from .voigt import Voigt, VoigtDerivative, voigt_partials
 
 _ROOT_PI = Call("sqrt", sp.pi)
 
@@ -73,23 +74,6 @@ def _accurate_sinc(u: Expr) -> Expr:
     for n in range(16, 0, -2):
         series = Plus(ONE, Times(sp.Rational(-1, n * (n + 1)), Power(u, TWO), series))
     return Call("where", Call("<", Call("abs", u), HALF), series, divide(Call("sin", u), u))
-
-
-def _voigt_partials(j: Expr, k: Expr, *args: Expr) -> list[Expr]:
-    """For x, sigma and gamma. In sigma the profile spreads as heat does."""
-    by_x, twice, by_gamma = (
-        Call("voigt_derivative", add(j, sp.Integer(m)), add(k, sp.Integer(n)), *args)
-        for m, n in ((1, 0), (2, 0), (0, 1))
-    )
-    return [by_x, multiply(args[1], twice), by_gamma]
-
-
-def _voigt_in_sympy(j: Expr, k: Expr, x: Expr, sigma: Expr, gamma: Expr) -> Expr:
-    u, s = sp.Dummy("u"), sp.Dummy("s", positive=True)
-    z = u / (s * sp.sqrt(2))
-    profile = sp.exp(-(z**2)) * sp.erfc(-sp.I * z) / (s * sp.sqrt(2 * sp.pi))
-    derivative = profile.diff(u, j + k).xreplace({u: x + sp.I * gamma, s: sp.Abs(sigma)})
-    return sp.re(sp.I**k * derivative, evaluate=False)
 
 
 def _real_powers() -> dict[str, Function]:
@@ -315,8 +299,8 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "voigt": Function(
         "voigt_profile({0}, abs({1}), {2})",
-        lambda *args: _voigt_in_sympy(ZERO, ZERO, *args),
-        lambda *args: _voigt_partials(ZERO, ZERO, *args),
+        Voigt,
+        lambda *args: voigt_partials(ZERO, ZERO, *args),
         arity=3,
         widths=(1, 2),
         aliases=("voigt_profile",),
@@ -324,8 +308,8 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "voigt_derivative": Function(
         "voigt_derivative({0}, {1}, {2}, {3}, {4})",
-        _voigt_in_sympy,
-        lambda *args: [ZERO, ZERO, *_voigt_partials(*args)],
+        VoigtDerivative,
+        lambda *args: [ZERO, ZERO, *voigt_partials(*args)],
         arity=5,
         orders=2,
         c="",

@@ -11,7 +11,7 @@ x, y = sp.symbols("x y")
 SMOOTH = [
     name
     for name, f in FUNCTIONS.items()
-    if f.arity == 1 and name not in ("sign", "step", "abs", "cbrt")
+    if f.arity == 1 and name not in ("sign", "step", "abs", "cbrt", "floor", "ceil")
 ]
 
 

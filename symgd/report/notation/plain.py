@@ -104,7 +104,7 @@ class Unicode(Ascii):
         if name == "abs" and "|" not in texts[0]:
             return Piece(f"|{texts[0]}|")
         if name == "where":
-            return Piece("{{{1} if {0}, else {2}}}".format(*texts))
+            return Piece("{{{1} if {0}, else {2}}}".format(*texts), Binding.POWER)
         if name == "dot":
             return Piece(f"⟨{', '.join(texts)}⟩")
         if name == "factorial":

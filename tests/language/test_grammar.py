@@ -83,17 +83,15 @@ def test_nothing_is_cancelled_so_the_domain_stays():
     [
         ("sine(x)", "Did you mean sin?"),
         ("1/2x", "1/2*x or 1/(2*x)"),
-        ("x + y + xy", "x*y"),
         ("e^2x", "e^(2*x)"),
-        ("sin x", "sin(x)"),
-        ("sin^2(x)", "sin(x)^2"),
+        ("gamma x", "gamma(x)"),
+        ("gamma^2(x)", "gamma(...)^2"),
         ("x 2", "operator is missing"),
         ("(x + 1", "never closed"),
         ("x + 1)", "no partner"),
         ("x +", "ends too early"),
         ("", "empty"),
-        ("x!", "gamma"),
-        ("log(x, 2)", "log(x)/log(b)"),
+        ("log(x, 2, 3)", "takes 1 argument"),
         ("x/0", "divides by zero"),
         ("x + log(-1)", "log(-1) is undefined"),
         ("x + 9^9^9^9", "overflows"),
@@ -164,6 +162,9 @@ PIECES = [
     "log(",
     "dot(",
     "gamma(",
+    *";\n#!{}_$",
+    *["u = ", "u", "g(m) = ", "g(", "xy", "sinx", "ln ", "np.", "Sin[", "^(1/3)", "prod("],
+    *["\\frac", "\\sqrt", "\\left|", "\\right|", "\\sum_{i=1}^3", "\\text{", "\\theta", "\\,"],
 ]
 
 
