@@ -31,6 +31,18 @@ PATIENCE = 15  # seconds of processor time, after which a command counts as hung
 UNARY = [name for name, entry in FUNCTIONS.items() if entry.arity == 1 and not entry.infix]
 NUMBERS = ["1", "2", "3", "0.5", "10"] * 4 + ["0", "-1", "1e-9", "1e9", "1e300", "1e-300", "pi"]
 SCRAPS = [*"()[]|,=<>^*/+-.`'\"\\_ \n\t%#$&{}²√πθ−×é∞0e", "..", "**", "sum", "dot", "1e999", "nan"]
+SCRAPS += [
+    *";!@⁻⌊⟨Σ",
+    "np.",
+    "if",
+    "else",
+    "\\frac",
+    "\\left",
+    "\\,",
+    "\\\\",
+    "\\begin{cases}",
+    "_{",
+]
 TABLE = "x,y,dy,g,x1,x2\n" + "".join(
     f"{k / 2},{1 + k + k % 3},{0.1 + k / 50},{'pq'[k % 2]},{k % 4},{k * k % 5}\n" for k in range(12)
 )
@@ -38,6 +50,13 @@ SHAPES = [
     *["{} + {}", "{} - {}", "{}*{}", "({})*({})", "({} - {})^2"] * 3,
     *["{}/({})", "({})^({})", "-{}", "|{}|", "2({})", "√({})", "({})²", "e^({})"],
     *["max({}, {})", "min({}, {})", "atan2({}, {})", "where({} < 1, {}, 2)"],
+    *["({})!", "({})^(2/3)", "({})^(1/3)", "mod({}, {})", "norm({}, {})", "log({}, 3)"],
+    *["besselj(1, {})", "besseli(0, {})", "voigt({}, {}, 1)", "gaussian({}, {}, 2)"],
+    *["prod(i + {}, i = 1..3)", "({} if a > 0 else {})"],
+    # As people type and paste it.
+    *["2ab + {}", "ae^({})", "asinb*{}", "sin^2({})", "ln a + {}", "[{}]", "a[1 - exp({})]"],
+    *["np.exp({})", "Sin[{}]", "POWER({}, 2)", "({}).^2", r"\frac{{{}}}{{{}}}", r"\sqrt{{{}}}"],
+    *[r"\left|{}\right|", r"\sum_{{i=1}}^{{2}} v_i^2 ({})", r"\alpha_1 \cdot {}"],
 ]
 VECTORS = [
     "sum((v[i] - {})^2, i = 1..4)",
@@ -65,10 +84,13 @@ def flag_values(rng):
     """What may follow each flag. --scheduler is left out, so that nothing touches the network."""
     number, name = rng.choice(NUMBERS), rng.choice("ab")
     return {
-        "--start": [f"{name}={number}", f"a={number},b={rng.choice(NUMBERS)}"],
-        "--bounds": [f"{name}={number}..", f"{name}=..{number}", f"a=-2..{number},b=0..1"],
+        "--start": [number, f"{name}={number}", f"a={number},b={rng.choice(NUMBERS)}"],
+        "--bounds": ["0..", f"{name}={number}..", f"{name}=..{number}", f"a=-2..{number},b=0..1"],
         "--fixed": [f"{name}={number}"],
-        "--subject-to": [f"{formula(rng, 'ab', 1)} {rng.choice(['=', '<=', '>='])} {number}"],
+        "--subject-to": [
+            "a, b >= 0",
+            f"{formula(rng, 'ab', 1)} {rng.choice(['=', '<=', '>='])} {number}",
+        ],
         "--method": [*METHODS, "gd,newton"],
         "--rate": [number, "0.01", "0.1,0.5"],
         "--update": ["sequential"],
@@ -99,6 +121,9 @@ def command(rng, verbs):
         words = [f"{left} = a*({formula(rng, 'xxb', depth)}) + {formula(rng, 'xb', 1)}", "data.csv"]
     else:
         words = [f"{formula(rng, 'ab', depth)} + {rng.choice(['a^2 + b^2', 'a*b', 'a'])}"]
+    if rng.random() < 0.25:
+        lines = [f"u = {formula(rng, 'ab', 1)}", f"h(m) = {formula(rng, 'mau', 1)}"]
+        words[0] = rng.choice([";", "\n"]).join([*lines, f"{words[0]} + u*h({rng.choice('ub')})"])
     values = flag_values(rng)
     options = {option.opts[0]: option for option in verbs[verb].params}
     for flag in rng.sample([flag for flag in values if flag in options], rng.randint(0, 4)):

@@ -178,10 +178,12 @@ def test_a_run_that_finds_no_optimum_reports_it_and_exits_with_1(shell, line, ve
         ('minimize "1/2x"', "1/(2"),
         ('minimize ""', "formula"),
         ("minimize", "FORMULA"),
-        ("minimise x^2", "minimize"),
+        ("minimze x^2", "minimize"),
         ("minimize x^2 --strat x=1", "--start"),
         ("minimize x^2 --start q=1", "q"),
-        ("minimize x^2 --start 5", "x=5"),
+        ("minimize x^2+y^2 --start 5", "x=1,y=1"),
+        ("minimize x^2+y^2 --bounds 0..,1..", "no name"),
+        ("minimize @absent.txt", "absent.txt"),
         ("minimize x^2 --start x=five", "five"),
         ("minimize x^2 --start x=1,x=2", "twice"),
         ("minimize x^2 --bounds x=5..0", "bound"),
@@ -254,6 +256,39 @@ def test_a_process_reads_a_pipe_and_keeps_to_an_ascii_terminal():
     done = process('fit "y = θ*x^2" -', input=b"x,y\n1,7\n2,28\n", env=environment)
     assert (done.returncode, done.stderr) == (0, b"")
     assert "x^2" in done.stdout.decode("ascii")
+
+
+@pytest.mark.parametrize("format", ["json", "csv", "html"])
+def test_formats_for_programs_are_utf_8_whatever_the_console(format):
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = process(f'minimize "(θ - 1)^2" --format {format}', env=environment)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert "θ" in done.stdout.decode("utf-8")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_is_one_message():
+    with open("/dev/full", "w") as full:
+        command = [*COMMAND, "derive", "x^2"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, timeout=PATIENCE)
+    assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
+    assert b"no space left" in done.stderr
+
+
+def test_a_formula_and_its_constraints_may_come_from_files_that_are_never_overwritten(shell):
+    Path("can.txt").write_text("\ufeffV = πr²h  # volume\r\nA = 2πr² + 2πrh\r\n", "utf-8")
+    Path("rules.txt").write_text("V = 2π\nr, h >= 0.1\n", "utf-8")
+    done = shell("minimise @can.txt --subject-to @rules.txt --format json")
+    assert json.loads(done.out)["params"] == pytest.approx({"h": 2, "r": 1})
+    assert "never overwritten" in shell("minimize @can.txt --output can.txt").err
+
+
+def test_flags_take_their_everyday_forms(shell):
+    done = shell("minimize x^2 --start -4 --lr 0.25 --iterations 2 --format json")
+    assert json.loads(done.out)["params"] == {"x": -1}
+    done = shell('minimize "(x + 1)^2 + (y + 1)^2" --bounds 0..,y=2.. --format json')
+    assert json.loads(done.out)["params"] == {"x": 0, "y": 2}
+    assert shell("derive x^2 --explain") == shell("derive x^2")
 
 
 def test_a_process_refuses_bad_input_with_no_traceback():

@@ -51,6 +51,7 @@ class Brackets(NamedTuple):
     text: str
     start: int
     end: int
+    gap: str
     items: list[Item]
     comma: Token = END
 
@@ -64,7 +65,7 @@ class Brackets(NamedTuple):
 
     @property
     def token(self) -> Token:
-        return Token(self.kind, self.text, self.start, self.end)
+        return Token(self.kind, self.text, self.start, self.end, self.gap)
 
 
 def value(item: Item, token: Token) -> Expr:
@@ -103,7 +104,9 @@ class Grammar:
             elif token.kind == "close":
                 opening, *inside = levels.pop()
                 read = self._items(inside, token) if inside else ([], END)
-                levels[-1].append(Brackets("open", opening.text, opening.start, token.end, *read))
+                levels[-1].append(
+                    Brackets("open", opening.text, opening.start, token.end, opening.gap, *read)
+                )
             else:
                 levels[-1].append(token)
         return self._items(levels[0], END._replace(start=line[-1].end))
@@ -116,16 +119,14 @@ class Grammar:
         raise NotImplementedError
 
     def peek(self, offset: int = 0) -> Token:
-        place = self._place + offset
-        found = self._tokens[place] if 0 <= place < len(self._tokens) else self._end
-        return found.token if isinstance(found, Brackets) else found
+        return self._ahead[self._place + offset]
 
     def advance(self) -> Token:
         self._place += 1
         return self.peek(-1)
 
     def take(self, *kinds: str) -> Token | None:
-        return self.advance() if self.peek().kind in kinds else None
+        return self.advance() if self._ahead[self._place].kind in kinds else None
 
     def brackets(self, *shapes: str) -> Brackets | None:
         """The next token, if it is brackets that open with one of these. It is not taken."""
@@ -133,7 +134,8 @@ class Grammar:
         return found if isinstance(found, Brackets) and found.text in shapes else None
 
     def _items(self, tokens: list[Token | Brackets], end: Token) -> tuple[list[Item], Token]:
-        self._tokens, self._end, self._place, self._depth = tokens, end, 0, 0
+        self._tokens, self._place, self._depth = tokens, 0, 0
+        self._ahead = [t.token if isinstance(t, Brackets) else t for t in tokens] + [end] * 6
         items, comma = [self._item()], self.peek()
         while self.take(","):
             items.append(self._item())

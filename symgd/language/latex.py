@@ -96,7 +96,7 @@ class _Translator:
     def _until(self, *ends: str) -> tuple[str, str]:
         """The translation up to one of these tokens, and which one it was."""
         self._deeper(1)
-        parts = []
+        parts: list[str] = []
         while (token := self._rest.pop() if self._rest else "") not in ends:
             if not token:
                 raise InputError(f"The LaTeX lacks a {ends[-1]}. Check its braces.")

@@ -18,9 +18,8 @@ def _subtracted(node: Expr) -> tuple[Expr, int] | None:
     """The name and the origin, if the node is their difference."""
     if not (isinstance(node, Plus) and len(node.args) == 2 and node.args[0].is_Symbol):
         return None
-    value = exact(node.args[1])
-    is_origin = value is not None and abs(value) > 2**53 and value.denominator == 1
-    return (node.args[0], -int(value or 0)) if is_origin else None
+    origin = -(exact(node.args[1]) or 0)
+    return (node.args[0], int(origin)) if not -(2**53) <= origin <= 2**53 else None
 
 
 def origins_in(lines: Iterable[Expr]) -> Origins:

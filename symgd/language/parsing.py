@@ -204,11 +204,11 @@ class _Text:
             alone |= {piece for way in self.products.pieces.values() for piece in way[:-1]}
             numbered = _numbered(lines) - alone - {*CUSTOMARY}
             for (heading, _), line in zip(self._statements, lines, strict=True):
-                own = declared | {*heading[1:]}
+                own = declared.union(heading[1:]) if heading else declared
                 parser = Parser(
                     own,
                     alone,
-                    functions - {*heading[1:]},
+                    functions.difference(heading[1:]) if heading else functions,
                     counters,
                     numbered,
                     {name: constant for name, constant in constants.items() if name not in own},

@@ -118,7 +118,7 @@ def problem_of(
 
 def _constants(roots: list[Expr]) -> dict[str, str]:
     """The names that stand where nothing can vary, and where that is."""
-    found = {}
+    found: dict[str, str] = {}
     for node in walk(roots):
         if isinstance(node, Sum):
             found |= dict.fromkeys(names(*node.args[2:]), "the limit of a sum")

@@ -286,7 +286,6 @@ FUNCTIONS: dict[str, Function] = {
         edges=(negative(Call("exp", MINUS_ONE)),),
         convexity="concave",
         increasing=True,
-        c="",
     ),
     "besselj": Function("jv({0}, {1})", sp.besselj, arity=2, orders=1, oscillates=True, c=""),
     "besseli": Function(
@@ -343,7 +342,7 @@ INTERNAL: dict[str, Function] = {
     "mean": Function("mean({0})", sp.Id),
     "or_zero": Function("where({0} != {0}, 0.0, {0})", sp.Id, c="(isnan({0}) ? 0.0 : {0})"),
     "scaled besseli": Function("ive({0}, {1})", sp.Id, arity=2, c=""),
-    "wrightomega": Function("wrightomega({0})", sp.Id, c=""),
+    "wrightomega": Function("wrightomega({0})", sp.Id),
     "unless_huge": Function("({0} + 0*({1}*1e160))", sp.Id, arity=2),
     "xlogy": Function(
         "where(({0} == 0) & ({1} == 0), 0.0, {0}*log({1}))",

@@ -20,6 +20,12 @@ CASES = {
         [],
     ),
     "choices": ("atan2(x, y) + min(x, y, 2)^2 + where(0 < x < y, x^3, y^3) + e^x*pi + 1/3", {}, []),
+    "lambertw": (
+        "lambertw(-0.9x) + lambertw(x*y/9) + lambertw(1e9y) + lambertw(3y) + lambertw(exp(3000x))",
+        {},
+        [],
+    ),
+    "roots": ("(-x)^(2/3) + (-y)^(1/5) + mod(5x, y) + erfcx(50x)", {}, []),
     "overflow": ("log(1 + exp(5000x)) + y/(1 + exp(5000y))", {}, []),
     "names": ("lambda*int^2 + exp(p*g*`exp`)/t0 + `*/ #error`^3*`x\\`*θ*NAN*`??/`", {}, []),
     "fixed": ("k*x^2/y", {"fixed": {"k": -2.5}}, []),

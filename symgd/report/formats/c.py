@@ -24,9 +24,29 @@ static double polygamma(double n, double x)
         sum += bernoulli[k/2 - 1]*tgamma(k + n)/(tgamma(k + 1)*pow(x, k + n));
     return fmod(n, 2) ? sum : -sum;
 }"""
+_LAMBERTW = """\
+/* The principal branch, by Newton's method on w + log(w/x) = 0. */
+static double real_lambertw(double x)
+{
+    double near = sqrt(1 + exp(1.0)*x);
+    double w = x > 3 ? log(x/log(x)) : exp(1.0)*x/(1 + exp(1.0)*x + near)*log1p(near);
+    for (int k = 0; k < 6 && x != 0 && near > 1e-7; k++) w = w/(1 + w)*(1 + log(x/w));
+    return near <= 1e-7 ? sqrt(2.0)*near - 1 : w;
+}"""
+_WRIGHTOMEGA = """\
+/* Lambert's W of exp(x), which beyond 700 is x - log(W). */
+static double wrightomega(double x)
+{
+    double w = x;
+    if (x < 700) return real_lambertw(exp(x));
+    for (int k = 0; k < 6; k++) w = x - log(w);
+    return w;
+}"""
 # C's own fmax and fmin return the other argument where one is NaN.
 _HELPERS = {
     "polygamma": _POLYGAMMA,
+    "real_lambertw": _LAMBERTW,
+    "wrightomega": _WRIGHTOMEGA,
     "nan_max": "static double nan_max(double a, double b) { return isnan(a) || a > b ? a : b; }",
     "nan_min": "static double nan_min(double a, double b) { return isnan(a) || a < b ? a : b; }",
 }

@@ -129,7 +129,7 @@ def _beside(left: str, right: str) -> str:
     """Factors side by side, with a sign where numbers would run together or a call would seem."""
     is_number = right[0].isdigit() or (right.startswith("(-") and right[2].isdigit())
     last = re.search(rf"(?:{NAME}|`[^`]+`)$", left[-80:])
-    word = last[0].strip("`") if last else "x"
+    word = last[0].strip("`") if last and last[0][-1] not in _LOWERED.values() else "x"
     is_call = function_named(word) or (
         right[0] == "(" and (word in CUSTOMARY or not is_letter(word))
     )
