@@ -69,6 +69,8 @@ def is_model(
     formula: Formula, wrt: Collection[str], declared: Collection[str], weighing: Weighing
 ) -> bool:
     """Whether, with no data, the formula is a model to be fitted rather than a function."""
+    if isinstance(formula, str) and "=" not in formula:
+        return False
     draft = _draft(formula)
     *others, line = [line for line in draft.lines if not _is_function(line)] or [None]
     if line is not draft.lines[-1] or not is_call(line, "="):

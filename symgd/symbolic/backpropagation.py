@@ -14,7 +14,7 @@ class Backpropagation:
     """Reverse-mode differentiation of `root` (Rumelhart, Hinton and Williams, 1986), on symbols."""
 
     def __init__(self, root: Expr, specification: Specification) -> None:
-        self._specification, self._derive = specification, Derivatives()
+        self.specification, self._derive = specification, Derivatives()
         bodies = specification.quantities([root])
         indices = {node.args[1] for node in walk([root, *bodies.values()]) if isinstance(node, Sum)}
         # One that differs from term to term of a sum is no single number, and is written out.

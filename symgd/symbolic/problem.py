@@ -94,17 +94,17 @@ class Model:
 
     @property
     def row_loss(self) -> Expr:
-        return self._loss_of(self.signal, self.left)
+        return self.loss_of(self.signal, self.left)
 
-    def written_loss(self, written: Specification) -> Expr:
-        """`row_loss` in the names that the formula defines."""
+    def written_signal(self, written: Specification) -> Expr:
+        """`signal` in the names that the formula defines."""
         left, right = written.goal.args
         named = {self.right: right, difference(self.left, self.right): difference(left, right)}
         parts = {written.expanded(q): q for q in written.quantities([written.goal])}
         named = {part: name for part, name in parts.items() if part.args} | named
-        return self._loss_of(substitute(self.signal, named), left)
+        return substitute(self.signal, named)
 
-    def _loss_of(self, signal: Expr, observed: Expr) -> Expr:
+    def loss_of(self, signal: Expr, observed: Expr) -> Expr:
         roles = {SIGNAL: signal, OBSERVED: observed, SCALE: sp.Symbol(self.scale_name)}
         return substitute(self.loss.formula, roles)
 

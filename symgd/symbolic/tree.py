@@ -194,7 +194,11 @@ def fold[T](roots: Iterable[Expr], visit: Callable[[Expr, list[T]], T]) -> dict[
 
 def rewrite(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     """Apply `change` to every node, from the leaves up."""
-    return fold([expr], lambda node, args: change(node.func(*args) if args else node))[expr]
+
+    def visit(node: Expr, args: list[Expr]) -> Expr:
+        return change(node if tuple(args) == node.args else node.func(*args))
+
+    return fold([expr], visit)[expr]
 
 
 def substitute(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:

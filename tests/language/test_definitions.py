@@ -130,5 +130,16 @@ def test_a_derivation_reads_as_backpropagation():
     assert "∂L/∂w = 2 a x (a - y) (1 - a)" in report
 
 
+def test_the_gradient_of_a_model_keeps_its_names_and_names_the_residual():
+    report = symgd.derive("u = exp(-k*x); y = a*u", PEAKS).to_text()
+    assert "rᵢ = yᵢ - a uᵢ" in report
+    assert "∂J/∂k = (2/n) Σ rᵢ a xᵢ uᵢ" in report
+
+
+def test_a_derivation_has_a_page_with_no_pictures():
+    page = symgd.derive(NETWORK).to_html()
+    assert "<math" in page and "<img" not in page
+
+
 def test_paths_through_several_lines_are_added():
     assert "∂L/∂w1 = ∂L/∂z1 ∂z1/∂w1 + ∂L/∂z2 ∂z2/∂w1" in symgd.derive(NETWORK).to_text()

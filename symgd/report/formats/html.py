@@ -54,7 +54,8 @@ def render(result: Any, style: Style) -> str:
     from ..plots import figures
 
     document = compose(result, style.trace, style.explain)
-    pictures = [_figure(caption, svg) for caption, svg in figures(result)]
+    drawn = [] if result.kind == "derivation" else figures(result)
+    pictures = [_figure(caption, svg) for caption, svg in drawn]
     return _PAGE.format(title=_words(document.title), body=_article(document, pictures))
 
 

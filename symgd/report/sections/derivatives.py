@@ -36,7 +36,7 @@ _MOST_SECOND = 21  # second derivatives, which is all of them for six variables
 
 def gradient(subject: Subject) -> Section:
     problem, model, shown = subject.problem, subject.problem.model, subject.shown()
-    lines, is_named = [], subject.backpropagation is not None
+    lines, is_named = subject.residual_lines(), subject.backpropagation is not None
     if model:
         loss = subject.term if is_named else model.row_loss
         forms = subject.averaged(loss), *_cost_in_matrices(subject, model)
@@ -115,7 +115,7 @@ def differentiated(subject: Subject) -> tuple[Expr, list[Block]]:
     owner = Indexed(subject.letter("L", "E"), subject.problem.row_index)
     return owner, [
         paragraph("The cost ", subject.cost, " is the mean over the rows of the loss"),
-        Equations([equation(owner, subject.for_row(subject.term))]),
+        Equations([equation(owner, subject.for_row(subject.term)), *subject.residual_lines()]),
         paragraph("so each of its derivatives is the mean of the same derivative of ", owner, "."),
     ]
 

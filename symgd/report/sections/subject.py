@@ -1,7 +1,7 @@
 """The problem that a report is about, with the letters that the report adds to it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count
 
@@ -16,6 +16,7 @@ from ...run.options import Options
 from ...symbolic.backpropagation import Backpropagation
 from ...symbolic.printing import as_divisor
 from ...symbolic.problem import Problem
+from ...symbolic.specification import Definition
 from ...symbolic.tree import (
     MINUS_ONE,
     ONE,
@@ -29,7 +30,7 @@ from ...symbolic.tree import (
     walk,
 )
 from ..digits import numeral
-from ..document import excerpt
+from ..document import Line, equation, excerpt
 from ..marks import DOTS, Mark, RowSum, Slope
 
 
@@ -71,10 +72,28 @@ class Subject:
     def backpropagation(self) -> Backpropagation | None:
         """For a formula with named quantities, which its derivatives keep."""
         written, model = self.problem.written, self.problem.model
-        if not written.has_definitions:
+        if self.indexed or not written.quantities([written.goal]):
             return None
-        found = Backpropagation(model.written_loss(written) if model else written.goal, written)
-        return found if found.bodies and not self.indexed else None
+        root = written.goal
+        if model:
+            signal = model.written_signal(written)
+            if model.loss.of_residual:
+                named = Definition(self.residual, signal)
+                written = replace(written, definitions=(*written.definitions, named))
+                signal = self.residual
+            root = model.loss_of(signal, written.goal.args[0])
+        found = Backpropagation(root, written)
+        return found if found.bodies else None
+
+    @cached_property
+    def residual(self) -> sp.Symbol:
+        return self.letter("r", "ρ")
+
+    def residual_lines(self) -> list[Line]:
+        """Among named quantities, the residual gets a name too."""
+        bodies = self.backpropagation.bodies if self.backpropagation else {}
+        sides = [self.residual, bodies[self.residual]] if self.residual in bodies else []
+        return [equation(*map(self.for_row, sides))] if sides else []
 
     @property
     def term(self) -> Expr:
@@ -91,7 +110,7 @@ class Subject:
         if (through := self.backpropagation) is None:
             return self.problem.second_partials[first, second]
         slope = through.total(sp.Symbol(first))
-        return Backpropagation(slope, self.problem.written).total(sp.Symbol(second))
+        return Backpropagation(slope, through.specification).total(sp.Symbol(second))
 
     @property
     def rows(self) -> sp.Symbol:
