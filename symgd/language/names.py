@@ -1,49 +1,40 @@
 """What a name means, by what follows it: a variable, a vector, a function or a factor."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import sympy as sp
 from sympy import Expr
 
-from ..symbolic.functions import FUNCTIONS, SPELLINGS, is_comparison
+from ..symbolic.functions import SPELLINGS
 from ..symbolic.printing import brief
 from ..symbolic.tree import (
     MINUS_ONE,
-    TWO,
     Applied,
     Call,
     Indexed,
     Numeral,
     Power,
-    Product,
-    Sum,
     Times,
-    exact,
     names,
     negated,
     walk,
 )
+from .calls import OVER_A_RANGE, are_ranges, call_of, is_whole, no_function, over_ranges
 from .grammar import Brackets, Grammar, Item, product_of, shallow, two_readings, value
 from .spellings import (
     CUSTOMARY,
     DIALECTS,
-    PREDEFINED,
-    SHORTHANDS,
     TRIGONOMETRIC,
     function_named,
     is_elementary,
     is_letter,
     log_base,
     logarithm,
-    misspelt,
-    norm,
 )
 from .tokens import STARTS, THIN_SPACE, WORDS, Misread, Token
 
 _POWERS = ("^", "superscript")
-_OVER_A_RANGE = {"sum": Sum, "Σ": Sum, "prod": Product, "Π": Product}
 
 
 @dataclass
@@ -83,9 +74,9 @@ class Parser(Grammar):
         if word in self.functions:
             return self._applied(token)
         if token.kind == "name":
-            if word in _OVER_A_RANGE and (limits := self.brackets("[")) and _ranges(limits.items):
+            if word in OVER_A_RANGE and (limits := self.brackets("[")) and are_ranges(limits.items):
                 self.advance()
-                return _over_ranges(word, self.product(), limits.items, token)
+                return over_ranges(word, self.product(), limits.items, token)
             if (call := self._call(token)) is not None:
                 return shallow(call)
             if word in self.constants:
@@ -97,7 +88,7 @@ class Parser(Grammar):
             self.advance()
             return Indexed(sp.Symbol(word), index.operand())
         if after := self.brackets("("):
-            if word in self.numbered and after.items and _is_whole(after.items[0]):
+            if word in self.numbered and after.items and is_whole(after.items[0]):
                 self.advance()
                 return Indexed(sp.Symbol(word), after.operand())
             self._refuse_unknown_function(token, after)
@@ -115,10 +106,10 @@ class Parser(Grammar):
             return sp.pi if word.lower() == "pi" else sp.E
         name, given = function_named(word), self.brackets("(")
         if not name or not given:
-            raise _no_function(token._replace(text=word))
+            raise no_function(token._replace(text=word))
         self.advance()
         numpy = module not in ("sp", "sympy")
-        return shallow(_call(name, given.items, "NumPy" if numpy else "", token))
+        return shallow(call_of(name, given.items, "NumPy" if numpy else "", token))
 
     def _call(self, token: Token) -> Expr | None:
         """The function that this word applies, if it applies one."""
@@ -165,7 +156,7 @@ class Parser(Grammar):
                 + ("or write ln or log10." if name == "log" else f"or write {name}(y, x)."),
                 token,
             )
-        return _call(name, items, self.dialect, token)
+        return call_of(name, items, self.dialect, token)
 
     def _power_length(self) -> int:
         """The tokens of the power in sin^2 x, if there is one and an operand follows it."""
@@ -268,15 +259,15 @@ class Parser(Grammar):
         """A name before round brackets is a factor only if it can hardly be a function."""
         word, items = token.text, given.items
         if len(items) != 1 or isinstance(inside := items[0], tuple):
-            raise _no_function(token)
+            raise no_function(token)
         if self.draft:
             return
         is_number = word in self.declared or word in self.alone
         product = f"{brief(sp.Symbol(word))}*({brief(inside, 30)})"
-        if inside.is_Symbol or _is_whole(inside):
+        if inside.is_Symbol or is_whole(inside):
             if not (is_number or is_letter(word) or token.kind == "quoted"):
-                raise _no_function(token)
-            entry = f"{word}[{inside}] for an entry of a vector, " * _is_whole(inside)
+                raise no_function(token)
+            entry = f"{word}[{inside}] for an entry of a vector, " * is_whole(inside)
             raise Misread(
                 f"{word}({inside}) could be a function or a product. Write {product}, "
                 f"{entry}or define it first, as in {word}(u) = u^2.",
@@ -287,7 +278,7 @@ class Parser(Grammar):
             message = f"{word}(...) could be a function or a product. Write {product}, or {meant}."
             raise Misread(message, token)
         if not (is_number or is_letter(word) or token.kind == "quoted"):
-            raise _no_function(token)
+            raise no_function(token)
 
     def _refuse_function_as_variable(self, token: Token) -> None:
         """exp^(-x) and sin*(x)."""
@@ -318,64 +309,3 @@ class Parser(Grammar):
 
 def _names_in(given: Brackets) -> list[str]:
     return names(*(item for item in given.items if not isinstance(item, tuple)))
-
-
-def _is_whole(item: Item) -> bool:
-    return isinstance(item, sp.Integer) and item.p >= 0
-
-
-def _ranges(items: list[Item]) -> bool:
-    return bool(items) and all(isinstance(item, tuple) for item in items)
-
-
-def _over_ranges(name: str, term: Item, ranges: list[Item], token: Token) -> Expr:
-    if not _ranges(ranges):
-        raise Misread(f"Write {name} as {name}(x[i]^2, i = 1..10).", token)
-    expr = value(term, token)
-    for limits in reversed(ranges):
-        expr = shallow(_OVER_A_RANGE[name](expr, *limits))
-    return expr
-
-
-def _no_function(token: Token) -> Misread:
-    word = token.text
-    if meant := misspelt(word):
-        return Misread(f"There is no function {word}. Did you mean {meant}?", token)
-    fix = f"Define it first, as in {word}(u) = u^2; ..."
-    # A short word, or one with a subscript, is more likely a number than a function.
-    if re.fullmatch(r"[A-Z]\w*|\w_\w+|alpha|beta|delta|kappa|lambda|mu|omega|rho|tau|theta", word):
-        fix += f" If {word} is a number, put a * after it."
-    return Misread(f"There is no function {word}. {fix}", token)
-
-
-def _call(name: str, items: list[Item], dialect: str, token: Token) -> Expr:
-    if name in _OVER_A_RANGE:
-        return _over_ranges(name, items[0] if items else (), items[1:], token)
-    if name == "norm" and _ranges(items[1:]):
-        return Call(
-            "sqrt", _over_ranges("sum", Power(value(items[0], token), TWO), items[1:], token)
-        )
-    conditions = items[:1] if name == "where" else []
-    args = [*conditions, *(value(item, token) for item in items[len(conditions) :])]
-    if conditions and (isinstance(args[0], tuple) or not is_comparison(args[0])):
-        raise Misread("A comparison belongs first in where, as in where(x > 0, x, 0).", token)
-    word = token.text.rpartition(".")[2].lower()
-    meaning = DIALECTS.get((dialect, word, len(args))) or SHORTHANDS.get((name, len(args)))
-    if meaning:
-        return meaning(*args)
-    if name in PREDEFINED:
-        return Applied(name, *args)
-    if name == "norm" and args:
-        if len(args) == 2 and _is_whole(args[1]) and word == "norm":
-            message = "The number could be an entry or the order of the norm. Write the root out."
-            raise Misread(message, token)
-        return norm(*args)
-    arity = FUNCTIONS[name].arity if name in FUNCTIONS else 1
-    arity = next((count for short, count in SHORTHANDS if short == name != "log"), arity)
-    if len(args) != arity and (arity or len(args) < 2):
-        count = f"{arity or 'at least 2'} argument{'' if arity == 1 else 's'}"
-        raise Misread(f"{token.text} takes {count}, not {len(args)}.", token)
-    orders = [] if name.startswith("bessel") else args[: FUNCTIONS[name].orders]
-    if any(exact(order) not in range(20) for order in orders):
-        raise Misread(f"The order of {name} is a whole number from 0 to 19.", token)
-    return Call(name, *args)

@@ -1,7 +1,7 @@
 """What can be told of a model before its data are seen, or when it has none."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -13,6 +13,7 @@ from .origins import Origins, origins_in
 from .parsing import Formula, Parsed, Vocabulary, parse
 from .specifying import defines, uses
 
+_CONSTANTS = frozenset(["e", "pi"])
 _CUSTOMARY = re.compile(r"[xXt](_?[1-9]\d*)?")  # the names of inputs
 
 
@@ -27,42 +28,46 @@ class Outline:
 
 
 def _draft(formula: Formula) -> Parsed:
-    return parse(formula, (), Vocabulary(frozenset(["e", "pi"]), draft=True))
+    return parse(formula, (), Vocabulary(_CONSTANTS, draft=True))
 
 
 @lru_cache(maxsize=128)
 def outline_of(formula: Formula) -> Outline:
     draft = _draft(formula)
-    lines = draft.lines
-    refuse_other_than_model(lines[-1])
-    needed = set().union(*(uses(line) - {*names(line.args[0])} for line in lines if line.args))
-    inner = {line.args[0].name for line in lines if defines(line)} & needed
-    ends = [line for line in lines if is_call(line, "=")]
-    ends = [line for line in ends if not (defines(line) and line.args[0].name in inner)] or ends[
-        -1:
-    ]
-    sides = [observed_side(line) for line in ends]
-    left = [n for n in names(*sides) if n not in ("pi", "e") or sides[0].is_Symbol]
-    order = names(*sides, *(line.args[1] if defines(line) else line for line in lines))
-    free = set().union(*map(uses, lines), names(*sides)) - (inner - {*left})
-    used = [name for name in order if name in free]
-    exponents, plain = exponents_of_e(lines)
-    is_euler = bool(exponents) and not plain and "e" not in draft.quoted
-    pieces = [
-        piece for word in used for piece in draft.pieces.get(word, ()) if piece in draft.hidden
-    ]
+    refuse_other_than_model(draft.lines[-1])
+    sides = [observed_side(line) for line in _ends(draft.lines)]
+    is_clear = len(sides) == 1
+    left = [name for name in names(*sides) if name not in _CONSTANTS or sides[0].is_Symbol]
+    exponents, stands_plain = exponents_of_e(draft.lines)
+    # An e that is only ever raised to a power is looked for last, so its gaps cost no rows.
+    doubtful = ["e"] if exponents and not stands_plain and "e" not in draft.quoted else []
+    used = [*names(*sides), *_free_names(draft), *sorted(draft.spellings)]
+    dots = [node for node in walk(draft.lines) if is_call(node, "dot")]
     return Outline(
-        tuple(
-            dict.fromkeys(n for n in (*used, *pieces, *draft.spellings) if n != "e" or not is_euler)
-        ),
-        () if ends[1:] else tuple(left),
-        frozenset(["e", "pi", *(left if ends[1:] else ())])
-        - draft.quoted
-        - {*left[:1] * (not ends[1:])},
-        tuple(name for node in walk(lines) if is_call(node, "dot") for name in names(node)),
-        tuple(dict.fromkeys([*draft.hidden, *["e"] * is_euler])),
-        origins_in(lines),
+        names=tuple(name for name in dict.fromkeys(used) if name not in doubtful),
+        left=tuple(left if is_clear else ()),
+        exact=frozenset(_CONSTANTS - {*left} if is_clear else _CONSTANTS | {*left}) - draft.quoted,
+        dotted=tuple(names(*dots)),
+        hidden=tuple(dict.fromkeys([*draft.hidden, *doubtful])),
+        origins=origins_in(draft.lines),
     )
+
+
+def _ends(lines: Sequence[Expr]) -> list[Expr]:
+    """The equations that no other line uses. One of them is measured."""
+    equations = [line for line in lines if is_call(line, "=")]
+    used = set().union(*(uses(line) - {*names(observed_side(line))} for line in equations))
+    ends = [line for line in equations if not (defines(line) and line.args[0].name in used)]
+    return ends or equations[-1:]
+
+
+def _free_names(draft: Parsed) -> list[str]:
+    """Those that no line defines, each word followed by the pieces that it is sure to have."""
+    defined = {line.args[0].name for line in draft.lines if defines(line)}
+    free = set().union(*map(uses, draft.lines)) - defined
+    words = [name for name in names(*draft.lines) if name in free]
+    pieces = (piece for word in words for piece in draft.pieces.get(word, ()))
+    return [*words, *(piece for piece in pieces if piece in draft.hidden)]
 
 
 def is_model(
@@ -72,16 +77,15 @@ def is_model(
     if isinstance(formula, str) and "=" not in formula:
         return False
     draft = _draft(formula)
-    *others, line = [line for line in draft.lines if not _is_function(line)] or [None]
-    if line is not draft.lines[-1] or not is_call(line, "="):
+    *others, line = draft.lines
+    if _is_function(line) or not is_call(line, "="):
         return False
     left, right = line.args
     if not left.is_Symbol or left.name in names(right) or weighing != Weighing():
         return True
-    if others or any(map(_CUSTOMARY.fullmatch, wrt)):
+    if not all(map(_is_function, others)) or any(map(_CUSTOMARY.fullmatch, wrt)):
         return False
-    pieces = (piece for name in names(right) for piece in draft.pieces.get(name, [name]))
-    held = {name for name in pieces if name in (*draft.hidden, *names(right))} - {"e", "pi"}
+    held = {*_free_names(draft)} - draft.pieces.keys() - _CONSTANTS
     inputs = {*columns_by_custom(formula, wrt, declared)} - {left.name}
     return bool((inputs or right.is_Symbol) and held - {*"xyzt", *inputs, *declared})
 
@@ -95,9 +99,8 @@ def columns_by_custom(
 ) -> list[str]:
     """With no data to look at: the left side and x, t, x1, x2..., or all but the chosen names."""
     outline = outline_of(formula)
-    spellings = _draft(formula).spellings - {*names(*_draft(formula).lines)}
-    taken = {*wrt, *declared, *outline.left, *spellings, "pi", "e"}
-    free = [name for name in outline.names if name not in taken]
+    taken = {*wrt, *declared, *outline.left, *_CONSTANTS}
+    free = [name for name in _free_names(_draft(formula)) if name not in taken]
     inputs = [name for name in free if _CUSTOMARY.fullmatch(name)]
     inputs = inputs or [name for name in outline.hidden if name == "x"] or (free if wrt else [])
     return [*outline.left, *inputs]

@@ -1,6 +1,6 @@
 """Sort the lines of a formula into its definitions and its goal."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 import sympy as sp
@@ -9,14 +9,13 @@ from sympy import Expr
 from ..errors import InputError
 from ..symbolic import limits
 from ..symbolic.functions import is_comparison
-from ..symbolic.printing import brief, chain
+from ..symbolic.printing import brief
 from ..symbolic.rewrites import with_real_roots
 from ..symbolic.specification import Definition, Specification
 from ..symbolic.structure import whole
 from ..symbolic.tree import (
     ONE,
     Applied,
-    Call,
     Product,
     Times,
     is_call,
@@ -26,6 +25,7 @@ from ..symbolic.tree import (
     substitute,
     walk,
 )
+from .constraints import links_of
 
 type Fixed = tuple[tuple[str, int | None], ...]  # each fixed name, with its value if that is whole
 
@@ -64,7 +64,7 @@ def specify(
 ) -> Specification:
     definitions = tuple(map(_definition, others))
     _refuse_circles(definitions)
-    draft = Specification(goal, definitions, tuple(_links(constraints)), label)
+    draft = Specification(goal, definitions, tuple(links_of(constraints)), label)
     values = {sp.Symbol(name): sp.Integer(value) for name, value in fixed if value is not None}
     return draft.rewritten(lambda expr: with_real_roots(_multiplied_out(expr, draft, values)))
 
@@ -101,17 +101,6 @@ def _refuse_circles(definitions: Sequence[Definition]) -> None:
             f"{first} is defined in terms of itself{by}. Give the new value a new name. "
             "A line that begins with a sign continues the one above, unless that ends in ;."
         ) from None
-
-
-def _links(constraints: Iterable[Expr]) -> Iterator[Expr]:
-    for constraint in constraints:
-        links = chain(constraint) if is_comparison(constraint) else []
-        if not links or any(link.name == "!=" for link in links):
-            raise InputError(
-                f"The constraint {brief(constraint)} needs =, <= or >=, as in x + y <= 10."
-            )
-        # The best point may lie on the boundary, so < is read as <=.
-        yield from (Call(link.name.rstrip("=") + "=", *link.args) for link in links)
 
 
 def _multiplied_out(expr: Expr, written: Specification, values: Mapping[Expr, Expr]) -> Expr:

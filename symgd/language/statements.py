@@ -1,0 +1,128 @@
+"""One string to its statements, whichever language it was pasted from."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from ..errors import InputError
+from ..symbolic import limits
+from ..symbolic.printing import NAME
+from .latex import from_latex, is_latex
+from .spellings import function_named, is_elementary
+from .tokens import WORDS, Line, Misread, at, lines_of
+
+
+class Statement(NamedTuple):
+    heading: tuple[str, ...]  # ("g", "m", "s") for `g(m, s) = ...`
+    tokens: Line
+
+
+class Scanned(NamedTuple):
+    statements: list[Statement]
+    text: str = ""  # what the tokens' places refer to
+    dialect: str = ""
+    spellings: frozenset[str] = frozenset()  # all that its names in LaTeX could stand for
+
+
+def scanned(text: str, declared: Collection[str], has_headings: bool) -> Scanned:
+    if len(text) > limits.LENGTH:
+        raise InputError(
+            f"The formula is too long: the limit is {limits.LENGTH:,} characters. "
+            "Write repeated terms with sum(...)."
+        )
+    dialect, spellings = "", set[str]()
+    if text.lstrip().startswith("="):
+        dialect, text = "Excel", re.sub(r"\$(?=[A-Z0-9])", "", text.replace("=", " ", 1))
+    elif is_latex(text):
+        dialect, (text, spellings) = "LaTeX", from_latex(text, declared)
+    text = _with_entries(text)
+    with pointing(text):
+        lines = [_with_keywords(line) for line in lines_of(text)]
+    if not lines:
+        raise InputError("The formula is empty. Give one such as x^2 + sin(x).")
+    statements = [
+        _headed(line, line is lines[-1]) if has_headings else Statement((), line) for line in lines
+    ]
+    return Scanned(statements, text, dialect or _dialect_of(lines), frozenset(spellings))
+
+
+@contextmanager
+def pointing(text: str) -> Iterator[None]:
+    """Show where in its line the text was misread."""
+    try:
+        yield
+    except Misread as error:
+        place = error.position
+        begins = max(text.rfind(mark, 0, place) for mark in "\r\n") + 1
+        first = max(begins, place - 50)
+        lead = "..." * (first > begins)
+        part = re.split("[\r\n]", text[first : place + 25])[0]
+        shown = "".join(c if c.isprintable() else " " for c in part)
+        pointer = " " * (len(lead) + place - first) + "^"
+        raise InputError(f"{error.message}\n  {lead}{shown}\n  {pointer}") from None
+
+
+def _with_entries(text: str) -> str:
+    """Beside Σ[i=1..n], as the text report writes a sum, xᵢ₊₁ is the entry x[i+1]."""
+    if "Σ[" not in text:
+        return text
+    subscripted = re.compile(r"(`[^`\n]+`|(?<!\w)\w+?)([₀-₉₊₋ᵢⱼₖₗₘₙₚ]+)")
+    vectors = {base for base, below in subscripted.findall(text) if not below.isdigit()}
+
+    def entry(match: re.Match[str]) -> str:
+        index = re.sub(r"(?<=[a-z])(?=\w)", " ", unicodedata.normalize("NFKC", match[2]))
+        return f"{match[1]}[{index}]" if match[1] in vectors else match[0]
+
+    return subscripted.sub(entry, text)
+
+
+def _with_keywords(line: Line) -> Line:
+    """`if` and `else` are names, except together."""
+    words = {token.text for token in line if token.kind == "name"}
+    if not {"if", "else"} <= words:
+        return line
+    return [t.retyped(t.text) if t[:2] in (("name", "if"), ("name", "else")) else t for t in line]
+
+
+def _dialect_of(lines: list[Line]) -> str:
+    for line in lines:
+        for place, token in enumerate(line):
+            if token.text in (".^", ".*", "./") or token.text.startswith("@("):
+                return "MATLAB"
+            is_function = token.kind == "name" and token.text[0].isupper() and token.text[1:]
+            if is_function and at(line, place + 1).text == "[" and function_named(token.text):
+                inside = [token.text for token in line[place + 2 : place + 4]]
+                if is_elementary(token.text) or not re.fullmatch(r"([i-n]|\d+)]", "".join(inside)):
+                    return "Mathematica"
+    return ""
+
+
+def _headed(line: Line, is_last: bool) -> Statement:
+    """Take off `g(m, s) =`, `g[m_, s_] :=`, or `g = lambda m, s:`."""
+    for place in (0, 2):
+        if at(line, place).kind == "lambda" and line[place + 1 :]:
+            name = line[0].text if place and line[1].text == "=" else None
+            if name or not place:
+                arguments = re.findall(NAME, line[place].text.removeprefix("lambda"))
+                return Statement((name or "f", *arguments), line[place + 1 :])
+    end = next((k for k, token in enumerate(line) if token.kind == "close"), 0)
+    inside, body = line[2:end], line[end + 2 :]
+    if not (
+        line[0].kind in WORDS
+        and at(line, 1).text in ("(", "[")
+        and at(line, end + 1)[:2] == ("relation", "=")
+        and len(inside) % 2
+        and all(token.kind in ((",",) if k % 2 else WORDS) for k, token in enumerate(inside))
+        and body
+    ):
+        return Statement((), line)
+    name, is_pattern = line[0].text, line[1].text == "["
+    arguments = [token.text.rstrip("_" * is_pattern) or "_" for token in inside[::2]]
+    if line[0].kind == "name" and function_named(name):
+        # log(y) = a + b*x is a model, but sigmoid(u) = ... may be defined anew.
+        used = {token.text for token in body}
+        if not used.issuperset(arguments) or (is_last and is_elementary(name)):
+            return Statement((), line)
+    return Statement((name, *arguments), body)
