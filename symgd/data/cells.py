@@ -1,13 +1,18 @@
 """What the text of one cell can mean."""
 
 import re
-from collections.abc import Iterable
+from datetime import timedelta
 from math import nan
 
+from symgd.data import times
+
 ABSENT = ("", "NA", "N/A", "n/a", "NaN", "nan", "<NA>", "NaT", "NULL", "#N/A")
-# As labels these may be meant: no treatment, or sodium.
-NO_NUMBER = {"na", "n/a", "n.a.", "nan", "-nan", "null", "none"}
+# As labels these may be meant: no treatment, or sodium. The last are how C libraries print NaN.
+NO_NUMBER = re.compile(
+    r"n/?a|n\.a\.|null|none|[-+]?(?:nan(?:\(\w*\))?|1\.#(?:ind|[qs]nan)0*)", re.I | re.ASCII
+)
 SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[A-Z][A-Z/0_]+[!?]|#N/?[ADV]|Err:5\d\d")
+INFINITY = re.compile(r"[-+]?inf(?:inity)?", re.I | re.ASCII)
 TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -26,18 +31,15 @@ TO_PYTHON = {
     ",": str.maketrans("−–dD,", "--ee.", ". '’\xa0\u2009\u202f"),
 }
 EITHER_MARK = re.compile(r"[-+−–]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
+BOUND = re.compile(r"[<>≤≥~≈]=? ?[-+−]?[.,]?\d")  # a reading beyond the instrument's range
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
-_DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
-DATE = re.compile(
-    rf"""(?: (?P<first>\d\d?) (?P<mark>[-./]) (?P<second>\d\d?) (?P=mark) (?P<year>\d{{4}}|\d\d)
-           | \d{{4}} [-./] \d\d? [-./] \d\d? | \d{{4}}-\d\d
-           | (?-x:{_WEEKDAY}(?:{_DAY}[- /]?{_MONTH},?[- /]?|{_MONTH} {_DAY},? )(?:\d{{4}}|\d\d))
-           | {_MONTH} [- ] \d{{4}} )
-        (?P<time> (?:T|,?[ ]+) \d\d?:\d\d (?::\d\d (?:[.,]\d+)?)? (?:[ ]?[ap]m)?
-                  (?:[ ]?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?))? )?""",
-    re.ASCII | re.IGNORECASE | re.VERBOSE,
+EXPONENT = {"%": "e-2", "‰": "e-3"}
+SIGN = re.compile(r"(?:\b[A-Z]{1,2})?\$|[%‰£¥\u20a0-\u20c0]")
+SIGNED = re.compile(
+    rf"""(?P<bracket>\()? (?P<minus>[-+−–]?) (?:(?P<before>{SIGN.pattern})\s?)?
+         (?P<digits>[-+−–]?[.,]?\d(?:[\d.,'’\s]*\d)?) (?(before)|\s?(?P<after>{SIGN.pattern}))
+         (?(bracket)\))""",
+    re.VERBOSE,
 )
 
 
@@ -47,6 +49,8 @@ def as_text(value: object) -> str:
         return value.strip()
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace").strip()
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():.6f}".rstrip("0").rstrip(".") + " s"
     text = "" if value is None else str(value)
     # A number that is already a number must never be taken for thousands.
     return text + "0" if EITHER_MARK.fullmatch(text) else text
@@ -57,29 +61,67 @@ def is_absent(text: str) -> bool:
 
 
 def is_missing(text: str) -> bool:
-    return is_absent(text) or text.lower() in NO_NUMBER
+    return is_absent(text) or NO_NUMBER.fullmatch(text) is not None
+
+
+def unsigned(text: str) -> tuple[str, str]:
+    """The number without its per cent or currency sign, and that sign."""
+    if not (match := SIGNED.fullmatch(text)):
+        return text, ""
+    minus = "-" * bool(match["bracket"]) + match["minus"]  # accountants write a loss in brackets
+    return minus + match["digits"], match["before"] or match["after"]
 
 
 def is_number(text: str) -> bool:
     return bool(NUMBER["."].fullmatch(text) or NUMBER[","].fullmatch(text))
 
 
+def kind(text: str) -> str | None:
+    """What the cell is meant as, whether or not it can be used; None for words and gaps."""
+    if is_number(text):
+        return "number"
+    if times.DATE.fullmatch(text):
+        return "date"
+    if times.to_seconds(text) is not None:
+        return "time"
+    if text.lower() in TRUTH or BOUND.match(text) or INFINITY.fullmatch(text):
+        return "number"
+    return "number" if SIGNED.fullmatch(text) else None
+
+
 def is_value(text: str) -> bool:
-    return is_number(text) or text.lower() in TRUTH or DATE.fullmatch(text) is not None
+    return kind(text) is not None
 
 
-def decimal_mark(texts: Iterable[str]) -> str | None:
-    """The decimal mark of the first number that can be read in only one way."""
-    for text in texts:
-        if "." in text or "," in text:
-            marks = [mark for mark, pattern in NUMBER.items() if pattern.fullmatch(text)]
-            if len(marks) == 1:
-                return marks[0]
-    return None
+def is_word(text: str) -> bool:
+    return not is_value(text) and not is_missing(text)
+
+
+def marks(text: str) -> str:
+    """The decimal marks with which a number that holds a point or a comma can be read."""
+    if "." not in text and "," not in text:
+        return ""
+    digits, sign = unsigned(text)
+    found = "".join(mark for mark, pattern in NUMBER.items() if pattern.fullmatch(digits))
+    # Those who write $1,234 mean thousands.
+    leads = sign in ("$", "£", "¥", "₹") and text.index(sign) < 3
+    return "." if leads and "," in digits and found == ".," else found
+
+
+def to_python(text: str, mark: str) -> str | None:
+    """A number as Python spells it, with every digit that is shown."""
+    if NUMBER[mark].fullmatch(text):
+        return text.translate(TO_PYTHON[mark])
+    digits, sign = unsigned(text)
+    if sign and NUMBER[mark].fullmatch(digits):
+        return digits.translate(TO_PYTHON[mark]) + EXPONENT.get(sign, "")
+    return text if INFINITY.fullmatch(text) else None
 
 
 def to_number(text: str, mark: str) -> float | None:
     """The number, NaN for a missing one, or None for anything else."""
-    if NUMBER[mark].fullmatch(text):
-        return float(text.translate(TO_PYTHON[mark]))
-    return nan if is_missing(text) else TRUTH.get(text.lower())
+    if spelled := to_python(text, mark):
+        return float(spelled)
+    if is_missing(text):
+        return nan
+    return TRUTH.get(text.lower(), times.to_seconds(text))

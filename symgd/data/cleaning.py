@@ -1,19 +1,27 @@
 """A block of cells to checked arrays: bad cells are refused and missing ones marked."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from math import isfinite
 
 import numpy as np
 
-from symgd.data.columns import BadCell, Converter, Labels, as_array
+from symgd.data.columns import Cells, Converter, Findings, as_array
+from symgd.data.conventions import Cell, Context
 from symgd.data.dataset import Part, slices
+from symgd.data.labels import Labels
 from symgd.data.names import Selection
 from symgd.data.request import Reading, Wanted
-from symgd.data.table import Block, Table, shorten
+from symgd.data.table import TOP_ROWS, BadCell, Block, Ending, Table, shorten
+from symgd.data.totals import Totals
 from symgd.errors import InputError
 
 LABEL = "\0label"  # the key of the group codes in a part, which no formula can spell
+
+type Key = tuple[str, int]  # a name, and which of its columns: positions differ between files
+type Settled = Mapping[Key, str]  # the decimal mark or the order of dates
 
 
 @dataclass
@@ -27,7 +35,8 @@ class Tally:
     widths: dict[str, int] = field(default_factory=dict)
     earliest: dict[str, np.datetime64] = field(default_factory=dict)
     undated: set[str] = field(default_factory=set)
-    met: set[str] = field(default_factory=set)
+    columns: dict[Key, Findings] = field(default_factory=dict)
+    shown: tuple[str, ...] = ()  # the decimal marks of the top rows
     notes: dict[str, None] = field(default_factory=dict)
 
     def add(self, other: Tally) -> Tally:
@@ -36,13 +45,19 @@ class Tally:
         self.first_left_out = self.first_left_out or other.first_left_out
         self.gaps |= other.gaps
         self.undated |= other.undated
-        self.met |= other.met
+        self.shown = (*self.shown, *other.shown)[:TOP_ROWS]
         self.notes |= other.notes
+        for key, findings in other.columns.items():
+            self.columns.setdefault(key, Findings(findings.header)).add(findings)
         for name, width in other.widths.items():
             self.saw_width(name, width)
         for name, date in other.earliest.items():
             self.saw_date(name, date)
         return self
+
+    def context(self, reading: Reading, usual: str) -> Context:
+        proven = (mark for column in self.columns.values() for mark in column.evidence.marks)
+        return Context(reading, frozenset("".join([*self.shown, *proven])), usual)
 
     def saw_date(self, name: str, date: np.datetime64) -> None:
         self.earliest[name] = min(self.earliest.get(name, date), date)
@@ -55,16 +70,21 @@ class Tally:
 class Cleaner:
     """Cleans the blocks of one table in turn."""
 
-    def __init__(self, table: Table, selection: Selection, wanted: Wanted, reading: Reading):
-        self.origin, self.headers = table.origin, table.headers
-        self.conventions = (reading, table.shown, table.usual)
-        self.selection, self.wanted = selection, wanted
-        self.converters: dict[int, Converter] = {}
+    def __init__(
+        self, table: Table, selection: Selection, wanted: Wanted, reading: Reading, settled: Settled
+    ) -> None:
+        self.origin, self.headers, self.textual = table.origin, table.headers, table.textual
+        self.selection, self.wanted, self.settled = selection, wanted, settled
+        self.converters: dict[Key, Converter] = {}
+        self.totals: dict[int, Totals] = defaultdict(Totals)
         self.labels = Labels()
-        self.tally = Tally()
+        self.tally = Tally(shown=table.shown)
+        self.context = self.tally.context(reading, table.usual)
 
-    def __call__(self, block: Block) -> tuple[Part, np.ndarray | None]:
+    def __call__(self, block: Block | Ending) -> tuple[Part, np.ndarray | None]:
         """The arrays with all their rows, and which rows to keep if not all."""
+        is_summed = self.textual and isinstance(block, Block)
+        block = block if isinstance(block, Block) else block(self.totals)
         columns = {position: as_array(values) for position, values in block.columns.items()}
         rows = self._length(columns)
         part: Part = {}
@@ -72,10 +92,13 @@ class Cleaner:
         try:
             for name, positions in self.selection.numbers.items():
                 arrays = []
-                for position in positions:
-                    arrays.append(self._convert(name, position, columns[position]))
-                    gaps[position] = _missing(arrays[-1])
-                    self._check_sign(name, arrays[-1])
+                for index, position in enumerate(positions):
+                    values = self._column((name, index), position, columns[position], block)
+                    gaps[position] = _missing(values)
+                    self._check_sign(name, values)
+                    if is_summed and values.dtype.kind == "f":
+                        self.totals[position] = self.totals[position].add(Totals.of(values))
+                    arrays.append(values)
                 part[name] = (
                     self._matrix(name, arrays) if name in self.wanted.matrices else arrays[0]
                 )
@@ -85,14 +108,18 @@ class Cleaner:
                 if gaps.get(position) is None:
                     gaps[position] = _missing(part[LABEL])
         except BadCell as bad:
-            place, content = block.cell(position, bad.row)
-            raise InputError(
-                f"In {self.origin}, {place}, column {shorten(self.headers[position].strip())}: "
-                f'"{shorten(content)}" {bad.complaint}'
-            ) from None
+            cell = self._cell(block, position, bad.row)
+            repeats = cell.text == self.headers[position]
+            complaint = "repeats the header. Delete that row, or split the file there."
+            raise cell.refusal(complaint if repeats else bad.complaint) from None
         keep = self._keep(block, {p: mask for p, mask in gaps.items() if mask is not None})
         self._count(part, rows, keep, block.notes)
         return part, keep
+
+    def _cell(self, block: Block, position: int, row: int) -> Cell:
+        place, content = block.cell(position, row)
+        header = shorten(self.headers[position].strip())
+        return Cell(str(content).strip(), f"In {self.origin}, {place}, column {header}")
 
     def _length(self, columns: dict[int, np.ndarray]) -> int:
         for position, values in columns.items():
@@ -119,23 +146,36 @@ class Cleaner:
             "value per row. A matrix has two dimensions and is used as in dot(w, x)."
         )
 
-    def _convert(self, name: str, position: int, values: np.ndarray) -> np.ndarray:
-        if name in self.wanted.matrices:
-            if values.dtype == object and values.ndim == 1 and len(values) and np.ndim(values[0]):
-                values = _from_lists(values)
-            if values.ndim == 2 and values.dtype.kind in "fiub":
-                return values
-            if values.ndim == 2 and values.size:
-                return np.column_stack([self._convert(name, position, v) for v in values.T])
-        values = self._vector(position, values)
-        if values.dtype == np.float64:
+    def _column(self, key: Key, position: int, values: np.ndarray, block: Block) -> np.ndarray:
+        origin = dict(self.wanted.origins).get(key[0], 0)
+        if values.dtype == np.float64 and values.ndim == 1 and not origin and not block.parsed:
             return values
-        converter = self.converters.setdefault(position, Converter(*self.conventions))
-        values = converter(values)
-        self.tally.met |= converter.met
-        if converter.remark:
-            self.tally.notes[f"In the column {self.headers[position]}, {converter.remark}."] = None
-        if values.dtype.kind == "M" and name in self.wanted.matrices:
+        if key not in self.converters:
+            findings = self.tally.columns[key] = Findings(self.headers[position].strip())
+            self.converters[key] = Converter(findings, self.context, self.settled.get(key), origin)
+        convert, cell = self.converters[key], partial(self._cell, block, position)
+        parsed = block.parsed if values.dtype.kind == "f" else None
+        if parsed and not convert.accepts(values, parsed.mark, cell):
+            values = parsed.texts(position)
+        if key[0] in self.wanted.matrices:
+            return self._matrix_columns(position, values, convert, cell)
+        values = convert(self._vector(position, values), cell)
+        if origin and values.dtype.kind == "M" and len(values):
+            raise BadCell(0, f"is a date, which is counted in days. Do not subtract {origin}.")
+        return values
+
+    def _matrix_columns(
+        self, position: int, values: np.ndarray, convert: Converter, cell: Cells
+    ) -> np.ndarray:
+        if values.dtype == object and values.ndim == 1 and len(values) and np.ndim(values[0]):
+            values = _from_lists(values)
+        if values.ndim == 2 and values.dtype.kind in "fiub":
+            return values
+        if values.ndim == 2 and values.size:
+            each = [self._matrix_columns(position, column, convert, cell) for column in values.T]
+            return np.column_stack(each)
+        values = convert(self._vector(position, values), cell)
+        if values.dtype.kind == "M":
             raise BadCell(0, "is a date, which cannot be part of a matrix.")
         return values
 

@@ -6,16 +6,16 @@ import os
 import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from symgd.data.cleaning import Cleaner, Tally
+from symgd.data.cleaning import Cleaner, Settled, Tally
 from symgd.data.dataset import Part
 from symgd.data.files import open_file
 from symgd.data.memory import block_of, columns_of
 from symgd.data.names import Selection, select
 from symgd.data.request import Reading, Wanted
 from symgd.data.storage import store
-from symgd.data.table import Block, Table, listed
+from symgd.data.table import Block, Ending, Table, listed
 from symgd.errors import InputError
 
 try:
@@ -34,6 +34,22 @@ Cleaned = tuple[Part, Tally]
 Parts = tuple[Table, Selection, list[Any]]  # the last are delayed, and each gives a Cleaned
 
 
+class Job(NamedTuple):
+    """What every worker is told."""
+
+    wanted: Wanted
+    reading: Reading
+    settled: Settled
+
+    def clean(
+        self, table: Table, selection: Selection, blocks: Iterable[Block | Ending]
+    ) -> Cleaned:
+        cleaner = Cleaner(table, selection, *self)
+        rows = store(map(cleaner, blocks), in_memory=True)
+        assert isinstance(rows, dict)
+        return rows, cleaner.tally
+
+
 @dataclass
 class ClusterParts:
     sizes: list[int]
@@ -49,18 +65,19 @@ class ClusterParts:
 
 
 def distribute(
-    source: Any, wanted: Wanted, reading: Reading
+    source: Any, wanted: Wanted, reading: Reading, settled: Settled
 ) -> tuple[Table, Selection, Tally, ClusterParts]:
     """Have the workers read and check the rows. Only their tallies come back."""
     if wanted.label is not None:
         raise InputError("by needs all rows in one process. Leave out Dask, or fit group by group.")
+    job = Job(wanted, reading, settled)
     paths = list(source) if isinstance(source, list | tuple) else [source]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
-        table, selection, parts = _files(list(map(os.fsdecode, paths)), wanted, reading)
+        table, selection, parts = _files(list(map(os.fsdecode, paths)), job)
     elif hasattr(source, "npartitions") and hasattr(source, "columns"):
-        table, selection, parts = _frame(source, wanted, reading)
+        table, selection, parts = _frame(source, job)
     else:
-        table, selection, parts = _arrays(source, wanted, reading)
+        table, selection, parts = _arrays(source, job)
 
     client = _connect(reading.scheduler)
     stored = ClusterParts([], [], client)
@@ -109,13 +126,8 @@ def _on_rows[T](task: Callable[[Part], T], cleaned: Cleaned) -> T:
     return task(cleaned[0])
 
 
-def _clean(cleaner: Cleaner, blocks: Iterable[Block]) -> Cleaned:
-    rows = store(map(cleaner, blocks), in_memory=True)
-    assert isinstance(rows, dict)
-    return rows, cleaner.tally
-
-
-def _files(patterns: list[str], wanted: Wanted, reading: Reading) -> Parts:
+def _files(patterns: list[str], job: Job) -> Parts:
+    wanted, reading, _ = job
     if "-" in patterns:
         reading.refuse("standard input", "scheduler")
     paths = [
@@ -127,49 +139,52 @@ def _files(patterns: list[str], wanted: Wanted, reading: Reading) -> Parts:
     for path in paths:
         with open_file(path, wanted, reading) as table:
             selection = select(table.origin, table.headers, wanted)
-        first = first or (table._replace(origin=listed(patterns, 3)), selection)
+        first = first or (table._replace(origin=listed(patterns, 3), notes=()), selection)
         if selection.numbers.keys() != first[1].numbers.keys():
             raise InputError(
                 f"The files differ: {paths[0]} has the columns {listed(first[1].numbers)}, "
                 f"but {path} has {listed(selection.numbers)}."
             )
-        parts += [_later(_read_file, path, n, wanted, reading)() for n in range(table.pieces)]
+        parts += [_later(_read_file, path, n, job)() for n in range(table.pieces)]
     assert first is not None
     return *first, parts
 
 
-def _read_file(path: str, piece: int, wanted: Wanted, reading: Reading) -> Cleaned:
-    with open_file(path, wanted, reading) as table:
-        selection = select(table.origin, table.headers, wanted)
-        cleaner = Cleaner(table, selection, wanted, reading)
-        part, tally = _clean(cleaner, table.read(selection.positions, piece))
+def _read_file(path: str, piece: int, job: Job) -> Cleaned:
+    with open_file(path, job.wanted, job.reading) as table:
+        selection = select(table.origin, table.headers, job.wanted)
+        part, tally = job.clean(table, selection, table.read(selection.positions, piece))
+    name = os.path.basename(path)
     if tally.left_out:
-        tally.first_left_out += f" of {os.path.basename(path)}"
+        tally.first_left_out += f" of {name}"
+    tally.notes = {f"{name}: {note}": None for note in (*table.notes, *tally.notes)}
     return part, tally
 
 
-def _frame(frame: Any, wanted: Wanted, reading: Reading) -> Parts:
+def _frame(frame: Any, job: Job) -> Parts:
+    wanted, reading, _ = job
     if frame.index.name and frame.index.name not in frame.columns:
         frame = frame.reset_index()
     table = Table("the Dask frame", tuple(map(str, frame.columns)), _no_blocks)
     reading.refuse(table.origin, "names", "sheet", "encoding")
     selection = select(table.origin, table.headers, wanted)
     parts = [
-        _later(_read_partition, table, selection, wanted, reading, number)(partition)
+        _later(_read_partition, table, selection, job, number)(partition)
         for number, partition in enumerate(frame.iloc[:, selection.positions].to_delayed())
     ]
     return table, selection, parts
 
 
 def _read_partition(
-    table: Table, selection: Selection, wanted: Wanted, reading: Reading, number: int, frame: Any
+    table: Table, selection: Selection, job: Job, number: int, frame: Any
 ) -> Cleaned:
     columns = {position: frame.iloc[:, i] for i, position in enumerate(selection.positions)}
     block = block_of(columns, suffix=f" of partition {number}")
-    return _clean(Cleaner(table, selection, wanted, reading), [block])
+    return job.clean(table, selection, [block])
 
 
-def _arrays(source: Any, wanted: Wanted, reading: Reading) -> Parts:
+def _arrays(source: Any, job: Job) -> Parts:
+    wanted, reading, _ = job
     headers, column = columns_of(source, "the Dask arrays", wanted, reading)
     table = Table("the Dask arrays", headers, _no_blocks)
     selection = select(table.origin, headers, wanted)
@@ -187,7 +202,7 @@ def _arrays(source: Any, wanted: Wanted, reading: Reading) -> Parts:
     pieces = [a.rechunk((chunks, *a.shape[1:])).to_delayed().ravel() for a in arrays]
     parts, row = [], 1
     for size, *piece in zip(chunks, *pieces, strict=True):
-        parts.append(_later(_read_chunks, table, selection, wanted, reading, row)(*piece))
+        parts.append(_later(_read_chunks, table, selection, job, row)(*piece))
         row += size
     return table, selection, parts
 
@@ -200,11 +215,9 @@ def _as_dask_array(values: Any) -> Any:
     return array if array.size == array.size else array.copy().compute_chunk_sizes()
 
 
-def _read_chunks(
-    table: Table, selection: Selection, wanted: Wanted, reading: Reading, row: int, *chunks: Any
-) -> Cleaned:
+def _read_chunks(table: Table, selection: Selection, job: Job, row: int, *chunks: Any) -> Cleaned:
     block = block_of(dict(zip(selection.positions, chunks, strict=True)), row)
-    return _clean(Cleaner(table, selection, wanted, reading), [block])
+    return job.clean(table, selection, [block])
 
 
 def _no_blocks(*_: Any) -> list[Block]:

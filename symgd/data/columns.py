@@ -1,33 +1,45 @@
-"""One column of any kind to numbers or dates, or to the codes of its labels."""
+"""One column of any kind to numbers or dates."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from symgd.data import cells
-from symgd.data.request import Reading
+from symgd.data import cells, times, whole
+from symgd.data.conventions import PLAIN, Cell, Choice, Context, Evidence
+from symgd.data.table import TOP_ROWS, BadCell
 
 PLAIN_NUMBERS = re.compile(r"[-+0-9.eE]*")
 PLAIN_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?", re.ASCII)
 
-
-class BadCell(Exception):
-    """A cell that cannot be used. Whoever catches this knows where the row came from."""
-
-    def __init__(self, row: int, complaint: str) -> None:
-        self.row, self.complaint = row, complaint
+type Cells = Callable[[int], Cell]  # a row to its cell
 
 
 def as_array(values: Any) -> np.ndarray:
     """The values as an array, with no copy if they are one."""
     if type(values) is np.ndarray:
         return values
+    array = _converted(values)
+    # One gap turns a column of whole numbers into floats, which may not hold them.
+    declared = str(getattr(values, "dtype", getattr(values, "type", "int"))).lower()
+    if array.dtype.kind == "f" and array.ndim == 1 and "int" in declared:
+        low, high = whole.extent(array)
+        if max(-low, high) >= whole.EXACT:
+            items = values.to_pylist() if hasattr(values, "to_pylist") else values
+            return np.where(np.isnan(array), None, np.fromiter(items, object))
+    return array
+
+
+def _converted(values: Any) -> np.ndarray:
     if hasattr(values, "combine_chunks"):  # Arrow: by chunks, a dictionary's nulls become values
-        return values.combine_chunks().to_numpy(zero_copy_only=False)
+        values = values.combine_chunks()
+    if hasattr(values, "to_pylist"):
+        return values.to_numpy(zero_copy_only=False)
     if hasattr(values, "filled"):  # masked entries are missing
         blank: Any = np.nan if values.dtype.kind in "fiub" else None
         return np.where(values.mask, blank, values.data) if values.mask.any() else values.data
@@ -41,182 +53,155 @@ def as_array(values: Any) -> np.ndarray:
 
 
 @dataclass
-class Converter:
-    """Reads the blocks of one column, and remembers the conventions that it has seen."""
+class Findings:
+    """What reading one column has shown so far."""
 
-    reading: Reading
-    shown: str | None = None  # the decimal mark that the rest of the table shows
-    usual: str = "."
-    mark: str | None = None
-    order: str | None = None
+    header: str
+    evidence: Evidence = field(default_factory=Evidence)
     met: set[str] = field(default_factory=set)  # the options that had something to act on
-    remark: str | None = None
+    used: set[str] = field(default_factory=set)  # the conventions that cells were read by
+    rounding: whole.Rounding | None = None
+    is_duration: bool = False
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
+    def add(self, other: Findings) -> None:
+        self.evidence.add(other.evidence)
+        self.met |= other.met
+        self.used |= other.used
+        self.is_duration |= other.is_duration
+        self.saw(other.rounding)
+
+    def saw(self, rounding: whole.Rounding | None) -> None:
+        if rounding:
+            self.rounding = rounding.add(self.rounding or rounding)
+
+    def choice(self, context: Context) -> Choice:
+        return (self.evidence.order if "dates" in self.met else self.evidence.mark)(context)
+
+
+@dataclass
+class Converter:
+    """Reads the blocks of one column. Unless its convention is settled, the cells so far choose."""
+
+    findings: Findings
+    context: Context
+    settled: str | None = None
+    origin: int = 0
+
+    def __call__(self, values: np.ndarray, cell: Cells) -> np.ndarray:
         """Float64 with NaN, or datetime64 with NaT, where a value is missing."""
         kind = values.dtype.kind
-        if kind in "fiub":
+        if kind == "f" and not self.origin:
             return values.astype(np.float64, copy=False)
+        if kind in "fiub":
+            return self._counted(values.astype(np.float64), lambda: values)
         if kind == "M":  # months and years are no fixed number of days
             return values.astype(np.promote_types(values.dtype, "M8[us]"), copy=False)
-        if kind == "m" and len(values):
-            raise BadCell(0, "is a duration. Divide the column by the unit that you want.")
+        if kind == "m":
+            if np.datetime_data(values.dtype)[0] in ("Y", "M", "generic") and len(values):
+                raise BadCell(0, "is a duration of no fixed length. Give it as a number.")
+            self.findings.is_duration = True
+            return self(values / np.timedelta64(1, "s"), cell)
         items = values.tolist()
         types = set(map(type, items))
         if not any(issubclass(t, str | bytes | np.datetime64 | np.timedelta64) for t in types):
             with suppress(TypeError, ValueError, OverflowError):
-                return np.array([np.nan if v is None else float(v) for v in items])
+                numbers = np.array([np.nan if v is None else float(v) for v in items])
+                return self._counted(numbers, lambda: _exactly(items, numbers))
         texts = list(map(str.strip if types == {str} else cells.as_text, items))
         first = next((text for text in texts if not cells.is_missing(text)), "")
-        return self._dates(texts) if cells.DATE.fullmatch(first) else self._numbers(texts)
+        return (self._dates if times.DATE.fullmatch(first) else self._numbers)(texts, cell)
 
-    def _numbers(self, texts: list[str]) -> np.ndarray:
-        self.met.add("decimal")
-        self.mark = self.mark or cells.decimal_mark(texts)
-        mark = self.mark or self.reading.decimal or self.shown or self._assumed_mark(texts)
+    def accepts(self, values: np.ndarray, mark: str, cell: Cells) -> bool:
+        """Whether floats that were parsed with this mark can stand for their text."""
+        evidence = self.findings.evidence
+        if not evidence.marks and not evidence.either:
+            rows = np.flatnonzero(values > np.floor(values))[:TOP_ROWS].tolist()
+            evidence.see_numbers(((row, cell(row).text) for row in rows), cell)
+        if PLAIN not in evidence.units:
+            rows = np.flatnonzero(abs(values) > 0)[:1].tolist()
+            evidence.see_numbers(((row, cell(row).text) for row in rows), cell)
+        if self.origin or mark != self._mark() or whole.is_coarse(values):
+            return False
+        self.findings.used.add(mark)
+        return True
+
+    def _mark(self) -> str:
+        return self.settled or self.findings.evidence.mark(self.context).convention
+
+    def _counted(self, numbers: np.ndarray, exact: Callable[[], np.ndarray]) -> np.ndarray:
+        """The numbers counted from the origin. Their exact values are seldom needed."""
+        if self.origin:
+            numbers = whole.subtract(exact(), self.origin)
+        if whole.is_coarse(numbers):
+            self.findings.saw(whole.Rounding.of(exact().tolist(), self.origin))
+        return numbers
+
+    def _numbers(self, texts: list[str], cell: Cells) -> np.ndarray:
+        self.findings.met.add("decimal")
         joined = "".join(texts)
-        if mark == "." and PLAIN_NUMBERS.fullmatch(joined):
+        is_plain = PLAIN_NUMBERS.fullmatch(joined) is not None
+        self.findings.evidence.see_numbers(_telling(texts) if is_plain else enumerate(texts), cell)
+        mark = self._mark()
+        if "." in joined or "," in joined:
+            self.findings.used.add(mark)
+        numbers = None
+        if is_plain and (mark == "." or "." not in joined):
             with suppress(ValueError):
-                return np.array([float(text or "nan") for text in texts])
-        numbers = [cells.to_number(text, mark) for text in texts]
-        if None in numbers:
-            row = numbers.index(None)
-            if cells.is_number(texts[row]):
-                raise BadCell(row, f"does not use the column's decimal mark, '{mark}'. Correct it.")
-            raise BadCell(row, "is not a number. Correct it, or empty it to leave the row out.")
-        other = "," if mark == "." else "."
-        if other in joined and not self.remark:
-            for text, number in zip(texts, numbers, strict=True):
-                if other in text and cells.EITHER_MARK.fullmatch(text):
-                    self.remark = f"{text} is read as {number:g}"
-                    break
-        return np.array(numbers)
+                numbers = np.array([float(text or "nan") for text in texts])
+        if numbers is None:
+            numbers = _each_number(texts, mark)
+        return self._counted(
+            numbers, lambda: _exactly([cells.to_python(text, mark) for text in texts], numbers)
+        )
 
-    def _assumed_mark(self, texts: list[str]) -> str:
-        for row, text in enumerate(texts):
-            if not (either := cells.EITHER_MARK.fullmatch(text)):
-                continue
-            mark = either[1]
-            if mark == self.usual:
-                if mark == ",":
-                    self.remark = f"{text} is read as {text.replace(',', '.')}"
-                return mark
-            other = "," if mark == "." else "."
-            whole, fraction = text.replace(mark, ""), text.replace(",", ".")
-            raise BadCell(
-                row,
-                f"could be {fraction} or {whole}. Name the decimal mark: "
-                f"--decimal '{mark}' for {fraction}, --decimal '{other}' for {whole}.",
-            )
-        return "."
-
-    def _dates(self, texts: list[str]) -> np.ndarray:
-        self.met.add("dates")
+    def _dates(self, texts: list[str], cell: Cells) -> np.ndarray:
+        self.findings.met.add("dates")
         if all(map(PLAIN_DATE.fullmatch, filter(None, texts))):
             with suppress(ValueError):
                 return np.array(texts, "M8[us]")
-        matches = [cells.DATE.fullmatch(text) for text in texts]
-        self.order = self.order or self.reading.dates or _order(matches)
-        dates: list[datetime | None] = []
-        for row, (text, match) in enumerate(zip(texts, matches, strict=True)):
+        self.findings.evidence.see_dates(texts, cell)
+        order, doubt, _ = self.findings.evidence.order(self.context)
+        order = self.settled or order
+        self.findings.used.add(order)
+        dates = []
+        for row, text in enumerate(texts):
             try:
-                dates.append(None if cells.is_missing(text) else _date(match, self.order))
+                dates.append(None if cells.is_missing(text) else times.to_date(text, order))
             except ValueError, OverflowError:
-                order = f" in the order {self.order}" if self.order else ""
-                raise BadCell(row, f"is not a date{order}. Correct it.") from None
+                known = (
+                    f" in the order {order}" if self.findings.evidence.days and not doubt else ""
+                )
+                raise BadCell(row, f"is not a date{known}. Correct it.") from None
         return np.array(dates, "M8[us]")
 
 
-def _order(matches: list[re.Match[str] | None]) -> str | None:
-    """Whether the day or the month comes first, if any date shows it."""
-    doubtful = None
-    for row, match in enumerate(matches):
-        if match and match["first"]:
-            first, second = int(match["first"]), int(match["second"])
-            if match["mark"] == "-" and len(match["year"]) == 2:
-                raise BadCell(
-                    row, "may begin with the year. Write it in full, or give --dates dmy or mdy."
-                )
-            if max(first, second) > 12:
-                return "dmy" if first > 12 else "mdy"
-            if doubtful is None and first != second:
-                doubtful = row
-    if doubtful is not None:
-        raise BadCell(
-            doubtful,
-            "could have the day or the month first. Say which with --dates dmy or --dates mdy.",
-        )
-    return None
+def _telling(texts: list[str]) -> list[tuple[int, str]]:
+    """Of numbers with no sign but a point, the few that can be the first of their kind."""
+    tests: list[Callable[[str], Any]] = [
+        lambda text: text.strip("+-0."),
+        lambda text: text[-4:-3] == "." and cells.EITHER_MARK.fullmatch(text),
+        lambda text: "." in text and not cells.EITHER_MARK.fullmatch(text),
+    ]
+    firsts = (islice((pair for pair in enumerate(texts) if test(pair[1])), 1) for test in tests)
+    return [pair for first in firsts for pair in first]
 
 
-def _date(match: re.Match[str] | None, order: str | None) -> datetime:
-    if match is None:
-        raise ValueError
-    text = match[0]
-    if match["first"]:
-        day, month = match.group("second", "first") if order == "mdy" else match.group(1, 3)
-        year = match["year"]
-        if len(year) == 2:
-            year = ("20" if year < "69" else "19") + year  # as POSIX has it
-        if int(month) > 12:  # dateutil would swap the two without a word
-            raise ValueError
-        text = f"{year}-{month:0>2}-{day:0>2}{match['time'] or ''}"
-    try:
-        date = datetime.fromisoformat(text)
-    except ValueError:
-        from dateutil.parser import parse
-
-        date = parse(text, default=datetime(2000, 1, 1))
-    return date.astimezone(UTC).replace(tzinfo=None) if date.tzinfo else date
+def _each_number(texts: list[str], mark: str) -> np.ndarray:
+    numbers = [cells.to_number(text, mark) for text in texts]
+    if None in numbers:
+        row = numbers.index(None)
+        if cells.marks(texts[row]):
+            raise BadCell(row, f"does not use the column's decimal mark, '{mark}'. Correct it.")
+        raise BadCell(row, "is not a number. Correct it, or empty it to leave the row out.")
+    return np.array(numbers)
 
 
-class Labels:
-    """Numbers the values of a column in order of first appearance, across its blocks."""
+def _exactly(items: list[Any], numbers: np.ndarray) -> np.ndarray:
+    """The items that may hold more digits than their floats do, and the floats of the rest."""
 
-    def __init__(self) -> None:
-        self.codes: dict[Any, int] = {}
+    def exact(item: Any, number: float) -> Decimal | float:
+        if isinstance(item, str | Decimal | int | np.integer) and 1 < abs(number) < np.inf:
+            return Decimal(int(item) if isinstance(item, np.integer) else item)
+        return number
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        """The code of each row, or NaN where the label is missing."""
-        if values.dtype.kind == "M":
-            whole_days = (values == values.astype("M8[D]")) | np.isnat(values)
-            values = values.astype("M8[D]" if whole_days.all() else "M8[us]")
-        # Groups mostly come in runs, and only the first row of a run needs Python.
-        changes = np.ones(len(values), bool)
-        with suppress(TypeError, ValueError):  # pandas' NA refuses to be compared
-            changes[1:] = values[1:] != values[:-1]
-        starts = np.flatnonzero(changes)
-        firsts = values[starts].tolist()
-        if values.dtype.kind in "iu":  # whole numbers are never missing, and need no looking at
-            codes = [self.codes.setdefault(label, len(self.codes)) for label in firsts]
-            return np.repeat(np.array(codes, float), np.diff(starts, append=len(values)))
-        try:
-            code = {label: self._code(label) for label in dict.fromkeys(firsts)}
-        except TypeError:
-            raise BadCell(0, "cannot name a group. Use text, numbers or dates.") from None
-        runs = np.array([code[label] for label in firsts], float)
-        return np.repeat(runs, np.diff(starts, append=len(values)))
-
-    def _code(self, label: Any) -> float:
-        if isinstance(label, float) and label != label:
-            return np.nan
-        if type(label) not in (int, float):
-            text = cells.as_text(label)
-            if cells.is_absent(text):
-                return np.nan
-            if isinstance(label, str | bytes):
-                label = text
-            elif isinstance(label, np.generic):
-                label = label.item()
-        return self.codes.setdefault(label, len(self.codes))
-
-
-def typed_labels(texts: list[str]) -> list[Any]:
-    """Labels from a file as numbers, unless that would lose something: 007, or 1.1 and 1.10."""
-    if all(re.fullmatch(r"-?(0|[1-9][0-9]{0,17})([.,][0-9]+)?", text) for text in texts):
-        kind = int if all(text.lstrip("-").isdigit() for text in texts) else float
-        numbers = [kind(text.replace(",", ".")) for text in texts]
-        doubtful = any("," in text and cells.EITHER_MARK.fullmatch(text) for text in texts)
-        if len(set(numbers)) == len(texts) and not doubtful:
-            return numbers
-    return texts
+    return np.fromiter(map(exact, items, numbers.tolist(), strict=True), object)

@@ -8,9 +8,12 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from symgd.data.whole import counted_from
+
 PART_BYTES = 16 * 2**20
 
 Part = dict[str, np.ndarray]
+type Epoch = np.datetime64 | int  # day 0 of a column of dates, or the origin of one of numbers
 
 
 class Groups(NamedTuple):
@@ -44,7 +47,7 @@ class Dataset:
     widths: dict[str, int]  # the number of columns of each matrix
     rows: int
     notes: tuple[str, ...]
-    epochs: dict[str, np.datetime64]  # day 0 of each date column
+    epochs: dict[str, Epoch]  # what a column is counted from, if not from zero
     groups: Groups | None
     arrays: Part | None  # None when the rows are streamed or on a cluster
     parts: Parts | None = None
@@ -52,6 +55,11 @@ class Dataset:
     @property
     def is_remote(self) -> bool:
         return self.parts is not None and not isinstance(self.parts, LocalParts)
+
+    def label(self, name: str) -> str:
+        """What the numbers of this name are: t - 1700000000000000000 if they have an origin."""
+        origin = self.epochs.get(name)
+        return counted_from(name, origin) if isinstance(origin, int) else name
 
     def reduce[T](self, function: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
         """Merge the function's results for all parts of the rows, always in the same order."""
@@ -92,13 +100,16 @@ def slices(rows: int, row_bytes: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
-def in_days(part: Part, epochs: dict[str, np.datetime64]) -> Part:
+def in_days(part: Part, epochs: dict[str, Epoch]) -> Part:
+    """Dates are kept as they are until now, because day 0 is known only once all are read."""
     return part | {
-        name: (part[name] - day) / np.timedelta64(1, "D") for name, day in epochs.items()
+        name: (part[name] - day) / np.timedelta64(1, "D")
+        for name, day in epochs.items()
+        if isinstance(day, np.datetime64)
     }
 
 
-def _in_days[T](function: Callable[[Part], T], epochs: dict[str, np.datetime64], part: Part) -> T:
+def _in_days[T](function: Callable[[Part], T], epochs: dict[str, Epoch], part: Part) -> T:
     return function(in_days(part, epochs))
 
 

@@ -2,24 +2,29 @@
 
 import io
 import os
-import shutil
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO
+from typing import IO
 
 import numpy as np
 
+from symgd.data.archives import ZIP, check_size, is_npz, open_packed
 from symgd.data.memory import open_memory
 from symgd.data.request import Reading, Wanted
 from symgd.data.table import Table, shorten
-from symgd.data.text import HEAD_CHARACTERS, open_text
+from symgd.data.text import open_text
 from symgd.errors import InputError, did_you_mean
 
 ENCODINGS = ["utf-8", "cp1252", "latin-1"]
-ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+JSON = re.compile(r'\ufeff?\s*(?:\[\s*[\[{\]]|\{\s*["}])')
+HEAD_BYTES = 4096  # these tell the format
+CHUNK_BYTES = 2**20
 
 
 @contextmanager
@@ -33,7 +38,7 @@ def open_file(path: str, wanted: Wanted, reading: Reading) -> Iterator[Table]:
                     raise InputError("Nothing is piped to standard input. Name a file instead.")
                 stream = getattr(sys.stdin, "buffer", None) or io.BytesIO(sys.stdin.read().encode())
                 path = _copy(stream, stack)
-            elif not os.path.isfile(path := os.path.expanduser(path)):
+            elif not os.path.isfile(path := os.path.expanduser(path)) and not os.path.isdir(path):
                 path = _copy(stack.enter_context(open(path, "rb")), stack)
             yield _open(path, origin, wanted, reading, stack)
     except InputError:
@@ -56,22 +61,37 @@ def open_file(path: str, wanted: Wanted, reading: Reading) -> Iterator[Table]:
         ) from error
 
 
-def _copy(stream: BinaryIO, stack: ExitStack) -> str:
-    """A pipe can be read only once, and finding the table needs a look ahead."""
-    path = os.path.join(stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)), "pipe")
+def _copy(
+    stream: IO[bytes], stack: ExitStack, check: Callable[[int], None] = lambda size: None
+) -> str:
+    """A stream can be read only once, and finding the table needs a look ahead."""
+    path = os.path.join(stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)), "copy")
     with open(path, "wb") as file:
-        shutil.copyfileobj(stream, file)
+        for chunk in iter(partial(stream.read, CHUNK_BYTES), b""):
+            file.write(chunk)
+            check(file.tell())
     return path
 
 
-def _open(path: str, origin: str, wanted: Wanted, reading: Reading, stack: ExitStack) -> Table:
-    # By content, since pipes have no suffix and instruments call their text files .xls.
+def _head(path: str) -> bytes:
     with open(path, "rb") as file:
-        head = file.read(HEAD_CHARACTERS) + file.readline(HEAD_CHARACTERS)
-    head = head.removesuffix(b"\n") if len(head) % 2 else head  # half a line end of UTF-16
+        return file.read(HEAD_BYTES)
+
+
+def _open(path: str, origin: str, wanted: Wanted, reading: Reading, stack: ExitStack) -> Table:
+    if os.path.isdir(path):
+        from symgd.data.parquet import open_folder
+
+        reading.refuse(origin, "names", "sheet", "encoding")
+        return open_folder(Path(path), origin, wanted)
+    # By content, since pipes have no suffix and instruments call their text files .xls.
+    if packed := open_packed(path, _head(path), origin):
+        with packed:
+            path = _copy(packed, stack, partial(check_size, path=path, origin=origin))
+    head = _head(path)
     if head.startswith(b"\x93NUMPY"):
         return open_memory(np.load(path, "r", allow_pickle=False), origin, wanted, reading)
-    if head.startswith(ZIP) and head[30 : 30 + head[26]].endswith(b".npy"):
+    if is_npz(head):
         arrays = stack.enter_context(np.load(path, allow_pickle=False))
         return open_memory(arrays, origin, wanted, reading)
     if head.startswith((ZIP, OLD_EXCEL)):
@@ -81,13 +101,33 @@ def _open(path: str, origin: str, wanted: Wanted, reading: Reading, stack: ExitS
         return open_workbook(path, origin, wanted, reading)
     reading.refuse(origin, "sheet")
     if head.startswith(b"PAR1") and b"\0" in head:
-        from symgd.data.arrow import open_parquet
+        from symgd.data.parquet import open_parquet
 
         reading.refuse(origin, "names", "encoding")
         return open_parquet(path, origin)
-    from bs4.dammit import UnicodeDammit
+    encoding = reading.encoding or _encoding(path)
+    opener = partial(open, path, encoding=encoding)
+    if JSON.match(head.decode(encoding, "replace")):
+        from symgd.data.documents import open_document, parse
 
-    # It goes by the byte-order mark and then by this order; statistical guessers misjudge numbers.
-    head = head.ljust(8)  # it logs a complaint if a byte-order mark is all there is
-    encoding = reading.encoding or UnicodeDammit(head, user_encodings=ENCODINGS).original_encoding
-    return open_text(partial(open, path, encoding=encoding), origin, wanted, reading)
+        with opener() as file:
+            document = parse(file.read().removeprefix("\ufeff"), origin)
+        if document is not None:
+            return open_document(document, origin, wanted, reading)
+    return open_text(opener, origin, wanted, reading)
+
+
+def _encoding(path: str) -> str:
+    """One for the whole file, whose only µ may be on its last line."""
+    encoding = ENCODINGS[0]
+    with open(path, "rb") as file:
+        while encoding in ENCODINGS and (chunk := file.read(CHUNK_BYTES) + file.readline(2**22)):
+            if not chunk.isascii():
+                from bs4.dammit import UnicodeDammit
+
+                # It goes by the byte-order mark and then by this order; statistical guessers
+                # misjudge numbers. It logs a complaint if that mark is all there is.
+                chunk = chunk.ljust(max(8, len(chunk) + len(chunk) % 2))
+                left = ENCODINGS[ENCODINGS.index(encoding) :]
+                encoding = UnicodeDammit(chunk, user_encodings=left).original_encoding or encoding
+    return encoding

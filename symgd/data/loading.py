@@ -1,22 +1,28 @@
 """From any source to a dataset."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from symgd.data.cleaning import LABEL, Cleaner, Tally
-from symgd.data.columns import BadCell, Converter, as_array, typed_labels
-from symgd.data.dataset import Dataset, Groups, Part, Parts, in_days, take
+from symgd.data import whole
+from symgd.data.cleaning import LABEL, Cleaner, Settled, Tally
+from symgd.data.columns import Converter, Findings, as_array
+from symgd.data.conventions import Cell, Context
+from symgd.data.dataset import Dataset, Epoch, Groups, Part, Parts, in_days, take
+from symgd.data.labels import typed_labels
 from symgd.data.memory import open_memory
 from symgd.data.names import Selection, select
 from symgd.data.request import Reading, Wanted
 from symgd.data.storage import store
-from symgd.data.table import Table, listed, shorten
+from symgd.data.table import BadCell, Table, count_left_out, listed, shorten
 from symgd.errors import InputError
 
 DEFAULTS = Reading()
+
+type Rows = tuple[Table, Selection, Tally, Part | Parts, Groups | None]
 
 
 def load(source: Any, wanted: Wanted, reading: Reading = DEFAULTS) -> Dataset:
@@ -24,31 +30,41 @@ def load(source: Any, wanted: Wanted, reading: Reading = DEFAULTS) -> Dataset:
     if reading.scheduler is not None or _is_dask(source):
         from symgd.data.cluster import distribute
 
-        return _dataset(*distribute(source, wanted, reading), None, reading)
+        return _load(lambda how: (*distribute(source, wanted, reading, how), None), wanted, reading)
     if isinstance(source, str | os.PathLike):
         from symgd.data.files import open_file
 
         with open_file(os.fsdecode(source), wanted, reading) as table:
-            return _read(table, wanted, reading)
+            return _load(partial(_read, table, wanted, reading), wanted, reading)
     if isinstance(source, list | tuple) and source and isinstance(source[0], str | os.PathLike):
         raise InputError("Several files can be read only with a scheduler. Join them, or give one.")
     origin = "the given columns" if isinstance(source, Mapping) else "the given table"
-    return _read(open_memory(source, origin, wanted, reading), wanted, reading)
+    table = open_memory(source, origin, wanted, reading)
+    return _load(partial(_read, table, wanted, reading), wanted, reading)
 
 
-def as_numbers(name: str, values: Any, epoch: np.datetime64 | None = None) -> np.ndarray:
-    """New values of a column, in the shape given. Dates become days since the epoch."""
+def as_numbers(name: str, values: Any, epoch: Epoch | None = None) -> np.ndarray:
+    """New values of a column, in the shape given, and counted from its epoch."""
     array = as_array(values)
+    flat, findings, context = array.ravel(), Findings(name), Context(DEFAULTS)
+    convert = Converter(findings, context, origin=epoch if isinstance(epoch, int) else 0)
+
+    def cell(row: int) -> Cell:
+        return Cell(str(flat[row]), f"In the values of {name}")
+
     try:
-        numbers = Converter(DEFAULTS)(array.ravel()).reshape(array.shape)
+        numbers = convert(flat, cell).reshape(array.shape)
+        unclear = findings.choice(context).doubtful
     except BadCell as bad:
+        unclear = cell(bad.row)
+    if unclear:
         raise InputError(
-            f'{name} = "{shorten(array.ravel()[bad.row])}" is not a plain number '
-            "or a date such as 2024-01-31."
-        ) from None
+            f'{name} = "{shorten(unclear.text)}" is not a plain number or a date such as 2024-01-31.'
+        )
+    findings.evidence.refuse_clashes()
     if numbers.dtype.kind != "M":
         return numbers
-    if epoch is None:
+    if not isinstance(epoch, np.datetime64):
         raise InputError(f"{name} was fitted as numbers, so it cannot be given as dates.")
     return np.asarray(in_days({name: numbers}, {name: epoch})[name])
 
@@ -58,9 +74,25 @@ def _is_dask(source: Any) -> bool:
     return any(hasattr(type(value), "__dask_graph__") for value in values)
 
 
-def _read(table: Table, wanted: Wanted, reading: Reading) -> Dataset:
+def _load(read: Callable[[Settled], Rows], wanted: Wanted, reading: Reading) -> Dataset:
+    """Read the rows, and once more if later cells show that earlier ones were read wrongly."""
+    rows = read({})
+    table, _, tally, *_ = rows
+    context, settled = tally.context(reading, table.usual), {}
+    for key, column in tally.columns.items():
+        settled[key], doubtful, complaint = column.choice(context)
+        if doubtful:
+            raise doubtful.refusal(complaint)
+        column.evidence.refuse_clashes()
+    if any(column.used - {settled[key]} for key, column in tally.columns.items()):
+        del rows  # they may fill most of the memory
+        rows = read(settled)
+    return _dataset(*rows, settled, wanted, reading)
+
+
+def _read(table: Table, wanted: Wanted, reading: Reading, settled: Settled) -> Rows:
     selection = select(table.origin, table.headers, wanted)
-    cleaner = Cleaner(table, selection, wanted, reading)
+    cleaner = Cleaner(table, selection, wanted, reading, settled)
     grouped = selection.label is not None
     rows = store(map(cleaner, table.read(selection.positions, None)), in_memory=grouped)
     groups = None
@@ -68,7 +100,7 @@ def _read(table: Table, wanted: Wanted, reading: Reading) -> Dataset:
         rows, groups = _by_group(rows, list(cleaner.labels.codes))
         if table.textual:
             groups = groups._replace(labels=typed_labels(groups.labels))
-    return _dataset(table, selection, cleaner.tally, rows, groups, reading)
+    return table, selection, cleaner.tally, rows, groups
 
 
 def _by_group(arrays: Part, labels: list[Any]) -> tuple[Part, Groups]:
@@ -88,42 +120,70 @@ def _dataset(
     tally: Tally,
     rows: Part | Parts,
     groups: Groups | None,
+    settled: Settled,
+    wanted: Wanted,
     reading: Reading,
 ) -> Dataset:
     if not tally.rows:
         why = f": each has an empty or NA cell in {listed(tally.gaps)}" if tally.left_out else ""
         raise InputError(f"There are no rows to fit in {table.origin}{why}.")
-    if "dates" not in tally.met:
+    met = {option for column in tally.columns.values() for option in column.met}
+    if "dates" not in met:
         reading.refuse(table.origin, "dates")
-    if "decimal" not in tally.met and not table.textual:
+    if "decimal" not in met and not table.textual:
         reading.refuse(table.origin, "decimal")
-    notes = [*table.notes, *selection.notes, *tally.notes]
-    if tally.left_out:
-        count = "1 row is" if tally.left_out == 1 else f"{tally.left_out} rows are"
-        place = f"{'' if tally.left_out == 1 else 'the first is '}{tally.first_left_out}"
-        notes.append(f"{count} left out for a missing value in {listed(tally.gaps)} ({place}).")
-    epochs = _epochs(tally, table.origin) if tally.earliest else {}
-    notes += [f"{name} is counted in days since {_shown(day)}." for name, day in epochs.items()]
+    epochs = _days(tally, table.origin) if tally.earliest else {}
+    epochs |= {name: origin for name, origin in wanted.origins if name in selection.numbers}
+    notes = (*table.notes, *selection.notes, *_notes(tally, settled, epochs))
     columns = {
         name: table.headers[used[0]] if len(used) == 1 else _span(table.headers, used)
         for name, used in selection.numbers.items()
     }
     arrays, parts = (in_days(rows, epochs), None) if isinstance(rows, dict) else (None, rows)
-    return Dataset(
+    dataset = Dataset(
         table.origin,
         columns,
         table.headers,
         tally.widths,
         tally.rows,
-        tuple(notes),
+        notes,
         epochs,
         groups,
         arrays,
         parts,
     )
+    for (name, _), column in tally.columns.items():
+        if column.rounding and column.rounding.error:
+            low, high = dataset.reduce(partial(_extent, name), _wider)
+            if refusal := column.rounding.refusal(name, high - low):
+                raise InputError(refusal)
+    return dataset
 
 
-def _epochs(tally: Tally, origin: str) -> dict[str, np.datetime64]:
+def _notes(tally: Tally, settled: Settled, epochs: dict[str, Epoch]) -> Iterator[str]:
+    for key, column in tally.columns.items():
+        for remark in column.evidence.remarks(settled[key]):
+            yield f"In the column {column.header}, {remark}."
+        if column.is_duration:
+            yield f"{key[0]} is counted in seconds."
+    yield from tally.notes
+    if tally.left_out:
+        why = f"for a missing value in {listed(tally.gaps)}"
+        yield count_left_out(tally.left_out, "row", why, tally.first_left_out)
+    for name, epoch in epochs.items():
+        since = f"from {epoch}" if isinstance(epoch, int) else f"in days since {_shown(epoch)}"
+        yield f"{name} is counted {since}."
+
+
+def _extent(name: str, part: Part) -> tuple[float, float]:
+    return whole.extent(part[name].ravel())
+
+
+def _wider(one: tuple[float, float], other: tuple[float, float]) -> tuple[float, float]:
+    return min(one[0], other[0]), max(one[1], other[1])
+
+
+def _days(tally: Tally, origin: str) -> dict[str, Epoch]:
     if mixed := tally.undated & tally.earliest.keys():
         raise InputError(f"{listed(mixed)} holds both dates and numbers in {origin}. Use one kind.")
     # All date columns share day 0, so that end - start is the time between them.

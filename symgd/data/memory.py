@@ -84,8 +84,10 @@ def _unnamed(
 
 
 def block_of(columns: dict[int, Any], first_row: int = 1, suffix: str = "") -> Block:
+    columns = {position: as_array(values) for position, values in columns.items()}
+
     def cell(position: int, row: int) -> tuple[str, Any]:
-        content = as_array(columns[position])[row]
+        content = columns[position][row]
         if isinstance(content, np.ndarray) and content.dtype.kind == "f":
             content = max(content.tolist(), key=abs)
         return f"row {first_row + row}{suffix}", content
@@ -100,9 +102,35 @@ def open_memory(source: Any, origin: str, wanted: Wanted, reading: Reading) -> T
 
     def read(positions: Sequence[int], piece: int | None) -> Iterator[Block]:
         if piece is None:
-            yield block_of({position: column(position) for position in positions})
+            columns = {position: column(position) for position in positions}
+            notes = _align(columns, headers) if isinstance(source, Mapping) else []
+            yield block_of(columns)._replace(notes=notes)
         else:
             rows = cuts[piece]
             yield block_of({p: np.array(column(p)[rows]) for p in positions}, rows.start + 1)
 
     return Table(origin, headers, read, len(cuts))
+
+
+def _align(columns: dict[int, Any], headers: Sequence[str]) -> list[str]:
+    """Put pandas Series in one order, since their rows belong together by index, not by place."""
+    indexes = {p: values.index for p, values in columns.items() if hasattr(values, "iloc")}
+    first = next(iter(indexes), 0)
+    notes = []
+    for position, index in indexes.items():
+        order = indexes[first]
+        if index.equals(order) or len(index) != len(order):  # unequal lengths are refused later
+            continue
+        shared = index.isin(order) if index.nlevels == order.nlevels else np.zeros(1, bool)
+        if not shared.any():
+            continue
+        one, other = headers[first], headers[position]
+        if not (shared.all() and index.is_unique and len(indexes) == len(columns)):
+            raise InputError(
+                f"The Series {one} and {other} have different indexes, so it is unclear which rows "
+                "belong together. Give one data frame to pair them by index, or .to_numpy() of "
+                "each to pair them in order."
+            )
+        columns[position] = columns[position].reindex(order)
+        notes.append(f"{other} is paired with {one} by index, as their orders differ.")
+    return notes

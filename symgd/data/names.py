@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,6 +12,9 @@ from symgd.data.table import listed, shorten
 from symgd.errors import InputError, did_you_mean
 
 UNIT = re.compile(r"[(\[/,].*")
+CUSTOMARY = re.compile(r"[xyzt]_?\d*|\w{3,}")  # hardly a parameter, if a column is called so
+
+type Found = dict[str, list[list[int]]]
 
 
 class Selection(NamedTuple):
@@ -34,7 +37,7 @@ def fold(name: str) -> str:
     return tidy(name).casefold()
 
 
-def match(headers: Sequence[str], wanted: Wanted) -> dict[str, list[list[int]]]:
+def match(headers: Sequence[str], wanted: Wanted) -> Found:
     """For each name that is a column, the positions it could stand for. Two ways are a clash."""
     found = _match(headers, [*wanted.names, *wanted.needed], wanted)
     if wanted.fallback and found.keys() <= set(wanted.needed):
@@ -42,26 +45,37 @@ def match(headers: Sequence[str], wanted: Wanted) -> dict[str, list[list[int]]]:
     return found
 
 
-def _match(headers: Sequence[str], names: list[str], wanted: Wanted) -> dict[str, list[list[int]]]:
-    found: dict[str, list[list[int]]] = {}
+def _match(headers: Sequence[str], names: list[str], wanted: Wanted) -> Found:
+    found: Found = {}
     free = dict(enumerate(headers))
-    # From the strictest comparison down, so that T takes its column before t can.
-    for spelling in (str, tidy, fold):
-        if not free:
-            break
-        spelled = {position: spelling(header) for position, header in free.items()}
+
+    def take(spelling: Callable[[str], str], names: Iterable[str]) -> None:
+        names = [name for name in dict.fromkeys(names) if name not in found]
+        spelled = {position: spelling(header) for position, header in free.items() if names}
         for name in names:
-            if name in found or (spelling is fold and name in wanted.parameters):
-                continue
             key = spelling(name)
-            ways = [[position] for position, header in spelled.items() if header == key]
+            ways = [[p] for p, header in spelled.items() if header == key and p in free]
             if not ways and name in wanted.matrices and name not in wanted.parameters:
                 ways = _numbered(key, spelled)
             if ways:
                 found[name] = ways
                 for position in ways[0]:
                     free.pop(position, None)
+
+    # From the strictest comparison down, so that T takes its column before t can.
+    take(str, names)
+    take(tidy, names)
+    take(fold, (name for name in wanted.needed if name not in wanted.parameters))
+    if _lacks_data(found, wanted):
+        take(fold, (name for name in names if name not in wanted.parameters))
     return found
+
+
+def _lacks_data(found: Found, wanted: Wanted) -> bool:
+    """Whether these columns are too few for a model, which has a response and an input."""
+    beside = {*wanted.positive, *wanted.non_negative, wanted.label}
+    has_response = bool(set(wanted.required) - beside)
+    return len(found.keys() - set(wanted.needed)) < (1 if has_response else 2)
 
 
 def _numbered(stem: str, headers: dict[int, str]) -> list[list[int]]:
@@ -85,15 +99,11 @@ def select(origin: str, headers: Sequence[str], wanted: Wanted) -> Selection:
                 f"There is no column {name} in {origin}. "
                 f"The columns are: {listed(filter(None, headers)) or 'none'}.{hint}"
             )
-    notes = []
     for name, ways in found.items():
         if len(ways) > 1:
             both = listed(f"{headers[way[0]]} (column {way[0] + 1})" for way in ways)
             raise InputError(f"{name} could be any of these in {origin}: {both}. Rename one.")
-        header = headers[ways[0][0]]
-        if header != name and tidy(header) != tidy(name) and fold(header) == fold(name):
-            hint = "" if name in wanted.needed else " If it is a parameter, give it a start."
-            notes.append(f"{name} is read from the column {tidy(header)}.{hint}")
+    notes = _in_other_case(origin, {name: headers[w[0][0]] for name, w in found.items()}, wanted)
 
     numbers = {
         name: found[name][0]
@@ -105,6 +115,27 @@ def select(origin: str, headers: Sequence[str], wanted: Wanted) -> Selection:
         unused = [header for position, header in enumerate(headers) if position not in used]
         notes += _mistyped([name for name in wanted.names if name not in found], unused, wanted)
     return Selection(numbers, None if wanted.label is None else found[wanted.label][0][0], notes)
+
+
+def _in_other_case(origin: str, columns: dict[str, str], wanted: Wanted) -> list[str]:
+    """A note for each name that its header spells in another letter case, if it is plain why."""
+    cased = {
+        name: tidy(header)
+        for name, header in columns.items()
+        if tidy(header) != tidy(name) and fold(header) == fold(name)
+    }
+    guessed = [name for name in cased if name not in wanted.needed]
+    if len(guessed) > 1 and not all(CUSTOMARY.fullmatch(name.lower()) for name in guessed):
+        raise InputError(
+            f"{listed(guessed)} could each be a parameter or, in another letter case, a column of "
+            f"{origin}: {listed(cased[name] for name in guessed)}. Spell the columns in the "
+            "formula as the header does."
+        )
+    hint = " If it is a parameter, give it a start."
+    return [
+        f"{name} is read from the column {header}.{hint if name in guessed else ''}"
+        for name, header in cased.items()
+    ]
 
 
 def _mistyped(parameters: list[str], unused: list[str], wanted: Wanted) -> Iterator[str]:

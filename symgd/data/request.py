@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from symgd.data.times import ORDERS
 from symgd.errors import InputError
 
 APPLIES_TO = {
@@ -26,6 +27,7 @@ class Wanted:
     non_negative: tuple[str, ...] = ()
     label: str | None = None  # the column that groups the rows
     fallback: tuple[str, ...] = ()  # tried only if no name outside `required` is a column
+    origins: tuple[tuple[str, int], ...] = ()  # if such a name is a column, it is counted from this
 
     @property
     def needed(self) -> tuple[str, ...]:
@@ -45,8 +47,8 @@ class Reading:
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
-        if self.dates not in (None, "dmy", "mdy"):
-            raise InputError(f"dates must be dmy or mdy, not {self.dates!r}.")
+        if self.dates not in (None, *ORDERS):
+            raise InputError(f"dates must be dmy, mdy or ymd, not {self.dates!r}.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}.")
         if self.names is not None and (isinstance(self.names, str) or len(self.names) == 0):

@@ -1,24 +1,38 @@
-"""A sheet of a workbook as a table. It is written out as text, where tables can be found."""
+"""A sheet of a workbook as a table."""
 
-import csv
-import io
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from python_calamine import CalamineWorkbook, SheetTypeEnum
+from python_calamine import (
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
+from symgd.data.body import TAIL_LINES, Body, open_body
 from symgd.data.cells import as_text
-from symgd.data.layout import COMMA
-from symgd.data.names import fold, select
+from symgd.data.choosing import Candidate, choose
+from symgd.data.layout import HEAD_LINES, Finder
+from symgd.data.names import fold
 from symgd.data.request import Reading, Wanted
-from symgd.data.table import Table, listed
-from symgd.data.text import open_text
+from symgd.data.rows import CELLS, Row
+from symgd.data.table import Block, Ending, Table, listed
 from symgd.errors import InputError, did_you_mean
+
+type Grid = list[list[Any]]
 
 
 def open_workbook(path: str, origin: str, wanted: Wanted, reading: Reading) -> Table:
     with open(path, "rb") as file:
         book = CalamineWorkbook.from_filelike(file)
-    sheets = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    sheets = {
+        sheet.name: sheet.visible == SheetVisibleEnum.Visible
+        for sheet in book.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet
+    }
     if reading.sheet is not None:
         name = str(reading.sheet)
         chosen = [sheet for sheet in sheets if fold(sheet) == fold(name)]
@@ -27,37 +41,63 @@ def open_workbook(path: str, origin: str, wanted: Wanted, reading: Reading) -> T
                 f"There is no sheet {name} in {origin}. "
                 f"The sheets are: {listed(sheets)}.{did_you_mean(name, sheets)}"
             )
-        sheets = chosen
+        sheets = dict.fromkeys(chosen, True)
 
-    tables, errors = {}, []
-    for sheet in sheets:
-        place = origin if len(book.sheet_names) == 1 else f"{origin} (sheet {sheet})"
-        rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(
-            skip_empty_area=False
+    def candidate(name: str) -> Candidate:
+        place = origin if len(book.sheet_names) == 1 else f"{origin} (sheet {name})"
+        grid = _grid(book.get_sheet_by_name(name))
+        return Candidate(
+            name, len(grid), partial(_table, grid, place, wanted, reading), sheets[name]
         )
-        try:
-            table = _table(rows, place, wanted, reading)
-            tables[sheet] = (len(select(place, table.headers, wanted).numbers), table)
-        except InputError as error:
-            errors.append((len(rows), error))
-    if not tables:
-        raise max(errors, key=lambda e: e[0], default=(0, InputError(f"{origin} is empty.")))[1]
-    most = max(count for count, _ in tables.values())
-    first, *others = (sheet for sheet, (count, _) in tables.items() if count == most)
-    table = tables[first][1]
-    note = f"Only the sheet {first} is read. Choose another ({listed(others)}) with --sheet."
-    return table._replace(notes=(*table.notes, note)) if others else table
+
+    tables = choose(map(candidate, sheets), wanted, f"{origin} is empty.")
+    first, *others = tables
+    notes = [*tables[first].notes]
+    if others:
+        notes.append(
+            f"Only the sheet {first} is read. Choose another ({listed(others)}) with --sheet."
+        )
+    if not sheets[first]:
+        notes.append(f"The sheet {first} is hidden, but no other holds the formula's columns.")
+    return tables[first]._replace(notes=tuple(notes))
 
 
-def _table(rows: list[list[Any]], origin: str, wanted: Wanted, reading: Reading) -> Table:
-    buffer = io.StringIO()
-    csv.writer(buffer, lineterminator="\n").writerows(map(_text, row) for row in rows)
-    text = buffer.getvalue()
-    return open_text(lambda: io.StringIO(text), origin, wanted, reading, [COMMA])
+def _grid(sheet: Any) -> Grid:
+    """The cells from A1 on. One that is merged over several rows stands in each of them."""
+    grid = sheet.to_python(skip_empty_area=False)
+    with suppress(MergedCellsNotSupported):  # as in an ods file
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+            for row in grid[top + 1 : bottom + 1]:
+                row[left : left + 1] = grid[top][left : left + 1]
+    return grid
+
+
+def _table(grid: Grid, origin: str, wanted: Wanted, reading: Reading) -> Table:
+    head = [_row(grid, start) for start in range(min(len(grid), HEAD_LINES + 50))]
+    lines = [CELLS.delimiter.join(row.cells) for row in head]
+    layout = Finder(origin, lines, [CELLS], lambda start, _: head[start]).layout(wanted, reading)
+    return open_body(origin, layout, wanted, reading, partial(_read, grid))
+
+
+def _read(grid: Grid, body: Body) -> Iterator[Block | Ending]:
+    def rows(start: int, end: int) -> Iterator[Row]:
+        for row in map(partial(_row, grid), range(start, end)):
+            if body.is_comment(row.cells):
+                body.comments.append(row.start + 1)
+            else:
+                yield row
+
+    tail = max(body.layout.start, len(grid) - TAIL_LINES)
+    if tail > body.layout.start:
+        yield body.block(rows(body.layout.start, tail))
+    yield partial(body.ending, rows(tail, len(grid)))
+
+
+def _row(grid: Grid, start: int) -> Row:
+    return Row(start, start + 1, list(map(_text, grid[start])))
 
 
 def _text(value: Any) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
-    # One line per row, so that a line's number is the number of its row in the sheet.
     return " ".join(as_text(value).splitlines())

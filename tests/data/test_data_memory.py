@@ -77,7 +77,7 @@ def test_huge_values_are_not_taken_for_infinite():
         ([1, 2, 3], "x has 3, y has 2"),
         (5, "must be a list or an array"),
         (np.ones((2, 2)), r"dot\(w, x\)"),
-        (np.array([1, 2], "m8[s]"), "is a duration"),
+        (np.array([1, 2], "m8[M]"), "is a duration of no fixed length"),
         ([None, np.nan], "no rows to fit"),
     ],
 )
@@ -106,10 +106,10 @@ def test_an_exact_name_wins_over_another_letter_case():
 
 
 def test_a_name_with_a_start_is_not_matched_by_another_letter_case():
-    columns = {"y": [1], "x": [1], "C": [2]}
+    columns = {"y": [1], "C": [2]}
     assert "c is read from the column C" in load(columns, LINE).notes[0]
     data = load(columns, Wanted(LINE.names, ("y",), frozenset("c")))
-    assert (list(data.columns), data.notes) == (["y", "x"], ())
+    assert (list(data.columns), data.notes) == (["y"], ())
 
 
 def test_a_name_that_fits_two_columns_is_refused():

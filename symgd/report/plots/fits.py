@@ -126,7 +126,7 @@ def draw_fit(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     observed, label = np.concatenate([data.y for data in each]), fit_axes(scene)[1]
     is_log = ax.get_xscale() == "log" and is_log_spaced(observed)
     values = observed if is_log else np.concatenate(heights)
-    ax.set(**_scale("y", scene, label, values, is_log), ylabel=label)
+    ax.set(**_scale("y", scene, label, values, is_log), ylabel=each[0].fit.dataset.label(label))
     if panel is None:
         legend(ax)
     else:
@@ -205,8 +205,10 @@ def _scatter(ax: Axes, x: Floats, y: Floats, colour: str, label: str) -> None:
 def _across(ax: Axes, scene: Scene, each: list[_Data]) -> float:
     """Set up the horizontal axis. Returns what turns a column's days into Matplotlib's dates."""
     name, x = fit_axes(scene)[0], np.concatenate([data.x for data in each])
-    epoch = each[0].fit.dataset.epochs.get(name)
-    ax.set(**_scale("x", scene, name, x, epoch is None and is_log_spaced(x)), xlabel=name)
+    dataset = each[0].fit.dataset
+    epoch = day if isinstance(day := dataset.epochs.get(name), np.datetime64) else None
+    scale = _scale("x", scene, name, x, epoch is None and is_log_spaced(x))
+    ax.set(**scale, xlabel=dataset.label(name))
     positive = x[x != 0]
     if (
         epoch is None

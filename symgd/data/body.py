@@ -1,0 +1,156 @@
+"""The rows under a header, of a text or a sheet, as blocks."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from symgd.data import cells
+from symgd.data.conventions import Context
+from symgd.data.ending import Columns, table_end
+from symgd.data.headers import is_full
+from symgd.data.layout import Layout, used_positions
+from symgd.data.names import match
+from symgd.data.request import Reading, Wanted
+from symgd.data.rows import Row, is_comment, trimmed, uncommented, without_notes
+from symgd.data.summaries import find_summaries
+from symgd.data.table import Block, Ending, Table, count_left_out, shorten
+from symgd.data.totals import Totals
+from symgd.errors import InputError
+
+TAIL_LINES = 1000  # the table's end must be among these
+
+
+def open_body(
+    origin: str,
+    layout: Layout,
+    wanted: Wanted,
+    reading: Reading,
+    read: Callable[[Body], Iterable[Block | Ending]],
+) -> Table:
+    width, used = len(layout.headers), used_positions(layout.headers, wanted)
+    top = [(without_notes(row, width) + [""] * width)[:width] for row in layout.rows]
+    top = [row for row in top if is_full(row, used)] or top
+    kinds, numeric = {}, set()
+    for position, column in enumerate(zip(*top, strict=True)):
+        held = [cell for cell in column if not cells.is_missing(cell) and not is_comment(cell)]
+        if held and all(map(cells.is_number, held)):
+            kinds[position] = "number"
+            numeric.add(position)
+        elif held and (kind := Counter(map(cells.kind, held)).most_common(1)[0][0]):
+            kinds[position] = kind
+    # Only columns of numbers count: a version such as 1.2 in a column of remarks shows nothing.
+    shown = tuple("".join({cells.marks(row[p]) for p in numeric} - {".,"}) for row in top)
+    usual = "," if layout.separator.delimiter == ";" else "."
+    mark = Context(reading, frozenset("".join(shown))).mark or usual
+    label = match(layout.headers, wanted).get(wanted.label or "", [[-1]])[0][0]
+    body = partial(
+        Body, origin, layout, Columns(layout.headers, used, kinds, mark), numeric - {label}
+    )
+    return Table(
+        origin,
+        layout.headers,
+        lambda positions, _: read(body(positions)),
+        1,
+        layout.notes,
+        shown,
+        usual,
+        True,
+    )
+
+
+@dataclass
+class Body:
+    """One reading of the rows, which keeps count of what it passes over."""
+
+    origin: str
+    layout: Layout
+    columns: Columns
+    numeric: set[int]  # the positions whose top rows hold only plain numbers
+    positions: Sequence[int]
+    comments: list[int] = field(default_factory=list)  # their lines
+    first_note: int | None = None  # the first line with something beside the table
+
+    def is_comment(self, row: list[str]) -> bool:
+        # In a column of text, #12 or #ff0000 is a cell like any other.
+        is_row = len(row) >= len(self.layout.headers) and row[0][1:2].strip()
+        return is_comment(row[0]) and (0 in self.columns.kinds or not is_row)
+
+    def block(self, rows: Iterable[Row]) -> Block:
+        width, lines, records = len(self.layout.headers), [], []
+        for row in self._filled(rows):
+            is_regular = len(row.cells) == width and not row.fault
+            records.append(row.cells if is_regular else self._fitted(row))
+            lines.append(row.start + 1)
+        columns = {p: np.array([record[p] for record in records], object) for p in self.positions}
+        return Block(columns, lambda p, row: (f"line {lines[row]}", columns[p][row]))
+
+    def ending(self, rows: Iterable[Row], earlier: Mapping[int, Totals]) -> Block:
+        """The last rows, without those that are not data."""
+        rows = list(self._filled(rows))
+        end = table_end(rows, self.columns, bool(earlier))
+        summaries, doubts = find_summaries(self.origin, rows[:end], self.columns, earlier)
+        left_out = {row.start for row in summaries}
+        rows = [row for row in rows if row.start not in left_out]
+        end = table_end(rows, self.columns, bool(earlier)) if summaries else end
+        block = self.block(rows[:end])
+
+        notes = []
+        for others, why in (
+            (summaries, "as a summary of the others"),
+            (rows[end:], "below the table"),
+        ):
+            if others:
+                first = f'line {others[0].start + 1}, "{self._shown(others[0])}"'
+                notes.append(count_left_out(len(others), "row", why, first))
+        if self.comments:
+            first = f"line {self.comments[0]}"
+            notes.append(count_left_out(len(self.comments), "line", "for beginning with #", first))
+        if self.first_note:
+            notes.append(f"Notes beside the table are passed over, from line {self.first_note} on.")
+        return block._replace(notes=[*notes, *doubts])
+
+    def _filled(self, rows: Iterable[Row]) -> Iterable[Row]:
+        """The rows with something under the header, without their comments."""
+        width = len(self.layout.headers)
+        for row in rows:
+            text = "".join(row.cells[: width + 1])
+            if text.strip("\x1a"):
+                yield row._replace(cells=uncommented(row.cells, width)) if "#" in text else row
+
+    def _fitted(self, row: Row) -> list[str]:
+        """A row of the header's width, if it is plain which cells are empty or only notes."""
+        if row.fault:
+            raise InputError(
+                f"In {self.origin}, line {row.start + 1}: a cell is too long, or its quotation "
+                f"mark is not closed where the cell ends ({row.fault}). Correct the line."
+            )
+        width, filled = len(self.layout.headers), trimmed(row.cells)
+        if len(filled) > width and not self._is_shifted(filled):
+            filled = without_notes(filled, width)
+            self.first_note = self.first_note or row.start + 1
+        separator = self.layout.separator
+        if len(filled) == width or (len(filled) < width and not separator.squeeze):
+            return filled + [""] * (width - len(filled))
+        if len(filled) < width:
+            fix = "Write NA where a value is missing."
+        elif separator.delimiter == ",":
+            fix = "Put quotes around a cell that holds a comma, or separate cells by semicolons."
+        else:
+            fix = "Give every column a name in the header."
+        raise InputError(
+            f"In {self.origin}, line {row.start + 1} has {len(filled)} cells for {width} columns: "
+            f'"{self._shown(row)}". {fix}'
+        )
+
+    def _is_shifted(self, row: list[str]) -> bool:
+        """A separator within a cell pushes a number into a last column of text, and that out."""
+        last = len(self.layout.headers) - 1
+        is_text = last not in self.columns.kinds
+        return bool(row[last + 1]) and is_text and cells.is_number(row[last])
+
+    def _shown(self, row: Row) -> str:
+        delimiter = self.layout.separator.delimiter
+        return shorten(delimiter.join(trimmed(row.cells)).strip(delimiter))

@@ -1,0 +1,62 @@
+"""The column that names the groups, as a code for each row."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from symgd.data import cells
+from symgd.data.table import BadCell
+
+
+class Labels:
+    """Numbers the values of a column in order of first appearance, across its blocks."""
+
+    def __init__(self) -> None:
+        self.codes: dict[Any, int] = {}
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """The code of each row, or NaN where the label is missing."""
+        if values.dtype.kind == "M":
+            whole_days = (values == values.astype("M8[D]")) | np.isnat(values)
+            values = values.astype("M8[D]" if whole_days.all() else "M8[us]")
+        # Groups mostly come in runs, and only the first row of a run needs Python.
+        changes = np.ones(len(values), bool)
+        with suppress(TypeError, ValueError):  # pandas' NA refuses to be compared
+            changes[1:] = values[1:] != values[:-1]
+        starts = np.flatnonzero(changes)
+        firsts = values[starts].tolist()
+        if values.dtype.kind in "iu":  # whole numbers are never missing, and need no looking at
+            codes = [self.codes.setdefault(label, len(self.codes)) for label in firsts]
+            return np.repeat(np.array(codes, float), np.diff(starts, append=len(values)))
+        try:
+            code = {label: self._code(label) for label in dict.fromkeys(firsts)}
+        except TypeError:
+            raise BadCell(0, "cannot name a group. Use text, numbers or dates.") from None
+        runs = np.array([code[label] for label in firsts], float)
+        return np.repeat(runs, np.diff(starts, append=len(values)))
+
+    def _code(self, label: Any) -> float:
+        if isinstance(label, float) and label != label:
+            return np.nan
+        if type(label) not in (int, float):
+            text = cells.as_text(label)
+            if cells.is_absent(text):
+                return np.nan
+            if isinstance(label, str | bytes):
+                label = text
+            elif isinstance(label, np.generic):
+                label = label.item()
+        return self.codes.setdefault(label, len(self.codes))
+
+
+def typed_labels(texts: list[str]) -> list[Any]:
+    """Labels from a file as numbers, unless that would lose something: 007, or 1.1 and 1.10."""
+    if all(re.fullmatch(r"-?(0|[1-9][0-9]{0,17})([.,][0-9]+)?", text) for text in texts):
+        kind = int if all(text.lstrip("-").isdigit() for text in texts) else float
+        numbers = [kind(text.replace(",", ".")) for text in texts]
+        doubtful = any("," in text and cells.EITHER_MARK.fullmatch(text) for text in texts)
+        if len(set(numbers)) == len(texts) and not doubtful:
+            return numbers
+    return texts
