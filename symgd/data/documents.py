@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from symgd.data.cells import is_word
 from symgd.data.choosing import Candidate, choose
 from symgd.data.memory import open_memory
 from symgd.data.request import Reading, Wanted
@@ -23,7 +24,8 @@ SPACE = re.compile(r"\s*")
 
 def parse(text: str, origin: str) -> Any:
     """The document, or a list of those on its lines. None if JSON only heads some other text."""
-    decoder, documents, end = json.JSONDecoder(), [], 0
+    documents: list[Any] = []
+    decoder, end = json.JSONDecoder(), 0
     while (start := SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         if len(documents) == 1 and text[start] not in "[{":
             return None
@@ -38,35 +40,36 @@ def parse(text: str, origin: str) -> Any:
 
 
 def open_document(document: Any, origin: str, wanted: Wanted, reading: Reading) -> Table:
-    def candidate(path: str, size: int, source: Any) -> Candidate:
-        place = f"{origin} ({path})" if path else origin
-        options = Reading(names=reading.names)
+    def candidate(path: str, size: int, source: Any, names: tuple[str, ...] = ()) -> Candidate:
+        place, options = f"{origin} ({path})" if path else origin, Reading(names or reading.names)
         return Candidate(path, size, partial(open_memory, source, place, wanted, options))
 
-    candidates = (candidate(*found) for found in _sources(document, "", DEPTH, reading.names))
-    nothing = f"No table was found in {origin}. Give a list of records, or an object of columns."
+    candidates = (candidate(*found) for found in _sources(document, "", DEPTH))
+    nothing = f"No table was found in {origin}. Give records, columns, or rows of one length."
     tables = choose(candidates, wanted, nothing)
     first, *others = tables
     note = f"Only {first or 'the top'} is read from {origin}, and not {listed(others)}."
     return tables[first]._replace(notes=(note,) if others else ())
 
 
-def _sources(
-    node: Any, path: str, depth: int, names: tuple[str, ...] | None
-) -> Iterator[tuple[str, int, Any]]:
-    """Each way in which a part of the document could be a table, with its place and size."""
+def _sources(node: Any, path: str, depth: int) -> Iterator[tuple[Any, ...]]:
+    """Each way in which a part of the document could be a table: its place, size and columns."""
     if isinstance(node, list) and node:
         if all(isinstance(item, dict) for item in node):
             yield path, len(node), Records(node)
-        elif all(isinstance(item, list) for item in node):
-            header, *rows = node
-            if names or not all(isinstance(name, str) for name in header):
-                yield path, len(node), _rows(node, len(header))
-            else:
-                yield path, len(node), dict(zip(header, _rows(rows, len(header)).T, strict=True))
+        elif all(isinstance(item, list) and len(item) == len(node[0]) for item in node):
+            rows = _column(chain.from_iterable(node)).reshape(len(node), len(node[0]))
+            is_headed = all(isinstance(name, str) for name in node[0]) and any(
+                map(is_word, node[0])
+            )
+            yield (
+                (path, len(node), rows[1:], tuple(node[0]))
+                if is_headed
+                else (path, len(node), rows)
+            )
     elif isinstance(node, dict) and node and depth:
         if isinstance(node.get("columns"), list) and isinstance(node.get("data"), list):
-            yield from _sources([node["columns"], *node["data"]], path, depth, names)
+            yield from _sources([node["columns"], *node["data"]], path, depth)
             return
         if columns := {key: _column(v) for key, v in node.items() if isinstance(v, list)}:
             yield path, max(map(len, columns.values())) - 1, columns
@@ -78,18 +81,11 @@ def _sources(
             for records in (by_row, node):
                 yield path, len(records), Records(list(records.values()))
         for key, child in list(node.items())[:MOST_PLACES]:
-            yield from _sources(child, f"{path}.{key}" if path else key, depth - 1, names)
+            yield from _sources(child, f"{path}.{key}" if path else key, depth - 1)
 
 
 def _column(values: Any) -> np.ndarray:
     return np.fromiter(values, object)
-
-
-def _rows(rows: list[Any], width: int) -> np.ndarray:
-    for number, row in enumerate(rows, 1):
-        if len(row) != width:
-            raise InputError(f"Row {number} of the JSON has {len(row)} values for {width} columns.")
-    return _column(chain.from_iterable(rows)).reshape(len(rows), width)
 
 
 class Records(Mapping[str, np.ndarray]):

@@ -59,7 +59,8 @@ def as_numbers(name: str, values: Any, epoch: Epoch | None = None) -> np.ndarray
         unclear = cell(bad.row)
     if unclear:
         raise InputError(
-            f'{name} = "{shorten(unclear.text)}" is not a plain number or a date such as 2024-01-31.'
+            f'{name} = "{shorten(unclear.text)}" is not a plain number '
+            "or a date such as 2024-01-31."
         )
     findings.evidence.refuse_clashes()
     if numbers.dtype.kind != "M":

@@ -105,6 +105,7 @@ def open_folder(folder: Path, origin: str, wanted: Wanted) -> Table:
                 )
             places = {position: own.headers.index(headers[position]) for position in positions}
             for block in own.read(list(places.values()), None):
+                assert isinstance(block, Block)
                 yield _moved(block, places)
 
     return Table(origin, headers, read, len(files))

@@ -27,8 +27,8 @@ MOST_ROWS = 16  # of summaries at the end
 MOST_UNLABELLED = 4
 MOST_COLUMNS = 12  # that are looked at, of those used and of the rest
 FEWEST_ABOVE = 4  # for values alone to be evidence
-UNLIKELY = 1e-3  # the chance of a match that convinces, for a total or a row with a new name
-ALL_BUT_IMPOSSIBLE = 1e-6  # for any other
+UNLIKELY = 1e-3  # the chance of a match that convinces
+ALL_BUT_IMPOSSIBLE = 1e-6  # for one row with no label, unless it is a total
 
 
 class Standing(IntEnum):
@@ -48,8 +48,8 @@ class Match(NamedTuple):
 class Finding(NamedTuple):
     standing: Standing
     match: Match | None
-    is_named: bool  # by a word that needs no values, or that the values bear out
-    is_sure: bool
+    is_sure: bool = False  # to be a summary, with no regard to the rows below it
+    is_proven: bool = False  # and by its values
 
 
 def find_summaries(
@@ -86,6 +86,7 @@ class Tail:
         self.finest = cache(lambda p: min(_unit(text, columns.mark) for text in self.texts(p)))
         self.totals = cache(self._totals)
         self.words = self._words()
+        self.gaps = [i for i, (a, b) in enumerate(pairwise(rows), 1) if b.start > a.end]
 
     def _words(self) -> dict[int, tuple[int, str]]:
         """The rows with a label that hints at a statistic, and its position and text."""
@@ -139,8 +140,7 @@ class Tail:
             findings.append(found)
         if findings[0].is_sure:
             # A word that no value bears out may be a category, with more of them below.
-            has_proof = start in named or any(found.match for found in findings)
-            return has_proof or all(
+            return any(found.is_proven for found in findings) or all(
                 found.is_sure or found.standing is Standing.APART or index in self.words
                 for index, found in enumerate(findings, start)
             )
@@ -156,8 +156,8 @@ class Tail:
             return True
         if len(above) < FEWEST_ABOVE or (standing is Standing.BARE and start not in telling):
             return False
-        is_total = matches[0].statistic is SUM and len(matches) == 1
-        limit = UNLIKELY if is_total or standing >= Standing.NEW else ALL_BUT_IMPOSSIBLE
+        is_plausible = matches[0].statistic is SUM or len(telling) > 1 or standing >= Standing.NEW
+        limit = UNLIKELY if is_plausible else ALL_BUT_IMPOSSIBLE
         return bool(np.prod([self._chance(i, above, m) for i, m in telling.items()]) <= limit)
 
     def doubts(self) -> Iterator[str]:
@@ -173,21 +173,24 @@ class Tail:
 
     def _finding(self, index: int, above: tuple[int, ...], start: int, is_named: bool) -> Finding:
         standing = self._standing(index, above)
-        position, label = self.words.get(index, (0, ""))
         if standing is Standing.ALIKE and not is_named:
-            return Finding(standing, None, False, False)
-        gaps = [b for a, b in pairwise(self.rows[: start + 1]) if b.start > a.end]
-        standing = Standing.APART if gaps == [self.rows[start]] else standing
+            return Finding(standing, None)
+        if self.gaps[:1] == [start]:
+            standing = Standing.APART
+        position, label = self.words.get(index, (0, ""))
         match = self._match(index, above, True, [*_hinted(label), *STATISTICS])
-        is_first = all(self.words[i][1] != label for i in self.words if i < start)
-        is_named |= (
-            bool(PLAIN_WORD.fullmatch(label)) and is_first and position < max(self.used, default=0)
+        is_proven = is_named
+        if match and standing is Standing.APART:
+            is_close = self._count_close(match, above) >= min(2, len(match.errors))
+            is_proven |= match.statistic in _hinted(label)
+            is_proven |= match.statistic.is_telling and is_close
+        # A word that stands higher up too is a category, as "average" is beside "good".
+        is_plain = (
+            PLAIN_WORD.fullmatch(label) is not None
+            and position < max(self.columns.used)
+            and all(word != label for i, (_, word) in self.words.items() if i < start)
         )
-        if standing is Standing.APART and match and not is_named:
-            enough = self._count_close(match, above) >= min(2, len(match.errors))
-            is_sure = match.statistic in _hinted(label) or (match.statistic.is_telling and enough)
-            return Finding(standing, match, False, is_sure)
-        return Finding(standing, match, is_named, is_named)
+        return Finding(standing, match, is_proven or is_plain, is_proven)
 
     def _standing(self, index: int, above: Sequence[int]) -> Standing:
         standings = set()

@@ -45,7 +45,7 @@ def open_workbook(path: str, origin: str, wanted: Wanted, reading: Reading) -> T
 
     def candidate(name: str) -> Candidate:
         place = origin if len(book.sheet_names) == 1 else f"{origin} (sheet {name})"
-        grid = _grid(book.get_sheet_by_name(name))
+        grid = _grid(book.get_sheet_by_name(name, load_merged_cells=True))
         return Candidate(
             name, len(grid), partial(_table, grid, place, wanted, reading), sheets[name]
         )

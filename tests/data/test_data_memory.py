@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -110,6 +110,65 @@ def test_a_name_with_a_start_is_not_matched_by_another_letter_case():
     assert "c is read from the column C" in load(columns, LINE).notes[0]
     data = load(columns, Wanted(LINE.names, ("y",), frozenset("c")))
     assert (list(data.columns), data.notes) == (["y"], ())
+
+
+@pytest.mark.parametrize(
+    ("names", "headers", "columns", "note"),
+    [
+        ("y a x c", "x y A", "y x", "a is fitted as a parameter. Did you mean the column A?"),
+        ("y a x b z", "x y Z", "y x", "z is fitted as a parameter. Did you mean the column Z?"),
+        ("y m x c", "X Y", "Y X", "x is read from the column X."),
+        ("y a x b z", "X Y Z", "Y X Z", "z is read from the column Z."),
+        ("y a temp b flow", "y Temp Flow", "y Temp Flow", "flow is read from the column Flow."),
+    ],
+)
+def test_another_letter_case_matches_only_if_the_model_lacks_its_data(
+    names, headers, columns, note
+):
+    data = load({header: [1] for header in headers.split()}, Wanted(tuple(names.split()), ("y",)))
+    assert list(data.columns.values()) == columns.split()
+    assert data.notes[-1].startswith(note)
+
+
+def test_a_response_or_a_sigma_is_not_the_data_that_a_model_needs():
+    wanted = Wanted(("y", "b", "x", "s"), ("s",), positive=("s",))
+    assert load({"y": [1], "X": [1], "s": [1]}, wanted).columns["x"] == "X"
+
+
+def test_two_names_in_another_letter_case_are_refused_if_one_may_be_a_parameter():
+    with pytest.raises(InputError, match=r"a, x could each be a parameter .* A, X"):
+        load({"X": [1], "Y": [1], "A": [1]}, Wanted(("y", "a", "x", "c"), ("y",)))
+
+
+def test_series_are_paired_by_index():
+    x = pd.Series([1.0, 2, 3], list("abc"))
+    data = load({"x": x, "y": (2 * x)[::-1]}, LINE)
+    assert lists(data) == {"y": [2, 4, 6], "x": [1, 2, 3]}
+    assert data.notes == ("y is paired with x by index, as their orders differ.",)
+    assert load({"x": x, "y": pd.Series([5, 6, 7])}, LINE).arrays["y"].tolist() == [5, 6, 7]
+
+
+@pytest.mark.parametrize(
+    ("index", "others"), [([1, 2, 3], {}), ([2, 1, 1], {}), ([2, 1, 0], {"c": [1, 2, 3]})]
+)
+def test_series_that_cannot_be_paired_for_certain_are_refused(index, others):
+    with pytest.raises(InputError, match="Series x and y have different indexes"):
+        load({"x": pd.Series([1, 2, 3]), "y": pd.Series([1, 2, 3], index), **others}, LINE)
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        np.array([1500, 90_000, "NaT"], "m8[ms]"),
+        pd.to_timedelta(["1.5s", "90s", None]),
+        [timedelta(seconds=1.5), timedelta(seconds=90), None],
+        pl.Series([time(0, 0, 1, 500_000), time(0, 1, 30), None]),
+    ],
+)
+def test_durations_and_times_become_seconds(x):
+    data = load({"x": x, "y": [1, 2, 3]}, LINE)
+    assert data.arrays["x"].tolist() == [1.5, 90]
+    assert "seconds" in data.notes[0]
 
 
 def test_a_name_that_fits_two_columns_is_refused():

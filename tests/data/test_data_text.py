@@ -7,28 +7,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from symgd.data import Reading, Wanted, load, text
+from symgd.data import Wanted, load
 from symgd.errors import InputError
 
 LINE = Wanted(("y", "m", "x", "c"), ("y",))
 ROWS = {"y": [1200.5, -3, 0.25], "x": [1, 2.5, 3]}
 BODY = "1,1200.5\n2.5,-3\n3,0.25\n"
-
-
-@pytest.fixture(params=["python", "arrow", "small blocks"])
-def read(request, tmp_path, monkeypatch):
-    """Reads text in each of the ways that a file may be read, depending on its size."""
-    if request.param != "python":
-        monkeypatch.setattr(text, "ARROW_CHARACTERS", 0)
-    if request.param == "small blocks":
-        monkeypatch.setattr(text, "BLOCK_CHARACTERS", 40)
-
-    def read(content, wanted=LINE, **options):
-        path = tmp_path / "table.csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load(path, wanted, Reading(**options))
-
-    return read
 
 
 def lists(data):
@@ -59,8 +43,34 @@ SPELLINGS = {
     "comments": "n,x,y\n1,1,1200.5\n#2,9,9\n3,2.5,-3\n# done, or, not\n4,3,0.25\n",
     "hash labels": "n,x,y\n#1,1,1200.5\n#2,2.5,-3\n#3,3,0.25\n",
     "wrapped cells": 'x,y,"a\nb"\n1,1200.5,"c\n\nd"\n2.5,-3,5" disk\n3,0.25\n',
-    "totals": "n,x,y\na,1,1200.5\nb,2.5,-3\nc,3,0.25\nTotal,6.5,1197.75\n",
-    "categories": "n,x,y\naverage,1,1200.5\ngood,2.5,-3\naverage,3,0.25\n",
+    "comments after rows": "x,y # in volts\n1,1200.5 # redo, twice\n2.5,-3#ok\n3,0.25,# 5\n",
+    "comments after aligned rows": "x y # 2 runs\n1 1200.5\n2.5 -3 # 7 8\n3 0.25 #!\n",
+    "notes beside": "x,y,,gain,5\n1,1200.5,,7\n2.5,-3,redo\n3,0.25\n",
+    "a note on every row": "x y\n1.0 1200.5 ok\n2.5 -3 ok\n3 0.25 too low\n",
+    "label before the header": "Data columns:  x  y\n" + BODY.replace(",", " "),
+    "label in a comment": "# Fields: x,y\n" + BODY,
+    "tecplot": 'TITLE = "y of x"\nVARIABLES = "x", "y"\n' + BODY.replace(",", " "),
+    "header spaced, rows not": "# x y\n" + BODY,
+    "rows spaced, header not": "# x, y\n" + BODY.replace(",", " "),
+    "sign in a cell of its own": "#\tx\ty\n" + BODY.replace(",", "\t"),
+    "preamble with the names": (
+        "Data:  1 Response (y = load)\n       1 Predictor (x = time)\n       3 Observations\n"
+        "Model: 2 Parameters (m and c)\n  y = m * x  +  e\n  y = c + e\n"
+        "  m =  1  2  2.5E-01  1.0E-02\n  c = 5 7.0\nDegrees of Freedom:  1\n\n"
+        "Data:   y      x\n  1200.5E0  1E0\n  -3E0  2.5E0\n  .25E0  3E0\n"
+    ),
+    "r": '"x" "y" "g"\n"7" 1 1200.5 "a"\n"2" 2.5 -3 "b"\n"3" 3 0.25 "a"\n',
+    "r with commas": '"x","y"\n"1",1,1200.5\n"2",2.5,-3\n"3",3,0.25\n',
+    "r without quotes": "x\ty\n1\t1\t1200.5\n2\t2.5\t-3\n4\t3\t0.25\n",
+    "r with words": "x,y,g\nMazda RX4,1,1200.5,a\nFiat,2.5,-3,b\nVolvo,3,0.25,\n",
+    "r with an empty column": '"x"\t"y"\t"n"\n"1"\t1\t1200.5\t\n"2"\t2.5\t-3\t\n"3"\t3\t0.25\t\n',
+    "printed frame": "     x       y  g\n4  1.0  1200.5  a\n0  2.5    -3.0  b\n2  3.0    0.25  c\n",
+    "trailing tabs": "n\tx\ty\tz\na\t1\t1200.5\t0\t\nb\t2.5\t-3\t0\t\nc\t3\t0.25\t0\t\n",
+    "json above": '{"gain": 5}\nx,y\n' + BODY,
+    "section above": "[Data]\nx,y\n" + BODY,
+    "money": 'x,y\n£1,"$1,200.50"\n£2.50,($3.00)\n3,$ 0.25\n',
+    "euros": "x;y\n1;1.200,50 €\n2,5;-3\xa0€\n3;0,25€\n",
+    "per cent": "x;y\n100%;120050 %\n250%;-300 %\n300,0%;25 %\n",
 }
 
 
@@ -123,6 +133,23 @@ def test_a_row_of_units_is_reported(read):
         ("x,y\n24-01-15,1\n", "may begin with the year"),
         ("x,y\n13/02/2024,1\n02/13/2024,1\n", "line 3, .* not a date in the order dmy"),
         ("x,y\n2024-02-30,1\n", "is not a date"),
+        ("x,y\n24/01/15,1\n24/01/16,2\n", "may begin with the year.*--dates ymd"),
+        ("x,y\n<0.1,<0.1\n1,2\n", 'line 2, column y: "<0.1" is not a number'),
+        ("x,y\n1,2\n>9,>9\n", 'line 3, column y: ">9" is not a number'),
+        ("x,y\n1,2\nnew probe,here\n3,4\n", 'line 3, column y: "here" is not a number'),
+        ("x,y\n1,2\n\nx,y\n3,4\n", 'line 4, column y: "y" repeats the header'),
+        ("x,y\n1,2,5\n2,4,5\n", "line 2 has 3 cells for 2 columns"),
+        ("x,y\n1,1,200.5\n2,1,300.5\n", "line 2 has 3 cells for 2 columns"),
+        ("x,y,n\n1,2,a\n3,4,5,b\n", "line 3 has 4 cells for 3 columns"),
+        ("x y\n2024-01-01 10:00:00 2\n2024-01-02 10:00:00 3\n", "has 3 cells for 2 columns"),
+        ("x\ty\tn\n1\t5\t6\t\n2\t7\t8\t\n", "first column or the last has no name"),
+        ("x y z\n1 5 6 a\n2 7 8 b\n", "first column or the last has no name"),
+        ("x,y\n1,5%\n2,6\n", 'line 3, column y: "6" is in other units than "5%"'),
+        ("x,y\n1,$5\n2,€6\n", "other units"),
+        ("x,y\n45,1\n0:01:30,2\n", "other units"),
+        ("x,y\n0:30,1\n1:00,2\n", "hours and minutes, or minutes and seconds.* 0:01:00"),
+        ("x,y\n23:59:59,1\n00:00:01,2\n", "line 3, .* next day"),
+        ("x,y\n5 m,1\n", '"5 m" is not a number'),
         ("x,y,y\n1,2,3\n", "Rename one"),
         ("Run 7\nx,height\nm,m\n1,2\n", "no column y .* are: x, height"),
         ("x;height\n1,5;2,5\n", "no column y .* are: x, height"),
@@ -167,12 +194,77 @@ def test_the_decimal_mark_comes_from_the_table_or_the_option(read, content, deci
         ("2/1/24", "3/2/24 12:00 PM", "mdy"),
         ("1 Feb 2024", "March 2, 2024 12:00", None),
         ("01-Feb-24", "02-Mar-24 12:00:00", None),
+        ("24-02-01", "24-03-02 12:00", "ymd"),
+        ("24-Feb-01", "2024-Mar-02 12:00", "ymd"),
     ],
 )
 def test_dates_in_any_spelling_become_days(read, first, second, dates):
     data = read(f"x;y\n{first};1\n{second};2\n", dates=dates)
     assert data.arrays["x"].tolist() == [0, 30.5]
     assert data.epochs == {"x": np.datetime64("2024-02-01")}
+
+
+@pytest.mark.parametrize(
+    "day", ["15-Jan-74", "15/01/74", "15-01-74", "74-01-15", "Jan 15, 74", "15JAN74"]
+)
+def test_a_two_digit_year_has_one_century_in_every_spelling(read, day):
+    assert read(f"x;y\n{day};1\n").epochs == {"x": np.datetime64("1974-01-15")}
+
+
+@pytest.mark.parametrize(
+    ("cell", "seconds"),
+    [
+        ("10:00:01", 36001),
+        ("9:30", 34200),
+        ("12:15 AM", 900),
+        ("1:00:00 pm", 46800),
+        ("01:30.5", 90.5),
+        ("00:00:01,25", 1.25),
+        ("100:00:00", 360000),
+        ("-0:00:05", -5),
+        ("1 days 00:00:02", 86402),
+        ("-1 days +23:59:59", -1),
+        ("2 days, 0:00:00", 172800),
+        ("PT1H30M", 5400),
+        ("1h 30m", 5400),
+        ("2.5 min", 150),
+        ("250 ms", 0.25),
+    ],
+)
+def test_times_and_durations_become_seconds(read, cell, seconds):
+    data = read(f"x;y\n{cell};1\n")
+    assert data.arrays["x"].tolist() == [seconds]
+    assert data.notes == (f"In the column x, {cell} is read as {seconds} seconds.",)
+
+
+def test_a_percentage_is_the_nearest_float_and_is_reported(read):
+    data = read("x,y\n1,0.7%\n2,0\n")
+    assert data.arrays["y"].tolist() == [0.007, 0]
+    assert data.notes == ("In the column y, 0.7% is read as 0.007.",)
+
+
+def test_a_comma_in_dollars_separates_thousands(read):
+    assert read("x\ty\n1\t$1,234\n").arrays["y"] == 1234
+
+
+@pytest.mark.parametrize("cell", ["-nan(ind)", "nan(1)", "+NaN", "NAN", "1.#QNAN", "-1.#IND00"])
+def test_every_spelling_of_nan_is_missing(read, cell):
+    assert lists(read(f"x,y\n1,2\n2,{cell}\n3,4\n")) == {"y": [2, 4], "x": [1, 3]}
+
+
+def test_the_encoding_is_that_of_the_whole_file(read, monkeypatch):
+    monkeypatch.setattr("symgd.data.files.CHUNK_BYTES", 8)
+    for encoding in ("utf-8", "cp1252", "utf-16"):
+        content = ("g,y\n" + "mm,1\n" * 9 + "µm,2\n").encode(encoding)
+        assert read(content, Wanted(("y",), ("y",), label="g")).groups.labels == ["mm", "µm"]
+
+
+def test_lines_that_are_passed_over_are_counted(read):
+    assert read("x,y\n?,?\n1,2\n# 2,9\n3,4,redo\n# 4,9\n").notes == (
+        "Line 2 is taken for units, not data: ?, ?.",
+        "2 lines are left out for beginning with # (the first is line 4).",
+        "Notes beside the table are passed over, from line 5 on.",
+    )
 
 
 def test_one_day_past_the_twelfth_settles_the_order(read):
