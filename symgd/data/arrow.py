@@ -46,7 +46,8 @@ def to_numpy(array: Any) -> np.ndarray:
         return as_array(array)
     valid, data = array.buffers()
     rows = slice(array.offset, array.offset + len(array))
-    values = np.frombuffer(data, np.float64, rows.stop)[rows].copy()
-    if array.null_count:
-        values[np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[rows] == 0] = np.nan
-    return values
+    values = np.frombuffer(data, np.float64, rows.stop)[rows]
+    if not array.null_count:
+        return values
+    is_valid = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[rows]
+    return np.where(is_valid, values, np.nan)

@@ -16,7 +16,7 @@ from symgd.data.names import match
 from symgd.data.request import Reading, Wanted
 from symgd.data.rows import Row, is_comment, trimmed, uncommented, without_notes
 from symgd.data.summaries import find_summaries
-from symgd.data.table import Block, Ending, Table, count_left_out, shorten
+from symgd.data.table import TOP_ROWS, Block, Ending, Table, count_left_out, shorten
 from symgd.data.totals import Totals
 from symgd.errors import InputError
 
@@ -42,7 +42,9 @@ def open_body(
         elif held and (kind := Counter(map(cells.kind, held)).most_common(1)[0][0]):
             kinds[position] = kind
     # Only columns of numbers count: a version such as 1.2 in a column of remarks shows nothing.
-    shown = tuple("".join({cells.marks(row[p]) for p in numeric} - {".,"}) for row in top)
+    shown = tuple(
+        "".join({cells.marks(row[p]) for p in sorted(numeric)[:TOP_ROWS]} - {".,"}) for row in top
+    )
     usual = "," if layout.separator.delimiter == ";" else "."
     mark = Context(reading, frozenset("".join(shown))).mark or usual
     label = match(layout.headers, wanted).get(wanted.label or "", [[-1]])[0][0]
@@ -79,8 +81,11 @@ class Body:
         return is_comment(row[0]) and (0 in self.columns.kinds or not is_row)
 
     def block(self, rows: Iterable[Row]) -> Block:
+        return self._block(self._filled(rows))
+
+    def _block(self, rows: Iterable[Row]) -> Block:
         width, lines, records = len(self.layout.headers), [], []
-        for row in self._filled(rows):
+        for row in rows:
             is_regular = len(row.cells) == width and not row.fault
             records.append(row.cells if is_regular else self._fitted(row))
             lines.append(row.start + 1)
@@ -95,7 +100,7 @@ class Body:
         left_out = {row.start for row in summaries}
         rows = [row for row in rows if row.start not in left_out]
         end = table_end(rows, self.columns, bool(earlier)) if summaries else end
-        block = self.block(rows[:end])
+        block = self._block(rows[:end])
 
         notes = []
         for others, why in (

@@ -1,6 +1,7 @@
 """What the text of one cell can mean."""
 
 import re
+from contextlib import suppress
 from datetime import timedelta
 from math import nan
 
@@ -31,6 +32,7 @@ TO_PYTHON = {
     ",": str.maketrans("−–dD,", "--ee.", ". '’\xa0\u2009\u202f"),
 }
 EITHER_MARK = re.compile(r"[-+−–]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
+PLAIN_NUMBERS = re.compile(r"[-+0-9.eE]*")
 BOUND = re.compile(r"[<>≤≥~≈]=? ?[-+−]?[.,]?\d")  # a reading beyond the instrument's range
 
 EXPONENT = {"%": "e-2", "‰": "e-3"}
@@ -102,7 +104,7 @@ def marks(text: str) -> str:
     if "." not in text and "," not in text:
         return ""
     digits, sign = unsigned(text)
-    found = "".join(mark for mark, pattern in NUMBER.items() if pattern.fullmatch(digits))
+    found = "." * bool(NUMBER["."].fullmatch(digits)) + "," * bool(NUMBER[","].fullmatch(digits))
     # Those who write $1,234 mean thousands.
     leads = sign in ("$", "£", "¥", "₹") and text.index(sign) < 3
     return "." if leads and "," in digits and found == ".," else found
@@ -116,6 +118,15 @@ def to_python(text: str, mark: str) -> str | None:
     if sign and NUMBER[mark].fullmatch(digits):
         return digits.translate(TO_PYTHON[mark]) + EXPONENT.get(sign, "")
     return text if INFINITY.fullmatch(text) else None
+
+
+def to_plain_numbers(texts: list[str], mark: str) -> list[float] | None:
+    """A quick way for cells that are all empty or as Python writes numbers, or else None."""
+    joined = "".join(texts)
+    if PLAIN_NUMBERS.fullmatch(joined) and (mark == "." or "." not in joined):
+        with suppress(ValueError):
+            return [float(text or "nan") for text in texts]
+    return None
 
 
 def to_number(text: str, mark: str) -> float | None:

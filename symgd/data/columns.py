@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,10 @@ from symgd.data import cells, times, whole
 from symgd.data.conventions import PLAIN, Cell, Choice, Context, Evidence
 from symgd.data.table import TOP_ROWS, BadCell
 
-PLAIN_NUMBERS = re.compile(r"[-+0-9.eE]*")
+# Among plain numbers, one to a line: the first that is not zero, that could have either decimal
+# mark, and that can have only a point.
+EITHER_MARK = r"[-+]?[1-9]\d{0,2}\.\d{3}\n"
+TELLING = [r"\n[-+0.]*[1-9]", rf"\n{EITHER_MARK}", rf"\n(?!{EITHER_MARK})[-+\d]*+\."]
 PLAIN_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?", re.ASCII)
 
 type Cells = Callable[[int], Cell]  # a row to its cell
@@ -115,11 +117,12 @@ class Converter:
         """Whether floats that were parsed with this mark can stand for their text."""
         evidence = self.findings.evidence
         if not evidence.marks and not evidence.either:
-            rows = np.flatnonzero(values > np.floor(values))[:TOP_ROWS].tolist()
-            evidence.see_numbers(((row, cell(row).text) for row in rows), cell)
+            for row in np.flatnonzero(values > np.floor(values))[:TOP_ROWS].tolist():
+                if not evidence.marks:
+                    evidence.see_numbers([(row, cell(row).text)], cell)
         if PLAIN not in evidence.units:
-            rows = np.flatnonzero(abs(values) > 0)[:1].tolist()
-            evidence.see_numbers(((row, cell(row).text) for row in rows), cell)
+            row = int(np.argmax((values > 0) | (values < 0)))
+            evidence.see_numbers([(row, cell(row).text)], cell)
         if self.origin or mark != self._mark() or whole.is_coarse(values):
             return False
         self.findings.used.add(mark)
@@ -139,17 +142,12 @@ class Converter:
     def _numbers(self, texts: list[str], cell: Cells) -> np.ndarray:
         self.findings.met.add("decimal")
         joined = "".join(texts)
-        is_plain = PLAIN_NUMBERS.fullmatch(joined) is not None
+        is_plain = cells.PLAIN_NUMBERS.fullmatch(joined)
         self.findings.evidence.see_numbers(_telling(texts) if is_plain else enumerate(texts), cell)
         mark = self._mark()
         if "." in joined or "," in joined:
             self.findings.used.add(mark)
-        numbers = None
-        if is_plain and (mark == "." or "." not in joined):
-            with suppress(ValueError):
-                numbers = np.array([float(text or "nan") for text in texts])
-        if numbers is None:
-            numbers = _each_number(texts, mark)
+        numbers = np.array(cells.to_plain_numbers(texts, mark) or _each_number(texts, mark))
         return self._counted(
             numbers, lambda: _exactly([cells.to_python(text, mark) for text in texts], numbers)
         )
@@ -176,24 +174,19 @@ class Converter:
 
 
 def _telling(texts: list[str]) -> list[tuple[int, str]]:
-    """Of numbers with no sign but a point, the few that can be the first of their kind."""
-    tests: list[Callable[[str], Any]] = [
-        lambda text: text.strip("+-0."),
-        lambda text: text[-4:-3] == "." and cells.EITHER_MARK.fullmatch(text),
-        lambda text: "." in text and not cells.EITHER_MARK.fullmatch(text),
-    ]
-    firsts = (islice((pair for pair in enumerate(texts) if test(pair[1])), 1) for test in tests)
-    return [pair for first in firsts for pair in first]
+    lines = "\n".join(["", *texts, ""])
+    found = filter(None, (re.search(pattern, lines) for pattern in TELLING))
+    return [(row := lines.count("\n", 0, match.start()), texts[row]) for match in found]
 
 
-def _each_number(texts: list[str], mark: str) -> np.ndarray:
+def _each_number(texts: list[str], mark: str) -> list[float | None]:
     numbers = [cells.to_number(text, mark) for text in texts]
     if None in numbers:
         row = numbers.index(None)
         if cells.marks(texts[row]):
             raise BadCell(row, f"does not use the column's decimal mark, '{mark}'. Correct it.")
         raise BadCell(row, "is not a number. Correct it, or empty it to leave the row out.")
-    return np.array(numbers)
+    return numbers
 
 
 def _exactly(items: list[Any], numbers: np.ndarray) -> np.ndarray:

@@ -87,9 +87,9 @@ class Evidence:
                     yield self.pairs, int(clock["first"])
 
     def see_dates(self, texts: list[str], cell: Callable[[int], Cell]) -> None:
-        for row, match in enumerate(map(times.DATE.fullmatch, texts)):
-            if match and match["numeric"] and match["numeric"] not in self.days:
-                self.days[match["numeric"]] = cell(row)
+        for row, text in enumerate(texts):
+            if (match := times.NUMERIC.match(text)) and match[0] not in self.days:
+                self.days[match[0]] = cell(row)
 
     def mark(self, context: Context) -> Choice:
         if known := next(iter(self.marks), context.mark):

@@ -24,7 +24,7 @@ ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 JSON = re.compile(r'\ufeff?\s*(?:\[\s*[\[{\]]|\{\s*["}])')
 HEAD_BYTES = 4096  # these tell the format
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 2**16
 
 
 @contextmanager

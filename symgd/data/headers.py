@@ -37,7 +37,7 @@ def is_begun(row: list[str], used: list[int]) -> bool:
 
 def fitting(rows: list[Row], width: int, separator: Separator) -> list[Row]:
     """The rows that could stand under a header of this width, without the notes beside them."""
-    cut = (row._replace(cells=without_notes(row.cells, width)) for row in rows)
+    cut = (Row(row.start, row.end, without_notes(row.cells, width)) for row in rows)
     least = width if separator.squeeze else 0
     return [row for row in cut if least <= len(row.cells) <= width]
 
@@ -50,6 +50,8 @@ def has_row_names(
     None if that is no likelier than a last column with no header.
     """
     width, shifted = len(header.cells), [position + 1 for position in used]
+    if all(len(row.cells) <= width for row in rows):
+        return False
     rows = [row._replace(cells=uncommented(row.cells, width + 1)) for row in rows]
     rows = [row for row in rows if is_full(row.cells, used) or is_full(row.cells, shifted)]
     names = [row.cells[0] for row in rows]

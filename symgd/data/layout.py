@@ -38,7 +38,7 @@ class Header(NamedTuple):
     separator: Separator  # of the rows
     names: frozenset[str]  # those of the formula that it holds
     full: list[int]  # the lines below that have values under all of them
-    begun: list[int]  # and under any
+    begun: list[int]  # or else under any
     row_names: bool | None
 
 
@@ -121,7 +121,7 @@ class Finder:
                 rows = [row._replace(cells=row.cells[1:]) for row in rows]
             rows = fitting(rows, len(header.cells), separator)
             full = [row.start for row in rows if is_full(row.cells, used)]
-            begun = [row.start for row in rows if is_begun(row.cells, used)]
+            begun = full or [row.start for row in rows if is_begun(row.cells, used)]
             return Header(header, separator, names, full, begun, row_names)
 
         yield (natural := over(own))

@@ -12,13 +12,9 @@ from symgd.data.totals import Totals
 
 class Statistic(NamedTuple):
     name: str
-    words: re.Pattern[str]  # any of these in a label hints at it
+    words: str  # any of these in a label hints at it
     values: Callable[[Totals], Sequence[float]]  # by each of its usual definitions
     is_telling: bool = True  # data often equal their median or an extreme
-
-
-def _words(alternatives: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<![^\W_])(?:{alternatives})(?![^\W_])")
 
 
 def _deviations(totals: Totals) -> list[float]:
@@ -31,38 +27,51 @@ def _variations(totals: Totals) -> list[float]:
 
 SUM = Statistic(
     "sum",
-    _words("(?:sub)?total[es]?|sum|summ[ae]|suma|somm[ae]|soma|gesamt|totaal|σ|∑|итого|合计|合計"),
+    "(?:sub)?total[es]?|sum|summ[ae]|suma|somm[ae]|soma|gesamt|totaal|σ|∑|итого|合计|合計",
     lambda t: [t.mean * t.rows],
 )
 MEAN = Statistic(
     "mean",
-    _words(
-        "mean|average|avg|mittel(?:wert)?|durchschnitt|moyenne|m[eé]dia|promedio|среднее|平均.?"
-    ),
+    "mean|average|avg|mittel(?:wert)?|durchschnitt|moyenne|m[eé]dia|promedio|среднее|平均.?",
     lambda t: [t.mean],
 )
 STATISTICS = (
     SUM,
     MEAN,
-    Statistic("deviation", _words(r"s\.?d|std|st\.? ?dev|stddev|deviation|stabw|σ"), _deviations),
+    Statistic("deviation", r"s\.?d|std|st\.? ?dev|stddev|deviation|stabw|σ", _deviations),
     Statistic(
         "standard error",
-        _words(r"s\.?e\.?m?|stderr|err|error"),
+        r"s\.?e\.?m?|stderr|err|error",
         lambda t: [deviation / sqrt(t.rows) for deviation in _deviations(t)],
     ),
-    Statistic("variance", _words("var|variance"), lambda t: [d * d for d in _deviations(t)]),
-    Statistic("variation", _words("cv|rsd"), _variations),
-    Statistic("median", _words("median[ae]?"), lambda t: [t.median], False),
-    Statistic("minimum", _words("min|minimum"), lambda t: [t.low], False),
-    Statistic("maximum", _words("max|maximum"), lambda t: [t.high], False),
-    Statistic("range", _words("range"), lambda t: [t.high - t.low], False),
-    Statistic("count", _words("n|count"), lambda t: [t.rows], False),
+    Statistic("variance", "var|variance", lambda t: [d * d for d in _deviations(t)]),
+    Statistic("variation", "cv|rsd", _variations),
+    Statistic("median", "median[ae]?", lambda t: [t.median], False),
+    Statistic("minimum", "min|minimum", lambda t: [t.low], False),
+    Statistic("maximum", "max|maximum", lambda t: [t.high], False),
+    Statistic("range", "range", lambda t: [t.high - t.low], False),
+    Statistic("count", "n|count", lambda t: [t.rows], False),
 )
+WORD = r"(?<![^\W_])(?:{})(?![^\W_])"
+ANY_WORD = re.compile(WORD.format("|".join(statistic.words for statistic in STATISTICS)))
 # These need no values to bear them out. SD and Max do, as they may be a state and a boy.
 PLAIN_WORD = re.compile(
     r"(?:(?:grand |sub)?totals?|sum|mean|average|median|sem|st(?:d|andard)?\.? ?dev(?:iation)?)"
     r"[.:]?(?: \(.*\))?"
 )
+
+
+def hinted(label: str) -> list[Statistic]:
+    return [each for each in STATISTICS if label and re.search(WORD.format(each.words), label)]
+
+
+def is_expected(statistic: Statistic, value: float, above: np.ndarray) -> bool:
+    """Whether an experimenter might well have chosen this value next."""
+    if statistic is SUM:
+        doubles = abs(2 * above[-1] - value) <= abs(value) / 50
+        return doubles or above.min() <= value <= above.max()
+    ordered = np.sort(above)  # the centre of a symmetric design
+    return statistic is MEAN and np.ptp(ordered + ordered[::-1]) <= np.ptp(ordered) / 100
 
 
 def chance(above: np.ndarray, values: Sequence[float], widths: Sequence[float]) -> float:
@@ -75,16 +84,17 @@ def chance(above: np.ndarray, values: Sequence[float], widths: Sequence[float]) 
     if len(above) < 3:
         return 1.0
     centre, scale = above.mean(axis=0), np.ptp(above, axis=0)
+    if not np.isfinite([centre, scale]).all():
+        return 1.0
     scale[scale == 0] = 1
     rows, row = (above - centre) / scale, (values - centre) / scale
     result = 1.0
-    for column, width in enumerate((widths / scale)[: len(rows) - 2]):
-        weights = row[:column] @ np.linalg.pinv(rows[:, :column], rtol=1e-9)
-        slopes = np.linalg.lstsq(rows[:, :column], rows[:, column], rcond=1e-9)[0]
-        residuals = rows[:, column] - rows[:, :column] @ slopes
-        scatter = sqrt(residuals @ residuals / (len(rows) - column - 1) * (1 + weights @ weights))
-        miss, spread = row[column] - row[:column] @ slopes, max(scatter, width, 1e-9)
-        result *= (
-            max(width, 1e-9) * spread / (spread * spread + miss * miss) if width < np.inf else 1
-        )
+    for column, width in enumerate(np.maximum(widths / scale, 1e-9)[: len(rows) - 2]):
+        if width < np.inf:
+            before, own = rows[:, :column], rows[:, column]
+            inverse = np.linalg.pinv(before, rtol=1e-9)
+            residuals, weights = own - before @ (inverse @ own), row[:column] @ inverse
+            variance = residuals @ residuals / (len(rows) - column - 1) * (1 + weights @ weights)
+            miss, spread = row[column] - weights @ own, max(sqrt(variance), width)
+            result *= width * spread / (spread * spread + miss * miss)
     return result

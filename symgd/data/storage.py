@@ -40,7 +40,7 @@ def _gather(parts: Iterator[Part], most_bytes: float) -> Part:
         for name, values in part.items():
             kind = values.dtype if values.dtype.kind == "M" else np.float64
             row_types.setdefault(name, np.dtype((kind, values.shape[1:])))
-            buffers[name] += values.astype(kind, copy=False).tobytes()
+            buffers[name] += np.ascontiguousarray(values, kind).reshape(-1).view(np.uint8).data
         if sum(map(len, buffers.values())) > most_bytes:
             break
     return {name: np.frombuffer(buffers[name], row) for name, row in row_types.items()}

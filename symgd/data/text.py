@@ -22,11 +22,8 @@ ARROW_CHARACTERS = 2**18  # below this, importing Arrow costs more than it saves
 
 def open_text(opener: Callable[[], TextIO], origin: str, wanted: Wanted, reading: Reading) -> Table:
     with opener() as file:
-        head = file.read(HEAD_CHARACTERS).removeprefix("\ufeff")
-    lines = [line + "\n" for line in head.split("\n", HEAD_LINES + 50)]
-    if len(head) >= HEAD_CHARACTERS - 1 or len(lines) > HEAD_LINES + 50:
-        lines.pop()  # not a whole line
-    if head.count("\0", 0, 1000) > 2:
+        lines = _head(file)
+    if "".join(lines[:50]).count("\0", 0, 1000) > 2:
         raise InputError(f"{origin} is not a text table. If it is, name its --encoding.")
 
     def row(start: int, separator: Separator) -> Row:
@@ -36,14 +33,24 @@ def open_text(opener: Callable[[], TextIO], origin: str, wanted: Wanted, reading
     return open_body(origin, layout, wanted, reading, partial(_read, opener))
 
 
+def _head(file: TextIO) -> list[str]:
+    """The first lines, as far as they are whole."""
+    lines: list[str] = []
+    room = HEAD_CHARACTERS
+    while len(lines) < HEAD_LINES + 50 and 0 < len(line := file.readline(room)) < room:
+        lines.append(line.removeprefix("\ufeff"))
+        room -= len(line)
+    return lines
+
+
 def _read(opener: Callable[[], TextIO], body: Body) -> Iterator[Block | Ending]:
     with opener() as file:
         start, tail = body.layout.start, ""
         for _ in range(start):
             file.readline()
-        for more in iter(partial(_whole_records, file), ""):
-            text, tail = _split_tail(tail + more.removeprefix("\ufeff"))
-            if len(text) >= ARROW_CHARACTERS and text and (block := _quickly(body, text, start)):
+        while more := _whole_records(file):
+            text, tail = _split_tail("".join([tail, *more]))
+            if len(text) > ARROW_CHARACTERS and (block := _quickly(body, text, start)):
                 yield block
                 start += len(block.columns[body.positions[0]])
             elif text:
@@ -121,12 +128,12 @@ def _split_tail(text: str) -> tuple[str, str]:
     return text[:cut], text[cut:]
 
 
-def _whole_records(file: TextIO) -> str:
-    """The next block of lines, not cut inside a quoted cell."""
-    lines = [file.read(BLOCK_CHARACTERS), file.readline()]
+def _whole_records(file: TextIO) -> list[str]:
+    """The pieces of the next block of lines, not cut inside a quoted cell."""
+    lines = [file.read(BLOCK_CHARACTERS).removeprefix("\ufeff"), file.readline()]
     quotes = sum(line.count('"') for line in lines if '"' in line)
     while quotes % 2 and len(lines) < HEAD_LINES:
         lines.append(file.readline())
         quotes += lines[-1].count('"')
-    text = "".join(lines)
-    return text if not text or text.endswith("\n") else text + "\n"
+    lines = list(filter(None, lines))
+    return lines if not lines or lines[-1].endswith("\n") else [*lines, "\n"]

@@ -2,14 +2,16 @@
 
 import re
 from datetime import UTC, date, datetime
+from functools import lru_cache
 
 ORDERS = ("dmy", "mdy", "ymd")
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},?[ ])?"
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
+NUMERIC = re.compile(r"\d\d?(?P<mark>[-./])\d\d?(?P=mark)(?:\d{4}|\d\d)", re.ASCII)
 DATE = re.compile(
-    rf"""(?: (?P<numeric> \d\d? (?P<mark>[-./]) \d\d? (?P=mark) (?:\d{{4}}|\d\d) )
+    rf"""(?: (?P<numeric>{NUMERIC.pattern})
            | \d{{4}} [-./] (?:\d\d?|{_MONTH}) [-./] \d\d? | \d{{4}}-\d\d
            | {_WEEKDAY} (?: (?P<day>{_DAY}) [- /]? {_MONTH} ,?[- /]? | {_MONTH} [ ] {_DAY} ,?[ ] )
              (?P<year>\d{{4}}|\d\d)
@@ -60,6 +62,7 @@ def to_seconds(text: str) -> float | None:
     return -total if clock["minus"] else total
 
 
+@lru_cache(maxsize=4096)
 def to_day(numeric: str, order: str) -> date | None:
     """The day that a date such as 01/02/24 names when it is read in this order, if any."""
     fields = dict(zip(order, re.split("[-./]", numeric), strict=True))

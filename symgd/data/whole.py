@@ -53,6 +53,8 @@ def extent(values: np.ndarray) -> tuple[float, float]:
 
 def is_coarse(values: np.ndarray) -> bool:
     """Whether the floats around these values lie far apart, for their range."""
+    if not len(values) or abs(values[0]) < EXACT / 2:  # then the range is as wide as they are large
+        return False
     low, high = extent(values)
     size = max(-low, high)
     return EXACT <= size < np.inf and ulp(size) > NEGLIGIBLE * (high - low)
