@@ -14,7 +14,7 @@ from symgd.data.headers import is_full
 from symgd.data.layout import Layout, used_positions
 from symgd.data.names import match
 from symgd.data.request import Reading, Wanted
-from symgd.data.rows import Row, is_comment, trimmed, uncommented, without_notes
+from symgd.data.rows import Row, has_comment_sign, is_comment, trimmed, uncommented, without_notes
 from symgd.data.summaries import find_summaries
 from symgd.data.table import TOP_ROWS, Block, Ending, Table, count_left_out, shorten
 from symgd.data.totals import Totals
@@ -123,7 +123,11 @@ class Body:
         for row in rows:
             text = "".join(row.cells[: width + 1])
             if text.strip("\x1a"):
-                yield row._replace(cells=uncommented(row.cells, width)) if "#" in text else row
+                yield (
+                    row._replace(cells=uncommented(row.cells, width))
+                    if has_comment_sign(text)
+                    else row
+                )
 
     def _fitted(self, row: Row) -> list[str]:
         """A row of the header's width, if it is plain which cells are empty or only notes."""

@@ -1,10 +1,9 @@
 """One of a table's last rows against those above it: its labels, and its values."""
 
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
 from enum import IntEnum
 from functools import cache
-from math import inf, isfinite, nan, sqrt
+from math import inf, isfinite, nan, prod, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from symgd.data.statistics import MEAN, SUM, Statistic, chance, is_expected
 from symgd.data.totals import Totals
 
 MOST_COLUMNS = 12  # that are looked at, of those used and of the rest
+CLOSE = 0.02  # the product of the columns' errors, each as a share of its spread
 
 
 class Standing(IntEnum):
@@ -56,10 +56,9 @@ class Tail:
 
     def _unit(self, index: int, position: int) -> float:
         """The worth of the last digit that a cell shows."""
-        spelled = cells.to_python(self.rows[index].cell(position), self.mark)
-        if spelled is None or not 0 < abs(float(spelled)) < inf:
-            return 1.0
-        return float(f"1e{Decimal(spelled).as_tuple().exponent}")
+        spelled = cells.to_python(self.rows[index].cell(position), self.mark) or ""
+        digits, _, exponent = spelled.lower().partition("e")
+        return float(f"1e{exponent or 0}") * 10.0 ** -len(digits.partition(".")[2])
 
 
 class Above:
@@ -100,14 +99,16 @@ class Above:
                     return Match(statistic, errors)
         return None
 
-    def count_close(self, match: Match) -> int:
-        """The columns that agree closely for their spread. Two levels are a design's, not data."""
-        count = 0
+    def is_close(self, index: int, match: Match) -> bool:
+        """Whether the row agrees closely, for the spread of the columns."""
+        shares = []
         for position, error in match.errors.items():
             totals = self._totals(position)
             spread = totals.deviation * (sqrt(totals.rows) if match.statistic is SUM else 1)
-            count += error <= spread / 10 and len(set(self._values(position))) > 2
-        return count
+            if spread and len(set(self._values(position))) > 2:  # or it is a factor of a design
+                shares.append(max(2 * error, self._step(index, position) / 10) / spread)
+        enough = min(2, len(match.errors)) if match.statistic in (SUM, MEAN) else 2
+        return len(shares) >= enough and prod(shares) <= CLOSE
 
     def chance(self, index: int, match: Match) -> float:
         """That of a row of data matching as well as this one does."""
@@ -115,16 +116,21 @@ class Above:
         widths = []
         for value, (position, error) in zip(columns[index], match.errors.items(), strict=True):
             values = self._values(position)
-            if not len(values) or is_expected(match.statistic, value, values):
-                widths.append(inf)
-            else:
-                step = _step(np.append(values, value), self.tail.finest(position))
-                widths.append(max(step, 2 * error))
+            is_telling = len(values) and not is_expected(match.statistic, value, values)
+            widths.append(max(self._step(index, position), 2 * error) if is_telling else inf)
         return chance(columns[self.indexes], columns[index], widths)
 
     def _values(self, position: int) -> np.ndarray:
         values = self.tail.numbers(position)[self.indexes]
         return values[~np.isnan(values)]
+
+    def _step(self, index: int, position: int) -> float:
+        """The coarsest grid that holds a cell and those above it, as 5 does 10, 15 and 50."""
+        unit = self.tail.finest(position)
+        counts = np.round(
+            np.append(self._values(position), self.tail.numbers(position)[index]) / unit
+        )
+        return unit * np.gcd.reduce(counts.astype(int)) if abs(counts).max() < 2**53 else unit
 
     def _totals(self, position: int) -> Totals:
         if position not in self.known:
@@ -138,7 +144,7 @@ class Above:
     def _error(self, index: int, position: int, statistic: Statistic) -> float | None:
         """How far a cell is from the statistic, if rounding can account for that."""
         totals, value = self._totals(position), float(self.tail.numbers(position)[index])
-        if totals.rows < 2:
+        if totals.rows < 2 or not isfinite(totals.squares):
             return None
         error = min((abs(value - each) for each in statistic.values(totals)), default=inf)
         if error <= 1e-11 * max(abs(value), totals.deviation):
@@ -146,13 +152,8 @@ class Above:
         unit = self.tail.unit(index, position)
         # The rows above may have been rounded after they were summed, unless they are counts.
         spread = sqrt(totals.rows) if statistic is SUM else 1 / sqrt(totals.rows)
-        if not error <= unit * (1 + spread) or not (value or statistic in (SUM, MEAN)):
+        is_one_digit = unit == 1 and abs(value) < 10  # too near to everything
+        if is_one_digit or not error <= unit * (1 + spread):
             return None
         hidden = self.tail.finest(position) % 1 * spread
         return error if error <= 0.5001 * (unit + hidden) else None
-
-
-def _step(values: np.ndarray, unit: float) -> float:
-    """The coarsest grid that holds all the values, as 5 does 10, 15 and 50."""
-    counts = np.round(values / unit)
-    return unit * np.gcd.reduce(counts.astype(int)) if abs(counts).max() < 2**53 else unit

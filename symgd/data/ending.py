@@ -31,7 +31,10 @@ def table_end(rows: list[Row], columns: Columns, has_earlier: bool) -> int:
 
     It never ends above a row of data, so a remark or a bad cell in its midst is still refused.
     """
-    rows = rows[: _other_table(rows, columns)]
+    gaps = [index for index, (a, b) in enumerate(pairwise(rows), 1) if b.start > a.end]
+    rows = rows[: _other_table(rows, gaps, columns)]
+    if gaps and _are_settings(rows[gaps[0] :], rows[: gaps[0]], columns):
+        rows = rows[: gaps[0]]
     end = len(rows)
     while end and not _is_data(rows[end - 1], columns):
         end -= 1
@@ -67,15 +70,29 @@ def _continues(row: Row, above: Row, columns: Columns) -> bool:
     if _is_setting(row, columns):
         return touches and _has_values(row, columns)
     if lead in columns.kinds:
+        if len(row.cells) > len(columns.headers) and all(map(cells.is_word, row.cells[1:])):
+            return False  # 6 rows selected
         return cells.kind(first) == columns.kinds[lead] or cells.is_missing(first)
     if pattern(first) == pattern(above.cell(lead)):
         return True
     return touches and any(cell and not cells.is_word(cell) for cell in used)
 
 
-def _other_table(rows: list[Row], columns: Columns) -> int:
+def _are_settings(rows: list[Row], above: list[Row], columns: Columns) -> bool:
+    """Whether rows mingle with remarks, each under its own name, below a series such as s1, s2."""
+    lead = _lead(above[-1])
+    series, names = ({pattern(row.cell(lead)) for row in each} for each in (above, rows))
+    return (
+        lead not in columns.kinds
+        and 2 * len(series) <= len(above)
+        and len(names - series) == len(rows)
+        and any(not any(cells.is_value(row.cell(p)) for p in columns.used) for row in rows)
+    )
+
+
+def _other_table(rows: list[Row], gaps: list[int], columns: Columns) -> int:
     """The row at which a table with other columns begins, after an empty line."""
-    for gap in (i for i, (a, b) in enumerate(pairwise(rows), 1) if b.start > a.end):
+    for gap in gaps:
         end = gap
         while end < len(rows) and not _has_values(rows[end], columns):
             if any(rows[end].cell(p) == columns.headers[p] for p in columns.used):

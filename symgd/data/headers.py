@@ -1,11 +1,13 @@
 """How a line may be meant as a header, and how it lies over the rows below it."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 from symgd.data import cells
 from symgd.data.rows import Row, Separator, trimmed, uncommented, without_notes
 
+LABEL_END = re.compile(r'[:=](?![^\s"])')
 LABEL_CELLS = 4  # the most words in a label such as "Data columns:"
 
 
@@ -18,7 +20,7 @@ def spellings(row: list[str]) -> Iterator[list[str]]:
         yield (names := trimmed([*names[:end], names[end].partition("#")[0].strip()]))
     for position, name in enumerate(names[:LABEL_CELLS]):
         rests = [name.lstrip("#%!/ ")] if not position and name.startswith(tuple("#%!/")) else []
-        rests += [name.partition(sign)[2].strip(' "') for sign in ":=" if sign in name]
+        rests += [rest.strip(' "') for rest in LABEL_END.split(name, maxsplit=1)[1:]]
         for rest in rests:
             yield [rest, *names[position + 1 :]]
             if not rest:

@@ -4,6 +4,7 @@ The formula helps. The header is the first line that holds its names with values
 """
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -15,7 +16,7 @@ from symgd.data import cells
 from symgd.data.headers import fitting, has_row_names, is_begun, is_full, spellings
 from symgd.data.names import fold, match
 from symgd.data.request import Reading, Wanted
-from symgd.data.rows import Row, Separator, trimmed, uncommented, without_notes
+from symgd.data.rows import BLANK, Row, Separator, trimmed, without_notes
 from symgd.data.table import TOP_ROWS, listed, shorten
 from symgd.errors import InputError
 
@@ -58,7 +59,7 @@ class Finder:
     ) -> None:
         """`row` gives the row that begins on one of the lines."""
         self.origin, self.lines, self.separators, self.row = origin, lines, separators, cache(row)
-        self.filled = [bool(line.strip(' \t\n,;|"')) for line in lines]
+        self.filled = [bool(line.strip(BLANK)) for line in lines]
 
     def layout(self, wanted: Wanted, reading: Reading) -> Layout:
         return self._by_names(reading.names, wanted) if reading.names else self._by_formula(wanted)
@@ -147,17 +148,17 @@ class Finder:
         body = [row.cells for row in rows if row.start >= start][:TOP_ROWS]
         return Layout(separator, tuple(header.cells), start, body, tuple(notes))
 
-    def _with_values(self, separator: Separator) -> list[Row]:
-        rows = (row._replace(cells=uncommented(row.cells, 1)) for row in self.below(0, separator))
+    def _with_values(self, separator: Separator, width: int) -> list[Row]:
+        rows = (r._replace(cells=without_notes(r.cells, width)) for r in self.below(0, separator))
         return [row for row in rows if _count_values(row.cells)]
 
     def _shape(
-        self, separators: Sequence[Separator], used: list[int]
+        self, separators: Sequence[Separator], used: list[int], most: int = sys.maxsize
     ) -> tuple[Separator, list[Row]]:
         """The separator that finds the most values, and the rows that hold some."""
 
         def merit(separator: Separator) -> tuple[int, int]:
-            rows = [trimmed(row.cells) for row in self._with_values(separator)]
+            rows = [trimmed(row.cells) for row in self._with_values(separator, most)]
             # 1,5;2,5 splits at commas too, but leaves a cell with the true separator in it.
             whole = [row for row in rows if not any(";" in c or "\t" in c for c in row)]
             whole = [row for row in whole if is_full(row, used)] or whole
@@ -165,7 +166,7 @@ class Finder:
             return sum(_count_values(row) for row in whole if len(row) == width), -width
 
         separator = max(separators, key=merit)
-        rows = self._with_values(separator)
+        rows = self._with_values(separator, most)
         if not rows:
             raise InputError(
                 f"No table of numbers was found in the first {HEAD_LINES} lines of {self.origin}."
@@ -205,14 +206,15 @@ class Finder:
         used = used_positions(names, wanted)
 
         def fit(separator: Separator) -> tuple[int, bool]:
-            cut = (without_notes(row.cells, len(names)) for row in self._with_values(separator))
+            cut = (row.cells for row in self._with_values(separator, len(names)))
             rows = [row for row in cut if len(trimmed(row)) == len(names)]
             return sum(is_full(row, used) for row in rows), bool(rows)
 
         # The names tell how many cells a row has, which settles whether 1,5 is one or two.
         counts = {separator: fit(separator) for separator in self.separators}
         most = max(counts.values())
-        separator, rows = self._shape([s for s, count in counts.items() if count == most], used)
+        best = [separator for separator, count in counts.items() if count == most]
+        separator, rows = self._shape(best, used, len(names))
         if not any(most):
             found = max(len(trimmed(row.cells)) for row in rows)
             raise InputError(f"There are {found} columns in {self.origin}, but {len(names)} names.")

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from symgd.data import cells
 
+BLANK = ' \t\n,;|"'  # a line of these alone is an empty row
+COMMENT_SIGN = re.compile("#| //")
 GAP = re.compile(r"[ \t]{2,}")
 
 
@@ -79,11 +81,15 @@ def is_comment(first_cell: str) -> bool:
     return first_cell.startswith("#") and not cells.is_missing(first_cell)
 
 
+def has_comment_sign(text: str) -> bool:
+    return "#" in text or ("/" in text and " //" in text)  # one character is found much sooner
+
+
 def uncommented(row: list[str], width: int) -> list[str]:
     """The row without a comment that follows a value. Elsewhere, # may be part of a label."""
     for position, cell in enumerate(row):
-        before, sign, after = cell.partition("#")
-        if sign and not cells.is_missing(cell):
+        if has_comment_sign(cell) and not cells.is_missing(cell):
+            before, after = COMMENT_SIGN.split(cell, maxsplit=1)
             before, is_last = before.strip(), position >= width - 1
             if before and not cells.is_word(before) and (is_last or after[:1].isspace()):
                 return [*row[:position], before]
@@ -95,6 +101,8 @@ def uncommented(row: list[str], width: int) -> list[str]:
 def without_notes(row: list[str], width: int) -> list[str]:
     """The row without what stands beside the table, unless that could be one more value."""
     row = uncommented(row, width)
-    if len(row) > width and (not row[width] or cells.is_word(row[width])):
-        return row[:width]
-    return row
+    extra = row[width:]
+    is_unit = len(extra) == 1 and cells.SIGN.fullmatch(extra[0])
+    return (
+        row[:width] if extra and (not extra[0] or cells.is_word(extra[0])) and not is_unit else row
+    )

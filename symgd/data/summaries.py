@@ -4,10 +4,11 @@ Data match such values by coincidence too, so the less a row's label sets it apa
 the match must be. A row whose label continues the series above it is data, whatever its values.
 """
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import groupby, pairwise, takewhile
 from math import prod
+from operator import countOf
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +24,9 @@ from symgd.errors import InputError
 MOST_ROWS = 16  # of summaries at the end
 MOST_UNLABELLED = 4
 FEWEST_ABOVE = 4  # for values alone to be evidence
-UNLIKELY = 1e-3  # the chance of a match that convinces
-ALL_BUT_IMPOSSIBLE = 1e-6  # for one row with no label, unless it is a total
+# The chance of a match that convinces, by whether the rows have new labels, and whether they are a
+# total or several. One mean is the weakest sign, since data crowd around theirs.
+CONVINCING = {(False, False): 1e-6, (False, True): 1e-3, (True, False): 1e-3, (True, True): 1e-2}
 
 
 class Word(NamedTuple):
@@ -78,21 +80,22 @@ class Search:
         return words
 
     def _named(self) -> set[int]:
-        """Rows anywhere whose word the values bear out, each time that it stands."""
-        borne_out: dict[str, dict[int, bool]] = defaultdict(dict)
+        """Rows anywhere with a word that the values bear out, most times that it stands."""
+        votes: Counter[str] = Counter()
         data: list[int] = []
         run: list[int] = []
         for is_worded, group in groupby(range(self.count), self.words.__contains__):
             if not is_worded:
                 data += (run := list(group))
-            elif run and (run[0] or not self.earlier):  # or the run may be cut short
-                scopes = [Above(self.tail, run, {}), Above(self.tail, data, self.earlier)]
-                indexes = list(group)
-                for index in indexes:
-                    word = self.words[index].text
-                    meant = [each for each in hinted(word) if each.is_telling or indexes[1:]]
-                    borne_out[word][index] = any(above.match(index, meant) for above in scopes)
-        return {index for each in borne_out.values() if all(each.values()) for index in each}
+                continue
+            scopes = [Above(self.tail, run, {}), Above(self.tail, data, self.earlier)]
+            indexes = list(group)
+            for index in indexes:
+                word = self.words[index].text
+                meant = [each for each in hinted(word) if each.is_telling or indexes[1:]]
+                is_borne_out = any(above.match(index, meant) for above in scopes)
+                votes[word] += 1 if is_borne_out else -1
+        return {index for index, word in self.words.items() if votes[word.text] > 0}
 
     def starts(self) -> range:
         """Where the last summaries could begin. The first rows tell enough of the labels."""
@@ -128,17 +131,17 @@ class Search:
         standing = min(found.standing for found in findings.values())
         if len({match.statistic for match in matches.values()}) < len(matches):
             return False
-        if standing >= Standing.NEW and any(found.is_proven for found in findings.values()):
-            return True
-        if standing is Standing.APART and len(telling) > 1:
-            return True
+        if standing >= Standing.NEW and all(len(match.errors) > 1 for match in matches.values()):
+            are_several = standing is Standing.APART and len(telling) > 1
+            if are_several or any(found.is_proven for found in findings.values()):
+                return True
         first = min(matches)
         if len(above.indexes) < FEWEST_ABOVE or (
             standing is Standing.BARE and first not in telling
         ):
             return False
-        is_plausible = matches[first].statistic is SUM or len(telling) > 1
-        limit = UNLIKELY if is_plausible or standing >= Standing.NEW else ALL_BUT_IMPOSSIBLE
+        is_strong = matches[first].statistic is SUM or len(telling) > 1
+        limit = CONVINCING[standing >= Standing.NEW, is_strong]
         return prod(above.chance(index, match) for index, match in telling.items()) <= limit
 
     def _finding(self, index: int, above: Above, start: int) -> Finding:
@@ -151,18 +154,26 @@ class Search:
         meant = hinted(word.text)
         match = above.match(index, [*meant, *STATISTICS])
         if match and standing is Standing.APART:
-            is_close = above.count_close(match) >= min(2, len(match.errors))
-            is_proven |= match.statistic in meant or (match.statistic.is_telling and is_close)
-        # A word that stands higher up too is a category, as "average" is beside "good".
-        is_plain = word.is_plain and all(self.words.get(i) != word for i in above.indexes)
+            is_close = match.statistic.is_telling and above.is_close(index, match)
+            is_proven |= match.statistic in meant or is_close
+        # A word that stands in other rows too is a category, as "average" is beside "good".
+        is_plain = word.is_plain and countOf(self.words.values(), word) == 1
         return Finding(standing, match, is_proven or is_plain, is_proven)
 
     def doubts(self) -> Iterator[str]:
-        if (last := self.count - 1) < FEWEST_ABOVE or last not in self.starts():
-            return
-        above = Above(self.tail, range(last), self.earlier)
-        if (match := above.match(last, [SUM, MEAN])) and above.count_close(match) > 1:
-            yield (
-                f"Line {self.tail.rows[last].start + 1} is fitted as data, though it equals the "
-                f"{match.statistic.name} of the rows above. If it is a summary, delete it."
-            )
+        """A note on last rows that are not surely data."""
+        rows, last, starts, gap = self.tail.rows, self.count - 1, self.starts(), self.first_gap
+        if gap is not None and gap in starts:
+            standings = (Above(self.tail, range(i), {}).standing(i) for i in range(gap, self.count))
+            if gap > 1 and min(standings) >= Standing.NEW:
+                yield (
+                    f"The rows from line {rows[gap].start + 1} on stand apart, but are fitted as "
+                    "data. If they are not, delete them."
+                )
+        elif last >= FEWEST_ABOVE and last in starts:
+            above = Above(self.tail, range(last), self.earlier)
+            if (match := above.match(last, [SUM, MEAN])) and above.is_close(last, match):
+                yield (
+                    f"Line {rows[last].start + 1} is fitted as data, though it equals the "
+                    f"{match.statistic.name} of the rows above. If it is a summary, delete it."
+                )

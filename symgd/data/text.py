@@ -10,12 +10,13 @@ import numpy as np
 from symgd.data.body import TAIL_LINES, Body, open_body
 from symgd.data.layout import HEAD_LINES, Finder
 from symgd.data.request import Reading, Wanted
-from symgd.data.rows import SEPARATORS, Row, Separator, uncommented
+from symgd.data.rows import BLANK, SEPARATORS, Row, Separator, has_comment_sign, uncommented
 from symgd.data.table import Block, Ending, Parsed, Table
 from symgd.errors import InputError
 
 HEAD_CHARACTERS = 2**21
 TAIL_CHARACTERS = 2**18
+BLANK_CHARACTERS = 2**25
 BLOCK_CHARACTERS = 2**22
 ARROW_CHARACTERS = 2**18  # below this, importing Arrow costs more than it saves
 
@@ -63,14 +64,10 @@ def _rows(body: Body, text: str, start: int) -> Iterator[Row]:
     """Read any text, and keep the line of every row."""
     lines = list(io.StringIO(text))
     for index, line in enumerate(lines) if "#" in text else ():
-        if _is_comment(body, line):
+        if line.lstrip().startswith("#") and body.is_comment(body.layout.separator.split(line)):
             lines[index] = "\n"
             body.comments.append(start + index + 1)
     return body.layout.separator.rows(lines, start)
-
-
-def _is_comment(body: Body, line: str) -> bool:
-    return line.lstrip().startswith("#") and body.is_comment(body.layout.separator.split(line))
 
 
 def _quickly(body: Body, text: str, start: int) -> Block | None:
@@ -79,7 +76,7 @@ def _quickly(body: Body, text: str, start: int) -> Block | None:
 
     separator, positions, mark = body.layout.separator, body.positions, body.columns.mark
     lines = cache(lambda count: text.split("\n", count))
-    if "#" in text and any(_may_hold_comment(body, line) for line in lines(-1) if "#" in line):
+    if has_comment_sign(text) and any(_has_comment(body, line) for line in lines(-1)):
         return None
     tidy = "".join(map(separator.squeeze, io.StringIO(text))) if separator.squeeze else text
     if '"' in tidy and f'{separator.delimiter} "' in tidy:  # Arrow would keep these quotes
@@ -107,17 +104,21 @@ def _quickly(body: Body, text: str, start: int) -> Block | None:
     )
 
 
-def _may_hold_comment(body: Body, line: str) -> bool:
-    row = body.layout.separator.split(line)
-    return _is_comment(body, line) or uncommented(row, len(body.layout.headers)) != row
+def _has_comment(body: Body, line: str) -> bool:
+    row = body.layout.separator.split(line) if has_comment_sign(line) else []
+    return bool(row) and (body.is_comment(row) or uncommented(row, len(body.layout.headers)) != row)
 
 
 def _split_tail(text: str) -> tuple[str, str]:
     """The text without its last lines, and those. They are kept back in case no more follow."""
-    last = text[-TAIL_CHARACTERS:].rsplit("\n", TAIL_LINES + 1)
-    if len(last) <= TAIL_LINES + 1 and len(text) <= TAIL_CHARACTERS:
+    # A spreadsheet may save a million empty rows below its table.
+    end = len(text) if text[-2:-1].isalnum() else text.find("\n", len(text.rstrip(BLANK))) + 1
+    end = len(text) if len(text) - end > BLANK_CHARACTERS else end
+    start = max(end - TAIL_CHARACTERS, 0)
+    last = text[start:end].rsplit("\n", TAIL_LINES + 1)
+    if not start and len(last) <= TAIL_LINES + 1:
         return "", text
-    cut = max(len(text) - TAIL_CHARACTERS, 0) + len(last[0]) + 1
+    cut = text.find("\n", start + len(last[0])) + 1
     if '"' in text and text.count('"', 0, cut) % 2:  # within a quoted cell, so go back to its row
         quotes = 0
         for line in reversed(text[max(cut - TAIL_CHARACTERS, 0) : cut - 1].split("\n")):

@@ -65,6 +65,8 @@ def open_workbook(path: str, origin: str, wanted: Wanted, reading: Reading) -> T
 def _grid(sheet: Any) -> Grid:
     """The cells from A1 on. One that is merged over several rows stands in each of them."""
     grid = sheet.to_python(skip_empty_area=False)
+    while grid and all(cell == "" for cell in grid[-1]):  # as formulas that show nothing leave
+        grid.pop()
     with suppress(MergedCellsNotSupported):  # as in an ods file
         for (top, left), (bottom, _) in sheet.merged_cell_ranges:
             for row in grid[top + 1 : bottom + 1]:

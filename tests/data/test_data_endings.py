@@ -55,6 +55,8 @@ ENDINGS = {
     "settings": BARE + "\n[Method]\nScan rate,600\nBand width,2.0 nm\nRange,200,800\n600\n",
     "aligned settings": BARE.replace(",", "  ") + "Scan Rate (nm/min) 600\nEND\n",
     "settings under labels": SERIES + "\nOperator,Bob\nBand width,2.0 nm\nGain,5\n",
+    "results under labels": SERIES + "\nFit results\nslope,2,0.1\nintercept,0.5,0.2\n",
+    "count of a query": BARE.replace(",", " ") + "\n6 rows selected.\n",
     "another table": BARE + "\nResults\nslope,intercept\n2,0.5\n",
     "describe": (frame := pd.DataFrame({"x": X, "y": Y})).to_csv()
     + frame.describe().to_csv(header=False),
@@ -113,6 +115,8 @@ DATA = {
     "repeat": table([*X, 3.5], [*Y, 7.5], [""] * 6 + ["repeat"], header="x,y,note"),
     "category": "n,x,y\naverage,1,2\ngood,2,4\npoor,6,9\naverage,3,5\n",
     "category in the middle": "n,x,y\npoor,1,2\nfair,2,3\naverage,3,5\ngood,4,9\n",
+    "last category": "n,x,y\nfree,1,2\nfree,2,3\nfree,3,3\ntotal,1,4\ntotal,2,6\n",
+    "second series": SERIES + "\nc1,1,2\nc2,2,3\n",
     "state": table(["CA", "NY", "TX", "OH", "UT", "SD"], X, Y, header="n,x,y"),
     "boy": NAMED + "Max,6,12.5\n",
     "word beside": table(X, Y, [""] * 6, [""] * 5 + ["Mean"], header="x,y,,"),
@@ -133,6 +137,15 @@ def test_a_coincidence_above_a_true_summary_stays(read_file):
 def test_a_row_that_may_be_a_summary_is_pointed_out(read_file):
     (note,) = read_file(DATA["middle last"]).notes
     assert note.startswith("Line 6 is fitted as data, though it equals the mean")
+
+
+def test_rows_that_stand_apart_under_new_names_are_pointed_out(read_file):
+    (note,) = read_file(SERIES + "\nRange,200,800\n").notes
+    assert note.startswith("The rows from line 9 on stand apart, but are fitted as data.")
+
+
+def test_any_number_of_empty_rows_may_follow_the_end(read_file):
+    assert read_file(SERIES + "Total,21,45\n" + ",,\n" * 5000).rows == 6
 
 
 def test_random_tables_lose_no_row(read_file):
