@@ -137,8 +137,9 @@ class Body:
                 f"mark is not closed where the cell ends ({row.fault}). Correct the line."
             )
         width, filled = len(self.layout.headers), trimmed(row.cells)
-        if len(filled) > width and not self._is_shifted(filled):
-            filled = without_notes(filled, width)
+        is_counted = len(row.cells) <= width + self.layout.unnamed
+        if len(filled) > width and (is_counted or not self._is_shifted(filled)):
+            filled = filled[:width] if is_counted else without_notes(filled, width)
             self.first_note = self.first_note or row.start + 1
         separator = self.layout.separator
         if len(filled) == width or (len(filled) < width and not separator.squeeze):

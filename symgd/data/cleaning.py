@@ -37,7 +37,7 @@ class Tally:
     undated: set[str] = field(default_factory=set)
     columns: dict[Key, Findings] = field(default_factory=dict)
     shown: tuple[str, ...] = ()  # the decimal marks of the top rows
-    notes: dict[str, None] = field(default_factory=dict)
+    notes: dict[str, list[str]] = field(default_factory=dict)  # with their files, if there are many
 
     def add(self, other: Tally) -> Tally:
         self.rows += other.rows
@@ -46,7 +46,8 @@ class Tally:
         self.gaps |= other.gaps
         self.undated |= other.undated
         self.shown = (*self.shown, *other.shown)[:TOP_ROWS]
-        self.notes |= other.notes
+        for note, files in other.notes.items():
+            self.notes.setdefault(note, []).extend(files)
         for key, findings in other.columns.items():
             self.columns.setdefault(key, Findings(findings.header)).add(findings)
         for name, width in other.widths.items():
@@ -213,7 +214,7 @@ class Cleaner:
         kept = rows if keep is None else int(np.count_nonzero(keep))
         self.tally.rows += kept
         self.tally.left_out += rows - kept
-        self.tally.notes |= dict.fromkeys(notes)
+        self.tally.notes |= {note: [] for note in notes}
         for name, values in part.items() if kept else ():
             if values.dtype.kind == "M":
                 self.tally.saw_date(name, (values if keep is None else values[keep]).min())

@@ -157,7 +157,7 @@ def _read_file(path: str, piece: int, job: Job) -> Cleaned:
     name = os.path.basename(path)
     if tally.left_out:
         tally.first_left_out += f" of {name}"
-    tally.notes = {f"{name}: {note}": None for note in (*table.notes, *tally.notes)}
+    tally.notes = {note: [name] for note in (*table.notes, *tally.notes)}
     return part, tally
 
 

@@ -119,10 +119,9 @@ class Converter:
         if not evidence.marks and not evidence.either:
             for row in np.flatnonzero(values > np.floor(values))[:TOP_ROWS].tolist():
                 if not evidence.marks:
-                    evidence.see_numbers([(row, cell(row).text)], cell)
+                    evidence.see_number(cell(row))
         if PLAIN not in evidence.units:
-            row = int(np.argmax((values > 0) | (values < 0)))
-            evidence.see_numbers([(row, cell(row).text)], cell)
+            evidence.see_number(cell(int(np.argmax((values > 0) | (values < 0)))))
         if self.origin or mark != self._mark() or whole.is_coarse(values):
             return False
         self.findings.used.add(mark)
@@ -142,8 +141,8 @@ class Converter:
     def _numbers(self, texts: list[str], cell: Cells) -> np.ndarray:
         self.findings.met.add("decimal")
         joined = "".join(texts)
-        is_plain = cells.PLAIN_NUMBERS.fullmatch(joined)
-        self.findings.evidence.see_numbers(_telling(texts) if is_plain else enumerate(texts), cell)
+        telling = _telling(texts) if cells.PLAIN_NUMBERS.fullmatch(joined) else dict.fromkeys(texts)
+        self.findings.evidence.see_numbers(telling, lambda text: cell(texts.index(text)))
         mark = self._mark()
         if "." in joined or "," in joined:
             self.findings.used.add(mark)
@@ -173,20 +172,20 @@ class Converter:
         return np.array(dates, "M8[us]")
 
 
-def _telling(texts: list[str]) -> list[tuple[int, str]]:
+def _telling(texts: list[str]) -> list[str]:
     lines = "\n".join(["", *texts, ""])
     found = filter(None, (re.search(pattern, lines) for pattern in TELLING))
-    return [(row := lines.count("\n", 0, match.start()), texts[row]) for match in found]
+    return [texts[lines.count("\n", 0, match.start())] for match in found]
 
 
 def _each_number(texts: list[str], mark: str) -> list[float | None]:
-    numbers = [cells.to_number(text, mark) for text in texts]
-    if None in numbers:
-        row = numbers.index(None)
-        if cells.marks(texts[row]):
-            raise BadCell(row, f"does not use the column's decimal mark, '{mark}'. Correct it.")
-        raise BadCell(row, "is not a number. Correct it, or empty it to leave the row out.")
-    return numbers
+    numbers = {text: cells.to_number(text, mark) for text in dict.fromkeys(texts)}
+    for text in (text for text, number in numbers.items() if number is None):
+        complaint = "is not a number. Correct it, or empty it to leave the row out."
+        if cells.marks(text):
+            complaint = f"does not use the column's decimal mark, '{mark}'. Correct it."
+        raise BadCell(texts.index(text), complaint)
+    return [numbers[text] for text in texts]
 
 
 def _exactly(items: list[Any], numbers: np.ndarray) -> np.ndarray:

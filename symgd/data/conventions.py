@@ -62,12 +62,15 @@ class Evidence:
             own = getattr(self, each.name)
             own |= getattr(other, each.name) | own
 
-    def see_numbers(self, texts: Iterable[tuple[int, str]], cell: Callable[[int], Cell]) -> None:
-        """Take in cells, which come with their rows."""
-        for row, text in texts:
+    def see_numbers(self, texts: Iterable[str], cell: Callable[[str], Cell]) -> None:
+        """`cell` finds where a text first stands."""
+        for text in texts:
             for found, key in self._bearings(text):
                 if key not in found:
-                    found[key] = cell(row)._replace(text=text)
+                    found[key] = cell(text)._replace(text=text)
+
+    def see_number(self, cell: Cell) -> None:
+        self.see_numbers([cell.text], lambda _: cell)
 
     def _bearings(self, text: str) -> Iterator[tuple[dict, str | int]]:
         digits, sign = cells.unsigned(text)

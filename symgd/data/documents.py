@@ -92,7 +92,10 @@ class Records(Mapping[str, np.ndarray]):
     """Records as columns, each made when it is asked for. A nested field is named a.b."""
 
     def __init__(self, records: list[dict[str, Any]]) -> None:
-        self.records = [dict(_flat(record, "", DEPTH)) for record in records]
+        self.records = [
+            dict(_flat(record, "", DEPTH)) if dict in map(type, record.values()) else record
+            for record in records
+        ]
         self.names = dict.fromkeys(chain.from_iterable(self.records))
 
     def __getitem__(self, name: str) -> np.ndarray:

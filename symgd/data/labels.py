@@ -1,13 +1,15 @@
 """The column that names the groups, as a code for each row."""
 
 import re
+import unicodedata
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from symgd.data import cells
-from symgd.data.table import BadCell
+from symgd.data.names import fold
+from symgd.data.table import BadCell, listed
 
 
 class Labels:
@@ -45,10 +47,23 @@ class Labels:
             if cells.is_absent(text):
                 return np.nan
             if isinstance(label, str | bytes):
-                label = text
+                label = unicodedata.normalize("NFC", text)  # é has two spellings
             elif isinstance(label, np.generic):
                 label = label.item()
         return self.codes.setdefault(label, len(self.codes))
+
+
+def lookalikes(labels: list[Any]) -> list[str]:
+    """A note if two groups may be one that was typed in two ways. Co and CO are not, so both stay."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        if (
+            isinstance(label, str)
+            and seen.setdefault(key := fold(label).rstrip("."), label) != label
+        ):
+            both = listed([seen[key], label])
+            return [f"These are fitted as two groups: {both}. If they are one, spell them alike."]
+    return []
 
 
 def typed_labels(texts: list[str]) -> list[Any]:

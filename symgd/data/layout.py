@@ -32,6 +32,7 @@ class Layout(NamedTuple):
     start: int  # the number of lines above the first row
     rows: list[list[str]]  # the top ones
     notes: tuple[str, ...]
+    unnamed: int = 0  # the empty cells that end the header, under which anything is a note
 
 
 class Header(NamedTuple):
@@ -41,6 +42,7 @@ class Header(NamedTuple):
     full: list[int]  # the lines below that have values under all of them
     begun: list[int]  # or else under any
     row_names: bool | None
+    unnamed: int
 
 
 def used_positions(headers: Sequence[str], wanted: Wanted) -> list[int]:
@@ -87,7 +89,7 @@ class Finder:
                 f"{best.row.start + 1}, so either the first column or the last has no name. "
                 "Name it in the header."
             )
-        layout = self._layout(best.row, best.separator)
+        layout = self._layout(best.row, best.separator)._replace(unnamed=best.unnamed)
         if best.row_names:
             note = (
                 "The header is one name short, so the first cell of each row is taken for a name."
@@ -115,20 +117,28 @@ class Finder:
     def _over_rows(
         self, header: Row, own: Separator, names: frozenset[str], used: list[int]
     ) -> Iterator[Header]:
+        whole, width = self.row(header.start, own).cells, len(header.cells)
+        unnamed = len(whole) - len(trimmed(whole))
+
         def over(separator: Separator) -> Header:
-            rows = list(islice(self.below(header.end, separator), TOP_ROWS))
+            rows = [
+                row._replace(cells=row.cells[:width])
+                if 0 < len(row.cells) - width <= unnamed
+                else row
+                for row in islice(self.below(header.end, separator), TOP_ROWS)
+            ]
             row_names = has_row_names(header, rows, used, self.lines, separator)
             if row_names is not False:
                 rows = [row._replace(cells=row.cells[1:]) for row in rows]
-            rows = fitting(rows, len(header.cells), separator)
+            rows = fitting(rows, width, separator)
             full = [row.start for row in rows if is_full(row.cells, used)]
             begun = full or [row.start for row in rows if is_begun(row.cells, used)]
-            return Header(header, separator, names, full, begun, row_names)
+            return Header(header, separator, names, full, begun, row_names, unnamed)
 
         yield (natural := over(own))
         # NumPy writes the header as it is given, whatever separates the numbers right below it.
-        for separator in self.separators if len(header.cells) > 1 and not natural.full else ():
-            if len(trimmed(self.row(header.start, separator).cells)) != len(header.cells):
+        for separator in self.separators if width > 1 and not natural.full else ():
+            if len(trimmed(self.row(header.start, separator).cells)) != width:
                 other = over(separator)
                 if other.full[:1] == [header.end] and other.row_names is False:
                     yield other

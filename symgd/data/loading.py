@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from symgd.data.cleaning import LABEL, Cleaner, Settled, Tally
 from symgd.data.columns import Converter, Findings, as_array
 from symgd.data.conventions import Cell, Context
 from symgd.data.dataset import Dataset, Epoch, Groups, Part, Parts, in_days, take
-from symgd.data.labels import typed_labels
+from symgd.data.labels import lookalikes, typed_labels
 from symgd.data.memory import open_memory
 from symgd.data.names import Selection, select
 from symgd.data.request import Reading, Wanted
@@ -22,7 +22,15 @@ from symgd.errors import InputError
 
 DEFAULTS = Reading()
 
-type Rows = tuple[Table, Selection, Tally, Part | Parts, Groups | None]
+
+class Rows(NamedTuple):
+    """The outcome of reading a source once."""
+
+    table: Table
+    selection: Selection
+    tally: Tally
+    stored: Part | Parts
+    groups: Groups | None = None
 
 
 def load(source: Any, wanted: Wanted, reading: Reading = DEFAULTS) -> Dataset:
@@ -30,7 +38,7 @@ def load(source: Any, wanted: Wanted, reading: Reading = DEFAULTS) -> Dataset:
     if reading.scheduler is not None or _is_dask(source):
         from symgd.data.cluster import distribute
 
-        return _load(lambda how: (*distribute(source, wanted, reading, how), None), wanted, reading)
+        return _load(lambda how: Rows(*distribute(source, wanted, reading, how)), wanted, reading)
     if isinstance(source, str | os.PathLike):
         from symgd.data.files import open_file
 
@@ -78,8 +86,8 @@ def _is_dask(source: Any) -> bool:
 def _load(read: Callable[[Settled], Rows], wanted: Wanted, reading: Reading) -> Dataset:
     """Read the rows, and once more if later cells show that earlier ones were read wrongly."""
     rows = read({})
-    table, _, tally, *_ = rows
-    context, settled = tally.context(reading, table.usual), {}
+    tally, settled = rows.tally, {}
+    context = tally.context(reading, rows.table.usual)
     for key, column in tally.columns.items():
         settled[key], doubtful, complaint = column.choice(context)
         if doubtful:
@@ -88,7 +96,7 @@ def _load(read: Callable[[Settled], Rows], wanted: Wanted, reading: Reading) -> 
     if any(column.used - {settled[key]} for key, column in tally.columns.items()):
         del rows  # they may fill most of the memory
         rows = read(settled)
-    return _dataset(*rows, settled, wanted, reading)
+    return _dataset(rows, settled, wanted, reading)
 
 
 def _read(table: Table, wanted: Wanted, reading: Reading, settled: Settled) -> Rows:
@@ -101,7 +109,7 @@ def _read(table: Table, wanted: Wanted, reading: Reading, settled: Settled) -> R
         rows, groups = _by_group(rows, list(cleaner.labels.codes))
         if table.textual:
             groups = groups._replace(labels=typed_labels(groups.labels))
-    return table, selection, cleaner.tally, rows, groups
+    return Rows(table, selection, cleaner.tally, rows, groups)
 
 
 def _by_group(arrays: Part, labels: list[Any]) -> tuple[Part, Groups]:
@@ -115,16 +123,8 @@ def _by_group(arrays: Part, labels: list[Any]) -> tuple[Part, Groups]:
     return arrays, Groups([labels[code] for code in present.tolist()], sizes[present])
 
 
-def _dataset(
-    table: Table,
-    selection: Selection,
-    tally: Tally,
-    rows: Part | Parts,
-    groups: Groups | None,
-    settled: Settled,
-    wanted: Wanted,
-    reading: Reading,
-) -> Dataset:
+def _dataset(read: Rows, settled: Settled, wanted: Wanted, reading: Reading) -> Dataset:
+    table, selection, tally, rows, groups = read
     if not tally.rows:
         why = f": each has an empty or NA cell in {listed(tally.gaps)}" if tally.left_out else ""
         raise InputError(f"There are no rows to fit in {table.origin}{why}.")
@@ -135,7 +135,8 @@ def _dataset(
         reading.refuse(table.origin, "decimal")
     epochs = _days(tally, table.origin) if tally.earliest else {}
     epochs |= {name: origin for name, origin in wanted.origins if name in selection.numbers}
-    notes = (*table.notes, *selection.notes, *_notes(tally, settled, epochs))
+    notes = [*table.notes, *selection.notes, *_notes(tally, settled, epochs)]
+    notes += lookalikes(groups.labels) if groups else []
     columns = {
         name: table.headers[used[0]] if len(used) == 1 else _span(table.headers, used)
         for name, used in selection.numbers.items()
@@ -147,7 +148,7 @@ def _dataset(
         table.headers,
         tally.widths,
         tally.rows,
-        notes,
+        tuple(notes),
         epochs,
         groups,
         arrays,
@@ -167,7 +168,8 @@ def _notes(tally: Tally, settled: Settled, epochs: dict[str, Epoch]) -> Iterator
             yield f"In the column {column.header}, {remark}."
         if column.is_duration:
             yield f"{key[0]} is counted in seconds."
-    yield from tally.notes
+    for note, files in tally.notes.items():
+        yield f"{listed(files, 3)}: {note}" if files else note
     if tally.left_out:
         why = f"for a missing value in {listed(tally.gaps)}"
         yield count_left_out(tally.left_out, "row", why, tally.first_left_out)

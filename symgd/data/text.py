@@ -62,7 +62,7 @@ def _read(opener: Callable[[], TextIO], body: Body) -> Iterator[Block | Ending]:
 
 def _rows(body: Body, text: str, start: int) -> Iterator[Row]:
     """Read any text, and keep the line of every row."""
-    lines = list(io.StringIO(text))
+    lines = list(io.StringIO(text[: _filled(text)]))
     for index, line in enumerate(lines) if "#" in text else ():
         if line.lstrip().startswith("#") and body.is_comment(body.layout.separator.split(line)):
             lines[index] = "\n"
@@ -109,10 +109,14 @@ def _has_comment(body: Body, line: str) -> bool:
     return bool(row) and (body.is_comment(row) or uncommented(row, len(body.layout.headers)) != row)
 
 
+def _filled(text: str) -> int:
+    """The length of the text without the empty rows at its end."""
+    return len(text) if text[-2:-1].isalnum() else text.find("\n", len(text.rstrip(BLANK))) + 1
+
+
 def _split_tail(text: str) -> tuple[str, str]:
     """The text without its last lines, and those. They are kept back in case no more follow."""
-    # A spreadsheet may save a million empty rows below its table.
-    end = len(text) if text[-2:-1].isalnum() else text.find("\n", len(text.rstrip(BLANK))) + 1
+    end = _filled(text)  # a spreadsheet may save a million empty rows below its table
     end = len(text) if len(text) - end > BLANK_CHARACTERS else end
     start = max(end - TAIL_CHARACTERS, 0)
     last = text[start:end].rsplit("\n", TAIL_LINES + 1)

@@ -63,6 +63,22 @@ def test_workers_read_the_files_that_a_pattern_names(cluster, tmp_path, suffix):
     assert data.notes[0].startswith("40 rows are left out")
 
 
+def test_workers_read_a_folder_and_count_from_an_origin(cluster, tmp_path):
+    frame = FRAME.assign(x=np.arange(400) + 2**60, g=np.arange(400) % 3)
+    frame.to_parquet(tmp_path, partition_cols=["g"])
+    wanted = Wanted(LINE.names, ("y",), origins=(("x", 2**60),))
+    assert total(load(tmp_path, wanted, Reading(scheduler=cluster.scheduler_address))) == TOTAL
+
+
+def test_one_file_settles_the_dates_of_all_and_each_has_its_notes(cluster, tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\nday,V\n01/02/2024,1\n")
+    (tmp_path / "b.csv").write_text("x,y\nday,V\n01/13/2024,1\nEnd\n")
+    data = load(tmp_path / "*.csv", LINE, Reading(scheduler=cluster.scheduler_address))
+    assert data.sample(2)["x"].tolist() == [0, 11]
+    assert data.notes[0].startswith("a.csv, b.csv: Line 2 is taken for units")
+    assert data.notes[1].startswith("b.csv: 1 row is left out below the table")
+
+
 def test_a_bad_cell_on_a_worker_is_refused_with_its_file_and_line(cluster, tmp_path):
     (tmp_path / "a.csv").write_text("x,y\n1,2\n")
     (tmp_path / "b.csv").write_text("x,y\n1,2\n3,oops\n")

@@ -164,6 +164,13 @@ def test_a_merged_label_fills_its_rows(tmp_path):
     assert (data.groups.labels, data.groups.sizes.tolist()) == (["a", "b, c"], [2, 2])
 
 
+def test_a_column_of_a_sheet_needs_no_header_unless_it_is_used(tmp_path):
+    book = openpyxl.Workbook()
+    sheet_of(book, "data", ["x", "y"], [1, 5, 0.1], [2, 7, 0.2])
+    book.save(tmp_path / "a.xlsx")
+    assert lists(load(tmp_path / "a.xlsx", LINE)) == {"y": [5, 7], "x": [1, 2]}
+
+
 def test_times_and_durations_in_a_sheet_become_seconds(tmp_path):
     book = openpyxl.Workbook()
     rows = [[time(0, 30), timedelta(hours=30)], [time(1, 0, 0, 500_000), timedelta(seconds=1.5)]]

@@ -46,6 +46,7 @@ SPELLINGS = {
     "comments after rows": "x,y # in volts\n1,1200.5 # redo, twice\n2.5,-3 // ok\n3,0.25,# 5\n",
     "comments after aligned rows": "x y # 2 runs\n1 1200.5\n2.5 -3 # 7 8\n3 0.25 #!\n",
     "notes beside": "x,y,,gain,5\n1,1200.5,,7\n2.5,-3,redo\n3,0.25\n",
+    "a column that the header leaves empty": "y,x,\n1200.5,1,7\n-3,2.5,8\n0.25,3,9\n",
     "a note on every row": "x y\n1.0 1200.5 ok\n2.5 -3 ok\n3 0.25 too low\n",
     "label before the header": "Data columns:  x  y\n" + BODY.replace(",", " "),
     "label in a comment": "# Fields: x,y\n" + BODY,
@@ -300,6 +301,12 @@ def test_a_bad_first_row_without_a_header_is_not_taken_for_a_title_in_silence(re
 def test_labels_are_numbers_only_where_nothing_is_lost(read, cells, labels):
     content = "g,y\n" + "".join(f"{cell},1\n" for cell in cells.split() * 2)
     assert read(content, Wanted(("y",), ("y",), label="g")).groups.labels == labels
+
+
+def test_labels_that_look_the_same_are_one_group_and_near_ones_are_pointed_out(read):
+    data = read("g,y\ncafé,1\ncafe\u0301,2\nCafé,3\n", Wanted(("y",), ("y",), label="g"))
+    assert data.groups.sizes.tolist() == [2, 1]
+    assert data.notes[0].startswith("These are fitted as two groups: café, Café.")
 
 
 def test_a_dash_reads_standard_input(monkeypatch):
