@@ -18,9 +18,10 @@ def parse_csv(
 
     types = {str(p): pa.float64() if p in numeric else pa.string() for p in positions}
     first = text[: text.find("\n")]
-    if first.endswith(delimiter) and first.count(delimiter) == width:  # rows end in a separator
-        types[str(width)] = pa.null()
-        width += 1
+    spare = first.count(delimiter) + 1 - width
+    if spare > 0 and first.endswith(delimiter * spare):  # rows end in separators
+        types |= {str(width + extra): pa.null() for extra in range(spare)}
+        width += spare
     try:
         table = csv.read_csv(
             pa.py_buffer(text.encode()),

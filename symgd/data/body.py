@@ -3,20 +3,27 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
 from symgd.data import cells
-from symgd.data.conventions import Context
+from symgd.data.conventions import EITHER, Context
 from symgd.data.ending import Columns, table_end
-from symgd.data.headers import is_full
-from symgd.data.layout import Layout, used_positions
-from symgd.data.names import match
+from symgd.data.head import Head
+from symgd.data.layout import Layout, find_layout
+from symgd.data.names import match, used_positions
 from symgd.data.request import Reading, Wanted
-from symgd.data.rows import Row, has_comment_sign, is_comment, trimmed, uncommented, without_notes
+from symgd.data.rows import (
+    Row,
+    has_comment_sign,
+    is_comment,
+    is_full,
+    trimmed,
+    uncommented,
+    without_notes,
+)
 from symgd.data.summaries import find_summaries
-from symgd.data.table import TOP_ROWS, Block, Ending, Table, count_left_out, shorten
+from symgd.data.table import Block, Ending, Table, count_left_out, shorten
 from symgd.data.totals import Totals
 from symgd.errors import InputError
 
@@ -24,43 +31,39 @@ TAIL_LINES = 1000  # the table's end must be among these
 
 
 def open_body(
-    origin: str,
-    layout: Layout,
-    wanted: Wanted,
-    reading: Reading,
-    read: Callable[[Body], Iterable[Block | Ending]],
+    head: Head, wanted: Wanted, reading: Reading, read: Callable[[Body], Iterable[Block | Ending]]
 ) -> Table:
-    width, used = len(layout.headers), used_positions(layout.headers, wanted)
+    """The table that begins in these lines. `read` goes through all its rows."""
+    layout = find_layout(head, wanted, reading)
+    width, found = len(layout.headers), match(layout.headers, wanted)
+    used = used_positions(found, wanted)
     top = [(without_notes(row, width) + [""] * width)[:width] for row in layout.rows]
     top = [row for row in top if is_full(row, used)] or top
-    kinds, numeric = {}, set()
-    for position, column in enumerate(zip(*top, strict=True)):
-        held = [cell for cell in column if not cells.is_missing(cell) and not is_comment(cell)]
-        if held and all(map(cells.is_number, held)):
-            kinds[position] = "number"
-            numeric.add(position)
-        elif held and (kind := Counter(map(cells.kind, held)).most_common(1)[0][0]):
-            kinds[position] = kind
+    kinds, numeric = _kinds(top)
     # Only columns of numbers count: a version such as 1.2 in a column of remarks shows nothing.
-    shown = tuple(
-        "".join({cells.marks(row[p]) for p in sorted(numeric)[:TOP_ROWS]} - {".,"}) for row in top
-    )
+    shown = tuple("".join({cells.marks(row[p]) for p in numeric[:20]} - {EITHER}) for row in top)
     usual = "," if layout.separator.delimiter == ";" else "."
     mark = Context(reading, frozenset("".join(shown))).mark or usual
-    label = match(layout.headers, wanted).get(wanted.label or "", [[-1]])[0][0]
-    body = partial(
-        Body, origin, layout, Columns(layout.headers, used, kinds, mark), numeric - {label}
-    )
-    return Table(
-        origin,
-        layout.headers,
-        lambda positions, _: read(body(positions)),
-        1,
-        layout.notes,
-        shown,
-        usual,
-        True,
-    )
+    columns = Columns(layout.headers, used, kinds, mark)
+    plain = set(numeric) - {found.get(wanted.label or "", [[-1]])[0][0]}
+
+    def rows(positions: Sequence[int], piece: int | None) -> Iterable[Block | Ending]:
+        return read(Body(head.origin, layout, columns, plain, positions))
+
+    return Table(head.origin, layout.headers, rows, 1, layout.notes, shown, usual, textual=True)
+
+
+def _kinds(rows: list[list[str]]) -> tuple[dict[int, str], list[int]]:
+    """The kind of each column that mostly holds values, and those that hold only plain numbers."""
+    kinds, numeric = {}, []
+    for position, column in enumerate(zip(*rows, strict=True)):
+        others = [cell for cell in column if not cells.is_number(cell)]
+        held = [cell for cell in others if not cells.is_missing(cell) and not is_comment(cell)]
+        counts = Counter(map(cells.kind, held)) + Counter(number=len(column) - len(others))
+        if counts and (kind := counts.most_common(1)[0][0]):
+            kinds[position] = kind
+            numeric += [] if held else [position]
+    return kinds, numeric
 
 
 @dataclass
@@ -102,14 +105,8 @@ class Body:
         end = table_end(rows, self.columns, bool(earlier)) if summaries else end
         block = self._block(rows[:end])
 
-        notes = []
-        for others, why in (
-            (summaries, "as a summary of the others"),
-            (rows[end:], "below the table"),
-        ):
-            if others:
-                first = f'line {others[0].start + 1}, "{self._shown(others[0])}"'
-                notes.append(count_left_out(len(others), "row", why, first))
+        notes = self._note(summaries, "as a summary of the others")
+        notes += self._note(rows[end:], "below the table")
         if self.comments:
             first = f"line {self.comments[0]}"
             notes.append(count_left_out(len(self.comments), "line", "for beginning with #", first))
@@ -117,17 +114,19 @@ class Body:
             notes.append(f"Notes beside the table are passed over, from line {self.first_note} on.")
         return block._replace(notes=[*notes, *doubts])
 
+    def _note(self, rows: list[Row], why: str) -> list[str]:
+        firsts = (f'line {row.start + 1}, "{self._shown(row)}"' for row in rows[:1])
+        return [count_left_out(len(rows), "row", why, first) for first in firsts]
+
     def _filled(self, rows: Iterable[Row]) -> Iterable[Row]:
         """The rows with something under the header, without their comments."""
         width = len(self.layout.headers)
         for row in rows:
             text = "".join(row.cells[: width + 1])
-            if text.strip("\x1a"):
-                yield (
-                    row._replace(cells=uncommented(row.cells, width))
-                    if has_comment_sign(text)
-                    else row
-                )
+            if has_comment_sign(text):
+                yield row._replace(cells=uncommented(row.cells, width))
+            elif text.strip("\x1a"):
+                yield row
 
     def _fitted(self, row: Row) -> list[str]:
         """A row of the header's width, if it is plain which cells are empty or only notes."""

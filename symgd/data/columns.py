@@ -147,9 +147,13 @@ class Converter:
         if "." in joined or "," in joined:
             self.findings.used.add(mark)
         numbers = np.array(cells.to_plain_numbers(texts, mark) or _each_number(texts, mark))
-        return self._counted(
-            numbers, lambda: _exactly([cells.to_python(text, mark) for text in texts], numbers)
-        )
+
+        def exact() -> np.ndarray:
+            with suppress(ValueError, OverflowError):
+                return np.array(list(map(int, texts)), np.int64)
+            return _exactly([cells.to_python(text, mark) for text in texts], numbers)
+
+        return self._counted(numbers, exact)
 
     def _dates(self, texts: list[str], cell: Cells) -> np.ndarray:
         self.findings.met.add("dates")

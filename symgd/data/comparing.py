@@ -11,7 +11,7 @@ import numpy as np
 from symgd.data import cells
 from symgd.data.ending import Columns, pattern
 from symgd.data.rows import Row
-from symgd.data.statistics import MEAN, SUM, Statistic, chance, is_expected
+from symgd.data.summing import MEAN, SUM, Statistic, chance, is_expected
 from symgd.data.totals import Totals
 
 MOST_COLUMNS = 12  # that are looked at, of those used and of the rest

@@ -1,14 +1,37 @@
-"""How a line may be meant as a header, and how it lies over the rows below it."""
+"""Finding the header by the formula: it holds the formula's names, and has values below them."""
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice
+from typing import NamedTuple
 
-from symgd.data import cells
-from symgd.data.rows import Row, Separator, trimmed, uncommented, without_notes
+from symgd.data.head import HEAD_LINES, Head
+from symgd.data.names import fold, match, used_positions
+from symgd.data.request import Wanted
+from symgd.data.row_names import has_row_names
+from symgd.data.rows import Row, Separator, is_begun, is_full, trimmed, without_notes
+from symgd.data.table import TOP_ROWS
 
 LABEL_END = re.compile(r'[:=](?![^\s"])')
 LABEL_CELLS = 4  # the most words in a label such as "Data columns:"
+
+
+class Header(NamedTuple):
+    row: Row
+    separator: Separator  # of the rows
+    names: frozenset[str] = frozenset()  # those of the formula that it holds
+    full: tuple[int, ...] = ()  # the lines below that have values under all of them
+    begun: tuple[int, ...] = ()  # or else under any
+    row_names: bool | None = False
+    unnamed: int = 0  # the empty cells that end it, under which anything is a note
+
+
+def find_header(head: Head, wanted: Wanted) -> Header | None:
+    best = None
+    for header in _headers(head, wanted):
+        if best is None or _better(header, best):
+            best = header
+    return best
 
 
 def spellings(row: list[str]) -> Iterator[list[str]]:
@@ -27,58 +50,64 @@ def spellings(row: list[str]) -> Iterator[list[str]]:
                 yield names[position + 1 :]
 
 
-def is_full(row: list[str], used: list[int]) -> bool:
-    """Whether the row has values in the used columns, and nothing else but gaps."""
-    held = [row[position] for position in used if position < len(row)]
-    return len(held) == len(used) and not any(map(cells.is_word, held)) and is_begun(row, used)
+def _headers(head: Head, wanted: Wanted) -> Iterator[Header]:
+    """Every reading of every line that holds the names which must be columns."""
+    needed = [fold(name).split(" ")[0] for name in wanted.needed]
+    for start, line in enumerate(head.lines[:HEAD_LINES]):
+        text = fold(line)
+        if not head.filled[start] or not all(name in text for name in needed):
+            continue
+        for separator in head.separators:
+            row = head.row(start, separator)
+            unnamed = len(row.cells) - len(trimmed(row.cells))
+            for names in spellings(row.cells):
+                found = match(names, wanted)
+                is_formula = "=" in names  # as a preamble may give it
+                if found and found.keys() >= set(wanted.needed) and not is_formula:
+                    header = Header(row._replace(cells=names), separator, frozenset(found))
+                    used = used_positions(found, wanted)
+                    yield from _over_rows(head, header._replace(unnamed=unnamed), used)
 
 
-def is_begun(row: list[str], used: list[int]) -> bool:
-    return any(cells.is_value(row[position]) for position in used if position < len(row))
+def _over_rows(head: Head, header: Header, used: list[int]) -> Iterator[Header]:
+    yield (natural := _supported(head, header, used))
+    # NumPy writes the header as it is given, whatever separates the numbers right below it.
+    start, end, width = header.row.start, header.row.end, len(header.row.cells)
+    for separator in head.separators if width > 1 and not natural.full else ():
+        if len(trimmed(head.row(start, separator).cells)) != width:
+            other = _supported(head, header._replace(separator=separator), used)
+            if other.full[:1] == (end,) and other.row_names is False:
+                yield other
 
 
-def fitting(rows: list[Row], width: int, separator: Separator) -> list[Row]:
-    """The rows that could stand under a header of this width, without the notes beside them."""
-    cut = (Row(row.start, row.end, without_notes(row.cells, width)) for row in rows)
-    least = width if separator.squeeze else 0
-    return [row for row in cut if least <= len(row.cells) <= width]
+def _supported(head: Head, header: Header, used: list[int]) -> Header:
+    """The header, with what the rows below say for it."""
+    width, separator = len(header.row.cells), header.separator
+    rows = [
+        row._replace(cells=row.cells[:width])
+        if width < len(row.cells) <= width + header.unnamed
+        else row
+        for row in islice(head.below(header.row.end, separator), TOP_ROWS)
+    ]
+    row_names = has_row_names(header.row, rows, used, head.lines, separator)
+    first, least = int(row_names is not False), width if separator.squeeze else 0
+    cut = {row.start: without_notes(row.cells[first:], width) for row in rows}
+    fitting = {line: row for line, row in cut.items() if least <= len(row) <= width}
+    full = tuple(line for line, row in fitting.items() if is_full(row, used))
+    begun = full or tuple(line for line, row in fitting.items() if is_begun(row, used))
+    return header._replace(full=full, begun=begun, row_names=row_names)
 
 
-def has_row_names(
-    header: Row, rows: list[Row], used: list[int], lines: list[str], separator: Separator
-) -> bool | None:
-    """Whether each row begins with a name that the header does not count, as R writes them.
-
-    None if that is no likelier than a last column with no header.
-    """
-    width, shifted = len(header.cells), [position + 1 for position in used]
-    if all(len(row.cells) <= width for row in rows):
-        return False
-    rows = [row._replace(cells=uncommented(row.cells, width + 1)) for row in rows]
-    rows = [row for row in rows if is_full(row.cells, used) or is_full(row.cells, shifted)]
-    names = [row.cells[0] for row in rows]
-    if {len(row.cells) for row in rows} != {width + 1} or len({*names, ""}) <= len(names):
-        return False
-    if 2 * sum(is_full(row.cells, shifted) for row in rows) <= len(rows):
-        return False
-
-    line, are_counts = lines[rows[0].start], all(n.isdecimal() and len(n) < 19 for n in names)
-    steps = {int(b) - int(a) for a, b in pairwise(names)} if are_counts else set()
-    is_quoted = line.startswith('"') and line.count('"') < 2 * (width + 1)
-    nothing_above = lines[header.start][: line.find(names[0]) + len(names[0])].isspace()
-    if (is_quoted and are_counts and separator.delimiter != ",") or nothing_above:
-        return True
-    if not any(row.cells[-1] for row in rows):  # many programs end every row with a separator
-        return None if separator.delimiter == "\t" and steps == {1} and int(names[0]) else False
-    if not is_quoted:
-        if min(steps, default=1) < 1 if are_counts else any(map(cells.is_value, names)):
-            return False
-        if separator.delimiter == "," and all(_splits_a_number(row.cells) for row in rows):
-            return False
-    plain = fitting(rows, width, separator)
-    return None if len(plain) == len(rows) and all(is_full(r.cells, used) for r in plain) else True
+def _better(later: Header, best: Header) -> bool:
+    if bool(later.begun) != bool(best.begun):
+        return bool(later.begun)
+    if later.row.start == best.row.start:
+        return _merit(later) > _merit(best)
+    # A title such as "y against x" holds the names too, but the header comes before any data.
+    data = best.full or (() if later.full else best.begun)
+    above_data = not data or later.row.start < data[0]
+    return later.names > best.names or (above_data and not later.names < best.names)
 
 
-def _splits_a_number(row: list[str]) -> bool:
-    number = cells.NUMBER["." if "." in "".join(row) else ","]
-    return any(number.fullmatch(",".join(pair)) for pair in pairwise(row))
+def _merit(header: Header) -> tuple[int, ...]:
+    return len(header.names), len(header.full), len(header.begun)

@@ -54,7 +54,7 @@ class Labels:
 
 
 def lookalikes(labels: list[Any]) -> list[str]:
-    """A note if two groups may be one that was typed in two ways. Co and CO are not, so both stay."""
+    """A note if two groups may be one typed in two ways. Both stay, as Co and CO must."""
     seen: dict[str, str] = {}
     for label in labels:
         if (

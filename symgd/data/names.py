@@ -89,6 +89,11 @@ def _numbered(stem: str, headers: dict[int, str]) -> list[list[int]]:
     return [[position for _, position in hits]] if hits else []
 
 
+def used_positions(found: Found, wanted: Wanted) -> list[int]:
+    """Where the formula's numbers stand; of a wide matrix, the first few."""
+    return [p for name, ways in found.items() if name != wanted.label for p in ways[0][:20]]
+
+
 def select(origin: str, headers: Sequence[str], wanted: Wanted) -> Selection:
     found = match(headers, wanted)
     for name in wanted.needed:
@@ -99,6 +104,11 @@ def select(origin: str, headers: Sequence[str], wanted: Wanted) -> Selection:
                 f"There is no column {name} in {origin}. "
                 f"The columns are: {listed(filter(None, headers)) or 'none'}.{hint}"
             )
+    if not found:
+        raise InputError(
+            f"No name in the formula is a column of {origin}. "
+            f"The columns are: {listed(filter(None, headers)) or 'none'}."
+        )
     for name, ways in found.items():
         if len(ways) > 1:
             both = listed(f"{headers[way[0]]} (column {way[0] + 1})" for way in ways)

@@ -1,4 +1,4 @@
-"""Lines to rows of cells."""
+"""Lines to rows of cells, and what of a row belongs to the table."""
 
 import csv
 import re
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from symgd.data import cells
 
-BLANK = ' \t\n,;|"'  # a line of these alone is an empty row
+CELLS_TRIED = 100
 COMMENT_SIGN = re.compile("#| //")
 GAP = re.compile(r"[ \t]{2,}")
 
@@ -106,3 +106,17 @@ def without_notes(row: list[str], width: int) -> list[str]:
     return (
         row[:width] if extra and (not extra[0] or cells.is_word(extra[0])) and not is_unit else row
     )
+
+
+def is_full(row: list[str], used: list[int]) -> bool:
+    """Whether the row has values in the used columns, and nothing else but gaps."""
+    held = [row[position] for position in used if position < len(row)]
+    return len(held) == len(used) and not any(map(cells.is_word, held)) and is_begun(row, used)
+
+
+def is_begun(row: list[str], used: list[int]) -> bool:
+    return any(cells.is_value(row[position]) for position in used if position < len(row))
+
+
+def count_values(row: list[str]) -> int:
+    return sum(map(cells.is_value, row[:CELLS_TRIED]))

@@ -17,7 +17,7 @@ from symgd.data.comparing import Above, Match, Standing, Tail
 from symgd.data.ending import Columns
 from symgd.data.names import fold
 from symgd.data.rows import Row
-from symgd.data.statistics import ANY_WORD, MEAN, PLAIN_WORD, STATISTICS, SUM, hinted
+from symgd.data.summing import ANY_WORD, MEAN, PLAIN_WORD, STATISTICS, SUM, hinted
 from symgd.data.totals import Totals
 from symgd.errors import InputError
 

@@ -8,9 +8,9 @@ from typing import TextIO
 import numpy as np
 
 from symgd.data.body import TAIL_LINES, Body, open_body
-from symgd.data.layout import HEAD_LINES, Finder
+from symgd.data.head import HEAD_LINES, LINES_READ, Head
 from symgd.data.request import Reading, Wanted
-from symgd.data.rows import BLANK, SEPARATORS, Row, Separator, has_comment_sign, uncommented
+from symgd.data.rows import SEPARATORS, Row, Separator, has_comment_sign, uncommented
 from symgd.data.table import Block, Ending, Parsed, Table
 from symgd.errors import InputError
 
@@ -30,15 +30,14 @@ def open_text(opener: Callable[[], TextIO], origin: str, wanted: Wanted, reading
     def row(start: int, separator: Separator) -> Row:
         return next(separator.rows(lines[start : start + 10], start))
 
-    layout = Finder(origin, lines, SEPARATORS, row).layout(wanted, reading)
-    return open_body(origin, layout, wanted, reading, partial(_read, opener))
+    return open_body(Head(origin, lines, SEPARATORS, row), wanted, reading, partial(_read, opener))
 
 
 def _head(file: TextIO) -> list[str]:
     """The first lines, as far as they are whole."""
     lines: list[str] = []
     room = HEAD_CHARACTERS
-    while len(lines) < HEAD_LINES + 50 and 0 < len(line := file.readline(room)) < room:
+    while len(lines) < LINES_READ and 0 < len(line := file.readline(room)) < room:
         lines.append(line.removeprefix("\ufeff"))
         room -= len(line)
     return lines
@@ -111,7 +110,7 @@ def _has_comment(body: Body, line: str) -> bool:
 
 def _filled(text: str) -> int:
     """The length of the text without the empty rows at its end."""
-    return len(text) if text[-2:-1].isalnum() else text.find("\n", len(text.rstrip(BLANK))) + 1
+    return len(text) if text[-2:-1].isalnum() else text.find("\n", len(text.rstrip(" \t\n,;|"))) + 1
 
 
 def _split_tail(text: str) -> tuple[str, str]:

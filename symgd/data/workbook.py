@@ -15,7 +15,7 @@ from python_calamine import (
 from symgd.data.body import TAIL_LINES, Body, open_body
 from symgd.data.cells import as_text
 from symgd.data.choosing import Candidate, choose
-from symgd.data.layout import HEAD_LINES, Finder
+from symgd.data.head import LINES_READ, Head
 from symgd.data.names import fold
 from symgd.data.request import Reading, Wanted
 from symgd.data.rows import CELLS, Row
@@ -75,10 +75,10 @@ def _grid(sheet: Any) -> Grid:
 
 
 def _table(grid: Grid, origin: str, wanted: Wanted, reading: Reading) -> Table:
-    head = [_row(grid, start) for start in range(min(len(grid), HEAD_LINES + 50))]
-    lines = [CELLS.delimiter.join(row.cells) for row in head]
-    layout = Finder(origin, lines, [CELLS], lambda start, _: head[start]).layout(wanted, reading)
-    return open_body(origin, layout, wanted, reading, partial(_read, grid))
+    rows = [_row(grid, start) for start in range(min(len(grid), LINES_READ))]
+    lines = [CELLS.delimiter.join(row.cells) for row in rows]
+    head = Head(origin, lines, [CELLS], lambda start, _: rows[start])
+    return open_body(head, wanted, reading, partial(_read, grid))
 
 
 def _read(grid: Grid, body: Body) -> Iterator[Block | Ending]:

@@ -187,6 +187,11 @@ def test_a_missing_column_is_refused_with_the_columns_and_a_suggestion():
         load({"x": [1], "height": [1]}, Wanted(("hieght",), ("hieght",)))
 
 
+def test_a_formula_that_names_no_column_is_refused_with_the_columns():
+    with pytest.raises(InputError, match=r"No name in the formula .* columns are: a, b"):
+        load({"a": [1], "b": [2]}, Wanted(("y", "x")))
+
+
 def test_single_letters_are_tried_only_if_the_model_uses_no_column():
     wanted = Wanted(("y", "mx", "c"), ("y",), fallback=("m", "x"))
     assert list(load({"x": [1], "y": [1]}, wanted).columns) == ["y", "x"]

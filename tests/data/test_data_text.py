@@ -60,6 +60,9 @@ SPELLINGS = {
         "  m =  1  2  2.5E-01  1.0E-02\n  c = 5 7.0\nDegrees of Freedom:  1\n\n"
         "Data:   y      x\n  1200.5E0  1E0\n  -3E0  2.5E0\n  .25E0  3E0\n"
     ),
+    "formula above as many columns": "y = m * x + c\nx y d e f g h\n"
+    + BODY.replace("\n", ",0,0,0,0,0\n").replace(",", " "),
+    "padded by a spreadsheet": ("x,y\n" + BODY).replace("\n", ",,,\n"),
     "r": '"x" "y" "g"\n"7" 1 1200.5 "a"\n"2" 2.5 -3 "b"\n"3" 3 0.25 "a"\n',
     "r with commas": '"x","y"\n"1",1,1200.5\n"2",2.5,-3\n"3",3,0.25\n',
     "r without quotes": "x\ty\n1\t1\t1200.5\n2\t2.5\t-3\n4\t3\t0.25\n",
