@@ -99,7 +99,7 @@ class Body:
         """The last rows, without those that are not data."""
         rows = list(self._filled(rows))
         end = table_end(rows, self.columns, bool(earlier))
-        summaries, doubts = find_summaries(self.origin, rows[:end], self.columns, earlier)
+        summaries, doubt = find_summaries(self.origin, rows[:end], self.columns, earlier)
         left_out = {row.start for row in summaries}
         rows = [row for row in rows if row.start not in left_out]
         end = table_end(rows, self.columns, bool(earlier)) if summaries else end
@@ -112,7 +112,7 @@ class Body:
             notes.append(count_left_out(len(self.comments), "line", "for beginning with #", first))
         if self.first_note:
             notes.append(f"Notes beside the table are passed over, from line {self.first_note} on.")
-        return block._replace(notes=[*notes, *doubts])
+        return block._replace(notes=[*notes, doubt] if doubt else notes)
 
     def _note(self, rows: list[Row], why: str) -> list[str]:
         firsts = (f'line {row.start + 1}, "{self._shown(row)}"' for row in rows[:1])

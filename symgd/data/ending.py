@@ -1,7 +1,7 @@
 """Where the rows of a text or a sheet stop, and remarks, settings or another table begin."""
 
 import re
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from symgd.data import cells
@@ -91,18 +91,16 @@ def _are_settings(rows: list[Row], above: list[Row], columns: Columns) -> bool:
 
 
 def _other_table(rows: list[Row], gaps: list[int], columns: Columns) -> int:
-    """The row at which a table with other columns begins, after an empty line."""
-    for gap in gaps:
-        end = gap
-        while end < len(rows) and not _has_values(rows[end], columns):
-            if any(rows[end].cell(p) == columns.headers[p] for p in columns.used):
-                return len(rows)  # the same columns again may be more of the same data
-            if end > gap and rows[end].start > rows[end - 1].end:
-                break
-            end += 1
-        else:
-            if gap < end < len(rows) and _heads(rows[end - 1], rows[end]):
-                return gap
+    """The row at which a smaller table with other columns begins, after an empty line."""
+    for gap, following in pairwise([*gaps, len(rows)]):
+        heading = list(takewhile(lambda row: not _has_values(row, columns), rows[gap:following]))
+        if any(row.cell(p) == columns.headers[p] for row in heading for p in columns.used):
+            break  # the same columns again may be more of the same data
+        first = gap + len(heading)
+        if gap < first < following and _heads(heading[-1], rows[first]):
+            return (
+                gap if sum(_has_values(row, columns) for row in rows[first:]) < gap else len(rows)
+            )
     return len(rows)
 
 

@@ -5,7 +5,7 @@ the match must be. A row whose label continues the series above it is data, what
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import groupby, pairwise, takewhile
 from math import prod
 from operator import countOf
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symgd.data.comparing import Above, Match, Standing, Tail
-from symgd.data.ending import Columns
+from symgd.data.ending import Columns, pattern
 from symgd.data.names import fold
 from symgd.data.rows import Row
 from symgd.data.summing import ANY_WORD, MEAN, PLAIN_WORD, STATISTICS, SUM, hinted
@@ -45,19 +45,19 @@ class Finding(NamedTuple):
 
 def find_summaries(
     origin: str, rows: list[Row], columns: Columns, earlier: Mapping[int, Totals]
-) -> tuple[list[Row], list[str]]:
+) -> tuple[list[Row], str | None]:
     """The summaries among the last rows, and a note if one more may be among those that stay."""
     rows = [row for row in rows if any(map(row.cell, columns.used))]
     with np.errstate(all="ignore"):
         search = Search(Tail(rows, columns, bool(earlier)), earlier)
         start = next(filter(search.ends_at, search.starts()), len(rows))
-        doubts = list(search.doubts()) if start == len(rows) and not search.named else []
+        doubt = search.doubt() if start == len(rows) and not search.named else None
     if earlier and (inner := min(search.named, default=start)) < start:
         raise InputError(
             f"{origin} has summaries among its rows, as on line {rows[inner].start + 1}. "
             "Delete them, or keep only those at the end."
         )
-    return [row for i, row in enumerate(rows) if i >= start or i in search.named], doubts
+    return [row for i, row in enumerate(rows) if i >= start or i in search.named], doubt
 
 
 class Search:
@@ -116,6 +116,8 @@ class Search:
             may_follow = index > start and found.standing >= Standing.NEW
             if not (found.match or found.is_sure or may_follow):
                 return False
+        if self._is_series([index for index, found in findings.items() if not found.is_sure]):
+            return False
         if not findings[start].is_sure:
             return self._convinces(above, dict(takewhile(lambda f: f[1].match, findings.items())))
         # A word that no value bears out may be a category, with more of them below.
@@ -123,6 +125,13 @@ class Search:
             found.standing is Standing.APART or index in self.words
             for index, found in findings.items()
         )
+
+    def _is_series(self, indexes: list[int]) -> bool:
+        """Whether three of these rows are labelled as b1, b2 and b3 are, and so are more data."""
+        rows = (self.tail.rows[index] for index in indexes)
+        labels = (" ".join(pattern(row.cell(p)) for p in self.tail.others) for row in rows)
+        counts = Counter(label for label in labels if any(map(str.isalpha, label)))
+        return max(counts.values(), default=0) >= 3
 
     def _convinces(self, above: Above, findings: dict[int, Finding]) -> bool:
         """Whether rows that each match a statistic do so by more than coincidence."""
@@ -160,20 +169,22 @@ class Search:
         is_plain = word.is_plain and countOf(self.words.values(), word) == 1
         return Finding(standing, match, is_proven or is_plain, is_proven)
 
-    def doubts(self) -> Iterator[str]:
-        """A note on last rows that are not surely data."""
-        rows, last, starts, gap = self.tail.rows, self.count - 1, self.starts(), self.first_gap
-        if gap is not None and gap in starts:
-            standings = (Above(self.tail, range(i), {}).standing(i) for i in range(gap, self.count))
-            if gap > 1 and min(standings) >= Standing.NEW:
-                yield (
-                    f"The rows from line {rows[gap].start + 1} on stand apart, but are fitted as "
-                    "data. If they are not, delete them."
-                )
-        elif last >= FEWEST_ABOVE and last in starts:
-            above = Above(self.tail, range(last), self.earlier)
-            if (match := above.match(last, [SUM, MEAN])) and above.is_close(last, match):
-                yield (
-                    f"Line {rows[last].start + 1} is fitted as data, though it equals the "
-                    f"{match.statistic.name} of the rows above. If it is a summary, delete it."
-                )
+    def doubt(self) -> str | None:
+        """A note if the last rows, which stay, are not surely data."""
+        last, starts, gap = self.count - 1, self.starts(), self.first_gap or 0
+        if last not in starts:
+            return None
+        above = Above(self.tail, range(last), self.earlier)
+        apart = (Above(self.tail, range(i), {}).standing(i) for i in range(gap, self.count))
+        if gap > 1 and gap in starts and min(apart) >= Standing.NEW:
+            index, reason = gap, "stands apart from the rows above"
+        elif last in self.words and above.standing(last) is Standing.APART:
+            index, reason = last, "is labelled like a summary"
+        elif last >= FEWEST_ABOVE and (match := above.match(last, [SUM, MEAN])):
+            index, reason = last, f"equals the {match.statistic.name} of the rows above"
+            if not above.is_close(last, match):
+                return None
+        else:
+            return None
+        line = self.tail.rows[index].start + 1
+        return f"Line {line} is fitted as data, though it {reason}. If it is not data, delete it."

@@ -56,7 +56,8 @@ WORD = r"(?<![^\W_])(?:{})(?![^\W_])"
 ANY_WORD = re.compile(WORD.format("|".join(statistic.words for statistic in STATISTICS)))
 # These need no values to bear them out. SD and Max do, as they may be a state and a boy.
 PLAIN_WORD = re.compile(
-    r"(?:(?:grand |sub)?totals?|sum|mean|average|median|sem|st(?:d|andard)?\.? ?dev(?:iation)?)"
+    r"(?:(?:grand |sub)?totals?|sum|mean|average|avg|median|sem|st(?:d|andard)?\.? ?dev(?:iation)?"
+    r"|summe|gesamt|mittelwert|durchschnitt|moyenne|promedio)"
     r"[.:]?(?: \(.*\))?"
 )
 

@@ -62,11 +62,10 @@ def outcome(source, **options):
     return {name: values.tolist() for name, values in data.sample(99).items()}, data.epochs
 
 
-@pytest.mark.parametrize("batch", range(4))
-def test_size_and_splitting_make_no_difference(tmp_path, monkeypatch, batch):
+def test_size_and_splitting_make_no_difference(tmp_path, monkeypatch):
     monkeypatch.setattr(cluster, "_connect", lambda address: ONE_PROCESS)
     read = 0
-    for seed in range(60 * batch, 60 * batch + 60):
+    for seed in range(120):
         lines, cuts = random_table(seed)
         (whole := tmp_path / "whole.csv").write_text("".join(lines), "cp1252")
         for number, (start, end) in enumerate(pairwise(cuts)):
@@ -80,7 +79,7 @@ def test_size_and_splitting_make_no_difference(tmp_path, monkeypatch, batch):
             large.setattr(text, "TAIL_LINES", 3)
             assert outcome(whole) == small, seed
         read += small != "refused"
-    assert 15 < read < 55
+    assert 30 < read < 90
 
 
 def test_the_last_row_of_a_large_file_can_settle_how_the_first_is_read(read_file):

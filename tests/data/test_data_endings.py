@@ -134,14 +134,21 @@ def test_a_coincidence_above_a_true_summary_stays(read_file):
     assert read_file("n,x,y\nAl,1,2\nBo,2,4\nCy,3,6\nTotal,6,12\n").rows == 3
 
 
-def test_a_row_that_may_be_a_summary_is_pointed_out(read_file):
-    (note,) = read_file(DATA["middle last"]).notes
-    assert note.startswith("Line 6 is fitted as data, though it equals the mean")
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (table([1, 2, 4, 5, 6, 0, 3], [2, 4, 8, 10, 12, 0, 6]), "equals the mean"),
+        (SERIES + "\nRange,200,800\n", "stands apart"),
+        (SERIES + "Std,4,1\n", "is labelled like a summary"),
+    ],
+)
+def test_a_last_row_that_may_not_be_data_is_pointed_out(read_file, content, reason):
+    (note,) = read_file(content).notes
+    assert note.startswith(f"Line {content.count('\n')} is fitted as data, though it {reason}")
 
 
-def test_rows_that_stand_apart_under_new_names_are_pointed_out(read_file):
-    (note,) = read_file(SERIES + "\nRange,200,800\n").notes
-    assert note.startswith("The rows from line 9 on stand apart, but are fitted as data.")
+def test_a_second_series_below_a_summary_is_data(read_file):
+    assert read_file(SERIES + "Mean,3.5,7.5\nb1,7,1\nb2,8,2\nb3,9,4\n").rows == 9
 
 
 def test_any_number_of_empty_rows_may_follow_the_end(read_file):
@@ -174,6 +181,11 @@ def test_a_long_table_is_checked_against_all_its_rows(read_file, label):
 def test_a_bad_last_row_is_not_taken_for_a_remark(read_file, content):
     with pytest.raises(InputError, match="is not a number"):
         read_file(content)
+
+
+def test_a_remark_between_two_runs_is_not_taken_for_the_header_of_another_table(read_file):
+    with pytest.raises(InputError, match="line 9"):
+        read_file(BARE + BARE.replace("x,y", "\nnew probe, recalibrated"))
 
 
 def test_a_remark_does_not_cost_the_table_its_decimal_mark(read_file):
