@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from math import isfinite
+from typing import NamedTuple
 
 import numpy as np
 
 from symgd.data.columns import Cells, Converter, Findings, as_array
-from symgd.data.conventions import Cell, Context
+from symgd.data.conventions import Cell, Context, Conventions
 from symgd.data.dataset import Part, slices
 from symgd.data.labels import Labels
 from symgd.data.names import Selection
@@ -21,7 +22,13 @@ from symgd.errors import InputError
 LABEL = "\0label"  # the key of the group codes in a part, which no formula can spell
 
 type Key = tuple[str, int]  # a name, and which of its columns: positions differ between files
-type Settled = Mapping[Key, str]  # the decimal mark or the order of dates
+
+
+class Plan(NamedTuple):
+    """What one reading of the rows knows from those before it."""
+
+    settled: Mapping[Key, Conventions] = {}
+    needs_text: bool = False  # so a quick reader's floats will not do
 
 
 @dataclass
@@ -60,6 +67,13 @@ class Tally:
         proven = (mark for column in self.columns.values() for mark in column.evidence.marks)
         return Context(reading, frozenset("".join([*self.shown, *proven])), usual)
 
+    def may_hide_marks(self, context: Context) -> bool:
+        """Whether the choice of a decimal mark could hang on text that was not seen."""
+        choices = [(c.parsed, c.evidence.mark(context)) for c in self.columns.values()]
+        return any(parsed for parsed, _ in choices) and any(
+            choice.doubtful or parsed - {choice.convention} for parsed, choice in choices
+        )
+
     def saw_date(self, name: str, date: np.datetime64) -> None:
         self.earliest[name] = min(self.earliest.get(name, date), date)
 
@@ -72,10 +86,10 @@ class Cleaner:
     """Cleans the blocks of one table in turn."""
 
     def __init__(
-        self, table: Table, selection: Selection, wanted: Wanted, reading: Reading, settled: Settled
+        self, table: Table, selection: Selection, wanted: Wanted, reading: Reading, plan: Plan
     ) -> None:
         self.origin, self.headers, self.textual = table.origin, table.headers, table.textual
-        self.selection, self.wanted, self.settled = selection, wanted, settled
+        self.selection, self.wanted, self.plan = selection, wanted, plan
         self.converters: dict[Key, Converter] = {}
         self.totals: dict[int, Totals] = defaultdict(Totals)
         self.labels = Labels()
@@ -153,10 +167,11 @@ class Cleaner:
             return values
         if key not in self.converters:
             findings = self.tally.columns[key] = Findings(self.headers[position].strip())
-            self.converters[key] = Converter(findings, self.context, self.settled.get(key), origin)
+            settled = self.plan.settled.get(key)
+            self.converters[key] = Converter(findings, self.context, settled, origin)
         convert, cell = self.converters[key], partial(self._cell, block, position)
         parsed = block.parsed if values.dtype.kind == "f" else None
-        if parsed and not convert.accepts(values, parsed.mark, cell):
+        if parsed and (self.plan.needs_text or not convert.accepts(values, parsed.mark, cell)):
             values = parsed.texts(position)
         if key[0] in self.wanted.matrices:
             return self._matrix_columns(position, values, convert, cell)

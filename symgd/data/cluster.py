@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from symgd.data.cleaning import Cleaner, Settled, Tally
+from symgd.data.cleaning import Cleaner, Plan, Tally
 from symgd.data.dataset import Part
 from symgd.data.files import open_file
 from symgd.data.memory import block_of, columns_of
@@ -39,7 +39,7 @@ class Job(NamedTuple):
 
     wanted: Wanted
     reading: Reading
-    settled: Settled
+    plan: Plan
 
     def clean(
         self, table: Table, selection: Selection, blocks: Iterable[Block | Ending]
@@ -65,12 +65,12 @@ class ClusterParts:
 
 
 def distribute(
-    source: Any, wanted: Wanted, reading: Reading, settled: Settled
+    source: Any, wanted: Wanted, reading: Reading, plan: Plan
 ) -> tuple[Table, Selection, Tally, ClusterParts]:
     """Have the workers read and check the rows. Only their tallies come back."""
     if wanted.label is not None:
         raise InputError("by needs all rows in one process. Leave out Dask, or fit group by group.")
-    job = Job(wanted, reading, settled)
+    job = Job(wanted, reading, plan)
     paths = list(source) if isinstance(source, list | tuple) else [source]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
         table, selection, parts = _files(list(map(os.fsdecode, paths)), job)

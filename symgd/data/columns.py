@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from symgd.data import cells, times, whole
-from symgd.data.conventions import PLAIN, Cell, Choice, Context, Evidence
-from symgd.data.table import TOP_ROWS, BadCell
+from symgd.data.conventions import PLAIN, Cell, Context, Conventions, Evidence
+from symgd.data.table import BadCell
 
 # Among plain numbers, one to a line: the first that is not zero, that could have either decimal
 # mark, and that can have only a point.
@@ -62,6 +62,7 @@ class Findings:
     evidence: Evidence = field(default_factory=Evidence)
     met: set[str] = field(default_factory=set)  # the options that had something to act on
     used: set[str] = field(default_factory=set)  # the conventions that cells were read by
+    parsed: set[str] = field(default_factory=set)  # the marks of cells whose text was not seen
     rounding: whole.Rounding | None = None
     is_duration: bool = False
 
@@ -69,6 +70,7 @@ class Findings:
         self.evidence.add(other.evidence)
         self.met |= other.met
         self.used |= other.used
+        self.parsed |= other.parsed
         self.is_duration |= other.is_duration
         self.saw(other.rounding)
 
@@ -76,17 +78,14 @@ class Findings:
         if rounding:
             self.rounding = rounding.add(self.rounding or rounding)
 
-    def choice(self, context: Context) -> Choice:
-        return (self.evidence.order if "dates" in self.met else self.evidence.mark)(context)
-
 
 @dataclass
 class Converter:
-    """Reads the blocks of one column. Unless its convention is settled, the cells so far choose."""
+    """Reads the blocks of one column, by its settled conventions or else by its cells so far."""
 
     findings: Findings
     context: Context
-    settled: str | None = None
+    settled: Conventions | None = None
     origin: int = 0
 
     def __call__(self, values: np.ndarray, cell: Cells) -> np.ndarray:
@@ -115,20 +114,18 @@ class Converter:
 
     def accepts(self, values: np.ndarray, mark: str, cell: Cells) -> bool:
         """Whether floats that were parsed with this mark can stand for their text."""
-        evidence = self.findings.evidence
-        if not evidence.marks and not evidence.either:
-            for row in np.flatnonzero(values > np.floor(values))[:TOP_ROWS].tolist():
-                if not evidence.marks:
-                    evidence.see_number(cell(row))
-        if PLAIN not in evidence.units:
-            evidence.see_number(cell(int(np.argmax((values > 0) | (values < 0)))))
         if self.origin or mark != self._mark() or whole.is_coarse(values):
             return False
-        self.findings.used.add(mark)
+        if PLAIN not in self.findings.evidence.units:
+            first = cell(int(np.argmax((values > 0) | (values < 0))))
+            self.findings.evidence.see_numbers([first.text], lambda _: first)
+        self.findings.parsed.add(mark)
         return True
 
     def _mark(self) -> str:
-        return self.settled or self.findings.evidence.mark(self.context).convention
+        if self.settled:
+            return self.settled.mark
+        return self.findings.evidence.mark(self.context).convention
 
     def _counted(self, numbers: np.ndarray, exact: Callable[[], np.ndarray]) -> np.ndarray:
         """The numbers counted from the origin. Their exact values are seldom needed."""
@@ -162,7 +159,7 @@ class Converter:
                 return np.array(texts, "M8[us]")
         self.findings.evidence.see_dates(texts, cell)
         order, doubt, _ = self.findings.evidence.order(self.context)
-        order = self.settled or order
+        order = self.settled.order if self.settled else order
         self.findings.used.add(order)
         dates = []
         for row, text in enumerate(texts):

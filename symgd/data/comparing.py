@@ -47,6 +47,9 @@ class Tail:
         self.unit = cache(self._unit)
         self.finest = cache(lambda p: min(self.unit(index, p) for index in range(len(rows))))
 
+    def is_left(self, position: int) -> bool:
+        return position < max(self.used, default=0)
+
     def _numbers(self, position: int) -> np.ndarray:
         """NaN for what is no number, whatever else is wrong with it."""
         if (plain := cells.to_plain_numbers(self.texts(position), self.mark)) is not None:
@@ -79,7 +82,9 @@ class Above:
             if pattern(text) in (series := set(map(pattern, labels))):
                 standings |= set() if is_numeric else {Standing.ALIKE}
             else:
-                has_pattern = is_numeric or not text or 2 * len(series) <= len(self.indexes)
+                # To the right of the numbers, an odd word is more often a flag than a name.
+                has_pattern = tail.is_left(position) and 2 * len(series) <= len(self.indexes)
+                has_pattern |= is_numeric or not text
                 standings.add(Standing.APART if has_pattern else Standing.NEW)
         return max(standings, default=Standing.BARE)
 

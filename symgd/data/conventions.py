@@ -34,6 +34,11 @@ class Choice(NamedTuple):
     complaint: str = ""
 
 
+class Conventions(NamedTuple):
+    mark: str
+    order: str
+
+
 class Context(NamedTuple):
     """What a column falls back on when its own cells show nothing."""
 
@@ -69,9 +74,6 @@ class Evidence:
                 if key not in found:
                     found[key] = cell(text)._replace(text=text)
 
-    def see_number(self, cell: Cell) -> None:
-        self.see_numbers([cell.text], lambda _: cell)
-
     def _bearings(self, text: str) -> Iterator[tuple[dict, str | int]]:
         digits, sign = cells.unsigned(text)
         if cells.is_number(digits):
@@ -93,6 +95,15 @@ class Evidence:
         for row, text in enumerate(texts):
             if (match := times.NUMERIC.match(text)) and match[0] not in self.days:
                 self.days[match[0]] = cell(row)
+
+    def settle(self, context: Context) -> Conventions:
+        """The conventions of a whole column, unless they are in doubt."""
+        choices = self.mark(context), self.order(context)
+        for _, doubtful, complaint in choices:
+            if doubtful:
+                raise doubtful.refusal(complaint)
+        self._refuse_clashes()
+        return Conventions(*(choice.convention for choice in choices))
 
     def mark(self, context: Context) -> Choice:
         if known := next(iter(self.marks), context.mark):
@@ -132,7 +143,7 @@ class Evidence:
             spans.append(max(days, default=0) - min(days, default=0))
         return any("-" in day for day in self.days) or 10 * spans[-1] < min(spans[:-1])
 
-    def refuse_clashes(self) -> None:
+    def _refuse_clashes(self) -> None:
         """Stop at a cell that can be read, but not beside the others."""
         # A column of money may show its sign in the first row alone.
         is_money = not self.units.keys() & {SECONDS, *cells.EXPONENT}

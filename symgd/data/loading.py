@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symgd.data import whole
-from symgd.data.cleaning import LABEL, Cleaner, Settled, Tally
+from symgd.data.cleaning import LABEL, Cleaner, Key, Plan, Tally
 from symgd.data.columns import Converter, Findings, as_array
-from symgd.data.conventions import Cell, Context
+from symgd.data.conventions import Cell, Context, Conventions
 from symgd.data.dataset import Dataset, Epoch, Groups, Part, Parts, in_days, take
 from symgd.data.labels import lookalikes, typed_labels
 from symgd.data.memory import open_memory
@@ -22,6 +22,8 @@ from symgd.errors import InputError
 
 DEFAULTS = Reading()
 
+type Settled = Mapping[Key, Conventions]
+
 
 class Rows(NamedTuple):
     """The outcome of reading a source once."""
@@ -32,13 +34,16 @@ class Rows(NamedTuple):
     stored: Part | Parts
     groups: Groups | None = None
 
+    def context(self, reading: Reading) -> Context:
+        return self.tally.context(reading, self.table.usual)
+
 
 def load(source: Any, wanted: Wanted, reading: Reading = DEFAULTS) -> Dataset:
     """Read and check the columns that the formula uses."""
     if reading.scheduler is not None or _is_dask(source):
         from symgd.data.cluster import distribute
 
-        return _load(lambda how: Rows(*distribute(source, wanted, reading, how)), wanted, reading)
+        return _load(lambda plan: Rows(*distribute(source, wanted, reading, plan)), wanted, reading)
     if isinstance(source, str | os.PathLike):
         from symgd.data.files import open_file
 
@@ -62,15 +67,17 @@ def as_numbers(name: str, values: Any, epoch: Epoch | None = None) -> np.ndarray
 
     try:
         numbers = convert(flat, cell).reshape(array.shape)
-        unclear = findings.choice(context).doubtful
+        unclear = (
+            findings.evidence.order(context).doubtful or findings.evidence.mark(context).doubtful
+        )
     except BadCell as bad:
         unclear = cell(bad.row)
-    if unclear:
+    if unclear:  # and predict has no options that could help
         raise InputError(
             f'{name} = "{shorten(unclear.text)}" is not a plain number '
             "or a date such as 2024-01-31."
         )
-    findings.evidence.refuse_clashes()
+    findings.evidence.settle(context)
     if numbers.dtype.kind != "M":
         return numbers
     if not isinstance(epoch, np.datetime64):
@@ -83,25 +90,23 @@ def _is_dask(source: Any) -> bool:
     return any(hasattr(type(value), "__dask_graph__") for value in values)
 
 
-def _load(read: Callable[[Settled], Rows], wanted: Wanted, reading: Reading) -> Dataset:
-    """Read the rows, and once more if later cells show that earlier ones were read wrongly."""
-    rows = read({})
-    tally, settled = rows.tally, {}
-    context = tally.context(reading, rows.table.usual)
-    for key, column in tally.columns.items():
-        settled[key], doubtful, complaint = column.choice(context)
-        if doubtful:
-            raise doubtful.refusal(complaint)
-        column.evidence.refuse_clashes()
-    if any(column.used - {settled[key]} for key, column in tally.columns.items()):
+def _load(read: Callable[[Plan], Rows], wanted: Wanted, reading: Reading) -> Dataset:
+    """Read the rows, and again if later cells show that earlier ones may have been misread."""
+    rows = read(Plan())
+    if rows.tally.may_hide_marks(rows.context(reading)):
         del rows  # they may fill most of the memory
-        rows = read(settled)
+        rows = read(Plan(needs_text=True))
+    columns, context = rows.tally.columns, rows.context(reading)
+    settled = {key: column.evidence.settle(context) for key, column in columns.items()}
+    if any(column.used - set(settled[key]) for key, column in columns.items()):
+        del rows
+        rows = read(Plan(settled))
     return _dataset(rows, settled, wanted, reading)
 
 
-def _read(table: Table, wanted: Wanted, reading: Reading, settled: Settled) -> Rows:
+def _read(table: Table, wanted: Wanted, reading: Reading, plan: Plan) -> Rows:
     selection = select(table.origin, table.headers, wanted)
-    cleaner = Cleaner(table, selection, wanted, reading, settled)
+    cleaner = Cleaner(table, selection, wanted, reading, plan)
     grouped = selection.label is not None
     rows = store(map(cleaner, table.read(selection.positions, None)), in_memory=grouped)
     groups = None
@@ -164,7 +169,7 @@ def _dataset(read: Rows, settled: Settled, wanted: Wanted, reading: Reading) -> 
 
 def _notes(tally: Tally, settled: Settled, epochs: dict[str, Epoch]) -> Iterator[str]:
     for key, column in tally.columns.items():
-        for remark in column.evidence.remarks(settled[key]):
+        for remark in column.evidence.remarks(settled[key].mark):
             yield f"In the column {column.header}, {remark}."
         if column.is_duration:
             yield f"{key[0]} is counted in seconds."

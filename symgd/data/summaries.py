@@ -73,7 +73,7 @@ class Search:
     def _words(self) -> dict[int, Word]:
         words = {}
         for position in self.tail.others:
-            is_left = position < max(self.tail.used, default=0)  # or it may be a mere note
+            is_left = self.tail.is_left(position)  # or it may be a mere note
             for index, text in enumerate(self.tail.texts(position)):
                 if 0 < len(text) < 60 and ANY_WORD.search(label := fold(text)):
                     words[index] = Word(label, is_left and bool(PLAIN_WORD.fullmatch(label)))

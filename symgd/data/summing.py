@@ -68,6 +68,8 @@ def hinted(label: str) -> list[Statistic]:
 
 def is_expected(statistic: Statistic, value: float, above: np.ndarray) -> bool:
     """Whether an experimenter might well have chosen this value next."""
+    if value in above:
+        return True
     if statistic is SUM:
         doubles = abs(2 * above[-1] - value) <= abs(value) / 50
         return doubles or above.min() <= value <= above.max()

@@ -12,7 +12,7 @@ NEGLIGIBLE = 1e-6  # rounding, as a share of the column's range
 
 
 class Rounding(NamedTuple):
-    """The range of some whole numbers, and the most by which floats miss them."""
+    """The range of some long whole numbers, and the most by which floats miss them."""
 
     low: int
     high: int
@@ -20,7 +20,7 @@ class Rounding(NamedTuple):
 
     @staticmethod
     def of(numbers: Iterable[Any], origin: int) -> Rounding | None:
-        wholes = [int(number) for number in numbers if _is_whole(number)]
+        wholes = [int(number) for number in numbers if _is_whole(number) and abs(number) > EXACT]
         errors = (abs(whole - origin - int(float(whole - origin))) for whole in wholes)
         return Rounding(min(wholes), max(wholes), max(errors)) if wholes else None
 
@@ -33,11 +33,10 @@ class Rounding(NamedTuple):
         span = max(span, self.high - self.low)
         if not span or self.error <= NEGLIGIBLE * span:
             return None
-        origin = self.low if abs(self.low) > EXACT else self.high
         return (
             f"{name} holds whole numbers too long for floating point, which would move them by up "
             f"to {self.error} in a range of {span:.0f}. Subtract an origin in the formula: "
-            f"write ({counted_from(name, origin)}) for every {name}."
+            f"write ({counted_from(name, self.low)}) for every {name}."
         )
 
 
@@ -52,12 +51,14 @@ def extent(values: np.ndarray) -> tuple[float, float]:
 
 
 def is_coarse(values: np.ndarray) -> bool:
-    """Whether the floats around these values lie far apart, for their range."""
-    if not len(values) or abs(values[0]) < EXACT / 2:  # then the range is as wide as they are large
-        return False
+    """Whether the floats around the largest values lie far apart, for the range of those.
+
+    Small values do not count, as they may be in rows that are then left out.
+    """
     low, high = extent(values)
-    size = max(-low, high)
-    return EXACT <= size < np.inf and ulp(size) > NEGLIGIBLE * (high - low)
+    if not EXACT <= (size := max(-low, high)) < np.inf:
+        return False
+    return ulp(size) > NEGLIGIBLE * np.ptp(abs(values[abs(values) >= EXACT]))
 
 
 def subtract(values: np.ndarray, origin: int) -> np.ndarray:

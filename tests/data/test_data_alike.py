@@ -6,7 +6,6 @@ from types import SimpleNamespace
 
 import dask
 import numpy as np
-import pytest
 
 from symgd.data import Reading, Wanted, cluster, load, text
 from symgd.errors import InputError
@@ -86,3 +85,9 @@ def test_the_last_row_of_a_large_file_can_settle_how_the_first_is_read(read_file
     data = read_file("x;y\n" + "01/02/2024;1,234\n" * 30_000 + "02/13/2024;0.5\n")
     assert data.epochs == {"x": np.datetime64("2024-01-02")}
     assert data.arrays["y"][[0, -1]].tolist() == [1234, 0.5]
+
+
+def test_one_cell_deep_in_a_large_file_shows_the_decimal_mark(read_file):
+    rows = "1;2,345\n" * 40_000
+    data = read_file(f"x;y\n{rows}1;2,5\n{rows}1.234;1\n")
+    assert data.arrays["x"][-1] == 1234

@@ -113,6 +113,7 @@ DATA = {
     "blank": SERIES + "blank,0,0\n",
     "control": SERIES + "control,4,8\n",
     "repeat": table([*X, 3.5], [*Y, 7.5], [""] * 6 + ["repeat"], header="x,y,note"),
+    "flag": table([*X, 3.5], [*Y, 7.5], ["ok"] * 6 + ["redo"], header="x,y,flag"),
     "category": "n,x,y\naverage,1,2\ngood,2,4\npoor,6,9\naverage,3,5\n",
     "category in the middle": "n,x,y\npoor,1,2\nfair,2,3\naverage,3,5\ngood,4,9\n",
     "last category": "n,x,y\nfree,1,2\nfree,2,3\nfree,3,3\ntotal,1,4\ntotal,2,6\n",

@@ -272,6 +272,11 @@ def test_lines_that_are_passed_over_are_counted(read):
     )
 
 
+def test_a_long_gap_in_dates_that_are_settled_late_is_only_missing(read):
+    data = read("x,y\n01/02/2024,1\n" + "NA,1\n" * 30 + "01/13/2024,2\n")
+    assert data.arrays["x"].tolist() == [0, 11]
+
+
 def test_one_day_past_the_twelfth_settles_the_order(read):
     assert read("x,y\n01.02.2024,1\n13.02.2024,2\n").arrays["x"].tolist() == [0, 12]
 

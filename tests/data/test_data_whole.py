@@ -74,6 +74,11 @@ def test_rounding_that_does_no_harm_is_accepted(read, t):
     assert read(content, PLAIN).arrays["t"].tolist() == list(map(float, t))
 
 
+def test_a_row_that_is_left_out_does_not_widen_the_range(read):
+    with pytest.raises(InputError, match="Subtract an origin"):
+        read(f"t,y\n0,NA\n{TIMES[0]},1\n{TIMES[1]},2\n", PLAIN)
+
+
 def test_dates_take_no_origin():
     with pytest.raises(InputError, match="is a date"):
         load({"t": np.array(TIMES, "M8[ns]"), "y": Y}, COUNTED)
