@@ -124,7 +124,9 @@ class Body:
         for row in rows:
             text = "".join(row.cells[: width + 1])
             if has_comment_sign(text):
-                yield row._replace(cells=uncommented(row.cells, width))
+                kept = uncommented(row.cells, width)
+                is_mended = kept != row.cells and '"' not in "".join(kept)  # of a comment's quotes
+                yield Row(row.start, row.end, kept, "" if is_mended else row.fault)
             elif text.strip("\x1a"):
                 yield row
 

@@ -77,9 +77,11 @@ class Above:
             text = tail.rows[index].cell(position)
             labels = {tail.rows[i].cell(position) for i in self.indexes}
             is_numeric = tail.kinds.get(position) == "number"
-            if "" in labels or not labels or (is_numeric and cells.is_number(text)):
+            if labels == {""} and cells.is_word(text) and tail.is_left(position):
+                standings.add(Standing.APART)  # written in the margin
+            elif "" in labels or not labels or (is_numeric and cells.is_number(text)):
                 continue  # occasional notes and numbers are no labels
-            if pattern(text) in (series := set(map(pattern, labels))):
+            elif pattern(text) in (series := set(map(pattern, labels))):
                 standings |= set() if is_numeric else {Standing.ALIKE}
             else:
                 # To the right of the numbers, an odd word is more often a flag than a name.

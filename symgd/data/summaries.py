@@ -113,11 +113,13 @@ class Search:
         findings = {}
         for index in range(start, self.count):
             found = findings[index] = self._finding(index, above, start)
-            may_follow = index > start and found.standing >= Standing.NEW
-            if not (found.match or found.is_sure or may_follow):
+            least = Standing.NEW if index > start else Standing.APART
+            if not (found.match or found.is_sure or found.standing >= least):
                 return False
         if self._is_series([index for index, found in findings.items() if not found.is_sure]):
             return False
+        if not findings[start].is_sure and not findings[start].match:
+            return self._is_passed_over(findings)
         if not findings[start].is_sure:
             return self._convinces(above, dict(takewhile(lambda f: f[1].match, findings.items())))
         # A word that no value bears out may be a category, with more of them below.
@@ -132,6 +134,16 @@ class Search:
         labels = (" ".join(pattern(row.cell(p)) for p in self.tail.others) for row in rows)
         counts = Counter(label for label in labels if any(map(str.isalpha, label)))
         return max(counts.values(), default=0) >= 3
+
+    def _is_passed_over(self, findings: dict[int, Finding]) -> bool:
+        """Whether a summary holds only without the odd rows above it, which are then no data."""
+        for index, found in findings.items():
+            if found.match:
+                with_them = Above(self.tail, range(index), self.earlier)
+                return found.is_proven and not with_them.match(index, [found.match.statistic])
+            if found.standing is not Standing.APART:
+                break
+        return False
 
     def _convinces(self, above: Above, findings: dict[int, Finding]) -> bool:
         """Whether rows that each match a statistic do so by more than coincidence."""

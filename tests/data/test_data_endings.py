@@ -38,6 +38,8 @@ ENDINGS = {
     "extremes first": SERIES + "pienin,1,2.5\nsuurin,6,12.5\nkeskiarvo,3.5,7.5\n",
     "extremes": NAMED + "Min,1,2.5\nMax,6,12.5\n",
     "unknown rows after a mean": NAMED + "Mean,3.5,7.5\n95% CI,1.96,3.93\nslope,2,0.5\n",
+    "unknown row before a mean": SERIES + "95% CI,1.96,3.93\nMean,3.5,7.5\n",
+    "word in the margin": table([""] * 6, X, Y, header=",x,y") + "Keskiarvo,3.5,7.5\n",
     "heading above": SERIES + "\nStatistics\nMean,3.5,7.5\nSD,1.87,3.74\n",
     "header above": SERIES + "\n,x,y\nMean,3.5,7.5\nSD,1.87,3.74\n",
     "bare total": BARE + "21,45\n",
@@ -133,6 +135,7 @@ def test_a_row_of_data_stays_though_it_resembles_a_summary(read_file, name):
 
 def test_a_coincidence_above_a_true_summary_stays(read_file):
     assert read_file("n,x,y\nAl,1,2\nBo,2,4\nCy,3,6\nTotal,6,12\n").rows == 3
+    assert read_file(SERIES + "blank,0,0\nTotal,21,45\n").rows == 7
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ SPELLINGS = {
     "hash labels": "n,x,y\n#1,1,1200.5\n#2,2.5,-3\n#3,3,0.25\n",
     "wrapped cells": 'x,y,"a\nb"\n1,1200.5,"c\n\nd"\n2.5,-3,5" disk\n3,0.25\n',
     "comments after rows": "x,y # in volts\n1,1200.5 # redo, twice\n2.5,-3 // ok\n3,0.25,# 5\n",
-    "comments after aligned rows": "x y # 2 runs\n1 1200.5\n2.5 -3 # 7 8\n3 0.25 #!\n",
+    "comments after aligned rows": 'x y # 2 runs\n1 1200.5\n2.5 -3 # 7 8\n3 0.25 # "ok"?\n',
     "notes beside": "x,y,,gain,5\n1,1200.5,,7\n2.5,-3,redo\n3,0.25\n",
     "a column that the header leaves empty": "y,x,\n1200.5,1,7\n-3,2.5,8\n0.25,3,9\n",
     "a note on every row": "x y\n1.0 1200.5 ok\n2.5 -3 ok\n3 0.25 too low\n",
