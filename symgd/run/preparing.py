@@ -109,6 +109,7 @@ def _load(formula: Formula, data: Any, options: Options) -> Dataset:
         non_negative=tuple(name for _, name in options.x_sigma),
         label=options.by,
         fallback=outline.hidden,
+        origins=outline.origins,
     )
     dataset = load(data, wanted, options.reading)
     if dataset.arrays is not None and dataset.rows <= _COPIED and not dataset.widths:

@@ -54,3 +54,17 @@ def test_a_word_that_is_a_column_is_not_split():
 def test_a_subscript_in_latex_finds_its_column_in_either_spelling(column):
     result = symgd.fit(r"y = \beta x_{1}", {column: X, "y": 2 * X})
     assert result.params == pytest.approx({"beta": 2})
+
+
+@pytest.mark.parametrize("source", ["dict", "file"])
+def test_an_origin_beyond_the_whole_floats_is_subtracted_exactly(source, tmp_path):
+    origin, after = 1_700_000_000_000_000_003, np.arange(0, 140, 7)
+    data = {"t": origin + after, "y": 2.0 * after + 5}
+    if source == "file":
+        rows = "".join(f"{t},{y}\n" for t, y in zip(*data.values(), strict=True))
+        (data := tmp_path / "times.csv").write_text(f"t,y\n{rows}")
+    result = symgd.fit(f"u = t - {origin}; y = m*u + c", data)
+    assert result.params == pytest.approx({"m": 2, "c": 5})
+    assert result.predict(t=origin + 1).value == pytest.approx(7)
+    with pytest.raises(InputError, match="t - 17"):
+        symgd.fit("y = m*t + c", data)
