@@ -64,8 +64,8 @@ def call_of(name: str, items: list[Item], dialect: str, token: Token) -> Expr:
             message = "The number could be an entry or the order of the norm. Write the root out."
             raise Misread(message, token)
         return norm(*args)
-    arity = FUNCTIONS[name].arity if name in FUNCTIONS else 1
-    arity = next((count for short, count in SHORTHANDS if short == name != "log"), arity)
+    counts = (count for short, count in SHORTHANDS if short == name)
+    arity = FUNCTIONS[name].arity if name in FUNCTIONS else next(counts, 1)
     if len(args) != arity and (arity or len(args) < 2):
         count = f"{arity or 'at least 2'} argument{'' if arity == 1 else 's'}"
         raise Misread(f"{token.text} takes {count}, not {len(args)}.", token)

@@ -8,7 +8,7 @@
     product     = signed (("*" | "/") signed)*
     signed      = ("+" | "-")* power+
     power       = postfix ["^" ("+" | "-")* power]
-    postfix     = atom ("!" | superscript)*
+    postfix     = atom ("!" | "°" | superscript)*
     atom        = number | constant | brackets | "√" atom | a name and what it applies to
 
 What an atom that begins with a name means depends on the names, and is settled in `names`.
@@ -30,11 +30,12 @@ from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief
 from ..symbolic.structure import Range
 from ..symbolic.tree import MINUS_ONE, Call, Numeral, Plus, Power, Times, is_call, negated
-from .spellings import norm
+from .spellings import norm, radians
 from .tokens import END, STARTS, Line, Misread, Token
 
 type Item = Expr | Range
-COMMA = "A comma cannot stand here. Write 1.5 with a point, and part lines with ;."
+COMMA = "A comma cannot stand here. Write numbers as 1.5 and 10000, and part lines with ;."
+DERIVATIVE = "A formula holds no derivatives. Leave the d/dx out, and name x with wrt."
 _ENCLOSING: dict[str, tuple[int | None, Callable[..., Expr]]] = {
     "|": (1, lambda u: Call("abs", u)),
     "⌊": (1, lambda u: Call("floor", u)),
@@ -93,7 +94,7 @@ def product_of(factors: list[Expr]) -> Expr:
 class Grammar:
     """The operators. A subclass says what names mean."""
 
-    excel = False
+    dialect: str
 
     def read(self, line: Line) -> tuple[list[Item], Token]:
         """What stands between the line's commas, and the first of those."""
@@ -193,6 +194,8 @@ class Grammar:
                 group[0] = negated(group[0])
             if operator.kind == "/":
                 below = [Power(factor, MINUS_ONE) for factor in group]
+                if group[1:] and factors == [sp.Symbol("d")] and brief(group[0])[0] == "d":
+                    raise Misread(DERIVATIVE, operator)
                 if group[1:]:
                     one, other = Times(*factors, below[0], *group[1:]), Times(*factors, *below)
                     raise two_readings(one, other, operator)
@@ -212,11 +215,15 @@ class Grammar:
         minus, first = self.is_negative(), self.peek()
         bare_power = self.peek(1).kind == "^"
         factors = [self.power()]
-        if self.excel and minus and bare_power:  # Excel takes the sign first
+        if self.dialect == "Excel" and minus and bare_power:  # Excel takes the sign first
             base, exponent = factors[0].args
             excel, usual = Power(negated(base), exponent), f"-({brief(factors[0])})"
             raise Misread(f"Excel reads this as {brief(excel)}. Write that, or {usual}.", first)
         while (token := self.peek()).kind in STARTS:
+            before = self.peek(-1)
+            if token.kind == before.kind == "number" or (token.text[:1] == "_" and not token.gap):
+                message = "Write a number with no separators, a sum with + and a product with *."
+                raise Misread(f"An operator is missing before {token.text}. {message}", token)
             if token.kind == "number":
                 message = f"Write *{token.text} or ^{token.text}."
                 raise Misread(f"An operator is missing before {token.text}. {message}", token)
@@ -228,8 +235,9 @@ class Grammar:
         if not (operator := self.take("^")):
             return base
         minus, first = self.is_negative(), self.peek()
-        if self.excel and self.peek(1).kind == "^":
-            raise Misread("Excel reads a^b^c as (a^b)^c. Write that, or a^(b^c).", operator)
+        if self.dialect in ("Excel", "MATLAB") and self.peek(1).kind == "^":
+            message = f"{self.dialect} reads a^b^c as (a^b)^c. Write that, or a^(b^c)."
+            raise Misread(message, operator)
         exponent = self._nested(self.power)
         raised = shallow(Power(base, negated(exponent) if minus else exponent))
         if self.peek().kind in STARTS and self.peek(-1) == first:
@@ -256,9 +264,13 @@ class Grammar:
 
     def _postfix(self) -> Expr:
         expr = self._nested(self.atom)
-        while mark := self.take("!", "superscript"):
+        while mark := self.take("!", "°", "superscript"):
             if mark.kind == "superscript":
                 expr = Power(expr, self.atom())
+            elif mark.kind == "°":
+                expr = radians(expr)
+            elif self.dialect == "Excel":
+                raise Misread("Cells of other sheets are not read. Give this one a name.", mark)
             elif self.peek().kind == "!":
                 raise Misread("There is no double factorial. For two, write (n!)!.", mark)
             else:
@@ -286,11 +298,12 @@ class Grammar:
         if token.kind != "√":
             return self._nested(lambda: self.named(token))
         first, inside = self.peek(), self._nested(self.atom)
+        root = "sqrt" if token.text == "√" else "cbrt"
         if first.kind != "open" and self.peek(-1) == first and self.peek().kind in STARTS[:-1]:
-            after, factor = self.peek(), self.atom()
-            one, other = Times(Call("sqrt", inside), factor), Call("sqrt", Times(inside, factor))
+            after, factor = self.peek(), self.power()
+            one, other = Times(Call(root, inside), factor), Call(root, Times(inside, factor))
             raise two_readings(one, other, after)
-        return shallow(Call("sqrt", inside))
+        return shallow(Call(root, inside))
 
 
 def two_readings(one: Expr, other: Expr, token: Token) -> Misread:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from ..errors import InputError
 from ..symbolic import limits
 from ..symbolic.printing import NAME
+from .grammar import DERIVATIVE
 from .letters import GREEK
 from .spellings import function_named
 from .tex_text import unescaped
@@ -59,12 +60,21 @@ _SCIENTIFIC = re.compile(r"(?<![\w.^_/])([0-9]+\.?[0-9]*) *\\times *10\^\{([-+]?
 
 def is_latex(text: str) -> bool:
     bare = re.sub(r"`[^`\n]+`|#[^\n]*", "", text)
-    return re.search(r"\\\S|^\s*\$|[_^]\{", bare) is not None
+    return re.search(r"\\\S|^\s*\$.*\$\s*$|[_^]\{", bare, re.S) is not None
 
 
 def from_latex(text: str, declared: Collection[str]) -> tuple[str, set[str]]:
     """The plain text, and the other spellings that its names could have."""
     text = _SCIENTIFIC.sub(r"\1e\2", text)
+    text = re.sub(
+        r"^\s*\{\\(?:display|text)style\b(.*)\}\s*$", r"\1", text, flags=re.S
+    )  # Wikipedia
+    text = re.sub(r"\{\\rm\b\s*(\w+)\}", r"{\\mathrm{\1}}", text)
+    if mark := re.search(r"\^\{\((\w)\)\}", text):
+        raise InputError(
+            f"{mark[0]} could number a layer or a sample, or be a power. "
+            f"Write _{{{mark[1]}}} or ^{{{mark[1]}}}."
+        )
     if "\\\\" in text:  # then a line break is only a space
         text = re.sub(r"(?<!\S)#[^\n]*|[\r\n]", " ", text)
     counters = re.findall(r"\\(?:sum|prod)(?:\\limits)?\s*_\{\s*\\?(\w+)\s*=", text)
@@ -83,6 +93,7 @@ class _Translator:
 
     def whole(self) -> str:
         self._rest, self._depth = self.tokens[::-1], 0
+        self._commands = {*self.tokens}
         return self._until("")[0]
 
     def _peek(self) -> str:
@@ -151,7 +162,9 @@ class _Translator:
     def _command(self, token: str, before: str) -> str:
         name = token[1:].rstrip("*")
         if token in _LETTERS:
-            return self._greek(_LETTERS[token])
+            # \phi and \varphi are one letter, unless a formula has both.
+            is_second = name.startswith("var") and f"\\{name[3:]}" in self._commands
+            return self._greek(name if is_second else _LETTERS[token])
         if token in _WORDS:
             return self._word(unescaped(self._verbatim()).strip(), token)
         match name:
@@ -162,12 +175,17 @@ class _Translator:
                 return bracket.replace(".", "")
             case "frac" | "dfrac" | "tfrac" | "cfrac":
                 top, bottom = self._argument(), self._argument()
+                if re.fullmatch(r"d(\^\d)?\w?/d\w(\^\d)?", _bare(f"{top}/{bottom}")):
+                    raise InputError(DERIVATIVE)
                 if re.search(r"(?<![\w^])[0-9]+$", before) and (top + bottom).isdigit():
                     raise InputError(
                         rf"A number before \frac{{{top}}}{{{bottom}}} could be added to it or "
                         r"multiply it. Write + or \cdot between them."
                     )
                 return f"{{({top})/({bottom})}}"
+            case "binom":
+                n, k = self._argument(), self._argument()
+                return f"{{({n})!/(({k})!·({n} - ({k}))!)}}"
             case "sqrt":
                 degree = self._next() and self._until("]")[0] if self._peek() == "[" else "2"
                 inside, roots = self._argument(), {"2": "sqrt", "3": "cbrt"}
@@ -229,8 +247,14 @@ class _Translator:
     def _subscript(self) -> str:
         self._next()
         token = self._peek()
-        # Without braces, k_on and x_12 are meant whole, but x_iy_i is two entries.
-        if token.isalnum() and token[0] not in self.counters and self._rest[-2:-1] != ["_"]:
+        # Without braces, k_on and x_12 are meant whole, but x_iy_i and k_BT are products.
+        is_whole = token.islower() or token.isdigit()
+        if (
+            is_whole
+            and token.isalnum()
+            and token[0] not in self.counters
+            and self._rest[-2:-1] != ["_"]
+        ):
             return self._next()
         return self._argument()
 

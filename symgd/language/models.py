@@ -89,7 +89,7 @@ def read_model(
         raise InputError(f"{name} is a column, so it takes no start, bound or value. Rename one.")
     expected = (declared | columns) - {*weighing.columns}
     vocabulary = Vocabulary(
-        declared | columns, expected - {"e"}, frozenset(dict(fixed)), nearby=data.headers
+        declared | columns, expected - {"e"}, frozenset(dict(fixed)), headers=data.headers
     )
     parsed = _with_e_settled(formula, subject_to, vocabulary, columns, weighing)
     line = _observed(parsed.lines, columns | data.headers, declared)
@@ -102,6 +102,9 @@ def read_model(
     parameters = [name for name in names(left, right) if name not in columns]
     refuse_stray_values(fixed, parsed, parameters)
     _refuse_misused_columns([left, right], columns)
+    for name in parameters:
+        if f"[{name}]" in data.headers and name not in declared:
+            raise InputError(f"Square brackets only group. For the column, write `[{name}]`.")
     model = _model(left, right, parameters, [*written.by_name], weighing)
     constraints = constraints_of(written)
     for constraint in constraints:
@@ -159,7 +162,7 @@ def _with_e_settled(
     weighing: Weighing,
 ) -> Parsed:
     """Beside a column e, a*e^(k*x) still grows exponentially, but K*e^n is a power of the data."""
-    if "e" not in columns | vocabulary.nearby or "e" in vocabulary.declared - columns:
+    if "e" not in columns | vocabulary.headers or "e" in vocabulary.declared - columns:
         return parse(formula, constraints, vocabulary)
     as_column = parse(
         formula, constraints, replace(vocabulary, declared=vocabulary.declared | {"e"})

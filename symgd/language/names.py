@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sympy as sp
 from sympy import Expr
 
-from ..symbolic.functions import SPELLINGS
+from ..symbolic.functions import FUNCTIONS, SPELLINGS
 from ..symbolic.printing import brief
 from ..symbolic.tree import (
     MINUS_ONE,
@@ -34,6 +34,12 @@ from .spellings import (
 )
 from .tokens import STARTS, THIN_SPACE, WORDS, Misread, Token
 
+_UNREAD = {
+    "lg": "Write log10(...) or log2(...)",
+    "tg": "Write tan(...)",
+    "arc": "Write arctan(...) as one word",
+    "None": "Write a number in place of None",
+}
 _POWERS = ("^", "superscript")
 
 
@@ -47,9 +53,6 @@ class Parser(Grammar):
     constants: dict[str, Expr]
     dialect: str = ""
     draft: bool = False  # the columns are not known yet, so any word may be one
-
-    def __post_init__(self) -> None:
-        self.excel = self.dialect == "Excel"
 
     def is_function(self, offset: int = 0) -> bool:
         token = self.peek(offset)
@@ -83,7 +86,7 @@ class Parser(Grammar):
                 if (empty := self.brackets("(")) and not empty.items:  # Excel's PI()
                     self.advance()
                 return self.constants[word]
-            self._refuse_likely_constant(token)
+            self._refuse_unlikely_name(token)
         if (index := self.brackets("[")) and self._is_index(index):
             self.advance()
             return Indexed(sp.Symbol(word), index.operand())
@@ -129,6 +132,8 @@ class Parser(Grammar):
             return self._without_brackets(token, name)
         if word in SPELLINGS and self.peek().kind in STARTS and not self.draft:
             after = self.peek().text if self.peek().kind != "open" else "..."
+            if FUNCTIONS[name].arity != 1:
+                raise Misread(f"Write {word}(a, b), or `{word}` in backticks for a name.", token)
             message = f"Write {word}({after}) for the function, or {word}*{after} for a product."
             raise Misread(message, token)
         after_power = self.peek(self._power_length())
@@ -148,7 +153,7 @@ class Parser(Grammar):
             )
         if (
             token.text.isupper()
-            and not self.excel
+            and self.dialect != "Excel"
             and ("Excel", token.text.lower(), len(items)) in DIALECTS
         ):
             raise Misread(
@@ -240,7 +245,7 @@ class Parser(Grammar):
 
     def _is_exponential(self, offset: int = 0) -> bool:
         token = self.peek(offset)
-        is_e = token.text == "ℯ" or self.constants.get(token.text) is sp.E
+        is_e = token.text in ("e", "ℯ") or self.constants.get(token.text) is sp.E
         return is_e and self.peek(offset + 1).kind in _POWERS
 
     def _is_index(self, given: Brackets, strictly: bool = False) -> bool:
@@ -268,6 +273,7 @@ class Parser(Grammar):
             if not (is_number or is_letter(word) or token.kind == "quoted"):
                 raise no_function(token)
             entry = f"{word}[{inside}] for an entry of a vector, " * is_whole(inside)
+            entry += f"{CUSTOMARY[word]}, " if CUSTOMARY.get(word) else ""
             raise Misread(
                 f"{word}({inside}) could be a function or a product. Write {product}, "
                 f"{entry}or define it first, as in {word}(u) = u^2.",
@@ -281,21 +287,25 @@ class Parser(Grammar):
             raise no_function(token)
 
     def _refuse_function_as_variable(self, token: Token) -> None:
-        """exp^(-x) and sin*(x)."""
+        """exp^(-x), sin*(x) and sin -x."""
         after, operand = self.peek(), self.peek(1)
         slipped = (after.kind == "^" and operand.kind != "number") or (
             after.kind == "*" and operand.kind == "open"
         )
+        slipped |= after.kind == "-" and not operand.gap
         if slipped and not self.draft:
             word = token.text
             message = f"Write {word}(...) for the function, or `{word}` in backticks for a name."
             raise Misread(message, token)
 
-    def _refuse_likely_constant(self, token: Token) -> None:
+    def _refuse_unlikely_name(self, token: Token) -> None:
         word, is_power = token.text, self.peek().kind == "^" and self.peek(1).kind != "number"
-        if word in self.declared or self.draft or self.dialect == "LaTeX":
+        if word in self.declared or self.dialect == "LaTeX":
             return
-        if word in ("Pi", "PI") or (word == "E" and is_power and not self._is_numeric_power()):
+        if word == "None" or (word in _UNREAD and self.peek().kind in STARTS):
+            raise Misread(f"{_UNREAD[word]}, or `{word}` in backticks for a name.", token)
+        is_doubtful = word == "E" and is_power and not self._is_numeric_power()
+        if (word in ("Pi", "PI") or is_doubtful) and not self.draft:
             message = f"Write {word.lower()}, or `{word}` in backticks."
             raise Misread(f"{word} could be the constant or a name. {message}", token)
 

@@ -14,6 +14,7 @@ from .parsing import Formula, Parsed, Vocabulary, parse
 from .specifying import defines, uses
 
 _CONSTANTS = frozenset(["e", "pi"])
+_COSTS = ("f", "cost", "loss")  # reports call a formula f
 _CUSTOMARY = re.compile(r"[xXt](_?[1-9]\d*)?")  # the names of inputs
 
 
@@ -64,7 +65,8 @@ def _ends(lines: Sequence[Expr]) -> list[Expr]:
 def _free_names(draft: Parsed) -> list[str]:
     """Those that no line defines, each word followed by the pieces that it is sure to have."""
     defined = {line.args[0].name for line in draft.lines if defines(line)}
-    free = set().union(*map(uses, draft.lines)) - defined
+    inputs = names(*(line.args[0] for line in _ends(draft.lines)))  # the t of y(t) = ...
+    free = set().union(*map(uses, draft.lines), inputs) - defined
     words = [name for name in names(*draft.lines) if name in free]
     pieces = (piece for word in words for piece in draft.pieces.get(word, ()))
     return [*words, *(piece for piece in pieces if piece in draft.hidden)]
@@ -83,7 +85,8 @@ def is_model(
     left, right = line.args
     if not left.is_Symbol or left.name in names(right) or weighing != Weighing():
         return True
-    if not all(map(_is_function, others)) or any(map(_CUSTOMARY.fullmatch, wrt)):
+    is_cost = left.name in _COSTS or (left.name in ("L", "J") and "y" in names(right))
+    if is_cost or not all(map(_is_function, others)) or any(map(_CUSTOMARY.fullmatch, wrt)):
         return False
     held = {*_free_names(draft)} - draft.pieces.keys() - _CONSTANTS
     inputs = {*columns_by_custom(formula, wrt, declared)} - {left.name}

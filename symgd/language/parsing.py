@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 
 import sympy as sp
 from sympy import Expr
 
 from ..errors import InputError
 from ..symbolic.convert import from_sympy
-from ..symbolic.tree import Applied, Call, names, walk
+from ..symbolic.tree import MINUS_ONE, Applied, Call, Power, Times, names, walk
 from .constraints import listed
 from .grammar import COMMA, Item, value
 from .names import Parser
 from .spellings import CUSTOMARY, PREDEFINED, function_named
-from .statements import Scanned, pointing, scanned
+from .statements import Scanned, Statement, pointing, scanned
 from .tokens import WORDS, Line, Misread, Token, at
 from .words import Products, Reader
 
@@ -29,7 +30,7 @@ class Vocabulary:
     expected: frozenset[str] = frozenset()  # those of them that the formula has to hold
     fixed: frozenset[str] = frozenset()
     functions: frozenset[str] = frozenset()
-    nearby: frozenset[str] = frozenset()  # all the headers of the data
+    headers: frozenset[str] = frozenset()  # of the data, whether they were read or not
     draft: bool = False  # the columns are not known yet, so no word is split or doubted
 
 
@@ -58,7 +59,9 @@ def parse(
     present = frozenset().union(*(text.present for text in texts))
     for text in texts:
         text.split(declared, present)
-    trees = [list(text.trees(declared, alone, functions)) for text in texts]
+    # The constraints follow the formula in what they mean by e.
+    euler = main.raises_e if main.has_e else any(text.raises_e for text in texts)
+    trees = [list(text.trees(declared, alone, functions, euler)) for text in texts]
     found = [text.products for text in texts]
     lines, conditions = trees[0], [tree for part in trees[1:] for tree in part]
     called = {node.name for node in walk([*lines, *conditions]) if isinstance(node, Applied)}
@@ -117,41 +120,49 @@ class _Text:
         }
         # The heading of the only line may just name the formula, as in f(x) = f*x.
         self.functions = frozenset(headed if self._lines[1:] else headed - self.alone)
-        self.defined = frozenset(
-            line[0].text
-            for line in self._lines
-            if is_formula and line[0].kind in WORDS and at(line, 1)[:2] == ("relation", "=")
+        self.defined = frozenset().union(
+            *(_target(line) for line in self._statements if is_formula and not line.heading)
         )
 
     def split(self, declared: frozenset[str], present: frozenset[str]) -> None:
         arguments = {name for statement in self._statements for name in statement.heading[1:]}
         reader = Reader(
             self._lines,
+            [
+                _target(statement) if self._is_formula else frozenset()
+                for statement in self._statements
+            ],
             declared | arguments | self.quoted,
             present,
             self._vocabulary.expected | arguments,
-            self._vocabulary.nearby,
+            self._vocabulary.headers,
             self._dialect == "LaTeX",
         )
         self.products = reader.products()
         self.hidden = reader.possible_pieces() if self._vocabulary.draft else []
+        if not self._vocabulary.draft:
+            self._lines = [self.products.split(line) for line in self._lines]
+        pairs = [(t, at(line, k + 1)) for line in self._lines for k, t in enumerate(line)]
+        after_e = {after.kind for token, after in pairs if token[:2] == ("name", "e")}
+        self.raises_e = not after_e.isdisjoint(["^", "superscript"])
+        self.has_e = bool(after_e) or "e" in self.quoted
 
     def trees(
-        self, declared: frozenset[str], alone: frozenset[str], functions: frozenset[str]
+        self,
+        declared: frozenset[str],
+        alone: frozenset[str],
+        functions: frozenset[str],
+        euler: bool,
     ) -> Iterator[Expr]:
         if self._tree is not None:
             yield self._tree
             return
         vocabulary = self._vocabulary
         with pointing(self._text):
-            if vocabulary.draft:
-                lines = self._lines
-            elif self.products.doubts:
+            if self.products.doubts and not vocabulary.draft:
                 raise next(iter(self.products.doubts.values()))
-            else:
-                lines = [self.products.split(line) for line in self._lines]
-            pairs = [(t, at(line, k + 1)) for line in lines for k, t in enumerate(line)]
-            constants = _constants(pairs, self._dialect)
+            lines = self._lines
+            constants = _constants(lines, self._dialect) | ({"e": sp.E} if euler else {})
             counters = vocabulary.fixed | _counters(lines)
             alone |= {piece for way in self.products.pieces.values() for piece in way[:-1]}
             numbered = _numbered(lines) - alone - {*CUSTOMARY}
@@ -184,18 +195,24 @@ class _Text:
             yield trees[0]
 
 
+def _target(statement: Statement) -> frozenset[str]:
+    """The name on the left of `name = ...`."""
+    heading, line = statement
+    is_named = line[0].kind in WORDS and at(line, 1)[:2] == ("relation", "=")
+    return frozenset(heading[:1] or [line[0].text] * is_named)
+
+
 def _is_called(token: Token, after: Token, defined: set[str]) -> bool:
     is_function = token.text in defined or function_named(token.text)
     return after.text == "(" or (after.kind == "open" and bool(is_function))
 
 
-def _constants(pairs: list[tuple[Token, Token]], dialect: str) -> dict[str, Expr]:
-    constants = {"pi": sp.pi} | ({"Pi": sp.pi, "E": sp.E} if dialect == "Mathematica" else {})
-    if any(t[:2] == ("name", "e") and after.kind in ("^", "superscript") for t, after in pairs):
-        constants["e"] = sp.E
-    if any(t[:2] == ("name", "PI") and after.text == "(" for t, after in pairs):
-        constants["PI"] = sp.pi
-    return constants
+def _constants(lines: list[Line], dialect: str) -> dict[str, Expr]:
+    if dialect == "Mathematica":
+        degree = Times(sp.pi, Power(sp.Integer(180), MINUS_ONE))
+        return {"pi": sp.pi, "Pi": sp.pi, "E": sp.E, "Degree": degree}
+    is_called = any(a.text == "PI" and b.text == "(" for line in lines for a, b in pairwise(line))
+    return dict.fromkeys(["pi", "PI"] if is_called else ["pi"], sp.pi)
 
 
 def _counters(lines: list[Line]) -> set[str]:

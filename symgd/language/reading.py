@@ -14,7 +14,7 @@ from ..symbolic.problem import Constraint, Model, Problem, Verb
 from ..symbolic.specification import Specification
 from ..symbolic.tree import Call, Indexed, Sum, is_call, names, walk
 from .parsing import Formula, Parsed, Vocabulary, parse
-from .specifying import Fixed, defines, of_cost
+from .specifying import Fixed, defines, of_cost, uses
 
 
 def refuse_unknown(given: Iterable[str], known: Collection[str], role: str) -> None:
@@ -50,7 +50,9 @@ def read_function(
         raise InputError("dot(w, x) needs the data of a fit. Here, write sum(w[i]*x[i], i = 1..n).")
     used = sorted(names(*roots), key=_natural_order)
     refuse_stray_values(fixed, parsed, used)
-    notes = [*parsed.notes, *_unused(written)]
+    idle = _unused(written)
+    _refuse_cost_written_first(written, idle)
+    notes = [*parsed.notes, *[f"The cost does not use {', '.join(idle[:12])}."] * bool(idle)]
     return problem_of(verb, written, expr, used, fixed, constraints, notes)
 
 
@@ -70,8 +72,21 @@ def refuse_defined(declared: Collection[str], written: Specification) -> None:
 
 def _unused(written: Specification) -> list[str]:
     needed = {node.name for node in written.quantities([written.goal, *written.constraints])}
-    idle = [d.name for d in written.definitions if d.name not in needed and d.left != written.label]
-    return [f"The cost does not use {', '.join(idle[:12])}."] if idle else []
+    return [d.name for d in written.definitions if d.name not in needed and d.left != written.label]
+
+
+def _refuse_cost_written_first(written: Specification, idle: list[str]) -> None:
+    """The last line is no cost if it serves a line that nothing else needs, or is held constant."""
+    label = written.label
+    if not idle or label is None:
+        return
+    is_pinned = any(link.name == "=" and label in link.args for link in written.constraints)
+    for name in idle:
+        if is_pinned or label.name in uses(written.by_name[name].expr):
+            raise InputError(
+                f"The last line, {label.name}, is taken for the cost, and nothing uses {name}. "
+                f"If {name} is the cost, put it last; otherwise drop it."
+            )
 
 
 def constraints_of(written: Specification) -> tuple[Constraint, ...]:

@@ -9,7 +9,7 @@ import sympy as sp
 from sympy import Expr
 
 from ..symbolic.functions import SPELLINGS
-from ..symbolic.tree import MINUS_ONE, ONE, TWO, Call, Plus, Power, Times, difference
+from ..symbolic.tree import MINUS_ONE, ONE, TWO, ZERO, Call, Plus, Power, Times, difference
 
 TRIGONOMETRIC = ("sin", "cos", "tan", "sec", "csc", "cot")
 # These may go without brackets, and take a power before their argument.
@@ -34,6 +34,7 @@ _ALIASES = {
     "cosec": "csc",
     "expit": "sigmoid",
     "if": "where",
+    "cuberoot": "cbrt",
     "fact": "factorial",
     "hypot": "norm",
     "productlog": "lambertw",
@@ -55,12 +56,12 @@ def norm(*parts: Expr) -> Expr:
     return Call("sqrt", Plus(*(Power(part, TWO) for part in parts)))
 
 
-def _radians(degrees: Expr) -> Expr:
+def radians(degrees: Expr) -> Expr:
     return Times(degrees, sp.pi, Power(sp.Integer(180), MINUS_ONE))
 
 
 def _in_degrees(name: str) -> Callable[[Expr], Expr]:
-    return lambda degrees: Call(name, _radians(degrees))
+    return lambda degrees: Call(name, radians(degrees))
 
 
 # By name and number of arguments.
@@ -73,9 +74,12 @@ SHORTHANDS: dict[tuple[str, int], Callable[..., Expr]] = {
     ("logit", 1): lambda p: Call("log", Times(p, Power(difference(ONE, p), MINUS_ONE))),
     ("logaddexp", 2): lambda u, v: Call("log", Plus(Call("exp", u), Call("exp", v))),
     ("clip", 3): lambda u, low, high: Call("min", Call("max", u, low), high),
-    ("digamma", 1): lambda u: Call("polygamma", sp.S.Zero, u),
-    ("radians", 1): _radians,
-    ("deg2rad", 1): _radians,
+    ("step", 2): lambda u, at_0: Call("where", Call("=", u, ZERO), at_0, Call("step", u)),
+    ("unitstep", 1): lambda u: Call("where", Call("<", u, ZERO), ZERO, ONE),
+    ("nthroot", 2): lambda u, n: Power(u, Power(n, MINUS_ONE)),
+    ("digamma", 1): lambda u: Call("polygamma", ZERO, u),
+    ("radians", 1): radians,
+    ("deg2rad", 1): radians,
     **{(f"{name}d", 1): _in_degrees(name) for name in TRIGONOMETRIC[:3]},
 }
 
@@ -96,7 +100,7 @@ DIALECTS: dict[tuple[str, str, int], Callable[..., Expr]] = {
 KNOWN = SPELLINGS | _ALIASES | {name: name for name, _ in SHORTHANDS}
 # Letters that name a function as often as a number.
 CUSTOMARY = {
-    **dict.fromkeys(["f", "Σ", "Sigma", "Φ", "Phi"]),
+    **dict.fromkeys(["f", "Σ", "Sigma", "Φ", "Phi", "ζ", "zeta", "ψ", "psi"]),
     **dict.fromkeys(["σ", "sigma"], "sigmoid(...)"),
     "Γ": "gamma(...)",
     **{f"J{mark}{n}": f"besselj({n}, ...)" for mark in ("", "_") for n in (0, 1)},
@@ -127,6 +131,7 @@ def is_letter(word: str) -> bool:
 def misspelt(word: str) -> str | None:
     """The function that this is a slip for. erfi is near erf too, but is another function."""
     word = word.lower()
-    spelt_out = {"sine": "sin", "cosine": "cos", "tangent": "tan", "exponential": "exp"}
-    near = get_close_matches(word, KNOWN, n=5, cutoff=0.65)
-    return spelt_out.get(word) or next((name for name in near if {*name} >= {*word}), None)
+    spelt_out = {"sine": "sin", "cosine": "cos", "tangent": "tan", "exponential": "exp", "in": "ln"}
+    near = get_close_matches(word, KNOWN, n=5, cutoff=0.65) if word[2:] else []
+    slips = (name for name in near if name[0] == word[0] and {*name} >= {*word})
+    return spelt_out.get(word) or next(slips, None)

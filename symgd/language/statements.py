@@ -13,6 +13,8 @@ from .latex import from_latex, is_latex
 from .spellings import function_named, is_elementary
 from .tokens import WORDS, Line, Misread, at, lines_of
 
+_STYLED = re.compile(r"`[^`\n]+`|[\U0001d400-\U0001d7ffℎⅇ]")  # the italics of a word processor
+
 
 class Statement(NamedTuple):
     heading: tuple[str, ...]  # ("g", "m", "s") for `g(m, s) = ...`
@@ -33,8 +35,12 @@ def scanned(text: str, declared: Collection[str], has_headings: bool) -> Scanned
             "Write repeated terms with sum(...)."
         )
     dialect, spellings = "", set[str]()
+    text = _STYLED.sub(
+        lambda m: m[0] if m[0][0] == "`" else unicodedata.normalize("NFKC", m[0]), text
+    )
     if text.lstrip().startswith("="):
         dialect, text = "Excel", re.sub(r"\$(?=[A-Z0-9])", "", text.replace("=", " ", 1))
+        text = text.replace(",", ".") if ";" in text else text  # as most of Europe writes it
     elif is_latex(text):
         dialect, (text, spellings) = "LaTeX", from_latex(text, declared)
     text = _with_entries(text)

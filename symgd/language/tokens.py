@@ -32,7 +32,7 @@ class Misread(Exception):
         self.message, self.position = message, token.start
 
 
-_MODULES = "np|numpy|jnp|math|Math|torch|sp|sympy|scipy|special|linalg"
+_MODULES = "np|numpy|jnp|math|Math|torch|sp|sympy|scipy|special|linalg|tf|nn|F"
 _NAMES = rf"\s*{NAME}(?:\s*,\s*{NAME})*\s*"
 _PATTERNS = {
     "space": r"[^\S\r\n]+|[\u200b\u2061\u2062\ufeff]|#[^\r\n]*|(?:\\|\.\.\.)[ \t]*\r?\n",
@@ -49,9 +49,10 @@ _PATTERNS = {
     "^": r"\.?\^|\*\*",
     "*": r"\.?\*|[×·⋅∙∗]",
     "/": r"\.?/|[÷∕]",
-    "-": "[-−–]",
+    "-": "[-−–—]",
     "..": r"\.\.",
-    "sign": "[+,;!√]",
+    "sign": "[+,;!°]",
+    "√": "[√∛]",
     "open": r"[(\[{⌊⌈⟨]",
     "close": r"[)\]}⌋⌉⟩]",
     "bar": "[|‖]",
@@ -67,12 +68,17 @@ _STRAYS = {
     "`": "This backtick is not closed. Quote a name as `Time (s)`.",
     ".": "A point belongs in a number. Quote a name that holds one in backticks.",
     "%": "% is no operator. Write mod(a, b) for a remainder, and 5/100 for 5%.",
+    "~": "~ is no operator. Write a model as y = m*x + c.",
+    "&": "& is no operator. Write 0 < x < 1, or one where(...) inside another.",
+    "$": "$ is no part of a formula. Begin one from Excel with =, and put LaTeX between two $.",
+    "∑": "Write a sum as sum(x[i]^2, i = 1..10).",
+    **dict.fromkeys("¼½¾⅓⅔", "A mixed number could be a sum or a product. Write + or *."),
     **dict.fromkeys("ᵀ@", _TRANSPOSE),
 }
 
 WORDS = ("name", "quoted")
 STARTS = (*WORDS, "number", "library", "constant", "√", "open")  # of an operand
-_ENDS = (*WORDS, "number", "library", "constant", "!", "close")
+_ENDS = (*WORDS, "number", "library", "constant", "!", "°", "close")
 _OPERATORS = ("+", "-", "*", "/", "^", "relation", ",", "..")
 
 
@@ -96,7 +102,7 @@ def scan(text: str) -> Iterator[Token]:
                 yield from (token.retyped(part.kind, part.text) for part in scan(f"({plain})"))
             case "stray":
                 unknown = f"{token.text!r} is not part of a formula."
-                quote = f"{unknown} Quote a name that holds it in backticks."
+                quote = f"{unknown} If it belongs to a name, put that name in backticks."
                 raise Misread(_STRAYS.get(token.text, quote), token)
             case _:
                 yield token

@@ -24,6 +24,8 @@ class Backpropagation:
             body = substitute(body, inlined)
             (inlined if _free(body, indices) else self.bodies)[quantity] = body
         self.root = substitute(root, inlined)
+        while self.root in self.bodies:  # a bare name adds no step
+            self.root = self.bodies.pop(self.root)
 
     @cached_property
     def sources(self) -> dict[Expr, frozenset[Expr]]:

@@ -18,11 +18,11 @@ def _edges(node: Expr) -> list[tuple[Expr, Expr]]:
         return [(node.args[0], ZERO)] if power is None or (power > 0 and power % 1) else []
     if is_comparison(node) and node.name not in ("and", "=", "!="):
         return [(difference(*node.args), ZERO)]
-    return (
-        [(node.args[0], end) for end in FUNCTIONS[node.name].edges]
-        if isinstance(node, Call)
-        else []
-    )
+    if not isinstance(node, Call):
+        return []
+    function = FUNCTIONS[node.name]
+    ends = [function.jump(*node.args)] if function.jump else function.edges
+    return [(node.args[0], end) for end in ends]
 
 
 def edges_of(expr: Expr, moving: Collection[Expr]) -> list[Expr]:

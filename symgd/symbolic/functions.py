@@ -9,7 +9,15 @@ import sympy as sp
 from sympy import Expr
 
 from .algebra import add, divide, multiply, negative, power, subtract
-from .kinks import smooth_abs, smooth_floor, smooth_max, smooth_step, smooth_tip, smooth_where
+from .kinks import (
+    nearest_whole,
+    smooth_abs,
+    smooth_floor,
+    smooth_max,
+    smooth_step,
+    smooth_tip,
+    smooth_where,
+)
 from .tree import HALF, MINUS_ONE, ONE, TWO, ZERO, Call, Plus, Power, Times
 from .voigt import Voigt, VoigtDerivative, voigt_partials
 
@@ -36,6 +44,7 @@ class Function:
     convexity: Literal["convex", "concave"] | None = None
     increasing: bool = False  # in every argument
     edges: tuple[Expr, ...] = ()  # the arguments at which its domain ends
+    jump: Callable[..., Expr] | None = None  # the nearest first argument at which its value jumps
     periodic: bool = False
     oscillates: bool = False  # as a periodic one does, though it fades
     infix: bool = False
@@ -197,12 +206,14 @@ FUNCTIONS: dict[str, Function] = {
         "sign({0})",
         sp.sign,
         smooth=lambda width, u: subtract(multiply(TWO, smooth_step(width, u)), ONE),
+        jump=lambda u: ZERO,
         c="(isnan({0}) ? NAN : (double)(({0} > 0) - ({0} < 0)))",
     ),
     "step": Function(
         "(0.5 + 0.5*sign({0}))",
         sp.Heaviside,
         smooth=smooth_step,
+        jump=lambda u: ZERO,
         aliases=("heaviside",),
         c="(isnan({0}) ? NAN : 0.5 + 0.5*(({0} > 0) - ({0} < 0)))",
     ),
@@ -214,12 +225,15 @@ FUNCTIONS: dict[str, Function] = {
         increasing=True,
         c="nan_max({0}, 0.0)",
     ),
-    "floor": Function("floor({0})", sp.floor, lambda u: [ZERO], smooth=smooth_floor),
+    "floor": Function(
+        "floor({0})", sp.floor, lambda u: [ZERO], smooth=smooth_floor, jump=nearest_whole
+    ),
     "ceil": Function(
         "ceil({0})",
         sp.ceiling,
         lambda u: [ZERO],
         smooth=lambda width, u: negative(smooth_floor(width, negative(u))),
+        jump=nearest_whole,
         aliases=("ceiling",),
     ),
     "mod": Function(
@@ -228,6 +242,7 @@ FUNCTIONS: dict[str, Function] = {
         lambda a, b: [ONE, negative(Call("floor", divide(a, b)))],
         arity=2,
         smooth=lambda width, a, b: subtract(a, multiply(b, smooth_floor(width, divide(a, b)))),
+        jump=lambda a, b: multiply(b, nearest_whole(divide(a, b))),
         c="({0} - {1}*floor({0}/{1}))",
     ),
     "max": Function(

@@ -48,6 +48,10 @@ def smooth_where(width: Widths, condition: Expr, yes: Expr, no: Expr) -> Expr:
     return Call("where", Call("<", Call("abs", u), width(u)), blend, sharp)
 
 
+def nearest_whole(u: Expr) -> Expr:
+    return Call("floor", Plus(u, HALF))
+
+
 def smooth_floor(width: Widths, u: Expr) -> Expr:
-    nearest = Call("floor", Plus(u, HALF))
+    nearest = nearest_whole(u)
     return add(nearest, MINUS_ONE, smooth_step(lambda _: width(u), subtract(u, nearest)))

@@ -68,3 +68,38 @@ def test_an_origin_beyond_the_whole_floats_is_subtracted_exactly(source, tmp_pat
     assert result.predict(t=origin + 1).value == pytest.approx(7)
     with pytest.raises(InputError, match="t - 17"):
         symgd.fit("y = m*t + c", data)
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("T(t) = Te + a*exp(-k*t)", {"Te": 20, "a": 60, "k": 0.8}),
+        ("T = Te + (T0 - Te)*e^(-k*t)", {"Te": 20, "T0": 80, "k": 0.8}),
+        ("T = Ts + (T0 - Ts)e^(-t/s)", {"Ts": 20, "T0": 80, "s": 1.25}),
+        ("T = Te + N0e^(-kt)", {"Te": 20, "N0": 60, "k": 0.8}),
+        ("T = c + ae^(-t/te)", {"c": 20, "a": 60, "te": 1.25}),
+    ],
+)
+def test_the_names_of_a_cooling_curve_are_told_from_products(formula, expected):
+    data = {"t": X, "T": 20 + 60 * np.exp(-0.8 * X)}
+    assert symgd.fit(formula, data).params == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("formula", "word"),
+    [
+        ("y = VmaxS/(Km + S)", "VmaxS"),
+        ("y = c + A/(1 + (S/Sc)^2)", "Sc"),
+        ("y = AK^a S^b", "AK"),
+        ("y = a - bS + cSs", "cSs"),
+        ("y = ab^S + bx", "bx"),
+    ],
+)
+def test_a_word_that_may_hide_a_column_is_not_fitted_silently(formula, word):
+    with pytest.raises(InputError, match=f"{word} could be"):
+        symgd.fit(formula, dict.fromkeys(["y", "S", "K", "Ss", "x"], X))
+
+
+def test_a_concentration_in_square_brackets_is_not_taken_for_a_parameter():
+    with pytest.raises(InputError, match=r"write `\[S\]`"):
+        symgd.fit("v = V*[S]/(K + [S])", {"v": X, "[S]": X})

@@ -1,5 +1,7 @@
 """Formulas as students type them, and as they are pasted from elsewhere."""
 
+import math
+
 import pytest
 import sympy as sp
 
@@ -49,6 +51,11 @@ TEXTBOOK = r"""
     y = x^2*sin(x)              :  x**2*sin(x)
     z = x^2 + 4xy               :  x**2 + 4*x*y
     V = pi*r^2*h                :  pi*r**2*h
+    -plogp + log₂x + ∛x          :  -p*log(p) + log(x)/log(2) + x**Rational(1, 3)
+    N0e^(-kt) + w1x1            :  N0*exp(-k*t) + w1*x1
+    𝑥𝑦 + 𝑒^𝑥 + sin(30°)         :  x*y + exp(x) + 1/2
+    L = (w*x - y)^2             :  (w*x - y)**2
+    f = k*(x - 1)               :  k*(x - 1)
     f(x) = ax^2 + bx + c        :  a*x**2 + b*x + c
 """
 WORDS = r"""
@@ -59,6 +66,8 @@ WORDS = r"""
     (x - xc)^2 + (y - ymax)^2   :  (x - xc)**2 + (y - ymax)**2
     Vmax S/(Km + S) + m         :  Vmax*Symbol('S')/(Km + Symbol('S')) + m
     cos1*x + sin1 + E^2         :  cos1*x + sin1 + E**2
+    De*(1 - e^(-a*(r - re)))    :  De*(1 - exp(-a*(r - Symbol('re'))))
+    Ae^(-Ea/T) + dx             :  A*exp(-Ea/T) + dx
     `xy` + x + y                :  xy + x + y
 """
 PASTED = r"""
@@ -78,6 +87,9 @@ PASTED = r"""
     \left|x - \left|y\right|\right| \times 2    :  2*Abs(x - Abs(y))
     \beta_0 + \beta_{1} k_{\text{on}} \hat{y}   :  beta_0 + beta1*k_on*y_hat
     \Gamma(x) + \gamma \, (x + 1)               :  factorial(x - 1) + gamma*(x + 1)
+    {\displaystyle g(x)=\binom{x}{2} k_BT}      :  x*(x - 1)/2*k_B*T
+    \phi + 2\varphi + x_{\rm on}                :  phi + 2*varphi + x_on
+    =MAX(x;0,5)                                 :  Max(x, 0.5)
     \prod_{i=1}^{3} (x + i)                     :  (x + 1)*(x + 2)*(x + 3)
     \begin{cases} 1 & x < 0 \\ x & x \ge 0 \end{cases}  :  x
 """
@@ -100,7 +112,7 @@ def test_what_has_one_honest_reading_is_read(typed, meant):
         ln x y              :  log(x*y) or log(x)*y
         \ln x \, y          :  log(x*y) or log(x)*y
         e^xy                :  e^(x*y) or e^x*y
-        1/xy                :  1/x*y or 1/(x*y)
+        1/xy                :  Write (x*y), or `xy`
         log2x               :  log2(x) or log(2*x)
         asinx               :  asin(x) or a*sin(x)
         acos(x) + bsin(x)   :  a*cos(...) or arccos(...)
@@ -119,6 +131,17 @@ def test_what_has_one_honest_reading_is_read(typed, meant):
         =x^2^3              :  (a^b)^c
         norm(x, 1)          :  order of the norm
         2\frac{1}{2}x       :  added to it or multiply
+        c + (x - xc)^2      :  Write x*c, or `xc`
+        asin(bx) + x        :  a*sin(...) or arcsin(...)
+        x.^2.^3             :  MATLAB reads
+        \frac{d}{dx}x^2     :  no derivatives
+        w^{(2)} x           :  number a layer
+        1_000*x             :  no separators
+        lg x                :  log10
+        sin -x              :  Write sin(...)
+        np.clip(x, 0, None)  :  in place of None
+        =Sheet1!A1          :  other sheets
+        A = xy; y = 10 - x  :  put it last
         n!!                 :  double factorial
         \int x dx           :  \int is not read
         \frac{x}{           :  lacks a }
@@ -152,6 +175,11 @@ def test_the_constraints_settle_a_word_too():
 
 def test_a_word_that_is_kept_though_it_might_be_a_product_is_reported():
     assert "xc is read as one name, and not as x*c." in symgd.minimize("(x - xc)^2 + x^2").notes
+
+
+def test_constraints_mean_by_e_what_the_formula_does():
+    assert symgd.maximize("x + e^0", subject_to="x <= e").params == pytest.approx({"x": math.e})
+    assert symgd.maximize("e", subject_to="e^2 <= 4").params == pytest.approx({"e": 2})
 
 
 def test_matlab_numbers_the_entries_of_a_vector_in_round_brackets():

@@ -96,3 +96,13 @@ def test_what_only_looks_like_an_optimum_is_told_from_one(formula, options, verd
 def test_a_multiplier_on_a_kink_is_the_slope_of_the_optimum(constraint, slope):
     result = symgd.maximize("x + y", subject_to=constraint)
     assert result.multipliers == pytest.approx([slope])
+
+
+@pytest.mark.parametrize("formula", ["floor(x) - x", "-mod(x, 3)", "(x - 1)^2 + 3*step(x)"])
+def test_the_open_side_of_a_functions_jump_is_no_minimum(formula):
+    assert not symgd.minimize(formula, {"x": -0.5}).success
+
+
+def test_the_closed_side_of_a_functions_jump_is_one():
+    result = symgd.minimize("(x - 2.5)^2 + ceil(x)")
+    assert result.success and (result.params["x"], result.cost) == pytest.approx((2, 2.25))
