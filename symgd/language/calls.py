@@ -37,7 +37,9 @@ def no_function(token: Token) -> Misread:
         return Misread(f"There is no function {word}. Did you mean {meant}?", token)
     fix = f"Define it first, as in {word}(u) = u^2; ..."
     # Only a word that could well be a number gets that hint, which would mislead for softmax.
-    if re.fullmatch(r"[A-Z]\w*|\w_\w+|alpha|beta|delta|kappa|lambda|mu|omega|rho|tau|theta", word):
+    if re.fullmatch(
+        r"[A-Z]\w*|\w\w|\w_\w+|alpha|beta|delta|kappa|lambda|mu|omega|rho|tau|theta", word
+    ):
         fix += f" If {word} is a number, put a * after it."
     return Misread(f"There is no function {word}. {fix}", token)
 

@@ -132,7 +132,7 @@ def test_what_has_one_honest_reading_is_read(typed, meant):
         norm(x, 1)          :  order of the norm
         2\frac{1}{2}x       :  added to it or multiply
         c + (x - xc)^2      :  Write x*c, or `xc`
-        asin(bx) + x        :  a*sin(...) or arcsin(...)
+        asin(2bx) + x       :  a*sin(...) or arcsin(...)
         x.^2.^3             :  MATLAB reads
         \frac{d}{dx}x^2     :  no derivatives
         w^{(2)} x           :  number a layer
