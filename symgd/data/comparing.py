@@ -117,6 +117,12 @@ class Above:
         enough = min(2, len(match.errors)) if match.statistic in (SUM, MEAN) else 2
         return len(shares) >= enough and prod(shares) <= CLOSE
 
+    def is_replicate(self, index: int, match: Match) -> bool:
+        """Whether it repeats a level and only roughly agrees, as a control at the centre does."""
+        repeats = (self.tail.numbers(p)[index] in self._values(p) for p in match.errors)
+        is_rough = any(error > self._step(index, p) / 1000 for p, error in match.errors.items())
+        return match.statistic is MEAN and is_rough and any(repeats)
+
     def chance(self, index: int, match: Match) -> float:
         """That of a row of data matching as well as this one does."""
         columns = np.column_stack([self.tail.numbers(position) for position in match.errors])

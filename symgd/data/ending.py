@@ -5,6 +5,7 @@ from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from symgd.data import cells
+from symgd.data.names import fold
 from symgd.data.rows import Row, trimmed
 
 DIGITS = re.compile(r"[-+]?\d+(?:[.,]\d+)?")
@@ -33,10 +34,8 @@ def table_end(rows: list[Row], columns: Columns, has_earlier: bool) -> int:
     """
     gaps = [index for index, (a, b) in enumerate(pairwise(rows), 1) if b.start > a.end]
     rows = rows[: _other_table(rows, gaps, columns)]
-    if gaps and _are_settings(rows[gaps[0] :], rows[: gaps[0]], columns):
-        rows = rows[: gaps[0]]
     end = len(rows)
-    while end and not _is_data(rows[end - 1], columns):
+    while end and not _has_values(rows[end - 1], columns):
         end -= 1
     if not end and not has_earlier:
         return len(rows)  # and the first bad cell will say what is wrong
@@ -59,16 +58,13 @@ def _has_values(row: Row, columns: Columns) -> bool:
     return all(cells.is_value(row.cell(position)) for position in columns.used)
 
 
-def _is_data(row: Row, columns: Columns) -> bool:
-    return _has_values(row, columns) and not _is_setting(row, columns)
-
-
 def _continues(row: Row, above: Row, columns: Columns) -> bool:
     """Whether a row is one more of the table's, though it has a gap or a bad cell."""
     lead, touches = _lead(row), row.start <= above.end
     first, used = row.cells[lead], [row.cell(position) for position in columns.used]
     if _is_setting(row, columns):
-        return touches and _has_values(row, columns)
+        is_mistyped = first[0].isdigit() and any(map(cells.is_value, used))  # 7O or 7 mL
+        return touches and is_mistyped
     if lead in columns.kinds:
         if len(row.cells) > len(columns.headers) and all(map(cells.is_word, row.cells[1:])):
             return False  # 6 rows selected
@@ -78,29 +74,20 @@ def _continues(row: Row, above: Row, columns: Columns) -> bool:
     return touches and any(cell and not cells.is_word(cell) for cell in used)
 
 
-def _are_settings(rows: list[Row], above: list[Row], columns: Columns) -> bool:
-    """Whether rows mingle with remarks, each under its own name, below a series such as s1, s2."""
-    lead = _lead(above[-1])
-    series, names = ({pattern(row.cell(lead)) for row in each} for each in (above, rows))
-    return (
-        lead not in columns.kinds
-        and 2 * len(series) <= len(above)
-        and len(names - series) == len(rows)
-        and any(not any(cells.is_value(row.cell(p)) for p in columns.used) for row in rows)
-    )
-
-
 def _other_table(rows: list[Row], gaps: list[int], columns: Columns) -> int:
     """The row at which a smaller table with other columns begins, after an empty line."""
     for gap, following in pairwise([*gaps, len(rows)]):
         heading = list(takewhile(lambda row: not _has_values(row, columns), rows[gap:following]))
-        if any(row.cell(p) == columns.headers[p] for row in heading for p in columns.used):
+        if any(
+            fold(row.cell(p)) == fold(columns.headers[p]) for row in heading for p in columns.used
+        ):
             break  # the same columns again may be more of the same data
         first = gap + len(heading)
         if gap < first < following and _heads(heading[-1], rows[first]):
-            return (
-                gap if sum(_has_values(row, columns) for row in rows[first:]) < gap else len(rows)
-            )
+            count = sum(_has_values(row, columns) for row in rows[first:])
+            # Rows of the same width may be more data, below a remark or the units.
+            is_alike = len(trimmed(rows[first].cells)) == len(columns.headers) and count > 1
+            return gap if count < gap and not is_alike else len(rows)
     return len(rows)
 
 

@@ -74,7 +74,8 @@ def _over_rows(head: Head, header: Header, used: list[int]) -> Iterator[Header]:
     # NumPy writes the header as it is given, whatever separates the numbers right below it.
     start, end, width = header.row.start, header.row.end, len(header.row.cells)
     for separator in head.separators if width > 1 and not natural.full else ():
-        if len(trimmed(head.row(start, separator).cells)) != width:
+        cut = trimmed(head.row(start, separator).cells)
+        if len(cut) != width or cut[0] == "#":
             other = _supported(head, header._replace(separator=separator), used)
             if other.full[:1] == (end,) and other.row_names is False:
                 yield other

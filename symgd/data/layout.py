@@ -36,7 +36,12 @@ def find_layout(head: Head, wanted: Wanted, reading: Reading) -> Layout:
 
 def _under(head: Head, header: Header) -> Layout:
     names, start, notes = tuple(header.row.cells), header.row.end, []
-    if header.row_names is None:
+    rows = list(islice(head.below(start, header.separator), TOP_ROWS + ROWS_OF_UNITS))
+    # Between spaces, # heads a column only if that numbers the rows.
+    is_comment_sign = names[0] == "#" and any(
+        cells.is_number(row.cells[0]) and not row.cells[0].isdecimal() for row in rows
+    )
+    if header.row_names is None or (is_comment_sign and header.separator.squeeze):
         raise InputError(
             f"In {head.origin}, the rows have one more cell than the header on line "
             f"{header.row.start + 1}, so either the first column or the last has no name. "
@@ -45,7 +50,6 @@ def _under(head: Head, header: Header) -> Layout:
     if header.row_names:
         names = ("", *names)
         notes.append("The header is one cell short, so each row is taken to begin with its name.")
-    rows = list(islice(head.below(start, header.separator), TOP_ROWS + ROWS_OF_UNITS))
     inside = [without_notes(row.cells, len(names)) for row in rows]
     first = next((index for index, row in enumerate(inside) if count_values(row)), 0)
     for row, units in zip(rows[:first] if first <= ROWS_OF_UNITS else (), inside, strict=False):

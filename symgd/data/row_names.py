@@ -19,7 +19,8 @@ def has_row_names(
     are_distinct = all(names) and len(set(names)) == len(names)
     if {len(row.cells) for row in rows} != {width + 1} or not are_distinct:
         return False
-    if 2 * sum(is_full(row.cells, shifted) for row in rows) <= len(rows):
+    is_empty = (not any(row.cell(position) for row in rows) for position in shifted)
+    if 2 * sum(is_full(row.cells, shifted) for row in rows) <= len(rows) or any(is_empty):
         return False
 
     line, are_counts = lines[rows[0].start], all(n.isdecimal() and len(n) < 19 for n in names)
@@ -35,6 +36,10 @@ def has_row_names(
         are_data = min(steps, default=1) < 1 if are_counts else any(map(cells.is_value, names))
         if are_data or (separator.delimiter == "," and all(map(_splits_a_number, rows))):
             return False
+        # If the rows make sense unshifted too, only R's own layout settles it.
+        is_numbered = names[0] == "1" and separator.delimiter != ","
+        if not is_numbered and all(is_full(row.cells, used) for row in rows):
+            return None
     unshifted = (without_notes(row.cells, width) for row in rows)
     return None if all(len(row) == width and is_full(row, used) for row in unshifted) else True
 

@@ -5,8 +5,8 @@ the match must be. A row whose label continues the series above it is data, what
 """
 
 from collections import Counter
-from collections.abc import Mapping
-from itertools import groupby, pairwise, takewhile
+from collections.abc import Iterable, Mapping
+from itertools import dropwhile, groupby, pairwise, takewhile
 from math import prod
 from operator import countOf
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from symgd.data.comparing import Above, Match, Standing, Tail
 from symgd.data.ending import Columns, pattern
 from symgd.data.names import fold
 from symgd.data.rows import Row
-from symgd.data.summing import ANY_WORD, MEAN, PLAIN_WORD, STATISTICS, SUM, hinted
+from symgd.data.summing import ANY_WORD, COUNT, MEAN, PLAIN_WORD, STATISTICS, SUM, hinted
 from symgd.data.totals import Totals
 from symgd.errors import InputError
 
@@ -52,6 +52,11 @@ def find_summaries(
         search = Search(Tail(rows, columns, bool(earlier)), earlier)
         start = next(filter(search.ends_at, search.starts()), len(rows))
         doubt = search.doubt() if start == len(rows) and not search.named else None
+    if (unclear := search.unclear(start)) is not None:
+        raise InputError(
+            f"In {origin}, line {rows[unclear].start + 1} follows a summary, and could be data or "
+            "one more summary. Delete the summaries."
+        )
     if earlier and (inner := min(search.named, default=start)) < start:
         raise InputError(
             f"{origin} has summaries among its rows, as on line {rows[inner].start + 1}. "
@@ -84,18 +89,29 @@ class Search:
         votes: Counter[str] = Counter()
         data: list[int] = []
         run: list[int] = []
+        groups = []
         for is_worded, group in groupby(range(self.count), self.words.__contains__):
             if not is_worded:
                 data += (run := list(group))
                 continue
-            scopes = [Above(self.tail, run, {}), Above(self.tail, data, self.earlier)]
-            indexes = list(group)
+            # A total may also head the table.
+            rest = data or [index for index in range(self.count) if index not in self.words]
+            scopes = [Above(self.tail, run, {}), Above(self.tail, rest, self.earlier)]
+            groups.append(indexes := list(group))
             for index in indexes:
                 word = self.words[index].text
-                meant = [each for each in hinted(word) if each.is_telling or indexes[1:]]
+                meant = [
+                    each for each in hinted(word) if each.is_telling or each is COUNT or indexes[1:]
+                ]
                 is_borne_out = any(above.match(index, meant) for above in scopes)
                 votes[word] += 1 if is_borne_out else -1
-        return {index for index, word in self.words.items() if votes[word.text] > 0}
+        # An SD below a mean goes with it, though it may repeat its group's x.
+        proven = (group for group in groups if any(votes[self.words[i].text] > 0 for i in group))
+        return {
+            index
+            for group in proven
+            for index in dropwhile(lambda i: votes[self.words[i].text] <= 0, group)
+        }
 
     def starts(self) -> range:
         """Where the last summaries could begin. The first rows tell enough of the labels."""
@@ -122,18 +138,23 @@ class Search:
             return self._is_passed_over(findings)
         if not findings[start].is_sure:
             return self._convinces(above, dict(takewhile(lambda f: f[1].match, findings.items())))
-        # A word that no value bears out may be a category, with more of them below.
-        return any(found.is_proven for found in findings.values()) or all(
-            found.standing is Standing.APART or index in self.words
-            for index, found in findings.items()
-        )
+        # Each row needs a reason of its own, as data may go on below a summary.
+        return all(found.match or index in self.words for index, found in findings.items())
 
-    def _is_series(self, indexes: list[int]) -> bool:
-        """Whether three of these rows are labelled as b1, b2 and b3 are, and so are more data."""
+    def unclear(self, end: int) -> int | None:
+        """The first of some odd rows between the last summary and the end of the table."""
+        first = max((index + 1 for index in self.named if index < end), default=end)
+        if end < self.count or first == end or self._is_series(range(first, end), 2):
+            return None
+        above = Above(self.tail, [i for i in range(first) if i not in self.named], {})
+        return first if above.standing(first) >= Standing.NEW else None
+
+    def _is_series(self, indexes: Iterable[int], length: int = 3) -> bool:
+        """Whether some of these rows are labelled as b1, b2 and b3 are, and so are more data."""
         rows = (self.tail.rows[index] for index in indexes)
         labels = (" ".join(pattern(row.cell(p)) for p in self.tail.others) for row in rows)
         counts = Counter(label for label in labels if any(map(str.isalpha, label)))
-        return max(counts.values(), default=0) >= 3
+        return max(counts.values(), default=0) >= length
 
     def _is_passed_over(self, findings: dict[int, Finding]) -> bool:
         """Whether a summary holds only without the odd rows above it, which are then no data."""
@@ -176,6 +197,7 @@ class Search:
         match = above.match(index, [*meant, *STATISTICS])
         if match and standing is Standing.APART:
             is_close = match.statistic.is_telling and above.is_close(index, match)
+            is_close = is_close and not above.is_replicate(index, match)
             is_proven |= match.statistic in meant or is_close
         # A word that stands in other rows too is a category, as "average" is beside "good".
         is_plain = word.is_plain and countOf(self.words.values(), word) == 1

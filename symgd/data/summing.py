@@ -25,6 +25,7 @@ def _variations(totals: Totals) -> list[float]:
     return [unit * d / totals.mean for d in _deviations(totals) for unit in (1, 100) if totals.mean]
 
 
+OF_A_FIT = r"slope|intercept|r\^?2|(?:9[059] ?% )?(?:ci|confidence interval)"
 SUM = Statistic(
     "sum",
     "(?:sub)?total[es]?|sum|summ[ae]|suma|somm[ae]|soma|gesamt|totaal|σ|∑|итого|合计|合計",
@@ -35,6 +36,7 @@ MEAN = Statistic(
     "mean|average|avg|mittel(?:wert)?|durchschnitt|moyenne|m[eé]dia|promedio|среднее|平均.?",
     lambda t: [t.mean],
 )
+COUNT = Statistic("count", "n|count", lambda t: [t.rows], False)
 STATISTICS = (
     SUM,
     MEAN,
@@ -50,14 +52,18 @@ STATISTICS = (
     Statistic("minimum", "min|minimum", lambda t: [t.low], False),
     Statistic("maximum", "max|maximum", lambda t: [t.high], False),
     Statistic("range", "range", lambda t: [t.high - t.low], False),
-    Statistic("count", "n|count", lambda t: [t.rows], False),
+    COUNT,
+    Statistic(
+        "other", rf"{OF_A_FIT}|[\d.]+ ?%|q[1-3]|iqr|quartile|percentile|mode", lambda t: [], False
+    ),
 )
 WORD = r"(?<![^\W_])(?:{})(?![^\W_])"
 ANY_WORD = re.compile(WORD.format("|".join(statistic.words for statistic in STATISTICS)))
 # These need no values to bear them out. SD and Max do, as they may be a state and a boy.
 PLAIN_WORD = re.compile(
-    r"(?:(?:grand |sub)?totals?|sum|mean|average|avg|median|sem|st(?:d|andard)?\.? ?dev(?:iation)?"
-    r"|summe|gesamt|mittelwert|durchschnitt|moyenne|promedio)"
+    r"(?:(?:grand |sub)?totals?|sum|mean|average|avg|median|st(?:d|andard)?\.? ?dev(?:iation)?"
+    r"|summe|gesamt|mittelwert|durchschnitt|moyenne|promedio|"
+    rf"{OF_A_FIT})"
     r"[.:]?(?: \(.*\))?"
 )
 

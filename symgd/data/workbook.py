@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import compress
 from typing import Any
 
 from python_calamine import (
@@ -68,8 +69,12 @@ def _grid(sheet: Any) -> Grid:
     while grid and all(cell == "" for cell in grid[-1]):  # as formulas that show nothing leave
         grid.pop()
     with suppress(MergedCellsNotSupported):  # as in an ods file
+        # A row with nothing of its own is only the lower half of a tall one.
+        is_filled = (
+            [any(cell != "" for cell in row) for row in grid] if sheet.merged_cell_ranges else []
+        )
         for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-            for row in grid[top + 1 : bottom + 1]:
+            for row in compress(grid[top + 1 : bottom + 1], is_filled[top + 1 : bottom + 1]):
                 row[left : left + 1] = grid[top][left : left + 1]
     return grid
 

@@ -36,6 +36,8 @@ ENDINGS = {
     "deviation alone": NAMED + "SD,1.9,3.7\n",
     "deviation of the population": SERIES + "σ,1.708,3.416\n",
     "extremes first": SERIES + "pienin,1,2.5\nsuurin,6,12.5\nkeskiarvo,3.5,7.5\n",
+    "count": NAMED + "n,6,6\n",
+    "line of best fit": SERIES + "slope,1.98,0.04\nintercept,0.56,0.15\n",
     "extremes": NAMED + "Min,1,2.5\nMax,6,12.5\n",
     "unknown rows after a mean": NAMED + "Mean,3.5,7.5\n95% CI,1.96,3.93\nslope,2,0.5\n",
     "unknown row before a mean": SERIES + "95% CI,1.96,3.93\nMean,3.5,7.5\n",
@@ -125,6 +127,14 @@ DATA = {
     "word beside": table(X, Y, [""] * 6, [""] * 5 + ["Mean"], header="x,y,,"),
     "empty line between all": table([1, 2, 4, 5, 3], [2, 4, 8, 10, 6]).replace("\n", "\n\n"),
     "word among numbers": NUMBERED + "ctrl,7,14.5\n",
+    "words among numbers, set apart": NUMBERED + "\nQC1,2,4.6\nQC2,5,10.4\n",
+    "control at the centre": table(
+        ["S1", "S2", "S3", "S4", "S5", "Control"],
+        [10, 20, 30, 40, 50, 30],
+        [0.11, 0.2, 0.32, 0.39, 0.52, 0.31],
+        header="id,x,y",
+    ),
+    "microscope": table(["DLS", "AFM", "TEM", "NMR", "XRD", "SEM"], X, Y, header="n,x,y"),
 }
 
 
@@ -153,6 +163,38 @@ def test_a_last_row_that_may_not_be_data_is_pointed_out(read_file, content, reas
 
 def test_a_second_series_below_a_summary_is_data(read_file):
     assert read_file(SERIES + "Mean,3.5,7.5\nb1,7,1\nb2,8,2\nb3,9,4\n").rows == 9
+
+
+def test_the_mean_of_each_pair_takes_no_pair_with_it(read_file):
+    pairs = "a1,1,2.7\na2,1,2.3\nMean,1,2.5\nSD,1,0.28\nb1,2,4.6\nb2,2,4.4\nMean,2,4.5\nSD,2,0.14\n"
+    assert read_file("id,x,y\n" + pairs).arrays["y"].tolist() == [2.7, 2.3, 4.6, 4.4]
+
+
+def test_a_total_may_head_the_table(read_file):
+    assert read_file(SERIES.replace("s1,", "Total,21,45\ns1,")).arrays["y"].tolist() == Y
+
+
+def test_a_remark_takes_no_row_with_it(read_file):
+    assert read_file(SERIES + "\nControl,7,14.6\n\nSource: lab book\n").rows == 7
+
+
+def test_a_noisy_table_loses_its_unlabelled_mean_and_deviation(read_file):
+    noisy = table(X, [2.6, 4.4, 6.7, 8.3, 10.6, 12.4])
+    assert read_file(noisy + "3.5,7.5\n1.87,3.70\n").rows == 6
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (SERIES + "Mean,3.5,7.5\n\nBlank,0,0.4\nSpike,40,80.3\n", "line 10 follows a summary"),
+        (BARE + "\nAfter lunch,new lamp\n7,14.4\n8,16.6\n", "line 9"),
+        (BARE + "7O,14.4\n", "line 8"),
+        (table(X, Y, [0.1] * 6), "either the first column or the last"),
+    ],
+)
+def test_rows_that_may_be_data_are_never_dropped_or_shifted(read_file, content, words):
+    with pytest.raises(InputError, match=words):
+        read_file(content)
 
 
 def test_any_number_of_empty_rows_may_follow_the_end(read_file):
