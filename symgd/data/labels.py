@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from symgd.data import cells
-from symgd.data.names import fold
+from symgd.data.names import fold, tidy
 from symgd.data.table import BadCell, listed
 
 
@@ -51,6 +51,29 @@ class Labels:
             elif isinstance(label, np.generic):
                 label = label.item()
         return self.codes.setdefault(label, len(self.codes))
+
+
+def respelled(labels: list[Any], codes: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """The codes with North, NORTH and north. as one group, under its commonest spelling."""
+    spellings: dict[str, list[int]] = {}
+    for code, label in enumerate(labels):
+        if isinstance(label, str) and _is_word(word := tidy(label).removesuffix(".")):
+            spellings.setdefault(word.casefold(), []).append(code)
+    several = [found for found in spellings.values() if found[1:]]
+    if not several:
+        return codes, []
+    counts, kept = np.bincount(codes.astype(int), minlength=len(labels)), np.arange(len(labels))
+    for found in several:
+        kept[found] = found[counts[found].argmax()]
+    shown = listed(" = ".join(labels[code] for code in found) for found in several)
+    return kept[codes.astype(int)].astype(float), [f"These are fitted as one group: {shown}."]
+
+
+def _is_word(text: str) -> bool:
+    """Letter case tells Co from CO, mRNA from MRNA and aabb from AABB, but no two words apart."""
+    is_genotype = text[::2].lower() == text[1::2].lower()
+    is_plain = text in (text.lower(), text.upper(), text.title(), text.capitalize())
+    return is_plain and not is_genotype and re.search(r"[^\W\d_]{4}", text) is not None
 
 
 def lookalikes(labels: list[Any]) -> list[str]:

@@ -12,7 +12,7 @@ from symgd.data.cleaning import LABEL, Cleaner, Key, Plan, Tally
 from symgd.data.columns import Converter, Findings, as_array
 from symgd.data.conventions import Cell, Context, Conventions
 from symgd.data.dataset import Dataset, Epoch, Groups, Part, Parts, in_days, take
-from symgd.data.labels import lookalikes, typed_labels
+from symgd.data.labels import lookalikes, respelled, typed_labels
 from symgd.data.memory import open_memory
 from symgd.data.names import Selection, select
 from symgd.data.request import Reading, Wanted
@@ -111,7 +111,10 @@ def _read(table: Table, wanted: Wanted, reading: Reading, plan: Plan) -> Rows:
     rows = store(map(cleaner, table.read(selection.positions, None)), in_memory=grouped)
     groups = None
     if grouped and isinstance(rows, dict) and cleaner.tally.rows:
-        rows, groups = _by_group(rows, list(cleaner.labels.codes))
+        labels = list(cleaner.labels.codes)
+        rows[LABEL], notes = respelled(labels, rows[LABEL])
+        table = table._replace(notes=(*table.notes, *notes))
+        rows, groups = _by_group(rows, labels)
         if table.textual:
             groups = groups._replace(labels=typed_labels(groups.labels))
     return Rows(table, selection, cleaner.tally, rows, groups)

@@ -311,10 +311,18 @@ def test_labels_are_numbers_only_where_nothing_is_lost(read, cells, labels):
     assert read(content, Wanted(("y",), ("y",), label="g")).groups.labels == labels
 
 
-def test_labels_that_look_the_same_are_one_group_and_near_ones_are_pointed_out(read):
-    data = read("g,y\ncafé,1\ncafe\u0301,2\nCafé,3\n", Wanted(("y",), ("y",), label="g"))
-    assert data.groups.sizes.tolist() == [2, 1]
-    assert data.notes[0].startswith("These are fitted as two groups: café, Café.")
+def test_labels_that_spell_one_word_are_one_group(read):
+    content = "g,y\nCAFÉ,0\ncafé,1\ncafe\u0301,2\nCafé.,3\n"
+    data = read(content, Wanted(("y",), ("y",), label="g"))
+    assert (data.groups.labels, data.groups.sizes.tolist()) == (["café"], [4])
+    assert data.notes == ("These are fitted as one group: CAFÉ = café = Café..",)
+
+
+@pytest.mark.parametrize("pair", [("Co", "CO"), ("aabb", "AABB"), ("AaBb", "AABb")])
+def test_labels_whose_letter_case_may_matter_stay_apart_and_are_pointed_out(read, pair):
+    data = read("g,y\n{},1\n{},2\n".format(*pair), Wanted(("y",), ("y",), label="g"))
+    assert data.groups.labels == list(pair)
+    assert data.notes[0].startswith("These are fitted as two groups")
 
 
 def test_a_dash_reads_standard_input(monkeypatch):
