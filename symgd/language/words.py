@@ -83,7 +83,7 @@ class Reader:
         self._runs_together, self._absent = bool(pieces), self.expected - self.present - pieces
         settled = {*self._found.pieces, *self._found.doubts}
         rest = {word: ways[0] for word in self._uses if (ways := self._short_splits(word))}
-        self._endings = Counter(way[1][0] for way in rest.values() if len(way) == 2)
+        self._endings = Counter(w[1][0] for w in rest.values() if len(w) == 2 and w[0] != "d")
         for word, way in rest.items():
             if word not in settled:
                 self._read_by_context(word, way)
@@ -178,7 +178,8 @@ class Reader:
         if len(way) > 2 or use.coefficient or has_function(way):
             return False
         is_variable = is_coordinate(last) or last in self.headers
-        return not is_variable and (use.beside_own_letter or way[0] in self.headers)
+        is_alone = is_coordinate(way[0]) and way[0] not in self._known
+        return not is_variable and (use.beside_own_letter or way[0] in self.headers or is_alone)
 
     def _read_by_context(self, word: str, way: Pieces) -> None:
         """A word with a piece that stands nowhere else."""

@@ -133,6 +133,7 @@ def test_what_has_one_honest_reading_is_read(typed, meant):
         2\frac{1}{2}x       :  added to it or multiply
         c + (x - xc)^2      :  Write x*c, or `xc`
         asin(2bx) + x       :  a*sin(...) or arcsin(...)
+        xc^2 + c            :  Write x*c, or `xc`
         x.^2.^3             :  MATLAB reads
         \frac{d}{dx}x^2     :  no derivatives
         w^{(2)} x           :  number a layer
