@@ -16,6 +16,7 @@ from ..symbolic.structure import whole
 from ..symbolic.tree import (
     ONE,
     Applied,
+    Indexed,
     Product,
     Times,
     is_call,
@@ -112,6 +113,8 @@ def _multiplied_out(expr: Expr, written: Specification, values: Mapping[Expr, Ex
         term, index, *ends = node.args
         first, last = (whole(substitute(written.expanded(end), values)) for end in ends)
         count = last - first + 1
+        if any(isinstance(part, Indexed) and part.args[0] == index for part in walk([term])):
+            raise InputError(f"{index} is both a vector and the index of a product. Rename one.")
         if count > limits.WRITTEN_OUT or count * size(term) > limits.LENGTH:
             raise InputError(
                 f"A product has at most {limits.WRITTEN_OUT:,} factors and {limits.LENGTH:,} "

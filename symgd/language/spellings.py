@@ -110,7 +110,7 @@ _LOG_BASE = re.compile(r"log(?:_([0-9]{1,15}|[^\W\d_])|([₀-₉]{1,15}))")
 
 def function_named(word: str) -> str | None:
     """The function that a word spells: in lower case, or with capitals as in SIN and ArcSin."""
-    return KNOWN.get(word.lower() if word[0].isupper() else word) or (log_base(word) and "log")
+    return KNOWN.get(word.lower() if word[:1].isupper() else word) or (log_base(word) and "log")
 
 
 def log_base(word: str) -> str | None:
@@ -120,7 +120,7 @@ def log_base(word: str) -> str | None:
 
 
 def is_elementary(word: str) -> bool:
-    return (word.lower() if word[0].isupper() else word) in ELEMENTARY or bool(log_base(word))
+    return (word.lower() if word[:1].isupper() else word) in ELEMENTARY or bool(log_base(word))
 
 
 def is_letter(word: str) -> bool:

@@ -106,6 +106,8 @@ def test_nothing_is_cancelled_so_the_domain_stays():
         ("sum(x[i/2]^2, i = 1..5)", "whole number"),
         ("sum(x[i], i = 1..n)", "n is the limit"),
         ("x[1] + x", "stands alone"),
+        ("prod(x[i], x = 1..3)", "both a vector and the index"),
+        ("\\theta + \\", "is not read"),
         ("i + sum(x[i], i = 1..3)", "stands outside"),
         ("*".join(f"sin(x + {k})" for k in range(1500)), "swell"),
     ],
