@@ -1,6 +1,7 @@
 """Where the rows of a text or a sheet stop, and remarks, settings or another table begin."""
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
@@ -27,13 +28,17 @@ def pattern(label: str) -> str:
     )
 
 
+def gaps_in(rows: list[Row]) -> Iterator[int]:
+    """The index of each row that follows an empty line."""
+    return (index for index, (a, b) in enumerate(pairwise(rows), 1) if b.start > a.end)
+
+
 def table_end(rows: list[Row], columns: Columns, has_earlier: bool) -> int:
     """How many of the last rows belong to the table.
 
     It never ends above a row of data, so a remark or a bad cell in its midst is still refused.
     """
-    gaps = [index for index, (a, b) in enumerate(pairwise(rows), 1) if b.start > a.end]
-    rows = rows[: _other_table(rows, gaps, columns)]
+    rows = rows[: _other_table(rows, columns)]
     end = len(rows)
     while end and not _has_values(rows[end - 1], columns):
         end -= 1
@@ -74,9 +79,9 @@ def _continues(row: Row, above: Row, columns: Columns) -> bool:
     return touches and any(cell and not cells.is_word(cell) for cell in used)
 
 
-def _other_table(rows: list[Row], gaps: list[int], columns: Columns) -> int:
+def _other_table(rows: list[Row], columns: Columns) -> int:
     """The row at which a smaller table with other columns begins, after an empty line."""
-    for gap, following in pairwise([*gaps, len(rows)]):
+    for gap, following in pairwise([*gaps_in(rows), len(rows)]):
         heading = list(takewhile(lambda row: not _has_values(row, columns), rows[gap:following]))
         if any(
             fold(row.cell(p)) == fold(columns.headers[p]) for row in heading for p in columns.used

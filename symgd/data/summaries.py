@@ -6,7 +6,7 @@ the match must be. A row whose label continues the series above it is data, what
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from itertools import dropwhile, groupby, pairwise, takewhile
+from itertools import dropwhile, groupby, takewhile
 from math import prod
 from operator import countOf
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symgd.data.comparing import Above, Match, Standing, Tail
-from symgd.data.ending import Columns, pattern
+from symgd.data.ending import Columns, gaps_in, pattern
 from symgd.data.names import fold
 from symgd.data.rows import Row
 from symgd.data.summing import ANY_WORD, COUNT, MEAN, PLAIN_WORD, STATISTICS, SUM, hinted
@@ -70,8 +70,7 @@ class Search:
 
     def __init__(self, tail: Tail, earlier: Mapping[int, Totals]) -> None:
         self.tail, self.earlier, self.count = tail, earlier, len(tail.rows)
-        gaps = (i for i, (a, b) in enumerate(pairwise(tail.rows), 1) if b.start > a.end)
-        self.first_gap = next(gaps, None)
+        self.first_gap = next(gaps_in(tail.rows), None)
         self.words = self._words()
         self.named = self._named()
 

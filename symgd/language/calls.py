@@ -7,7 +7,7 @@ from sympy import Expr
 
 from ..symbolic.functions import FUNCTIONS, is_comparison
 from ..symbolic.tree import TWO, Applied, Call, Power, Product, Sum, exact
-from .grammar import Item, shallow, value
+from .grammar import COMPARISON, Item, shallow, value
 from .spellings import DIALECTS, PREDEFINED, SHORTHANDS, misspelt, norm
 from .tokens import Misread, Token
 
@@ -54,7 +54,7 @@ def call_of(name: str, items: list[Item], dialect: str, token: Token) -> Expr:
     conditions = items[:1] if name == "where" else []
     args = [*conditions, *(value(item, token) for item in items[len(conditions) :])]
     if conditions and (isinstance(args[0], tuple) or not is_comparison(args[0])):
-        raise Misread("A comparison belongs first in where, as in where(x > 0, x, 0).", token)
+        raise Misread(COMPARISON, token)
     word = token.text.rpartition(".")[2].lower()
     meaning = DIALECTS.get((dialect, word, len(args))) or SHORTHANDS.get((name, len(args)))
     if meaning:

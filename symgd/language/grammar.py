@@ -35,6 +35,7 @@ from .tokens import END, STARTS, Line, Misread, Token
 
 type Item = Expr | Range
 COMMA = "A comma cannot stand here. Write numbers as 1.5 and 10000, and part lines with ;."
+COMPARISON = "A comparison belongs first in where, as in where(x > 0, x, 0)."
 DERIVATIVE = "A formula holds no derivatives. Leave the d/dx out, and name x with wrt."
 _ENCLOSING: dict[str, tuple[int | None, Callable[..., Expr]]] = {
     "|": (1, lambda u: Call("abs", u)),
@@ -73,7 +74,7 @@ def value(item: Item, token: Token) -> Expr:
     if isinstance(item, tuple):
         raise Misread("A range belongs in sum(...) or prod(...).", token)
     if is_comparison(item):
-        raise Misread("A comparison belongs first in where, as in where(x > 0, x, 0).", token)
+        raise Misread(COMPARISON, token)
     return item
 
 

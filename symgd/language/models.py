@@ -66,14 +66,6 @@ def observed_side(line: Expr) -> Expr:
     return sp.Symbol(left.name) if isinstance(left, Applied) else left
 
 
-def refuse_other_than_model(line: Expr) -> None:
-    if not is_call(line, "="):
-        raise InputError(
-            f"A model has one '=' with the measured column on its left, as in y = m*x + c. "
-            f"This is {brief(line)}."
-        )
-
-
 @lru_cache(maxsize=128)
 def read_model(
     verb: Verb,
@@ -122,16 +114,17 @@ def read_model(
 
 
 def _observed(lines: Sequence[Expr], columns: Collection[str], declared: Collection[str]) -> Expr:
-    refuse_other_than_model(lines[-1])
-    equations = [line for line in lines if is_call(line, "=")]
     if not lines[1:]:
         return lines[0]
+    equations = [line for line in lines if is_call(line, "=")]
+    rights = walk(line.args[1] if defines(line) else line for line in lines)
+    called = {node.name for node in rights if isinstance(node, Applied)}
     observed = [
         line
         for line in equations
         if any(name in columns and name not in declared for name in names(observed_side(line)))
         # A function that other lines call is no measurement, whatever its name.
-        and not any(isinstance(n, Applied) and n.name == line.args[0].name for n in _calls(lines))
+        and line.args[0].name not in called
     ]
     if observed[1:]:
         first, second = (brief(observed_side(line)) for line in observed[:2])
@@ -140,10 +133,6 @@ def _observed(lines: Sequence[Expr], columns: Collection[str], declared: Collect
             "If one of them is only a definition, rename it."
         )
     return observed[0] if observed else lines[-1]
-
-
-def _calls(lines: Sequence[Expr]) -> list[Expr]:
-    return walk(line.args[1] if defines(line) else line for line in lines)
 
 
 def exponents_of_e(lines: Sequence[Expr]) -> tuple[list[Expr], bool]:

@@ -32,7 +32,7 @@ from .spellings import (
     log_base,
     logarithm,
 )
-from .tokens import STARTS, THIN_SPACE, WORDS, Misread, Token
+from .tokens import POWERS, STARTS, THIN_SPACE, WORDS, Misread, Token
 
 _UNREAD = {
     "lg": "Write log10(...) or log2(...)",
@@ -40,7 +40,6 @@ _UNREAD = {
     "arc": "Write arctan(...) as one word",
     "None": "Write a number in place of None",
 }
-_POWERS = ("^", "superscript")
 
 
 @dataclass
@@ -165,7 +164,7 @@ class Parser(Grammar):
 
     def _power_length(self) -> int:
         """The tokens of the power in sin^2 x, if there is one and an operand follows it."""
-        if self.peek().kind not in _POWERS:
+        if self.peek().kind not in POWERS:
             return 0
         length = 2 + (self.peek(1).kind in ("+", "-"))
         return length * (self.peek(length - 1).kind in STARTS and self.peek(length).kind in STARTS)
@@ -205,7 +204,7 @@ class Parser(Grammar):
         """How far it reaches is open in sin x^2, sin x/2, ln 2*x and ln x y, but not in sin x/x."""
         call, after, below = applied(product_of(factors)), self.peek(), self.peek(1)
         is_number = not names(*factors)
-        if self.take(*_POWERS):
+        if self.take(*POWERS):
             by = negated(self.atom()) if self.is_negative() else self.atom()
             inside = product_of([*factors[:-1], Power(factors[-1], by)])
             raise two_readings(applied(inside), Power(call, by), after)
@@ -226,7 +225,7 @@ class Parser(Grammar):
         factors: list[Expr] = []
         while not factors or self._continues_argument(touches):
             token = self.peek()
-            if self.dialect == "LaTeX" and self.peek(1).kind in _POWERS:
+            if self.dialect == "LaTeX" and self.peek(1).kind in POWERS:
                 factors.append(self.power())
             elif token.kind == "name" and self.peek(1).text == "(":  # sin x (1 + x)
                 factors.append(self.constants.get(self.advance().text, sp.Symbol(token.text)))
@@ -246,7 +245,7 @@ class Parser(Grammar):
     def _is_exponential(self, offset: int = 0) -> bool:
         token = self.peek(offset)
         is_e = token.text in ("e", "ℯ") or self.constants.get(token.text) is sp.E
-        return is_e and self.peek(offset + 1).kind in _POWERS
+        return is_e and self.peek(offset + 1).kind in POWERS
 
     def _is_index(self, given: Brackets, strictly: bool = False) -> bool:
         """Square brackets also group, as in A[1 - exp(-t)]."""
@@ -268,9 +267,10 @@ class Parser(Grammar):
         if self.draft:
             return
         is_number = word in self.declared or word in self.alone
+        may_multiply = is_number or is_letter(word) or token.kind == "quoted"
         product = f"{brief(sp.Symbol(word))}*({brief(inside, 30)})"
         if inside.is_Symbol or is_whole(inside):
-            if not (is_number or is_letter(word) or token.kind == "quoted"):
+            if not may_multiply:
                 raise no_function(token)
             entry = f"{word}[{inside}] for an entry of a vector, " * is_whole(inside)
             entry += f"{CUSTOMARY[word]}, " if CUSTOMARY.get(word) else ""
@@ -283,7 +283,7 @@ class Parser(Grammar):
             meant = CUSTOMARY[word] or f"define it first, as in {word}(u) = u^2"
             message = f"{word}(...) could be a function or a product. Write {product}, or {meant}."
             raise Misread(message, token)
-        if not (is_number or is_letter(word) or token.kind == "quoted"):
+        if not may_multiply:
             raise no_function(token)
 
     def _refuse_function_as_variable(self, token: Token) -> None:

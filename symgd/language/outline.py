@@ -7,8 +7,10 @@ from functools import lru_cache
 
 from sympy import Expr
 
+from ..errors import InputError
+from ..symbolic.printing import brief
 from ..symbolic.tree import Applied, is_call, names, walk
-from .models import Weighing, exponents_of_e, observed_side, refuse_other_than_model
+from .models import Weighing, exponents_of_e, observed_side
 from .origins import Origins, origins_in
 from .parsing import Formula, Parsed, Vocabulary, parse
 from .specifying import defines, uses
@@ -35,7 +37,7 @@ def _draft(formula: Formula) -> Parsed:
 @lru_cache(maxsize=128)
 def outline_of(formula: Formula) -> Outline:
     draft = _draft(formula)
-    refuse_other_than_model(draft.lines[-1])
+    _refuse_other_than_model(draft.lines[-1])
     sides = [observed_side(line) for line in _ends(draft.lines)]
     is_clear = len(sides) == 1
     left = [name for name in names(*sides) if name not in _CONSTANTS or sides[0].is_Symbol]
@@ -52,6 +54,14 @@ def outline_of(formula: Formula) -> Outline:
         hidden=tuple(dict.fromkeys([*draft.hidden, *doubtful])),
         origins=origins_in(draft.lines),
     )
+
+
+def _refuse_other_than_model(line: Expr) -> None:
+    if not is_call(line, "="):
+        raise InputError(
+            f"A model has one '=' with the measured column on its left, as in y = m*x + c. "
+            f"This is {brief(line)}."
+        )
 
 
 def _ends(lines: Sequence[Expr]) -> list[Expr]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import pairwise
 
 import sympy as sp
 from sympy import Expr
@@ -16,7 +15,7 @@ from .grammar import COMMA, Item, value
 from .names import Parser
 from .spellings import CUSTOMARY, PREDEFINED, function_named
 from .statements import Scanned, Statement, pointing, scanned
-from .tokens import WORDS, Line, Misread, Token, at
+from .tokens import POWERS, WORDS, Line, Misread, Token, at
 from .words import Products, Reader
 
 type Formula = str | sp.Basic
@@ -108,14 +107,14 @@ class _Text:
             raise InputError(f"A formula is a string or a SymPy expression, not a {kind}.")
         self._statements, self._text, self._dialect, self.spellings = source
         self._lines = [statement.tokens for statement in self._statements]
-        self._pairs = [(t, at(line, k + 1)) for line in self._lines for k, t in enumerate(line)]
+        pairs = _with_next(self._lines)
         own = names(self._tree) if self._tree is not None else []
-        self.quoted = frozenset([*own, *(t.text for t, _ in self._pairs if t.kind == "quoted")])
+        self.quoted = frozenset([*own, *(t.text for t, _ in pairs if t.kind == "quoted")])
         headed = {statement.heading[0] for statement in self._statements if statement.heading}
-        self.present = frozenset(own) | {t.text for t, _ in self._pairs if t.kind in WORDS}
+        self.present = frozenset(own) | {t.text for t, _ in pairs if t.kind in WORDS}
         self.alone = frozenset(own) | {
             token.text
-            for token, after in self._pairs
+            for token, after in pairs
             if token.kind in WORDS and not _is_called(token, after, headed)
         }
         # The heading of the only line may just name the formula, as in f(x) = f*x.
@@ -142,9 +141,10 @@ class _Text:
         self.hidden = reader.possible_pieces() if self._vocabulary.draft else []
         if not self._vocabulary.draft:
             self._lines = [self.products.split(line) for line in self._lines]
-        pairs = [(t, at(line, k + 1)) for line in self._lines for k, t in enumerate(line)]
-        after_e = {after.kind for token, after in pairs if token[:2] == ("name", "e")}
-        self.raises_e = not after_e.isdisjoint(["^", "superscript"])
+        after_e = {
+            after.kind for token, after in _with_next(self._lines) if token[:2] == ("name", "e")
+        }
+        self.raises_e = not after_e.isdisjoint(POWERS)
         self.has_e = bool(after_e) or "e" in self.quoted
 
     def trees(
@@ -195,6 +195,10 @@ class _Text:
             yield trees[0]
 
 
+def _with_next(lines: list[Line]) -> list[tuple[Token, Token]]:
+    return [(token, at(line, k + 1)) for line in lines for k, token in enumerate(line)]
+
+
 def _target(statement: Statement) -> frozenset[str]:
     """The name on the left of `name = ...`."""
     heading, line = statement
@@ -211,7 +215,7 @@ def _constants(lines: list[Line], dialect: str) -> dict[str, Expr]:
     if dialect == "Mathematica":
         degree = Times(sp.pi, Power(sp.Integer(180), MINUS_ONE))
         return {"pi": sp.pi, "Pi": sp.pi, "E": sp.E, "Degree": degree}
-    is_called = any(a.text == "PI" and b.text == "(" for line in lines for a, b in pairwise(line))
+    is_called = any(a.text == "PI" and b.text == "(" for a, b in _with_next(lines))
     return dict.fromkeys(["pi", "PI"] if is_called else ["pi"], sp.pi)
 
 

@@ -7,11 +7,10 @@ from itertools import islice, pairwise
 
 from .letters import GREEK
 from .spellings import ELEMENTARY, log_base
-from .tokens import STARTS, Line, Token, at
+from .tokens import POWERS, STARTS, Line, Token, at
 
 GREEK_NAMES = frozenset(GREEK.values())
 _LETTER = re.compile(r"[^\W\d_₀-₉](?:_?[0-9]+|[₀-₉]+)?")  # with any number after it
-_POWERS = ("^", "superscript")
 
 type Pieces = tuple[str, ...]
 
@@ -32,7 +31,7 @@ class Use:
 
     def add(self, line: Line, place: int) -> None:
         token, before, after = line[place], at(line, place - 1), at(line, place + 1)
-        is_power = after.kind in _POWERS
+        is_power = after.kind in POWERS
         self.called |= after.kind in STARTS or is_power
         self.exponential &= is_power and not _is_number(line[place + 2 : place + 6])
         self.grows |= after.kind == "^" and at(line, place + 2).text in ("x", "t")

@@ -72,7 +72,7 @@ def refuse_defined(declared: Collection[str], written: Specification) -> None:
 
 def _unused(written: Specification) -> list[str]:
     needed = {node.name for node in written.quantities([written.goal, *written.constraints])}
-    return [d.name for d in written.definitions if d.name not in needed and d.left != written.label]
+    return [d.name for d in written.intermediates if d.name not in needed]
 
 
 def _refuse_cost_written_first(written: Specification, idle: list[str]) -> None:

@@ -120,7 +120,8 @@ def _multiplied_out(expr: Expr, written: Specification, values: Mapping[Expr, Ex
                 f"A product has at most {limits.WRITTEN_OUT:,} factors and {limits.LENGTH:,} "
                 "parts. Write it as the exponential of a sum of logarithms."
             )
-        term = written.expanded(term) if index in walk([written.expanded(term)]) else term
+        if index in walk([expanded := written.expanded(term)]):
+            term = expanded
         parts = [substitute(term, {index: sp.Integer(k)}) for k in range(first, last + 1)]
         return Times(*parts) if parts[1:] else parts[0] if parts else ONE
 

@@ -108,9 +108,13 @@ CUSTOMARY = {
 _LOG_BASE = re.compile(r"log(?:_([0-9]{1,15}|[^\W\d_])|([₀-₉]{1,15}))")
 
 
+def _uncapitalised(word: str) -> str:
+    """A function is spelt in lower case, or with capitals as in SIN and ArcSin."""
+    return word.lower() if word[:1].isupper() else word
+
+
 def function_named(word: str) -> str | None:
-    """The function that a word spells: in lower case, or with capitals as in SIN and ArcSin."""
-    return KNOWN.get(word.lower() if word[:1].isupper() else word) or (log_base(word) and "log")
+    return KNOWN.get(_uncapitalised(word)) or (log_base(word) and "log")
 
 
 def log_base(word: str) -> str | None:
@@ -120,7 +124,7 @@ def log_base(word: str) -> str | None:
 
 
 def is_elementary(word: str) -> bool:
-    return (word.lower() if word[:1].isupper() else word) in ELEMENTARY or bool(log_base(word))
+    return _uncapitalised(word) in ELEMENTARY or bool(log_base(word))
 
 
 def is_letter(word: str) -> bool:

@@ -63,7 +63,7 @@ _PLAIN |= {  # as the pages for the web write them
     r"\text{-}": "-",
     r"\$": "$",
 }
-_ESCAPE = re.compile(
+_ESCAPE = (  # compiled on first use, as every start-up imports this
     r"\\ensuremath\{\\langle\}U\+(?P<code>[0-9A-F]{4,5})\\ensuremath\{\\rangle\}"
     rf"|\\(?P<accent>[{re.escape(''.join(_ACCENTS.values()))}])\{{(?P<base>[a-zA-Z])\}}|"
     + "|".join(map(re.escape, sorted(_PLAIN, key=len, reverse=True)))
@@ -79,4 +79,4 @@ def unescaped(tex: str) -> str:
             return unicodedata.normalize("NFC", match["base"] + mark)
         return _PLAIN[match[0]]
 
-    return _ESCAPE.sub(character, tex)
+    return re.sub(_ESCAPE, character, tex)

@@ -76,6 +76,7 @@ _STRAYS = {
     **dict.fromkeys("ᵀ@", _TRANSPOSE),
 }
 
+POWERS = ("^", "superscript")
 WORDS = ("name", "quoted")
 STARTS = (*WORDS, "number", "library", "constant", "√", "open")  # of an operand
 _ENDS = (*WORDS, "number", "library", "constant", "!", "°", "close")

@@ -162,9 +162,10 @@ def read_options(verb: str, known: Iterable[str], given: Mapping[str, Any]) -> O
             )
             raise InputError(f"{verb} has no option {name}.{hint}")
         if value is not None:
-            if given.get(ALIASES.get(name, "")) is not None:
-                raise InputError(f"{name} is another word for {ALIASES[name]}. Keep one.")
-            checked[ALIASES.get(name, name)] = CHECKS[ALIASES.get(name, name)](name, value)
+            option = ALIASES.get(name, name)
+            if option != name and given.get(option) is not None:
+                raise InputError(f"{name} is another word for {option}. Keep one.")
+            checked[option] = CHECKS[option](name, value)
     settings = {name: checked.pop(name) for name in _SETTINGS & checked.keys()}
     reading = Reading(**{name: checked.pop(name) for name in _READING & checked.keys()})
     # A setting implies the first method that has it, as a rate implies gd.

@@ -44,14 +44,14 @@ class Specification:
         return {definition.name: definition for definition in self.definitions}
 
     @property
-    def has_definitions(self) -> bool:
-        """Other than the name of the cost."""
-        return any(definition.left != self.label for definition in self.definitions)
+    def intermediates(self) -> list[Definition]:
+        """The definitions other than that of the cost's own name."""
+        return [definition for definition in self.definitions if definition.left != self.label]
 
     @property
     def lines(self) -> list[Expr]:
         """What was typed as the formula."""
-        own = [d.expr for d in self.definitions if d.left != self.label]
+        own = [definition.expr for definition in self.intermediates]
         return [*own, self.goal if self.label is None else Call("=", self.label, self.goal)]
 
     def is_quantity(self, node: Expr) -> bool:

@@ -33,7 +33,6 @@ class TeX(Notation):
     note_scale = 0.65
     relations = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne"}  # noqa: RUF012
     stroke = "/"
-    italic_e = r"\mathit{e}"  # it looks like any e, but is not read back as Euler's number
     before_operator = " "  # TeX itself leaves a thin space there
 
     def __init__(self, names: Iterable[str] = (), small: bool = False) -> None:
@@ -86,7 +85,8 @@ class TeX(Notation):
         return Piece(f"{letter.strip()}_{{{below}}}" if below else letter)
 
     def symbol(self, name: str) -> Piece:
-        return Piece(self.italic_e) if name == "e" else self._subscripted(name)
+        # It looks like any e, but is not read back as Euler's number.
+        return Piece(r"\mathit{e}") if name == "e" else self._subscripted(name)
 
     def applied(self, name: str, args: tuple[Expr, ...]) -> Piece:
         function = self.operator(name) if name in PREDEFINED else self.symbol(name).text

@@ -32,7 +32,7 @@ _TITLES = {"minimize": "Minimize", "maximize": "Maximize", "fit": "Fit", "derive
 def problem(subject: Subject) -> Section:
     problem, model = subject.problem, subject.problem.model
     written = problem.written
-    defined = [d for d in written.definitions if d.left != written.label]
+    defined = written.intermediates
     lines = [equation(d.left, d.right) for d in defined[:_MOST_LINES]]
     lines += [equation(None, DOTS)] * bool(defined[_MOST_LINES:])
     lines.append(equation(*written.goal.args) if model else equation(subject.cost, written.goal))

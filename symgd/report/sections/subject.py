@@ -43,8 +43,7 @@ class Subject:
     @cached_property
     def names(self) -> frozenset[str]:
         problem = self.problem
-        written = problem.written
-        defined = [d for d in written.definitions if d.left != written.label]
+        defined = problem.written.intermediates
         roots = [problem.cost, *problem.roots, *(definition.expr for definition in defined)]
         own = {definition.name for definition in defined}
         own |= {problem.unused_symbol("n", "N").name} if problem.model else set()
