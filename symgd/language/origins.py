@@ -19,7 +19,8 @@ def _subtracted(node: Expr) -> tuple[Expr, int] | None:
     if not (isinstance(node, Plus) and len(node.args) == 2 and node.args[0].is_Symbol):
         return None
     origin = -(exact(node.args[1]) or 0)
-    return (node.args[0], int(origin)) if not -(2**53) <= origin <= 2**53 else None
+    is_origin = origin.denominator == 1 and not -(2**53) <= origin <= 2**53
+    return (node.args[0], int(origin)) if is_origin else None
 
 
 def origins_in(lines: Iterable[Expr]) -> Origins:

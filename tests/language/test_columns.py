@@ -103,3 +103,9 @@ def test_a_word_that_may_hide_a_column_is_not_fitted_silently(formula, word):
 def test_a_concentration_in_square_brackets_is_not_taken_for_a_parameter():
     with pytest.raises(InputError, match=r"write `\[S\]`"):
         symgd.fit("v = V*[S]/(K + [S])", {"v": X, "[S]": X})
+
+
+def test_an_origin_is_never_rounded_to_a_whole_number():
+    after = np.arange(0, 140, 7)
+    with pytest.raises(InputError, match="t - 17"):
+        symgd.fit(f"y = m*(t - {17 * 10**17}.5) + c", {"t": 17 * 10**17 + after, "y": 2.0 * after})
