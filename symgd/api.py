@@ -23,7 +23,7 @@ from .run.options import (
     DeriveKeywords,
     FitKeywords,
     FitRunKeywords,
-    Keywords,
+    FunctionKeywords,
     Options,
     RunKeywords,
     Start,
@@ -63,7 +63,9 @@ def minimize(formula: Formula, start: Start | None = None, **options: Any) -> Re
 
     Returns a `Result`, or a `Comparison` when given several rates or methods.
     """
-    checked = read_options("minimize", Keywords.__annotations__, {"start": start, **options})
+    checked = read_options(
+        "minimize", FunctionKeywords.__annotations__, {"start": start, **options}
+    )
     return _solved(*prepare_function("minimize", formula, checked))
 
 
@@ -88,7 +90,9 @@ def maximize(
 @quietly
 def maximize(formula: Formula, start: Start | None = None, **options: Any) -> Result | Comparison:
     """Find the highest value of a formula. The options are those of `minimize`."""
-    checked = read_options("maximize", Keywords.__annotations__, {"start": start, **options})
+    checked = read_options(
+        "maximize", FunctionKeywords.__annotations__, {"start": start, **options}
+    )
     return _solved(*prepare_function("maximize", formula, checked))
 
 

@@ -172,6 +172,7 @@ def _missed(compiled: Compiled, local: Solution) -> str:
     found = constraints(local.point[None], Order.GRADIENT)
     missed = found.violation[0]
     if found.feasible[0]:  # as tanh(x) >= 1 is, far enough out
-        faded = compiled.problem.constraints[found.active[0].argmax()]
+        faded = compiled.problem.constraints[constraints.families[found.active[0].argmax()]]
         return f"{faded} by less than rounding shows"
-    return f"{compiled.problem.constraints[missed.argmax()]} by {missed.max():.3g}"
+    worst = compiled.problem.constraints[constraints.families[missed.argmax()]]
+    return f"{worst} by {missed.max():.3g}"

@@ -112,7 +112,7 @@ class Program:
     def _kind(self, name: str) -> str:
         if name in self._columns:
             return "matrix" if name in self._widths else "column"
-        return "vector" if self._held.by_name[name].length else "number"
+        return "vector" if self._held.by_name[name].axes else "number"
 
     def _dot_as_sum(self, node: Expr) -> Expr:
         if not is_call(node, "dot"):
@@ -133,15 +133,16 @@ class Program:
         parts = [(span, self.layout.slices[span.name]) for span in self.layout.spans]
         places = [
             f"p[{part.start}] is {span.name}"
-            if span.length is None
-            else f"p[{part.start}] to p[{part.stop - 1}] are {span.name} from index {span.first}"
+            if not span.axes
+            else f"p[{part.start}] to p[{part.stop - 1}] are {span.name} "
+            f"from index {span.axes[0].start}"
             for span, part in parts
         ]
         lines += [f"{place}." for place in places[:20]] + ["And so on."] * bool(places[20:])
         for name, spelt in self._names.items():
             if name not in self.problem.parameters:
                 span = self._held.by_name.get(name)
-                first = f" from index {span.first}" if span and span.length else ""
+                first = f" from index {span.axes[0].start}" if span and span.axes else ""
                 lines.append(f"{spelt} is the {self._kind(name)} {name}{first}.")
         safe = (line.encode("unicode_escape").decode() for line in lines)
         return [re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", line) for line in safe]
@@ -233,7 +234,9 @@ class Program:
         if not isinstance(variable, Indexed):
             return str(start)
         span = self.layout.by_name.get(name) or self._held.by_name.get(name)
-        return self._whole(add(variable.args[1], sp.Integer(start - (span.first if span else 1))))
+        return self._whole(
+            add(variable.args[1], sp.Integer(start - (span.axes[0].start if span else 1)))
+        )
 
     def _whole(self, index: Expr) -> str:
         index = tidied(index)

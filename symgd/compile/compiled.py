@@ -26,7 +26,7 @@ from .constraints import Presolved, Stack
 from .convexity import Forms
 from .domain import refuse_undefined_constants, undefined_part
 from .kernel import value_of
-from .layout import Layout, grid_of, layout_of
+from .layout import Layout, grid_of, layout_of, of_data
 from .meter import Meter, Metered
 from .stand_ins import PREFIXES, StandIn, kink_variables, moving_in, name_of, rewritten
 
@@ -42,16 +42,27 @@ class Variables:
     held_values: Floats
     numbers: tuple[tuple[str, float], ...]
 
+    data: tuple[str, ...] = ()  # those of the held arrays that are no parameters
+
     @classmethod
-    def of(cls, problem: Problem, fixed: Mapping[str, Any], widths: Mapping[str, int]) -> Variables:
+    def of(
+        cls,
+        problem: Problem,
+        fixed: Mapping[str, Any],
+        widths: Mapping[str, int],
+        data: Mapping[str, Floats],
+    ) -> Variables:
         vectors = tuple(name for name in fixed if name in problem.vectors)
         scalars = {name: value for name, value in fixed.items() if name not in vectors}
         layout = layout_of(scalars, [], {})
         numbers = tuple(layout.named(layout.flat(scalars, 0.0, "fixed")).items()) if scalars else ()
-        free, held = _layouts(problem, vectors, numbers, tuple(widths.items()))
-        return cls(
-            free, held, held.flat({name: fixed[name] for name in vectors}, 0.0, "fixed"), numbers
+        free, held = _layouts(problem, (*vectors, *problem.data), numbers, tuple(widths.items()))
+        given = {name: data[name] for name in problem.data}
+        held = Layout(
+            tuple(of_data(s, given[s.name].shape) if s.name in given else s for s in held.spans)
         )
+        values = held.flat({name: fixed[name] for name in vectors} | given, 0.0, "fixed")
+        return cls(free, held, values, numbers, problem.data)
 
     def prepared(self, expr: Expr) -> Expr:
         return _prepared(expr, self.numbers)
@@ -59,7 +70,8 @@ class Variables:
     def named(self, point: Floats) -> dict[str, Any]:
         """Every parameter, the fixed ones last."""
         values = self.free.named(point + 0.0) | dict(self.numbers)
-        return values | self.held.named(self.held_values) if self.held.spans else values
+        held = self.held.named(self.held_values) if self.held.spans else {}
+        return values | {name: array for name, array in held.items() if name not in self.data}
 
 
 @lru_cache(maxsize=256)
@@ -188,14 +200,14 @@ class Compiled:
 
     @cached_property
     def _general(self) -> list[tuple[Expr, bool]]:
-        return [self._constraints[k] for k in self.presolved.general] if self.presolved else []
+        return [self._constraints[k] for k in self.presolved.families] if self.presolved else []
 
     def constrained(self, nlp: NLP) -> NLP:
         """A problem that has only bounds, with the other constraints added."""
         if not (self.presolved and self._general):
             return nlp
         forms = Forms(self.layout, *self.held(), self.bounds)
-        curved = list(compress(self._general, ~self._is_linear[self.presolved.general]))
+        curved = list(compress(self._general, ~self._is_linear[self.presolved.families]))
         convex = nlp.convex and all(not equal and forms(expr).convex for expr, equal in curved)
         whole = len(self._general) == len(self._constraints)
         stack = self.constraints if whole else self._stack(self._general)

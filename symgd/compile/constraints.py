@@ -26,11 +26,14 @@ class Stack:
     ) -> None:
         size = free.size
         # A sum inside a function couples all its variables, so such a constraint has dense parts.
-        self._dense = {
-            k: objective_of(e, free, held, values) for k, e in enumerate(exprs) if inner_sums(e)
-        }
-        sparse = tuple(ZERO if k in self._dense else expr for k, expr in enumerate(exprs))
+        dense = [k for k, expr in enumerate(exprs) if inner_sums(expr)]
+        sparse = tuple(ZERO if k in dense else expr for k, expr in enumerate(exprs))
         shapes = self._shapes = shapes_of(sparse, free + held, size)
+        self.families = np.repeat(np.arange(len(exprs)), shapes.counts)  # the formula of each row
+        self._dense = {
+            int(self.families.searchsorted(k)): objective_of(exprs[k], free, held, values)
+            for k in dense
+        }
         self._constants, self._choice = values, KernelChoice()
         keys = [
             shapes.slopes[0] * size + shapes.slopes[1],
@@ -43,7 +46,7 @@ class Stack:
             second.append((np.full(len(rows), k), rows, columns))
         owners, rows, columns = map(np.concatenate, zip(*second, strict=True))
         self.sparsity = Sparsity(
-            equal, size, entries // size, entries % size, (owners, rows, columns)
+            equal[self.families], size, entries // size, entries % size, (owners, rows, columns)
         )
 
     def __call__(self, points: Floats, order: Order) -> Linearization:
@@ -74,7 +77,8 @@ class Presolved:
     """Linear constraints on one variable, as the bounds that they are."""
 
     box: Box
-    general: Indices  # the constraints that are left
+    families: Indices  # the formulas that are left,
+    general: Indices  # and their rows
     rows: Indices  # each of the others,
     variables: Indices  # its variable,
     slopes: Floats  # and that variable's factor
@@ -84,7 +88,8 @@ class Presolved:
         where = stack.sparsity
         found = stack(np.zeros((1, where.size)), Order.GRADIENT)
         nonzero = found.jacobian[0] != 0
-        single = linear & (np.bincount(where.rows[nonzero], minlength=len(linear)) == 1)
+        counts = np.bincount(where.rows[nonzero], minlength=len(where.equal))
+        single = (linear & (np.bincount(stack.families, counts != 1) == 0))[stack.families]
         entries = nonzero & single[where.rows]
         rows, variables, slopes = (
             where.rows[entries],
@@ -99,10 +104,14 @@ class Presolved:
         low[meet] = high[meet] = box.clip(low)[meet]
         # Those that contradict each other stay constraints, which the report can then name.
         fits = low <= high
-        kept = fits[variables]
-        general = np.setdiff1d(np.arange(len(linear)), rows[kept])
+        is_general = ~single
+        is_general[rows] = ~fits[variables]
+        left = np.bincount(stack.families, is_general) > 0
+        general, kept = np.flatnonzero(left[stack.families]), ~left[stack.families[rows]]
         tighter = Box.of(np.where(fits, low, box.low), np.where(fits, high, box.high))
-        return cls(tighter, general, rows[kept], variables[kept], slopes[kept])
+        return cls(
+            tighter, np.flatnonzero(left), general, rows[kept], variables[kept], slopes[kept]
+        )
 
     def multipliers(
         self, general: Floats, forces: Floats, active: Mask, equal: Mask

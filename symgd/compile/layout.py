@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, product
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +15,7 @@ from ..arrays import Floats
 from ..errors import InputError
 from ..symbolic import limits
 from ..symbolic.printing import brief
-from ..symbolic.structure import Range
-from ..symbolic.tree import Indexed, Sum, is_call, leaves, walk
+from ..symbolic.tree import Indexed, Range, Sum, is_call, leaves, walk
 from .kernel import value_of
 
 Grid = dict[Expr, Floats]  # the value of each index of some sums, for every one of their terms
@@ -22,8 +23,15 @@ Grid = dict[Expr, Floats]  # the value of each index of some sums, for every one
 
 class Span(NamedTuple):
     name: str
-    length: int | None = None  # None for a single number
-    first: int = 1  # the index of a vector's first entry
+    axes: tuple[range, ...] = ()  # the values of each index; a single number has none
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.axes))
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
 
 
 @dataclass(frozen=True)
@@ -32,11 +40,8 @@ class Layout:
 
     @cached_property
     def slices(self) -> dict[str, slice]:
-        ends = np.cumsum([span.length or 1 for span in self.spans]).tolist()
-        return {
-            s.name: slice(end - (s.length or 1), end)
-            for s, end in zip(self.spans, ends, strict=True)
-        }
+        ends = accumulate(span.size for span in self.spans)
+        return {s.name: slice(end - s.size, end) for s, end in zip(self.spans, ends, strict=True)}
 
     @cached_property
     def by_name(self) -> dict[str, Span]:
@@ -44,19 +49,19 @@ class Layout:
 
     @cached_property
     def all_single(self) -> bool:
-        return not any(span.length for span in self.spans)
+        return not any(span.axes for span in self.spans)
 
     @cached_property
     def size(self) -> int:
-        return sum(span.length or 1 for span in self.spans)
+        return sum(span.size for span in self.spans)
 
     @cached_property
     def labels(self) -> list[str]:
         """A name for each place: `a`, `x[1]`, `x[2]`..."""
         return [
-            name if count is None else f"{name}[{first + k}]"
-            for name, count, first in self.spans
-            for k in range(count or 1)
+            f"{name}[{', '.join(map(str, indices))}]" if indices else name
+            for name, axes in self.spans
+            for indices in product(*axes)
         ]
 
     def __add__(self, other: Layout) -> Layout:
@@ -70,27 +75,35 @@ class Layout:
         if not isinstance(variable, Indexed):
             return np.array([self.slices[variable.name].start])
         span = self.by_name[variable.args[0].name]
-        return (
-            self.slices[span.name].start + whole_numbers(variable.args[1], grid or {}) - span.first
-        )
+        place: Any = 0
+        for index, axis in zip(variable.args[1:], span.axes, strict=True):
+            place = place * len(axis) + whole_numbers(index, grid or {}) - axis.start
+        return self.slices[span.name].start + place
 
     def named(self, vector: Floats) -> dict[str, Any]:
         if self.all_single:
             return dict(zip(self.slices, vector.tolist(), strict=True))
         return {
-            name: vector[part].copy() if self.by_name[name].length else float(vector[part.start])
-            for name, part in self.slices.items()
+            span.name: vector[part].reshape(span.shape).copy() if span.axes else vector[part].item()
+            for span, part in zip(self.spans, self.slices.values(), strict=True)
         }
 
     def flat(self, values: Mapping[str, Any], default: float, role: str) -> Floats:
         vector = np.full(self.size, default)
         for name, value in values.items():
-            count = self.by_name[name].length
-            if not isinstance(value, float) and np.shape(value) not in ((), (count,)):
-                wanted = "one number" if count is None else f"one number or a list of {count}"
-                raise InputError(f"{role} gives {name} {np.size(value)} values. Give it {wanted}.")
-            vector[self.slices[name]] = value
+            shape = self.by_name[name].shape
+            if not isinstance(value, float) and np.shape(value) not in ((), shape):
+                wanted = f" or {'an array' if shape[1:] else 'a list'} of {shown(shape)}"
+                raise InputError(
+                    f"{role} gives {name} {shown(np.shape(value))} values. "
+                    f"Give it one number{wanted * bool(shape)}."
+                )
+            vector[self.slices[name]] = np.ravel(value)
         return vector
+
+
+def shown(shape: tuple[int, ...]) -> str:
+    return " × ".join(map(str, shape))
 
 
 def whole_numbers(expr: Expr, grid: Grid) -> Floats:
@@ -106,9 +119,13 @@ def whole_numbers(expr: Expr, grid: Grid) -> Floats:
     return values.astype(int)
 
 
-def grid_of(ranges: Iterable[Range]) -> Grid:
-    grid: Grid = {}
-    terms = 1
+def length_of(grid: Grid) -> int:
+    return max(map(len, grid.values()), default=1)
+
+
+def grid_of(ranges: Iterable[Range], within: Grid | None = None) -> Grid:
+    grid = within or {}
+    terms = length_of(grid)
     for index, first, last in ranges:
         low, high = (np.broadcast_to(whole_numbers(end, grid), terms) for end in (first, last))
         counts = np.maximum(high - low + 1, 0)
@@ -133,21 +150,26 @@ def layout_of(names: Iterable[str], roots: list[Expr], widths: Mapping[str, int]
         if terms > limits.TERMS:
             raise InputError(f"The sums have more than {limits.TERMS:,} terms. Shorten them.")
         for entry in entries:
-            name, indices = entry.args[0].name, whole_numbers(entry.args[1], grid)
-            _, count, first = spans.get(name, Span(name, 1, int(indices[0])))
-            low, high = (
-                min(first, int(indices.min())),
-                max(first + (count or 1) - 1, int(indices.max())),
-            )
-            if high - low >= limits.TERMS:
+            name, indices = entry.args[0].name, [whole_numbers(i, grid) for i in entry.args[1:]]
+            axes = [range(values.min(), values.max() + 1) for values in indices]
+            known = spans[name].axes if name in spans else axes
+            if len(known) != len(axes):
+                raise InputError(
+                    f"{name} has {len(known)} indices in one place and {len(axes)} in another. "
+                    "Give it the same number everywhere."
+                )
+            pairs = zip(axes, known, strict=True)
+            axes = [range(min(a.start, b.start), max(a.stop, b.stop)) for a, b in pairs]
+            spans[name] = Span(name, tuple(axes))
+            if spans[name].size > limits.TERMS:
                 raise InputError(
                     f"{name} has more than {limits.TERMS:,} entries. Check its indices."
                 )
-            spans[name] = Span(name, high - low + 1, low)
     for node in walk(roots):
         if is_call(node, "dot"):
             vector, matrix = sorted((arg.name for arg in node.args), key=widths.__contains__)
-            if spans.setdefault(vector, Span(vector, widths[matrix])).length != widths[matrix]:
+            whole = Span(vector, (range(1, widths[matrix] + 1),))
+            if spans.setdefault(vector, whole).shape != whole.shape:
                 raise InputError(f"{vector} is used with two different lengths. Rename one use.")
     return Layout(tuple(spans.get(name, Span(name)) for name in names))
 
@@ -165,7 +187,24 @@ def _entries(
 def symbols_of(layout: Layout) -> list[Expr]:
     """The symbol or entry that stands at each place."""
     return [
-        sp.Symbol(name) if count is None else Indexed(sp.Symbol(name), sp.Integer(first + k))
-        for name, count, first in layout.spans
-        for k in range(count or 1)
+        Indexed(sp.Symbol(name), *map(sp.Integer, indices)) if indices else sp.Symbol(name)
+        for name, axes in layout.spans
+        for indices in product(*axes)
     ]
+
+
+def of_data(used: Span, shape: tuple[int, ...]) -> Span:
+    """Data are numbered from 1, or along an axis whose index 0 is used, from 0."""
+    if len(shape) != len(used.axes):
+        raise InputError(f"{used.name} has the shape {shown(shape)}, and {len(used.axes)} indices.")
+    axes = tuple(
+        range(first := min(max(axis.start, 0), 1), first + length)
+        for axis, length in zip(used.axes, shape, strict=True)
+    )
+    for axis, have in zip(used.axes, axes, strict=True):
+        if axis.start < have.start or axis.stop > have.stop:
+            raise InputError(
+                f"{used.name} has {shown(shape)} values, and is used from index {axis.start} to "
+                f"{axis.stop - 1}. Check the ranges."
+            )
+    return Span(used.name, axes)

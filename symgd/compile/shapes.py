@@ -15,11 +15,12 @@ from ..solve.objective import Order
 from ..symbolic.derived import Differentiated, differentiated
 from ..symbolic.series import with_limits
 from ..symbolic.structure import Term, has_sum, shape_of, terms_of, written_out
-from ..symbolic.tree import Plus, variables
+from ..symbolic.tree import Plus, family_of, variables
 from .kernel import Kernel, constants, kernel
-from .layout import Layout, grid_of
+from .layout import Grid, Layout, grid_of, length_of
 
 _ALIKE = 4  # fewer terms of one shape are quicker written out than as arrays
+_OWNER = sp.Symbol("`owner")
 _PARTS = {Order.COST: 1, Order.GRADIENT: 3, Order.GAUSS_NEWTON: 4, Order.HESSIAN: 4}
 
 
@@ -102,23 +103,33 @@ class Shapes:
     def __init__(self, exprs: tuple[Expr, ...], layout: Layout, size: int) -> None:
         self.size, self._layout, self.shapes = size, layout, list[Shape]()
         alike, unlike = defaultdict(list), defaultdict(list)
-        for owner, expr in enumerate(exprs):
-            for term in terms_of(with_limits(expr)):
+        self.counts = list[int]()  # of the members of each formula
+        owner = 0
+        for expr, ranges in map(family_of, exprs):
+            members = grid_of(ranges)
+            self.counts.append(length_of(members))
+            members[_OWNER] = owner + np.arange(self.counts[-1])
+            for term in terms_of(with_limits(expr), ranges=ranges):
                 term = Term(written_out(term.expr), term.ranges) if has_sum(term.expr) else term
                 if term.ranges:
-                    self.shapes.append(self._summed(term, owner))
+                    self.shapes.append(
+                        self._summed(term.expr, grid_of(term.ranges[len(ranges) :], members))
+                    )
                     continue
                 shape, found, numbers = shape_of(term.expr)
                 places = [layout.places(variable)[0] for variable in found]
                 key = shape, tuple(place < size for place in places)
                 alike[key].append(_Written(term.expr, owner, places, numbers))
+            owner += self.counts[-1]
         for (shape, _), terms in alike.items():
             if len(terms) >= _ALIKE:
                 self.shapes.append(self._gathered(shape, terms))
             for written in terms if len(terms) < _ALIKE else ():
                 unlike[written.owner].append(written.expr)
         for owner, parts in unlike.items():
-            self.shapes.append(self._summed(Term(Plus(*parts) if parts[1:] else parts[0]), owner))
+            self.shapes.append(
+                self._summed(Plus(*parts) if parts[1:] else parts[0], {_OWNER: np.array([owner])})
+            )
         self.terms = sum(shape.count for shape in self.shapes)
 
     def _gathered(self, shape: Expr, terms: list[_Written]) -> Shape:
@@ -128,11 +139,10 @@ class Shapes:
         data = {sp.Symbol(f"`n{k}"): values for k, values in enumerate(numbers.T.copy())}
         return self._shape(shape, gathered, data, np.array([term.owner for term in terms]))
 
-    def _summed(self, term: Term, owner: int) -> Shape:
-        grid = grid_of(term.ranges)
-        gathered = {v: self._layout.places(v, grid) for v in variables(term.expr) if v not in grid}
-        owners = np.full(max(map(len, grid.values()), default=1), owner)
-        return self._shape(term.expr, gathered, grid, owners)
+    def _summed(self, expr: Expr, grid: Grid) -> Shape:
+        indices = {index: values for index, values in grid.items() if index is not _OWNER}
+        gathered = {v: self._layout.places(v, indices) for v in variables(expr) if v not in grid}
+        return self._shape(expr, gathered, indices, grid[_OWNER])
 
     def _shape(
         self, expr: Expr, gathered: dict[Expr, Indices], data: dict[Expr, Floats], owners: Indices

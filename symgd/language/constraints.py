@@ -7,7 +7,7 @@ from sympy import Expr
 from ..errors import InputError
 from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief, chain
-from ..symbolic.tree import Call, Indexed, leaves
+from ..symbolic.tree import Call, Indexed, family_of, for_each, leaves
 from .grammar import COMMA
 from .tokens import Misread, Token
 
@@ -48,11 +48,12 @@ def _ends_open(item: Expr) -> bool:
 
 
 def links_of(constraints: Iterable[Expr]) -> Iterator[Expr]:
-    for constraint in constraints:
+    for constraint, ranges in map(family_of, constraints):
         links = chain(constraint) if is_comparison(constraint) else []
         if not links or any(link.name == "!=" for link in links):
             raise InputError(
                 f"The constraint {brief(constraint)} needs =, <= or >=, as in x + y <= 10."
             )
         # The best point may lie on the boundary, so < is read as <=.
-        yield from (Call(link.name.rstrip("=") + "=", *link.args) for link in links)
+        for link in links:
+            yield for_each(Call(link.name.rstrip("=") + "=", *link.args), ranges)

@@ -28,8 +28,7 @@ from ..errors import InputError
 from ..symbolic import limits
 from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief
-from ..symbolic.structure import Range
-from ..symbolic.tree import MINUS_ONE, Call, Numeral, Plus, Power, Times, is_call, negated
+from ..symbolic.tree import MINUS_ONE, Call, Numeral, Plus, Power, Range, Times, is_call, negated
 from .spellings import norm, radians
 from .tokens import END, STARTS, Line, Misread, Token
 

@@ -14,6 +14,7 @@ from ..symbolic.tree import (
     Call,
     Indexed,
     Numeral,
+    Plus,
     Power,
     Times,
     names,
@@ -88,7 +89,7 @@ class Parser(Grammar):
             self._refuse_unlikely_name(token)
         if (index := self.brackets("[")) and self._is_index(index):
             self.advance()
-            return Indexed(sp.Symbol(word), index.operand())
+            return Indexed(sp.Symbol(word), *(value(item, token) for item in index.items))
         if after := self.brackets("("):
             if word in self.numbered and after.items and is_whole(after.items[0]):
                 self.advance()
@@ -249,8 +250,11 @@ class Parser(Grammar):
 
     def _is_index(self, given: Brackets, strictly: bool = False) -> bool:
         """Square brackets also group, as in A[1 - exp(-t)]."""
-        if len(given.items) != 1 or isinstance(index := given.items[0], tuple):
+        if not given.items or any(isinstance(item, tuple) for item in given.items):
             return False
+        if given.items[1:] and not strictly:
+            return True
+        index: Expr = Plus(*given.items) if given.items[1:] else given.items[0]
         if any(isinstance(node, Numeral) or node is sp.pi for node in walk([index])):
             return False
         others = [name for name in names(index) if name not in self.counters]

@@ -9,13 +9,14 @@ from sympy import Expr
 
 from ..errors import InputError
 from ..symbolic.convert import from_sympy
-from ..symbolic.tree import MINUS_ONE, Applied, Call, Power, Times, names, walk
+from ..symbolic.tree import MINUS_ONE, Applied, Call, Power, Range, Times, for_each, names, walk
+from .calls import are_ranges
 from .constraints import listed
 from .grammar import COMMA, Item, value
 from .names import Parser
 from .spellings import CUSTOMARY, PREDEFINED, function_named
 from .statements import Scanned, Statement, pointing, scanned
-from .tokens import POWERS, WORDS, Line, Misread, Token, at
+from .tokens import POWERS, WORDS, Line, Misread, Token, at, outermost
 from .words import Products, Reader
 
 type Formula = str | sp.Basic
@@ -178,7 +179,20 @@ class _Text:
                     self._dialect,
                     vocabulary.draft,
                 )
-                yield from self._read(heading, line[0], *parser.read(line))
+                place = next((k for k, t in outermost(line) if t.kind == "for"), len(line))
+                ranges = self._ranges(parser, line[place:])
+                for tree in self._read(heading, line[0], *parser.read(line[:place])):
+                    yield for_each(tree, ranges)
+
+    def _ranges(self, parser: Parser, clause: Line) -> list[Range]:
+        if not clause:
+            return []
+        if self._is_formula:
+            raise Misread("for belongs to a constraint. In a cost, write sum(...).", clause[0])
+        items = parser.read(clause[1:])[0]
+        if not are_ranges(items):
+            raise Misread("Write the ranges as for i = 1..n, j = 1..m.", clause[0])
+        return items
 
     def _read(
         self, heading: tuple[str, ...], first: Token, items: list[Item], comma: Token
@@ -225,7 +239,7 @@ def _counters(lines: list[Line]) -> set[str]:
         token.text
         for line in lines
         for place, token in enumerate(line)
-        if at(line, place - 1).text in (",", "[") and at(line, place + 1).text == "="
+        if at(line, place - 1).text in (",", "[", "for") and at(line, place + 1).text == "="
     }
 
 

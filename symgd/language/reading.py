@@ -12,7 +12,7 @@ from ..symbolic.functions import FUNCTIONS, is_comparison
 from ..symbolic.printing import brief
 from ..symbolic.problem import Constraint, Model, Problem, Verb
 from ..symbolic.specification import Specification
-from ..symbolic.tree import Call, Indexed, Sum, is_call, names, walk
+from ..symbolic.tree import Call, Indexed, Sum, family_of, is_call, names, walk
 from .parsing import Formula, Parsed, Vocabulary, parse
 from .specifying import Fixed, defines, of_cost, uses
 
@@ -34,9 +34,12 @@ def read_function(
     declared: frozenset[str] = frozenset(),
     fixed: Fixed = (),
     subject_to: tuple[Formula, ...] = (),
+    data: frozenset[str] = frozenset(),
 ) -> Problem:
     """A formula to minimise or maximise. Declared names have a start, a bound or a value."""
-    parsed = parse(formula, subject_to, Vocabulary(declared, declared, frozenset(dict(fixed))))
+    parsed = parse(
+        formula, subject_to, Vocabulary(declared | data, declared, frozenset(dict(fixed)))
+    )
     written = of_cost(parsed.lines, parsed.constraints, fixed)
     refuse_defined(declared, written)
     if is_comparison(written.goal):
@@ -53,7 +56,9 @@ def read_function(
     idle = _unused(written)
     _refuse_cost_written_first(written, idle)
     notes = [*parsed.notes, *[f"The cost does not use {', '.join(idle[:12])}."] * bool(idle)]
-    return problem_of(verb, written, expr, used, fixed, constraints, notes)
+    free = [name for name in used if name not in data]
+    problem = problem_of(verb, written, expr, free, fixed, constraints, notes)
+    return replace(problem, data=tuple(name for name in used if name in data))
 
 
 def refuse_stray_values(fixed: Fixed, parsed: Parsed, used: list[str]) -> None:
@@ -90,10 +95,11 @@ def _refuse_cost_written_first(written: Specification, idle: list[str]) -> None:
 
 
 def constraints_of(written: Specification) -> tuple[Constraint, ...]:
-    return tuple(
-        Constraint(written.expanded(link.args[0]), link.name, written.expanded(link.args[1]), link)
-        for link in written.constraints
-    )
+    def constraint(link: Expr) -> Constraint:
+        member, ranges = family_of(written.expanded(link))
+        return Constraint(member.args[0], member.name, member.args[1], link, ranges)
+
+    return tuple(map(constraint, written.constraints))
 
 
 def with_respect_to(problem: Problem, chosen: tuple[str, ...]) -> Problem:

@@ -87,9 +87,17 @@ def _with_entries(text: str) -> str:
 def _with_keywords(line: Line) -> Line:
     """`if` and `else` are names, except together."""
     words = {token.text for token in line if token.kind == "name"}
+    if "for" in words:
+        line = [t.retyped("for") if _opens_ranges(line, k) else t for k, t in enumerate(line)]
     if not {"if", "else"} <= words:
         return line
     return [t.retyped(t.text) if t[:2] in (("name", "if"), ("name", "else")) else t for t in line]
+
+
+def _opens_ranges(line: Line, place: int) -> bool:
+    """`for` is a name, except in `for i = `."""
+    is_range = at(line, place + 1).kind in WORDS and at(line, place + 2).text == "="
+    return place > 0 and line[place][:2] == ("name", "for") and is_range
 
 
 def _dialect_of(lines: list[Line]) -> str:

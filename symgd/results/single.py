@@ -18,6 +18,7 @@ from ..language.writing import readable
 from ..run.options import Options
 from ..run.plans import Plan
 from ..search.best import Outcome
+from ..solve.constraints import Linearization
 from ..solve.methods.fixed_rate import FixedRate
 from ..solve.objective import Order
 from ..solve.path import Path
@@ -151,25 +152,37 @@ class Result(Formulas, Reportable):
             forces = forces + solution.end.constraints.transposed_times(solution.multipliers)
         if presolved is None:
             return general, forces[0]
-        equal = np.array([c.relation == "=" for c in self.problem.constraints])
-        return presolved.multipliers(general, forces[0], np.array(self.active), equal)
-
-    @cached_property
-    def multipliers(self) -> list[float]:
-        """For each constraint, how fast the best cost changes as its right side rises."""
-        signs = np.array([1 if c.relation == ">=" else -1 for c in self.problem.constraints])
-        return (
-            self.compiled.sign * signs * self._forces[0] + (0.0 if self.success else np.nan)
-        ).tolist()
+        found = self._constraint_values
+        return presolved.multipliers(general, forces[0], found.active[0], found.sparsity.equal)
 
     @cached_property
     @quietly
-    def active(self) -> list[bool]:
+    def _constraint_values(self) -> Linearization:
+        assert self.compiled.constraints is not None
+        return self.compiled.constraints(self.point[None], Order.GRADIENT)
+
+    def _by_constraint(self, rows: Floats) -> list[Any]:
+        assert self.compiled.constraints is not None
+        families = self.compiled.constraints.families
+        parts = np.split(rows, np.flatnonzero(np.diff(families)) + 1)
+        pairs = zip(self.problem.constraints, parts, strict=True)
+        return [part if constraint.ranges else part.item() for constraint, part in pairs]
+
+    @cached_property
+    def multipliers(self) -> list[Any]:
+        """For each constraint, how fast the best cost changes as its right side rises."""
+        signs = np.array([1 if c.relation == ">=" else -1 for c in self.problem.constraints])
+        if self.compiled.constraints is None:
+            return []
+        rates = self.compiled.sign * signs[self.compiled.constraints.families] * self._forces[0]
+        return self._by_constraint(rates + (0.0 if self.success else np.nan))
+
+    @cached_property
+    @quietly
+    def active(self) -> list[Any]:
         """For each constraint, whether the point lies on it."""
-        constraints = self.compiled.constraints
-        return (
-            constraints(self.point[None], Order.GRADIENT).active[0].tolist() if constraints else []
-        )
+        has_any = self.problem.constraints
+        return self._by_constraint(self._constraint_values.active[0]) if has_any else []
 
     @cached_property
     def active_bounds(self) -> dict[str, float]:

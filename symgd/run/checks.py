@@ -90,7 +90,6 @@ def _numbers(label: str, value: Any, infinite: bool = False) -> Any:
         numbers = np.nan
     if (
         isinstance(value, str)
-        or np.ndim(numbers) > 1
         or not (~np.isnan(numbers) if infinite else np.isfinite(numbers)).all()
     ):
         raise InputError(f"{label} is {value!r:.60}. Give a finite number.")
@@ -149,6 +148,7 @@ _fraction = _number(0, 1, closed=True)
 CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "start": _start,
     "fixed": _by_name(_numbers),
+    "data": _by_name(_numbers),
     "bounds": _bounds,
     "subject_to": _several(_formula),
     "method": _several(_choice("auto", *METHODS), empty=False),

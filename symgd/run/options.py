@@ -46,6 +46,10 @@ class Keywords(RunKeywords, total=False):
     rate: float | Sequence[float] | None
 
 
+class FunctionKeywords(Keywords, total=False):
+    data: Any
+
+
 class ModelKeywords(TypedDict, total=False):
     """How a model meets its data, in `fit` and `derive`."""
 
@@ -87,6 +91,7 @@ class Options:
     start: dict[str, Any] = field(default_factory=dict)
     bounds: dict[str, tuple[Any, Any]] = field(default_factory=dict)
     fixed: dict[str, Any] = field(default_factory=dict)
+    data: dict[str, Any] = field(default_factory=dict)  # the arrays of a function
     subject_to: tuple[Formula, ...] = ()
     method: tuple[str, ...] = ("auto",)
     rate: tuple[float, ...] = ()

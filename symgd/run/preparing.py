@@ -33,7 +33,12 @@ def prepare_function(
     verb: Verb, formula: Formula, options: Options
 ) -> tuple[CompiledFunction, Options]:
     problem = read_function(
-        verb, formula, options.declared, options.whole_values, options.subject_to
+        verb,
+        formula,
+        options.declared,
+        options.whole_values,
+        options.subject_to,
+        frozenset(options.data),
     )
     options = options.naming(problem.parameters)
     return CompiledFunction(*_common(problem, options, {})), options
@@ -133,7 +138,7 @@ def _common(
 ) -> tuple[Problem, Variables, Box, Meter]:
     refuse_unknown(options.start, problem.parameters, "start")
     refuse_unknown(options.bounds, problem.parameters, "bounds")
-    variables = Variables.of(problem, options.fixed, widths)
+    variables = Variables.of(problem, options.fixed, widths, options.data)
     layout = variables.free
     low, high = (
         layout.flat({name: ends[k] for name, ends in options.bounds.items()}, default, "bounds")

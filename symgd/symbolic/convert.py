@@ -35,7 +35,7 @@ def to_sympy(expr: Expr) -> Expr:
                 kind = {Plus: sp.Add, Times: sp.Mul, Power: sp.Pow}[type(node)]
                 return kind(*args, evaluate=tidy)
             case Indexed():
-                return sp.IndexedBase(args[0])[args[1]]
+                return sp.IndexedBase(args[0])[tuple(args[1:])]
             case Sum():
                 return sp.Sum(args[0], tuple(args[1:]))
             case Call(name=name):
@@ -106,7 +106,7 @@ def _converted(node: sp.Basic, parts: list[Expr]) -> Expr:
             return divide(Call("log", parts[0]), Call("log", parts[1]))
         case sp.Heaviside() if len(parts) == 2:
             return Call("where", Call("=", parts[0], sp.S.Zero), parts[1], Call("step", parts[0]))
-        case sp.Indexed() if len(parts) == 2:
+        case sp.Indexed():
             return Indexed(*parts)
         case sp.Sum():
             total = parts[0]

@@ -15,13 +15,16 @@ from .tree import (
     ONE,
     Applied,
     Call,
+    For,
     Indexed,
     Numeral,
     Plus,
     Power,
+    Range,
     Sum,
     Times,
     exact,
+    family_of,
     walk,
 )
 
@@ -102,7 +105,9 @@ class Printer:
             case Call(name=name):
                 return self.call(name, expr.args)
             case Indexed():
-                return self.entry(*expr.args)
+                return self.entry(expr.args[0], expr.args[1:])
+            case For():
+                return self.family(*family_of(expr))
             case Sum():
                 return self.total(*expr.args)
             case sp.Symbol(name=name):
@@ -173,8 +178,12 @@ class Printer:
     def relation(self, name: str) -> str:
         return name
 
-    def entry(self, vector: Expr, index: Expr) -> Piece:
-        return Piece(f"{self.piece(vector).text}[{self.piece(index).text}]")
+    def entry(self, array: Expr, indices: tuple[Expr, ...]) -> Piece:
+        return Piece(f"{self.piece(array).text}[{', '.join(map(self, indices))}]")
+
+    def family(self, member: Expr, ranges: tuple[Range, ...]) -> Piece:
+        listed = ", ".join("{} = {}..{}".format(*map(self, limits)) for limits in ranges)
+        return Piece(f"{self(member)} for {listed}", Binding.RELATION)
 
     def total(self, term: Expr, index: Expr, first: Expr, last: Expr) -> Piece:
         return Piece("sum({}, {} = {}..{})".format(*map(self, (term, index, first, last))))

@@ -25,9 +25,11 @@ from .tree import (
     Call,
     Indexed,
     Power,
+    Range,
     Sum,
     Times,
     difference,
+    for_each,
     size,
     substitute,
     walk,
@@ -42,16 +44,17 @@ class Constraint:
     relation: str  # "=", "<=" or ">="
     right: Expr
     written: Expr  # the comparison, with the names that the formula defines
+    ranges: tuple[Range, ...] = ()  # of a family, which has a member for each value of its indices
 
     @property
     def expr(self) -> Expr:
-        return Call(self.relation, self.left, self.right)
+        return for_each(Call(self.relation, self.left, self.right), self.ranges)
 
     @property
     def value(self) -> Expr:
         """Zero for an equality that holds, and at most zero for an inequality."""
         sides = (self.right, self.left) if self.relation == ">=" else (self.left, self.right)
-        return difference(*sides)
+        return for_each(difference(*sides), self.ranges)
 
     def __str__(self) -> str:
         return to_text(self.written)
@@ -121,6 +124,7 @@ class Problem:
     model: Model | None = None
     rows: int | None = None  # unknown when a model is derived without data
     notes: tuple[str, ...] = ()  # sentences on how the input was read
+    data: tuple[str, ...] = ()  # the arrays of a function that are given, and are no parameters
 
     @property
     def roots(self) -> list[Expr]:

@@ -18,6 +18,7 @@ from .tree import (
     Indexed,
     Plus,
     Power,
+    Range,
     Sum,
     Times,
     exact,
@@ -28,8 +29,6 @@ from .tree import (
     substitute,
     walk,
 )
-
-Range = tuple[sp.Symbol, Expr, Expr]  # the index of a sum, its first value and its last
 
 
 def is_linear(expr: Expr, chosen: Iterable[Expr]) -> bool:
@@ -139,7 +138,7 @@ def written_out(expr: Expr) -> Expr:
         return Plus(*parts) if parts[1:] else parts[0] if parts else ZERO
 
     def tidy(node: Expr) -> Expr:
-        return Indexed(node.args[0], tidied(node.args[1])) if isinstance(node, Indexed) else node
+        return Indexed(*map(tidied, node.args)) if isinstance(node, Indexed) else node
 
     return rewrite(expand(expr), tidy)
 

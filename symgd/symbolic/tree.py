@@ -6,7 +6,7 @@ object, so a formula is a graph whose shared parts are visited once.
 """
 
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -101,10 +101,10 @@ class Numeral(Named):
 
 
 class Indexed(Node, Expr):
-    """`x[i + 1]`: a vector and an index. Derivatives treat it as one variable."""
+    """`x[i + 1, j]`: an array and its indices. Derivatives treat it as one variable."""
 
-    def __new__(cls, vector: sp.Symbol, index: Expr) -> Any:
-        node = cls._shared("", (vector, index))
+    def __new__(cls, array: sp.Symbol, *indices: Expr) -> Any:
+        node = cls._shared("", (array, *indices))
         node.leaves = frozenset([node])
         return node
 
@@ -124,6 +124,28 @@ class Sum(Node, Expr):
 
 class Product(Sum):
     """`prod(term, index = first..last)`, which is multiplied out as soon as it is read."""
+
+
+class For(Sum):
+    """`constraint for index = first..last`. It binds its index as a sum does, and adds nothing."""
+
+
+type Range = tuple[sp.Symbol, Expr, Expr]  # an index, its first value and its last
+
+
+def for_each(expr: Expr, ranges: Sequence[Range]) -> Expr:
+    for limits in reversed(ranges):
+        expr = For(expr, *limits)
+    return expr
+
+
+def family_of(expr: Expr) -> tuple[Expr, tuple[Range, ...]]:
+    """The general member of a family, and its ranges. Any other formula has none."""
+    ranges = []
+    while isinstance(expr, For):
+        ranges.append(expr.args[1:])
+        expr = expr.args[0]
+    return expr, tuple(ranges)
 
 
 def negated(expr: Expr) -> Expr:

@@ -111,11 +111,11 @@ class Unicode(Ascii):
             return Piece(f"{self.at_least(args[0], Binding.ATOM)}!", Binding.POWER)
         return super().call(name, args)
 
-    def entry(self, vector: Expr, index: Expr) -> Piece:
-        text = self.piece(index).text
+    def entry(self, array: Expr, indices: tuple[Expr, ...]) -> Piece:
+        text = ",".join(map(self, indices))
         if set(text) <= _LOWERED.keys():
-            return Piece(self.piece(vector).text + "".join(map(_LOWERED.__getitem__, text)))
-        return super().entry(vector, index)
+            return Piece(self.piece(array).text + "".join(map(_LOWERED.__getitem__, text)))
+        return super().entry(array, indices)
 
     def total(self, term: Expr, index: Expr, first: Expr, last: Expr) -> Piece:
         limits = f"{self(index)}={self(first)}..{self(last)}"

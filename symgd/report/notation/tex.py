@@ -92,10 +92,11 @@ class TeX(Notation):
         function = self.operator(name) if name in PREDEFINED else self.symbol(name).text
         return Piece(function + self.bracket(", ".join(self.piece(arg).text for arg in args)))
 
-    def entry(self, vector: Expr, index: Expr) -> Piece:
-        if not vector.is_Symbol:
-            return Piece(f"{{{self.piece(vector).text}}}_{{{self.script(index)}}}")
-        return self._subscripted(vector.name, self.script(index))
+    def entry(self, array: Expr, indices: tuple[Expr, ...]) -> Piece:
+        below = ",".join(map(self.script, indices))
+        if not array.is_Symbol:
+            return Piece(f"{{{self.piece(array).text}}}_{{{below}}}")
+        return self._subscripted(array.name, below)
 
     def bracket(self, text: str) -> str:
         return rf"\left({text}\right)" if _TALL.search(text) else f"({text})"

@@ -68,7 +68,8 @@ def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:
 
 
 def _parameter(subject: Subject, name: str) -> Text:
-    count = subject.compiled and subject.compiled.layout.by_name[name].length
+    span = subject.compiled and subject.compiled.layout.by_name[name]
+    count = span and span.axes and span.size
     return [sp.Symbol(name), f" ({count:,} values)"] if count else [sp.Symbol(name)]
 
 
