@@ -10,8 +10,8 @@ import sympy as sp
 from sympy import Expr
 
 from ..arrays import Floats, Indices
-from ..solve.curvature import Pattern
 from ..solve.objective import Order
+from ..solve.pattern import Pattern
 from ..symbolic.derived import Differentiated, differentiated
 from ..symbolic.series import with_limits
 from ..symbolic.structure import Term, has_sum, shape_of, terms_of, written_out

@@ -4,6 +4,7 @@ import numpy as np
 from sympy import Expr
 
 from ..arrays import Floats, Indices
+from ..solve.curvature import curvature_of
 from ..solve.linalg import scatter
 from ..solve.objective import Evaluation, Order
 from ..solve.tolerances import EPS
@@ -32,7 +33,7 @@ class Terms:
             return Evaluation(points, cost)
         here = Evaluation(points, cost, rest[1], EPS * rest[0])
         if order > Order.GRADIENT:
-            here.curvature = self._shapes.hessian[0].curvature(rest[2])
+            here.curvature = curvature_of(self._shapes.hessian[0], rest[2])
         return here
 
     def _totals(self, inputs: Floats, order: Order) -> list[Floats]:

@@ -8,10 +8,11 @@ import numpy as np
 from ..arrays import Floats, Indices, Mask
 from ..compile.fit import Fit
 from ..search.functions import descend_batch
-from ..solve.curvature import Pattern
+from ..solve.curvature import curvature_of
 from ..solve.linalg import scatter
 from ..solve.nlp import NLP, Kinks
 from ..solve.objective import Box, Evaluation, Objective, Order
+from ..solve.pattern import Pattern
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,9 @@ class Tied:
         if order > Order.GRADIENT:
             pattern, entries = self.ties.pattern
             upper = each.curvature.dense()[:, *np.triu_indices(places.shape[1])]
-            here.curvature = pattern.curvature(scatter(weighted(upper), entries, len(pattern.rows)))
+            here.curvature = curvature_of(
+                pattern, scatter(weighted(upper), entries, len(pattern.rows))
+            )
         return here
 
 

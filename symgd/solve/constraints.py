@@ -1,12 +1,13 @@
 """Constraints around a batch of points. Each value is to be zero, or at most zero."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats, Indices, Mask
-from .linalg import scatter
+from .pattern import Entries
 from .tolerances import CLEAR
 
 
@@ -19,6 +20,10 @@ class Sparsity:
     rows: Indices  # the constraint of each entry of the Jacobian
     columns: Indices  # and its variable
     second: tuple[Indices, Indices, Indices]  # the constraint and variables of each second one
+
+    @cached_property
+    def entries(self) -> Entries:
+        return Entries(self.rows, self.columns, (len(self.equal), self.size))
 
 
 @dataclass(slots=True)
@@ -57,17 +62,18 @@ class Linearization:
 
     def times(self, steps: Floats, entries: Floats | None = None) -> Floats:
         """The Jacobian, or other entries in its places, times each step."""
-        where, entries = self.sparsity, self.jacobian if entries is None else entries
-        return scatter(entries * steps[:, where.columns], where.rows, len(where.equal))
+        return self.sparsity.entries.times(self.jacobian if entries is None else entries, steps)
 
     def transposed_times(self, multipliers: Floats, entries: Floats | None = None) -> Floats:
-        where, entries = self.sparsity, self.jacobian if entries is None else entries
-        return scatter(entries * multipliers[:, where.rows], where.columns, where.size)
+        entries = self.jacobian if entries is None else entries
+        return self.sparsity.entries.transposed_times(entries, multipliers)
 
     def row_scale(self, size: Floats) -> Floats:
         """How much each constraint varies as the variables move by their sizes."""
         varies = np.sqrt(self.times(size**2, self.jacobian**2))
         usable = (varies > 0) & (varies < np.inf)
+        if usable.all():
+            return varies
         return np.where(usable, varies, np.where(self.values != 0, abs(self.values), 1.0))
 
     def dense(self) -> Floats:

@@ -6,16 +6,16 @@ That is what makes them independent of units.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Floats, Indices, Mask
-from .linalg import LARGE, invert_triangles, norm, scatter, triangle
-from .tolerances import EPS, HALF_DIGITS, SINGULAR
-
-Solver = Callable[[Floats], Floats]
+from ..arrays import Floats, Mask
+from .ldl import Solver, factorise_definite
+from .linalg import LARGE, invert_triangles, norm, triangle
+from .pattern import Pattern
+from .tolerances import EPS, HALF_DIGITS, SINGULAR, WEAK
 
 
 class Region(NamedTuple):
@@ -65,7 +65,7 @@ class Curvature:
         """Its upper triangle, entry by entry."""
         matrices = self.dense()
         pattern = _full_pattern(matrices.shape[1])
-        return Sparse(matrices[:, pattern.rows, pattern.columns], pattern)
+        return Sparse(pattern.upper_of(matrices), pattern)
 
     def along(self, steps: Floats) -> Floats:
         return np.vecdot(steps, self.times(steps))
@@ -170,37 +170,8 @@ class Factor(Curvature):
         return step, full
 
 
-@dataclass(frozen=True, eq=False)
-class Pattern:
-    """Where a sparse symmetric matrix has entries: its upper triangle, with the whole diagonal."""
-
-    rows: Indices
-    columns: Indices
-    size: int
-
-    @classmethod
-    def of(cls, rows: Indices, columns: Indices, size: int) -> tuple[Pattern, Floats]:
-        """The pattern that holds these entries, and the place of each in it."""
-        keys = np.minimum(rows, columns) * size + np.maximum(rows, columns)
-        diagonal = np.arange(size) * (size + 1)
-        unique, places = np.unique(np.append(keys, diagonal), return_inverse=True)
-        return cls(unique // size, unique % size, size), places[: len(keys)]
-
-    @cached_property
-    def on_diagonal(self) -> Floats:
-        return np.flatnonzero(self.rows == self.columns)
-
-    @cached_property
-    def band(self) -> int:
-        return int((self.columns - self.rows).max())
-
-    @property
-    def is_sparse(self) -> bool:
-        return self.size > LARGE and len(self.rows) < self.size**2 / 20
-
-    def curvature(self, entries: Floats) -> Curvature:
-        sparse = Sparse(entries, self)
-        return sparse if self.is_sparse else Hessian(sparse.dense())
+def curvature_of(pattern: Pattern, entries: Floats) -> Curvature:
+    return Sparse(entries, pattern) if pattern.is_sparse else Hessian(pattern.dense(entries))
 
 
 @lru_cache(maxsize=16)
@@ -217,19 +188,13 @@ class Sparse(Curvature):
         return self
 
     def diagonal(self) -> Floats:
-        return self.data[:, self.pattern.on_diagonal]
+        return self.data.take(self.pattern.on_diagonal, axis=1)
 
     def times(self, vectors: Floats) -> Floats:
-        rows, columns, size = self.pattern.rows, self.pattern.columns, self.pattern.size
-        upper = scatter(self.data * vectors[:, columns], rows, size)
-        lower = scatter(self.data * vectors[:, rows], columns, size)
-        return upper + lower - self.diagonal() * vectors
+        return self.pattern.times(self.data, vectors)
 
     def dense(self) -> Floats:
-        rows, columns, size = self.pattern.rows, self.pattern.columns, self.pattern.size
-        matrix = np.zeros((len(self.data), size, size))
-        matrix[:, rows, columns] = matrix[:, columns, rows] = self.data
-        return matrix
+        return self.pattern.dense(self.data)
 
     def factoriser(self, member: int, scale: Floats) -> Callable[[float], Solver | None]:
         pattern = self.pattern
@@ -239,7 +204,7 @@ class Sparse(Curvature):
         def factorise(shift: float) -> Solver | None:
             shifted = entries.copy()
             shifted[pattern.on_diagonal] += shift
-            return (_banded if pattern.band <= 32 else _general)(pattern, shifted)
+            return factorise_definite(pattern, shifted)
 
         return factorise
 
@@ -249,12 +214,16 @@ class Sparse(Curvature):
 
 def lowest_eigenpair(curvature: Curvature, scale: Floats) -> tuple[Floats, Floats]:
     """The start of one member's spectrum, by inverse iteration."""
-    solve, _ = least_shift(curvature.factoriser(0, scale[0]))
+    solve, shift = least_shift(curvature.factoriser(0, scale[0]))
     vector = np.random.default_rng(0).normal(size=scale.shape[1]) * np.isfinite(scale[0])
+    # Of a positive eigenvalue only the size matters. A negative one has to emerge from the rest.
+    growth, settled = 0.0, 0.1 if shift < WEAK else HALF_DIGITS
     for _ in range(40):
-        vector = solve(vector / norm(vector))
-        if not norm(vector) > HALF_DIGITS:  # no direction is free
+        vector, before = solve(vector / norm(vector)), growth
+        if not (growth := norm(vector)) > HALF_DIGITS:  # no direction is free
             return np.array([[np.inf]]), np.zeros((*scale.shape, 1))
+        if abs(growth - before) < settled * growth:
+            break
     vector /= norm(vector)
     value = curvature.along(vector / scale)
     return np.where(abs(value) > SINGULAR, value, 0.0)[None], vector[None, :, None]
@@ -303,30 +272,6 @@ def _step_by_shifts(
         shift += (length / radius - 1) * length**2 / (step @ solve(step))
         solve = factorise(shift) or solve
     return step, shift <= 1e-13
-
-
-def _banded(pattern: Pattern, entries: Floats) -> Solver | None:
-    from scipy.linalg.lapack import dpbtrf, dpbtrs
-
-    bands = np.zeros((pattern.band + 1, pattern.size), order="F")
-    bands[pattern.columns - pattern.rows, pattern.rows] = entries
-    factor, failed = dpbtrf(bands, lower=1, overwrite_ab=1)
-    return None if failed else lambda vector: dpbtrs(factor, vector, lower=1)[0]
-
-
-def _general(pattern: Pattern, entries: Floats) -> Solver | None:
-    from scipy.sparse import csc_array, triu
-    from scipy.sparse.linalg import splu
-
-    upper = csc_array((entries, (pattern.rows, pattern.columns)), shape=(pattern.size,) * 2)
-    whole = (upper + triu(upper, 1).T).tocsc()
-    try:
-        # With no pivoting, the signs of the pivots are the signs of the eigenvalues.
-        factor = splu(whole, "COLAMD", 0.0, options={"SymmetricMode": True})
-    except RuntimeError:
-        return None
-    positive = (factor.perm_r == factor.perm_c).all() and (factor.U.diagonal() > 0).all()
-    return factor.solve if positive else None
 
 
 def _finite(matrix: Floats) -> Floats:

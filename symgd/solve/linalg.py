@@ -17,7 +17,8 @@ def scatter(values: Floats, places: Indices, size: int) -> Floats:
     """Add each member's values into a vector of the given size."""
     if len(values) > 1:
         places = (places + size * np.arange(len(values))[:, None]).ravel()
-    return np.bincount(places, values.ravel(), len(values) * size).reshape(len(values), size)
+    totals = np.bincount(places, values.ravel(), len(values) * size)
+    return totals.reshape(len(values), size).astype(float, copy=False)  # of no values, whole zeros
 
 
 @lru_cache(maxsize=16)

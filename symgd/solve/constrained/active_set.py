@@ -12,6 +12,7 @@ from ...arrays import Floats, Indices, Mask
 from ..loop import Probe, State, Stop
 from ..objective import Box, Evaluation, Order
 from ..tolerances import CLEAR, DUST, EPS, HALF_DIGITS, NEGLIGIBLE, STEEPEST
+from .barrier import Bounds
 from .kkt import NewtonStep, is_on, lagrangian_gradient, newton_step
 
 _IDLE_TURNS = 12  # without a smaller step than any before, after which it gives up
@@ -41,17 +42,18 @@ class ActiveSet:
     kept = ("multipliers",)
 
     @classmethod
-    def after(cls, here: Evaluation, interior: State) -> ActiveSet:
+    def after(cls, here: Evaluation, interior: State, bounds: Bounds) -> ActiveSet:
         """From an interior point: what has a larger multiplier than a gap is active."""
         found, count = here.constraints, here.point.shape[1]
         size = np.maximum(interior["size"], abs(here.point - interior["origin"]))
         primal = np.hstack([here.point, interior["slacks"]])
         scale = (abs(here.gradient) * size).max(axis=1)
-        scale = np.maximum(scale, interior["mu"] / HALF_DIGITS)[:, None, None]
-        units = np.hstack([size, found.row_scale(size)])[:, None]
-        near = interior["duals"] * units / scale > abs(primal[:, None] - interior["ends"]) / units
-        side = np.where(near[:, 0], -1.0, near[:, 1])[:, :count]
-        return cls(size, interior["multipliers"], near[:, 0, count:], side)
+        scale = np.maximum(scale, interior["mu"] / HALF_DIGITS)[:, None]
+        units = bounds.of_each(np.hstack([size, found.row_scale(size)]))
+        gaps = abs(bounds.of_each(primal) - interior["ends"])
+        near = interior["duals"] * units / scale > gaps / units
+        side = bounds.total(-bounds.sides * near)
+        return cls(size, interior["multipliers"], side[:, count:] != 0, side[:, :count])
 
     def begin(self, here: Evaluation, box: Box) -> State:
         size, zeros = self.size, np.zeros(len(self.size))

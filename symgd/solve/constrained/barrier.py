@@ -1,10 +1,12 @@
 """The barrier problem at one iterate of the interior-point method, and when its μ falls."""
 
-from functools import cached_property
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...arrays import Floats, Mask
+from ...arrays import Floats, Indices, Mask
+from ..linalg import scatter
 from ..loop import State
 from ..objective import Evaluation
 from ..tolerances import EPS, NEGLIGIBLE, SIGNIFICANT
@@ -13,74 +15,121 @@ from .scales import cost_scale
 
 _LAST_BARRIER = 1e-10  # of the cost's scale; from here the active set can be read off
 _SOLVED = 10  # times μ, the error at which a barrier problem counts as solved
-SIDES = np.array([[1.0], [-1.0]])  # the way that is inwards from a lower and an upper bound
 
 
-class Iterate:
-    """What follows from a primal vector and a state."""
+class Bounds(NamedTuple):
+    """The bounds on the primal vector that any member of the batch has, the lower ones first."""
 
-    def __init__(self, here: Evaluation, slacks: Floats, state: State) -> None:
-        self.here, self.state, self.count = here, state, here.point.shape[1]
-        self.primal = np.concatenate([here.point, slacks], axis=1)
-        self.relax()
-        # Lower and upper bounds are stacked on a second axis, as are their multipliers.
-        self.bounded, ends = state["bounded"], state["ends"]
-        gaps = SIDES * (self.primal[:, None] - ends)
-        self.gaps = np.where(self.bounded, np.maximum(gaps, EPS * abs(ends) + EPS**18), 1.0)
+    places: Indices
+    sides: Floats  # the way that is inwards: 1 from a lower bound, and -1 from an upper one
+    lower: int  # how many of those there are
+    size: int  # of the primal vector
 
-    def relax(self) -> None:
-        """The residuals at the present μ."""
-        self.allowed = self.state["relaxation"] * self.state["mu"][:, None]
-        self.residual = self.here.constraints.values + self.primal[:, self.count :] - self.allowed
+    @classmethod
+    def of(cls, has_low: Mask, has_high: Mask) -> Bounds:
+        lows, highs = (np.flatnonzero(has.any(axis=0)) for has in (has_low, has_high))
+        sides = np.repeat([1.0, -1.0], [len(lows), len(highs)])
+        return cls(np.append(lows, highs), sides, len(lows), has_low.shape[1])
 
-    @cached_property
-    def size(self) -> Floats:
-        return np.maximum(self.state["size"], abs(self.here.point - self.state["origin"]))
+    def of_each(self, primal: Floats) -> Floats:
+        return primal.take(self.places, axis=1)
 
-    @cached_property
-    def cost_scale(self) -> Floats:
-        room = np.where(self.bounded, self.gaps, np.inf).min(axis=1)[:, : self.count]
-        found = cost_scale(self.here, self.size, np.minimum(self.size, room))
-        return np.where(found > 0, found, self.state["cost_scale"])
+    def paired(self, lows: Floats, highs: Floats) -> Floats:
+        return np.where(self.sides > 0, self.of_each(lows), self.of_each(highs))
 
-    @cached_property
-    def violation(self) -> Floats:
-        """θ, the sum of the scaled residuals."""
-        return (abs(self.residual) / self.state["row_scale"]).sum(axis=1)
+    def total(self, values: Floats) -> Floats:
+        """For each primal variable, the sum over its bounds."""
+        return scatter(values, self.places, self.size)
 
-    @cached_property
-    def rounding(self) -> Floats:
-        """Of each residual."""
-        found = self.here.constraints
-        return NEGLIGIBLE * (found.noise + EPS * found.row_scale(self.size))
-
-    def barrier(self) -> Floats:
-        """φ, the cost with its barrier."""
-        terms = self.state["damping"] * self.gaps - np.log(self.gaps)
-        return self.here.cost + self.state["mu"] * (terms * self.bounded).sum(axis=(1, 2))
-
-    def barrier_gradient(self) -> Floats:
-        slopes = (SIDES * (self.state["damping"] - 1 / self.gaps) * self.bounded).sum(axis=1)
-        slopes *= self.state["mu"][:, None]
-        slopes[:, : self.count] += self.here.gradient
-        return slopes
+    def least(self, values: Floats) -> Floats:
+        least = np.full((len(values), self.size), np.inf)
+        lows, highs = self.places[: self.lower], self.places[self.lower :]
+        least[:, lows] = values[:, : self.lower]
+        least[:, highs] = np.minimum(least.take(highs, axis=1), values[:, self.lower :])
+        return least
 
 
-def lower_barrier(now: Iterate, new: Mask) -> Mask:
+@dataclass(slots=True)
+class Trial:
+    """What the line search needs of a point and its slacks."""
+
+    primal: Floats
+    gaps: Floats  # to each bound
+    size: Floats  # of each variable
+    residual: Floats = None  # these three are at the present μ
+    violation: Floats = None  # θ, the sum of the scaled residuals
+    barrier: Floats = None  # φ, the cost with its barrier
+
+    @classmethod
+    def at(cls, here: Evaluation, slacks: Floats, state: State, bounds: Bounds) -> Trial:
+        primal = np.concatenate([here.point, slacks], axis=1)
+        gaps = np.maximum(bounds.sides * (bounds.of_each(primal) - state["ends"]), state["closest"])
+        return cls(primal, gaps, np.maximum(state["size"], abs(here.point - state["origin"])))
+
+    def measure(self, here: Evaluation, state: State) -> None:
+        slacks = self.primal[:, self.size.shape[1] :]
+        self.residual = here.constraints.values + slacks - allowance(state)
+        self.violation = np.vecdot(abs(self.residual), state["row_weights"])
+        terms = np.vecdot(state["damping"] * self.gaps - np.log(self.gaps), state["bounded"])
+        self.barrier = here.cost + state["mu"] * terms
+
+    def __getitem__(self, rows: Any) -> Trial:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+
+@dataclass(slots=True)
+class Iterate(Trial):
+    """The point that a step leaves, with the scales that it shows."""
+
+    cost_scale: Floats = None
+    row_scale: Floats = None
+    rounding: Floats = None  # of each residual
+    gradient: Floats = None  # of the barrier
+
+    @classmethod
+    def of(cls, here: Evaluation, state: State, bounds: Bounds) -> Iterate:
+        now = Trial.at(here, state["slacks"], state, bounds)
+        found, size = here.constraints, now.size
+        room = bounds.least(now.gaps / state["bounded"])[:, : size.shape[1]]
+        scale, rows = cost_scale(here, size, np.minimum(size, room)), found.row_scale(size)
+        return cls(
+            now.primal,
+            now.gaps,
+            size,
+            cost_scale=np.where(scale > 0, scale, state["cost_scale"]),
+            row_scale=rows,
+            rounding=NEGLIGIBLE * (found.noise + EPS * rows),
+        )
+
+
+def allowance(state: State) -> Floats:
+    """By how much each constraint is relaxed at the present μ."""
+    return state["relaxation"] * state["mu"][:, None]
+
+
+def barrier_gradient(here: Evaluation, now: Trial, state: State, bounds: Bounds) -> Floats:
+    slopes = bounds.sides * (state["damping"] - state["bounded"] / now.gaps)
+    gradient = bounds.total(slopes * state["mu"][:, None])
+    gradient[:, : here.point.shape[1]] += here.gradient
+    return gradient
+
+
+def lower_barrier(here: Evaluation, now: Iterate, state: State, bounds: Bounds, new: Mask) -> Mask:
     """Lower μ where its problem is solved. Returns where that was the last one."""
-    state, here = now.state, now.here
-    multipliers, duals = state["multipliers"], state["duals"]
-    gradient, terms = lagrangian_gradient(here, multipliers)
-    gradient = np.hstack([gradient, multipliers]) - duals[:, 0] + duals[:, 1]
-    gradient = abs(gradient) - SIGNIFICANT * EPS * np.hstack([terms, abs(multipliers)])
-    rows = here.constraints.row_scale(now.size)
-    dual_error = (gradient * np.hstack([now.size, rows]) * state["free"]).max(axis=1)
-    error = np.maximum(dual_error, (duals * now.gaps).max(axis=(1, 2)))
-    missed = ((abs(now.residual) - now.rounding) / rows).max(axis=1)
+    multipliers, duals, mu = state["multipliers"], state["duals"], state["mu"]
+    slacks = now.primal[:, now.size.shape[1] :]
+    missed = abs(here.constraints.values + slacks - allowance(state)) - now.rounding
+    missed = (missed / now.row_scale).max(axis=1, initial=0.0)
     missed *= np.maximum(now.cost_scale, state["cost_scale"])
+    if not (new := new & (missed <= _SOLVED * mu)).any():
+        return new
+    gradient, terms = lagrangian_gradient(here, multipliers)
+    gradient = np.hstack([gradient, multipliers]) - bounds.total(bounds.sides * duals)
+    gradient = abs(gradient) - SIGNIFICANT * EPS * np.hstack([terms, abs(multipliers)])
+    dual_error = (gradient * np.hstack([now.size, now.row_scale]) * state["free"]).max(axis=1)
+    error = np.maximum(dual_error, (duals * now.gaps).max(axis=1, initial=0.0))
     last = np.maximum(_LAST_BARRIER * now.cost_scale, EPS**2 * state["cost_scale"])
-    mu = state["mu"]
-    solved = new & (np.maximum(error * ~state["solved"], missed) <= _SOLVED * mu)
+    solved = new & (error * ~state["solved"] <= _SOLVED * mu)
     finished = solved & (mu <= 2 * last)
     while (solved := solved & (mu > 2 * last)).any():
         lower = np.maximum(mu * np.minimum(0.2, np.sqrt(mu / now.cost_scale)), last)

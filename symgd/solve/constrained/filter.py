@@ -3,22 +3,25 @@
 import numpy as np
 
 from ...arrays import Mask
+from ..loop import State
+from ..objective import Evaluation
 from ..tolerances import EPS, NEGLIGIBLE
-from .barrier import Iterate
+from .barrier import Iterate, Trial
 
 _TOLERATED = 1e-2  # of its scale: the most that a step may leave free of charge
 
 
-def acceptable(now: Iterate, after: Iterate) -> tuple[Mask, Mask]:
+def acceptable(
+    here: Evaluation, trial: Evaluation, now: Iterate, after: Trial, state: State
+) -> tuple[Mask, Mask]:
     """Which trials the filter accepts, and where rounding hides what the step would gain."""
-    state, here = now.state, now.here
-    violation, barrier, reached = now.violation, now.barrier(), after.barrier()
+    violation, barrier, reached = now.violation, now.barrier, after.barrier
     noise = here.noise + np.vecdot(abs(state["multipliers"]), here.constraints.noise)
     noise = NEGLIGIBLE * (noise + EPS * abs(barrier))
-    blur = (now.rounding / state["row_scale"]).sum(axis=1)
+    blur = np.vecdot(now.rounding, state["row_weights"])
     # Only the cost is linearised. Beside a bound, the barrier's slope promises far too much.
-    linear = here.cost + np.vecdot(here.gradient, after.here.point - here.point)
-    predicted = barrier - (reached - after.here.cost + linear)
+    linear = here.cost + np.vecdot(here.gradient, trial.point - here.point)
+    predicted = barrier - (reached - trial.cost + linear)
     descent = np.fmax(predicted, 0.0) / state["length"] / now.cost_scale
     by_cost = state["length"] * descent**2.3 > violation**1.1  # the switching condition
     by_cost &= violation <= 1e-4 * state["first_violation"]
@@ -31,12 +34,13 @@ def acceptable(now: Iterate, after: Iterate) -> tuple[Mask, Mask]:
     dominated &= reached[:, None] > entries[..., 1] + noise[:, None]
     accepted &= ~dominated.any(axis=1) & (reached < np.inf)
     # A filter alone would trade violation for cost without end, so it is given a price.
-    rows = here.constraints.row_scale(now.size)
-    price = 2 * np.maximum(abs(state["multipliers"]), now.cost_scale[:, None] / rows)
-    free = np.minimum(state["mu"] / now.cost_scale, _TOLERATED)[:, None] * rows + now.rounding
-    growth = abs(after.residual) - np.maximum(abs(now.residual), free)
-    charge = np.vecdot(price, growth * (growth > 0))
-    accepted &= (after.violation <= violation) | (charge <= np.maximum(barrier - reached, 0.0))
+    if (grows := accepted & (after.violation > violation)).any():
+        rows = now.row_scale
+        price = 2 * np.maximum(abs(state["multipliers"]), now.cost_scale[:, None] / rows)
+        free = np.minimum(state["mu"] / now.cost_scale, _TOLERATED)[:, None] * rows + now.rounding
+        growth = abs(after.residual) - np.maximum(abs(now.residual), free)
+        charge = np.vecdot(price, growth * (growth > 0))
+        accepted &= ~grows | (charge <= np.maximum(barrier - reached, 0.0))
     if (enter := accepted & ~by_cost & (violation > blur)).any():
         entry = np.column_stack([(1 - 1e-5) * violation, barrier])[enter, None]
         entries[enter] = np.concatenate([entry, entries[enter, :-1]], axis=1)

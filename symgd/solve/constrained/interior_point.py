@@ -17,8 +17,8 @@ from ...arrays import Floats, Indices, Mask
 from ..loop import Probe, State, Stop
 from ..methods.line_search import Direction
 from ..objective import Box, Evaluation, Order
-from ..tolerances import HALF_DIGITS
-from .barrier import SIDES, Iterate, lower_barrier
+from ..tolerances import EPS, HALF_DIGITS
+from .barrier import Bounds, Iterate, Trial, allowance, barrier_gradient, lower_barrier
 from .filter import acceptable
 from .rays import is_ray
 from .scales import cost_scale
@@ -38,6 +38,7 @@ _NEW, _CORRECTED, _SHORTENED = range(3)  # what the next trial step is
 class InteriorPoint:
     size: Floats  # of each variable, at the start of each member
     barrier: float  # the first μ, relative to the cost's scale
+    bounds: Bounds
     order: Order = Order.HESSIAN
     estimate: Direction | None = None  # of the inverse Hessian, in place of the derived one
     quadratic: bool = False  # whether a ray, once found, goes on for ever
@@ -55,20 +56,19 @@ class InteriorPoint:
         scale = np.where((scale > 0) & (scale < np.inf), scale, 1.0)
         slacks = np.maximum(-found.values, self.barrier / 10 * row_scale) * ~equal
         missed = found.values + slacks
-        worst = np.maximum((abs(missed) / row_scale).max(axis=1), 1.0)
-        low, high = (np.broadcast_to(end, size.shape) for end in (box.low, box.high))
-        lows, highs = [low, 0 * slacks], [high, np.where(equal, 0.0, np.inf) + 0 * slacks]
-        ends = np.stack([np.hstack(lows), np.hstack(highs)], axis=1)
-        free = ends[:, 0] < ends[:, 1]
-        bounded = np.isfinite(ends) & free[:, None]
+        worst = (abs(missed) / row_scale).max(axis=1, initial=1.0)
+        bounds, (low, high) = self.bounds, _primal_box(box, equal, size.shape)
+        free, ends = low < high, bounds.paired(low, high)
+        bounded = np.isfinite(ends) & bounds.of_each(free)
         state = {
             "origin": here.point.copy(),
             "first_gradient": here.gradient.copy(),
             "size": size,
-            "row_scale": row_scale,
+            "row_weights": 1 / row_scale,
             "cost_scale": scale,
-            "ends": np.where(bounded, ends, 0.0),
-            "bounded": bounded,
+            "ends": np.where(bounded, ends, bounds.sides * np.inf),
+            "closest": np.where(bounded, EPS * abs(ends) + EPS**18, 1.0),  # a gap, for rounding
+            "bounded": bounded * 1.0,
             "free": free,
             "mu": self.barrier * scale,
             "slacks": slacks,
@@ -82,12 +82,13 @@ class InteriorPoint:
             "hopeless": zeros > 0,
             "is_ray": zeros > 0,  # the trial step
         }
-        now = Iterate(here, slacks, state)
-        one_sided = bounded & ~bounded[:, ::-1]
-        lengths = np.maximum(np.hstack([size, row_scale])[:, None], now.gaps)
+        now = Trial.at(here, slacks, state, bounds)
+        one_sided = bounded & bounds.of_each(np.isinf(low) | np.isinf(high))
+        lengths = np.maximum(bounds.of_each(np.hstack([size, row_scale])), now.gaps)
         state["damping"] = one_sided * _DAMPING / lengths
-        state["duals"] = bounded * state["mu"][:, None, None] / now.gaps
-        state["multipliers"] = state["duals"][:, 0, size.shape[1] :].copy()
+        state["duals"] = bounded * state["mu"][:, None] / now.gaps
+        state["multipliers"] = bounds.total(state["duals"])[:, size.shape[1] :]
+        now.measure(here, state)
         state["first_violation"] = np.maximum(now.violation, 1.0)
         state["correction"] = np.zeros_like(slacks)
         state["newton"] = np.zeros((len(size), now.primal.shape[1] + len(equal)))
@@ -99,23 +100,27 @@ class InteriorPoint:
     def propose(
         self, here: Evaluation, state: State, box: Box, probe: Probe
     ) -> tuple[Floats, Indices]:
-        now, phase = Iterate(here, state["slacks"], state), state["phase"]
-        new, count = phase == _NEW, now.primal.shape[1]
-        finished = lower_barrier(now, new)
-        now.relax()
+        bounds, phase = self.bounds, state["phase"]
+        now = state["now"] = Iterate.of(here, state, bounds)
+        new, count = phase == _NEW, bounds.size
+        finished = lower_barrier(here, now, state, bounds, new)
+        now.measure(here, state)
+        now.gradient = barrier_gradient(here, now, state, bounds)
         direction = state["newton"].copy()
-        if (rows := np.flatnonzero(phase != _SHORTENED)).size:
+        if (rows := np.flatnonzero((phase != _SHORTENED) & ~finished)).size:
             residual = np.where(new[:, None], now.residual, state["correction"])
-            direction[rows] = primal_dual_step(now, residual, rows, self.estimate)
+            direction[rows] = primal_dual_step(
+                here, now, state, bounds, residual, rows, self.estimate
+            )
         state["newton"][new] = direction[new]
         keep = np.maximum(0.99, 1 - state["mu"] / now.cost_scale).clip(max=1 - 1e-6)
-        inwards = SIDES * direction[:, None, :count] * now.bounded
+        inwards = bounds.sides * bounds.of_each(direction) * state["bounded"]
         longest = _step_to_boundary(now.gaps, inwards, keep)
         state["length"] = np.where(new, longest, state["length"])
-        state["slope"] = np.vecdot(now.barrier_gradient(), state["newton"][:, :count])
+        state["slope"] = np.vecdot(now.gradient, state["newton"][:, :count])
         length = np.where(phase == _CORRECTED, longest, state["length"])
-        state.update(direction=direction, taken=length, keep=keep)
-        step = length[:, None] * direction[:, : now.count]
+        state.update(direction=direction, inwards=inwards, taken=length, keep=keep)
+        step = length[:, None] * direction[:, : here.point.shape[1]]
         stuck = ~(state["length"] > _SHORTEST * longest) | (state["crawl"] >= _CRAWL)
         stuck |= ~np.isfinite(direction).all(axis=1)
         # Multipliers that outgrow the cost, as the violation stays, tend to Farkas's certificate.
@@ -129,29 +134,33 @@ class InteriorPoint:
         return box.clip(here.point + step), stop
 
     def review(self, here: Evaluation, trial: Evaluation, state: State) -> Mask:
-        now, phase = Iterate(here, state["slacks"], state), state["phase"]
-        count = now.count
+        now, phase, bounds = state["now"], state["phase"], self.bounds
+        count = here.point.shape[1]
         direction, taken, length = state["direction"], state["taken"][:, None], state["length"]
         step, change = np.split(direction, [now.primal.shape[1]], axis=1)
         # A slack that falls short of its constraint's margin takes all of it, at no cost.
-        margins = now.allowed - trial.constraints.values
+        margins = allowance(state) - trial.constraints.values
         slacks = np.fmax(state["slacks"] + taken * step[:, count:], margins)
-        after = Iterate(trial, slacks * state["free"][:, count:], state)
-        accepted, is_level = acceptable(now, after)
+        after = Trial.at(trial, slacks * state["free"][:, count:], state, bounds)
+        after.measure(trial, state)
+        accepted, is_level = acceptable(here, trial, now, after, state)
         accepted |= state["is_ray"]
 
-        mu, duals = state["mu"][:, None, None], state["duals"]
-        dual_step = now.bounded * (mu - duals * (now.gaps + SIDES * step[:, None])) / now.gaps
-        dual_length = _step_to_boundary(duals, dual_step, state["keep"])
-        duals = duals + dual_length[:, None, None] * dual_step
-        duals = now.bounded * np.clip(duals, 1e-10 * mu / after.gaps, 1e10 * mu / after.gaps)
+        mu, duals = state["mu"][:, None] * state["bounded"], state["duals"]
+        dual_step = (mu - duals * (now.gaps + state["inwards"])) / now.gaps
+        duals = duals + _step_to_boundary(duals, dual_step, state["keep"])[:, None] * dual_step
+        central = mu / after.gaps
+        duals = np.clip(duals, 1e-10 * central, 1e10 * central)
         of_equalities = state["multipliers"] + taken * change
-        multipliers = np.where(state["free"][:, count:], duals[:, 0, count:], of_equalities)
+        of_slacks = bounds.total(duals)[:, count:]
+        multipliers = np.where(state["free"][:, count:], of_slacks, of_equalities)
         if self.estimate and accepted.any():
-            update_estimate(self.estimate, now, trial, multipliers, accepted)
+            update_estimate(self.estimate, here, trial, state, multipliers, accepted)
         updates = {"slacks": after.primal[:, count:], "duals": duals, "multipliers": multipliers}
         for name, values in updates.items():
-            state[name][accepted] = values[accepted]
+            state[name] = (
+                values if accepted.all() else np.where(accepted[:, None], values, state[name])
+            )
 
         # The curvature of a constraint can spoil a good step; a second-order correction mends it.
         correct = (phase == _NEW) & (after.violation >= now.violation) & (after.violation < np.inf)
@@ -160,22 +169,22 @@ class InteriorPoint:
         is_close = (length >= 1e-2) & (after.violation < 1e2 * state["first_violation"])
         shrink = np.where(is_close, 0.5, 0.1)
         state["length"] = np.where(state["phase"] == _SHORTENED, shrink * length, length)
-        self._adapt(now, after, phase, length, accepted, is_level)
+        self._adapt(state, after, phase, length, accepted, is_level)
         return accepted
 
     def _adapt(
         self,
-        now: Iterate,
-        after: Iterate,
+        state: State,
+        after: Trial,
         phase: Indices,
         length: Floats,
         accepted: Mask,
         is_level: Mask,
     ) -> None:
         """The radius, and the signs that no more progress is to come."""
-        state = now.state
+        now = state["now"]
         if not self.quadratic:
-            moved = (abs(after.here.point - now.here.point) / now.size).max(axis=1)
+            moved = (abs(after.primal - now.primal)[:, : now.size.shape[1]] / now.size).max(axis=1)
             grown = np.maximum(3 * moved, 1.5 * state["radius"])
             radius = np.where(phase == _SHORTENED, 2 * moved, grown)
             state["radius"] = np.where(accepted, np.clip(radius, HALF_DIGITS, 1e3), state["radius"])
@@ -186,7 +195,19 @@ class InteriorPoint:
         state["solved"] = accepted & is_level & (length > 0.5)
 
 
+def _primal_box(box: Box, equal: Mask, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
+    """The slack of an equality is held at 0."""
+    zeros = np.zeros((shape[0], len(equal)))
+    low, high = (np.broadcast_to(end, shape) for end in (box.low, box.high))
+    return np.hstack([low, zeros]), np.hstack([high, zeros + np.where(equal, 0.0, np.inf)])
+
+
+def bounds_of(box: Box, here: Evaluation) -> Bounds:
+    low, high = _primal_box(box, here.constraints.sparsity.equal, here.point.shape)
+    return Bounds.of(*(np.isfinite(end) & (low < high) for end in (low, high)))
+
+
 def _step_to_boundary(values: Floats, steps: Floats, keep: Floats) -> Floats:
     """The longest share of the steps, up to 1, that uses only this much of each positive value."""
-    fastest = np.where(steps < 0, -steps / values, 0.0).max(axis=(1, 2))
+    fastest = -np.fmin.reduce(steps / values, axis=1, initial=0.0)
     return keep / np.maximum(fastest, keep)

@@ -7,35 +7,39 @@ constraint, which an LDLᵀ factorisation shows at no extra cost.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ...arrays import Floats, Indices, Mask
 from ..constraints import Linearization, Sparsity
-from ..curvature import Curvature, Pattern, Solver, Sparse, lowest_eigenpair
+from ..curvature import Curvature, Sparse, lowest_eigenpair
+from ..ldl import Solver, factorise
 from ..linalg import LARGE, norm, scatter
 from ..objective import Evaluation
+from ..pattern import Pattern
 from ..tolerances import EPS, SINGULAR, WEAK
 
-_DENSE = 250  # rows and columns, up to which LAPACK beats a sparse factorisation
-_STATIC = 1e-9  # stands in for the pivoting that the sparse factorisation lacks
-_REFINEMENTS = 4  # each removes most of what that adds
 _PROXIMAL = 1e-10  # the curvature given to flat directions, so that a step has a length
 
 
-@lru_cache(maxsize=32)
+_patterns: WeakKeyDictionary[Sparsity, dict[Pattern, tuple[Pattern, Indices]]] = WeakKeyDictionary()
+
+
 def _pattern(objective: Pattern, where: Sparsity) -> tuple[Pattern, Indices]:
-    rows = np.concatenate([objective.rows, where.second[1], where.columns])
-    columns = np.concatenate([objective.columns, where.second[2], where.size + where.rows])
-    return Pattern.of(rows, columns, where.size + len(where.equal))
+    known = _patterns.setdefault(where, {})
+    if objective not in known:
+        rows = np.concatenate([objective.rows, where.second[1], where.columns])
+        columns = np.concatenate([objective.columns, where.second[2], where.size + where.rows])
+        known[objective] = Pattern.of(rows, columns, where.size + len(where.equal))
+    return known[objective]
 
 
 def kkt_matrix(here: Evaluation, multipliers: Floats) -> Sparse:
     hessian, found = here.curvature.sparse(), here.constraints
     pattern, places = _pattern(hessian.pattern, found.sparsity)
-    second = found.second * multipliers[:, found.sparsity.second[0]]
+    second = found.second * multipliers.take(found.sparsity.second[0], axis=1)
     entries = np.concatenate([hessian.data, second, found.jacobian], axis=1)
     return Sparse(scatter(entries, places, len(pattern.rows)), pattern)
 
@@ -55,64 +59,25 @@ class Factorization:
 
     def __init__(self, matrix: Sparse, diagonal: Floats, kept: Mask, least: Floats) -> None:
         pattern, size = matrix.pattern, least.shape[1]
-        entries = matrix.data.copy()
-        entries[:, pattern.on_diagonal] += np.where(kept, diagonal, 0.0)
-        own = abs(entries[:, pattern.on_diagonal])
+        diagonal = matrix.diagonal() + np.where(kept, diagonal, 0.0)
+        own = abs(diagonal)
         # Equilibrated, so that the regularisation means the same in every row.
         scale = np.zeros_like(own)
         scale[:, :size] = kept[:, :size] / np.sqrt(np.maximum(own[:, :size], least))
-        squares = scatter((entries * scale[:, pattern.rows]) ** 2, pattern.columns, pattern.size)
-        squares = (squares + own)[:, size:]
-        scale[:, size:] = np.where(kept[:, size:] & (squares > 0), squares**-0.5, 0.0)
-        entries = entries * scale[:, pattern.rows] * scale[:, pattern.columns]
-        signs = np.where(np.arange(pattern.size) < size, 1.0, -1.0)
-        entries[:, pattern.on_diagonal] += signs * np.where(scale > 0, SINGULAR, 1.0)
-        scaled = Sparse(entries, pattern).finite()
-        dense = pattern.size <= _DENSE or not pattern.is_sparse
-        self._solvers, negatives = _dense_ldl(scaled) if dense else _sparse_ldl(scaled, signs)
+        squares = (pattern.upper.transposed_times(matrix.data**2, scale**2) + own)[:, size:]
+        scale[:, size:] = np.where(kept[:, size:] & (squares > 0), 1 / np.sqrt(squares), 0.0)
+        entries = matrix.data * scale.take(pattern.rows, axis=1)
+        entries *= scale.take(pattern.columns, axis=1)
+        signs = np.repeat([1.0, -1.0], [size, pattern.size - size])
+        diagonal = diagonal * scale * scale + signs * np.where(scale > 0, SINGULAR, 1.0)
+        entries[:, pattern.on_diagonal] = diagonal
+        self._factors = factorise(pattern, Sparse(entries, pattern).finite().data, signs)
+        negatives = np.array([factors.negatives for factors in self._factors])
         self._scale, self.is_minimum = scale, negatives == pattern.size - size
 
     def solve(self, right: Floats) -> Floats:
-        pairs = zip(self._solvers, np.where(self._scale > 0, right * self._scale, 0.0), strict=True)
-        return np.array([solve(vector) for solve, vector in pairs]) * self._scale
-
-
-def _dense_ldl(matrices: Sparse) -> tuple[list[Solver], Indices]:
-    """By Bunch and Kaufman's pivoting, in which a 2 × 2 block has one negative eigenvalue."""
-    from scipy.linalg.lapack import dsytrf, dsytrs
-
-    work = 64 * matrices.pattern.size
-    factors = [dsytrf(matrix.T, lwork=work, overwrite_a=True)[:2] for matrix in matrices.dense()]
-    pivots = np.array([factor.diagonal() for factor, _ in factors])
-    in_block = np.array([order for _, order in factors]) < 0
-    negatives = np.where(in_block, 0.5, pivots < 0).sum(axis=1)
-    return [lambda vector, f=f: dsytrs(*f, vector)[0] for f in factors], negatives  # type: ignore[misc]
-
-
-def _sparse_ldl(matrices: Sparse, signs: Floats) -> tuple[list[Solver], Indices]:
-    from qdldl import Solver as LDL
-    from scipy.sparse import csc_matrix
-
-    pattern = matrices.pattern
-
-    def factorise(matrix: Sparse) -> tuple[Solver, int]:
-        entries = matrix.data[0].copy()
-        entries[pattern.on_diagonal] += _STATIC * signs
-        try:
-            factor = LDL(csc_matrix((entries, (pattern.rows, pattern.columns))), upper=True)
-        except RuntimeError, ValueError:  # a pivot of exactly zero
-            return np.zeros_like, -1
-
-        def solve(vector: Floats) -> Floats:
-            solution = factor.solve(vector)
-            for _ in range(_REFINEMENTS):
-                solution = solution + factor.solve(vector - matrix.times(solution[None])[0])
-            return solution
-
-        return solve, int((factor.factors()[1] < 0).sum())
-
-    found = [factorise(matrices[[k]]) for k in range(len(matrices.data))]
-    return [solve for solve, _ in found], np.array([count for _, count in found])
+        pairs = zip(self._factors, np.where(self._scale > 0, right * self._scale, 0.0), strict=True)
+        return np.array([factors.solve(vector) for factors, vector in pairs]) * self._scale
 
 
 def is_on(found: Linearization, active: Mask) -> Mask:
@@ -224,7 +189,7 @@ class Augmented(Curvature):
         free, rows = np.isfinite(scale), np.ones(self.pattern.size - self.size)
         unit = np.where(free, scale, 1.0)
 
-        def factorise(shift: float) -> Solver | None:
+        def shifted(shift: float) -> Solver | None:
             diagonal = np.append(shift * unit**2, -self._compliance * rows)[None]
             kept = np.append(free, rows > 0)[None]
             factors = Factorization(self._matrix[[member]], diagonal, kept, unit[None] ** 2)
@@ -232,7 +197,7 @@ class Augmented(Curvature):
                 return None
             return lambda v: factors.solve(self._padded(v[None] * unit))[0, : self.size] * unit
 
-        return factorise
+        return shifted
 
 
 class Reduced(Augmented):

@@ -11,7 +11,7 @@ from ..nlp import NLP
 from ..objective import Order
 from ..path import Journal, Path, Trace
 from .active_set import ActiveSet
-from .interior_point import InteriorPoint
+from .interior_point import InteriorPoint, bounds_of
 from .scales import variable_sizes
 
 _COLD, _WARM = 0.1, 1e-5  # the first barrier; a small one keeps a run near its start
@@ -43,7 +43,7 @@ def descend_within(
     estimate = method.direction if isinstance(method, LineSearch) else None
     order = Order.HESSIAN if estimate else method.order
     size, barrier = variable_sizes(first, box), _WARM if warm else _COLD
-    interior = InteriorPoint(size, barrier, order, estimate, nlp.quadratic)
+    interior = InteriorPoint(size, barrier, bounds_of(box, first), order, estimate, nlp.quadratic)
     inside = interior.inside(first.point, box) if limits.max_steps else first.point
     if journal is not None:
         journal.parts.append(Path.through(np.zeros(len(starts), int), first))
@@ -55,7 +55,7 @@ def descend_within(
     if not len(rows):
         return run
     state = {name: values[rows] for name, values in run.state.items()}
-    active_set = ActiveSet.after(run.end[rows], state)
+    active_set = ActiveSet.after(run.end[rows], state, interior.bounds)
     left = min(limits.max_steps - run.steps[rows].min(), _FINISHING_STEPS)
     limits, trace = replace(limits, max_steps=left), journal.trace() if journal else None
     last = descend(nlp.evaluate, run.end.point[rows], active_set, box[rows], limits, trace=trace)

@@ -6,37 +6,44 @@ import numpy as np
 
 from ...arrays import Floats, Indices, Mask
 from ..curvature import Hessian, Sparse
+from ..loop import State
 from ..methods.line_search import Direction
 from ..objective import Evaluation
 from ..tolerances import HALF_DIGITS
-from .barrier import Iterate
+from .barrier import Bounds, Iterate
 from .kkt import Factorization, kkt_matrix, lagrangian_gradient
 
 
 def primal_dual_step(
-    now: Iterate, residual: Floats, rows: Indices, estimate: Direction | None
+    here: Evaluation,
+    now: Iterate,
+    state: State,
+    bounds: Bounds,
+    residual: Floats,
+    rows: Indices,
+    estimate: Direction | None,
 ) -> Floats:
     """Changes of the primal vector and the multipliers, with the slacks eliminated."""
-    state, here, count = now.state, now.here, now.count
-    multipliers, free = state["multipliers"], state["free"]
-    matrix = kkt_matrix(here, multipliers) if estimate is None else _estimated(now, estimate)
-    gradient = now.barrier_gradient()
-    gradient += np.hstack([here.constraints.transposed_times(multipliers), multipliers])
-    stiffness = (state["duals"] / now.gaps).sum(axis=1)
+    multipliers, free, count = state["multipliers"], state["free"], here.point.shape[1]
+    matrix = _estimated(here, state, estimate) if estimate else kkt_matrix(here, multipliers)
+    gradient = now.gradient + np.hstack(
+        [here.constraints.transposed_times(multipliers), multipliers]
+    )
+    stiffness = bounds.total(state["duals"] / now.gaps)
     compliance = np.where(free[:, count:], 1 / stiffness[:, count:], 0.0)
     right = -np.hstack([gradient[:, :count], residual - compliance * gradient[:, count:]])
     diagonal = np.hstack([stiffness[:, :count], -compliance])
-    solution = _solve_shifted(now, matrix, diagonal, right, rows)
+    solution = _solve_shifted(now, state, matrix, diagonal, right, rows)
     change = solution[:, count:]
     slacks = -compliance * (gradient[:, count:] + change)
     return np.hstack([solution[:, :count], slacks, change])[rows]
 
 
 def _solve_shifted(
-    now: Iterate, matrix: Sparse, diagonal: Floats, right: Floats, rows: Indices
+    now: Iterate, state: State, matrix: Sparse, diagonal: Floats, right: Floats, rows: Indices
 ) -> Floats:
     """Shift the Hessian until the step leads to a minimum, and then to fit the radius."""
-    state, count = now.state, now.count
+    count = now.size.shape[1]
     kept = state["free"] | (np.arange(right.shape[1]) >= count)
     least = np.maximum(now.cost_scale, state["mu"])[:, None] / now.size**2
     solution, shift = np.full_like(right, np.nan), np.zeros(len(right))
@@ -66,27 +73,33 @@ def _solve_shifted(
     return solution
 
 
-def _estimated(now: Iterate, estimate: Direction) -> Sparse:
+def _estimated(here: Evaluation, state: State, estimate: Direction) -> Sparse:
     """The KKT matrix with an estimate in place of the Hessian of the Lagrangian."""
-    state, identity = now.state, np.eye(now.count)
-    members = ({name: rows[[k]] for name, rows in state.items()} for k in range(len(now.primal)))
+    batch, count = here.point.shape
+    identity = np.eye(count)
+    members = ({name: rows[[k]] for name, rows in state.items()} for k in range(batch))
     inverses = np.array([estimate.apply(identity, own) for own in members])
     state["hessian"] = np.linalg.pinv(np.nan_to_num(inverses), hermitian=True)
-    estimated = replace(now.here, curvature=Hessian(state["hessian"]))
+    estimated = replace(here, curvature=Hessian(state["hessian"]))
     return kkt_matrix(estimated, 0 * state["multipliers"])
 
 
 def update_estimate(
-    estimate: Direction, now: Iterate, trial: Evaluation, multipliers: Floats, accepted: Mask
+    estimate: Direction,
+    here: Evaluation,
+    trial: Evaluation,
+    state: State,
+    multipliers: Floats,
+    accepted: Mask,
 ) -> None:
     """With Powell's damping, since the Lagrangian need not curve upwards."""
-    step = trial.point - now.here.point
-    after, before = (lagrangian_gradient(at, multipliers)[0] for at in (trial, now.here))
+    step = trial.point - here.point
+    after, before = (lagrangian_gradient(at, multipliers)[0] for at in (trial, here))
     change = after - before
-    expected = np.vecdot(now.state["hessian"], step[:, None])
+    expected = np.vecdot(state["hessian"], step[:, None])
     seen, wanted = np.vecdot(step, change), np.vecdot(step, expected)
     share = np.where(seen < 0.2 * wanted, 0.8 * wanted / (wanted - seen), 1.0)[:, None]
-    has_moved = (abs(step) > HALF_DIGITS * now.size).any(axis=1)
+    has_moved = (abs(step) > HALF_DIGITS * state["now"].size).any(axis=1)
     rows = np.flatnonzero(accepted & (wanted > 0) & has_moved)
     damped = share * change + (1 - share) * expected
-    estimate.learn(rows, step[rows], damped[rows], now.state)
+    estimate.learn(rows, step[rows], damped[rows], state)

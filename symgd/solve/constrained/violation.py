@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays import Floats, Indices
-from ..curvature import Pattern, Sparse
+from ..curvature import Sparse
 from ..methods.trust_region import TrustRegion
 from ..nlp import NLP, Kinks
 from ..objective import Box, Evaluation, Order, clamp_nonfinite
+from ..pattern import Pattern
 from ..tolerances import EPS, RUNAWAY
 from .kkt import Augmented
 from .scales import variable_sizes
