@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..solve.linalg import LARGE
 from ..solve.local import LocalRun, run_local
 from ..solve.loop import Limits, Method, Stop
 from ..solve.methods.fixed_rate import FixedRate
@@ -15,6 +16,7 @@ from ..solve.objective import Order
 from ..solve.optimality import Optimality, check_optimality
 from ..solve.tolerances import CLEAR, DUST, FAR, HALF_DIGITS, HUGE, ROUGH_COST, RUNAWAY
 from .identifiability import flat_directions, spare_parameters
+from .probes import probe
 from .profile import Profile
 from .verdict import OPTIMUM, Cause, Diagnosis, Verdict, indices
 
@@ -114,7 +116,11 @@ def _by_shape(nlp: NLP, run: LocalRun, found: Optimality, survey: bool) -> Diagn
     )
     if by_form and (survey or by_form.verdict.success):
         return by_form
-    return profile.survey(directions).lying_on(Cause.DEGENERATE) if survey else moving
+    if not survey:
+        return moving
+    is_dear = len(run.point) > LARGE and (nlp.constraints or nlp.quadratic)
+    brief = probe(profile, directions, run) if is_dear and not nlp.nonsmooth else None
+    return (brief or profile.survey(directions)).lying_on(Cause.DEGENERATE)
 
 
 def _beyond_far(nlp: NLP, run: LocalRun) -> Diagnosis | None:

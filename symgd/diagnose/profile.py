@@ -73,7 +73,7 @@ class Profile:
 
     def survey(self, directions: Floats) -> Diagnosis:
         """The diagnosis, given the directions in which the cost was not seen to rise."""
-        pivots, lines, involved = self._lines(directions)
+        pivots, lines, involved = self.lines(directions)
         if (lower := self._lower_between(pivots, lines)) is not None:
             return Diagnosis(Cause.SADDLE, tuple(pivots), lower)
         undetermined = switched_off(self.nlp, self.here, involved.max(axis=0))
@@ -90,7 +90,7 @@ class Profile:
             return OPTIMUM
         return Diagnosis(Cause.FLAT, indices(undetermined | involved[_MOST_PROFILES:].any(axis=0)))
 
-    def _lines(self, directions: Floats) -> tuple[list[int], Floats, Mask]:
+    def lines(self, directions: Floats) -> tuple[list[int], Floats, Mask]:
         """A pivot for each direction, its line, and the variables that take part in that."""
         pivots, lines = _pivoted(directions / self.size)
         weights = abs(lines) * self.size * np.nan_to_num(self.model.scale[0], posinf=0.0)
@@ -99,12 +99,12 @@ class Profile:
 
     def by_form(self, directions: Floats) -> Diagnosis | None:
         """What the form of a quadratic programme or a fit says, with no profile."""
-        nlp, here, named = self.nlp, self.here, self._lines(directions)[2].max(axis=0)
+        nlp, here, named = self.nlp, self.here, self.lines(directions)[2].max(axis=0)
         if nlp.quadratic and nlp.constraints is not None:
             free = feasible_directions(self.model, nlp.box, directions, self.size)
             if free is None or not len(free):
                 return None if free is None else OPTIMUM
-            return Diagnosis(Cause.FLAT, indices(self._lines(free)[2].max(axis=0)))
+            return Diagnosis(Cause.FLAT, indices(self.lines(free)[2].max(axis=0)))
         if nlp.fit is None or not nlp.by_gauss_newton:
             return None
         if nlp.quadratic:
@@ -144,7 +144,7 @@ class Profile:
         """How much the cost would change if each variable alone moved by its size."""
         return abs(self.here.curvature.diagonal()[0]) * self.size**2
 
-    def _minimised(self, points: Floats, pinned: Mask, within: Box) -> tuple[Evaluation, Mask]:
+    def minimised(self, points: Floats, pinned: Mask, within: Box) -> tuple[Evaluation, Mask]:
         """The least cost with some variables as in each point, and where that was surely found."""
         box = within.holding(points, pinned)
         nlp = replace(self.nlp, box=box)
@@ -172,7 +172,7 @@ class Profile:
         points = box.clip(x + distances * blends @ lines)
         room = 2 * distances * np.maximum(abs(lines).sum(axis=0), self.size)
         pinned = np.arange(len(x)) == np.array(pivots)[abs(blends).argmax(axis=1), None]
-        ends, _ = self._minimised(points, pinned, Box(box.clip(x - room), box.clip(x + room)))
+        ends, _ = self.minimised(points, pinned, Box(box.clip(x - room), box.clip(x + room)))
         highest = np.nan_to_num(ends.cost + SIGNIFICANT * (ends.noise + self.floor), nan=np.inf)
         return ends.point[highest.argmin()] if highest.min() < self.here.cost[0] else None
 
@@ -243,7 +243,7 @@ class Profile:
         if line is not None and self.nlp.constraints is None:
             # Far out, a valley is a ray from the origin, and too narrow to find from beside it.
             points = self._lowest_on(points, pivot, x, [line, np.nan_to_num(x / x[pivot])])
-        ends, sound = self._minimised(box.clip(points), np.arange(len(x)) == pivot, box)
+        ends, sound = self.minimised(box.clip(points), np.arange(len(x)) == pivot, box)
         split = len(inward) + len(across)
         towards = self._side(pivot, -sign, ends[:split], sound[:split], len(inward))
         return towards, self._side(pivot, sign, ends[split:], sound[split:], len(outward))
@@ -315,7 +315,7 @@ class Profile:
             return False
         # An exponential can go from nothing to a wall between two points of the grid.
         pinned, box = np.arange(len(self.size)) == pivot, self.nlp.box
-        ends, _ = self._minimised(np.linspace(grid.point[0], grid.point[1], _FINE), pinned, box)
+        ends, _ = self.minimised(np.linspace(grid.point[0], grid.point[1], _FINE), pinned, box)
         return self._begins_gradually(pivot, ends, refined=True)
 
 

@@ -8,13 +8,17 @@ from ..arrays import Floats
 from ..diagnose.diagnosis import diagnose
 from ..diagnose.solution import Solution, is_lower
 from ..diagnose.verdict import Cause, Diagnosis, indices
+from ..solve.constrained.elastic import elastic
 from ..solve.constrained.violation import RESTORATION, holding_runaway, least_violation
-from ..solve.local import LocalRun, run_local
+from ..solve.linalg import LARGE
+from ..solve.local import LocalRun, run_batch, run_local
 from ..solve.loop import Limits, Method, Stop
 from ..solve.nlp import NLP
 from ..solve.tolerances import CLEAR, DUST, FAR, HALF_DIGITS, HUGE, RUNAWAY
 from .attempt import attempt, iteration_budget
 from .smoothing import smooth_kinks
+
+_FINISHING_STEPS = 8  # after the elastic problem, which leaves only the last digits
 
 
 def restore_feasibility(
@@ -64,6 +68,14 @@ def _moderate(nlp: NLP, run: LocalRun) -> Floats:
 def _least_violation(nlp: NLP, start: Floats, limits: Limits, before: LocalRun | None) -> LocalRun:
     """A run that ignores the cost, valued by it afterwards."""
     violation, limits = least_violation(nlp, start), replace(limits, tol=None)
+    if len(start) > LARGE and not nlp.nonsmooth:
+        relaxed, both = elastic(nlp, start)
+        budget = replace(iteration_budget(nlp, limits, before), callback=None)
+        start = run_batch(relaxed, both[None], relaxed.method, budget).end.point[0, : len(start)]
+        limits = replace(
+            limits,
+            max_steps=min(limits.max_steps, (before.steps if before else 0) + _FINISHING_STEPS),
+        )
     run = run_local(violation, start, RESTORATION, iteration_budget(nlp, limits, before), before)
     while run.stop is Stop.RAN_AWAY and abs(run.point).max() < HUGE:  # log(x) >= 200
         run = run_local(violation, run.point, RESTORATION, iteration_budget(nlp, limits, run), run)

@@ -1,5 +1,6 @@
 """Constraints around a batch of points. Each value is to be zero, or at most zero."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -81,3 +82,9 @@ class Linearization:
         matrix = np.zeros((*self.values.shape, self.sparsity.size))
         matrix[:, self.sparsity.rows, self.sparsity.columns] = self.jacobian
         return matrix
+
+
+def no_constraints(size: int) -> Callable[[Floats, Any], Linearization]:
+    none = np.zeros(0, int)
+    where = Sparsity(none > 0, size, none, none, (none, none, none))
+    return lambda points, order: Linearization(where, *[points[:, :0]] * 4)

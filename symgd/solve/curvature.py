@@ -226,6 +226,8 @@ def lowest_eigenpair(curvature: Curvature, scale: Floats) -> tuple[Floats, Float
             break
     vector /= norm(vector)
     value = curvature.along(vector / scale)
+    if 1 / growth - shift > 2 * abs(value[0]) + WEAK:  # constraints hold it, and give only slightly
+        value[0] = np.inf
     return np.where(abs(value) > SINGULAR, value, 0.0)[None], vector[None, :, None]
 
 

@@ -6,6 +6,7 @@ negative eigenvalues. The order and the pattern of L are found once for each `Pa
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -15,15 +16,13 @@ from ..arrays import Floats
 from .linalg import norm
 from .pattern import Pattern
 
-Solver = Callable[[Floats], Floats]
+Solver = Callable[..., Floats]  # of a right side and, optionally, the norm of its rounding error
 
 _SMALL = 120  # rows, up to which LAPACK is quicker whatever the pattern
 _BLOCKED = 12  # how many times more operations a second LAPACK does than QDLDL
 _NARROW = 32  # a band that no ordering improves on by much
-_STATIC = float(
-    __import__("os").environ.get("STATIC", 1e-11)
-)  # stands in for the pivoting that the sparse factorisation lacks
-_REFINEMENTS, _REFINED = 8, 1e-11  # which remove its effect, to this share of the right side
+_MORE_SHIFT = (1, 1e3, 1e6)
+_REFINEMENTS, _REFINED = 8, 1e-11  # which undo the shifts, to this share of the right side
 
 
 class Factors(NamedTuple):
@@ -31,11 +30,14 @@ class Factors(NamedTuple):
     negatives: float  # NaN if the factorisation broke down
 
 
-def factorise(pattern: Pattern, entries: Floats, signs: Floats) -> list[Factors]:
-    """A batch of equilibrated matrices. `signs` are those that each pivot is expected to have."""
+def factorise(pattern: Pattern, entries: Floats, shifts: Floats) -> list[Factors]:
+    """A batch of equilibrated matrices.
+
+    The sparse factorisation cannot pivot. It adds `shifts` to the diagonal, and solves undo that.
+    """
     if _is_dense(pattern):
         return _dense(pattern.dense(entries))
-    return [_regularised(pattern, row, signs) for row in entries]
+    return [_regularised(pattern, *pair) for pair in zip(entries, shifts, strict=True)]
 
 
 def factorise_definite(pattern: Pattern, entries: Floats) -> Solver | None:
@@ -65,7 +67,7 @@ def _dense(matrices: Floats) -> list[Factors]:
     counts = np.where(in_block, 0.5, pivots < 0).sum(axis=1)
 
     def solver(factor: tuple[Floats, Floats]) -> Solver:
-        return lambda vector: dsytrs(*factor, vector)[0]
+        return lambda vector, noise=0.0: dsytrs(*factor, vector)[0]
 
     return [Factors(solver(factor), count) for factor, count in zip(factors, counts, strict=True)]
 
@@ -118,7 +120,7 @@ class _Analysis:
 
 
 _analyses: WeakKeyDictionary[Pattern, _Analysis] = WeakKeyDictionary()
-_BROKEN = Factors(np.zeros_like, np.nan)
+_BROKEN = Factors(lambda vector, noise=0.0: 0 * vector, np.nan)
 
 
 def _sparse(pattern: Pattern, entries: Floats) -> Factors:
@@ -132,24 +134,28 @@ def _sparse(pattern: Pattern, entries: Floats) -> Factors:
     return Factors(lambda vector: analysis.solve(entries, vector), (pivots < 0).sum())
 
 
-def _regularised(pattern: Pattern, entries: Floats, signs: Floats) -> Factors:
-    shifted = entries.copy()
-    shifted[pattern.on_diagonal] += _STATIC * signs
-    found = _sparse(pattern, shifted)
+def _regularised(pattern: Pattern, entries: Floats, shifts: Floats) -> Factors:
+    # Each negative shift ensures a negative pivot, unless rounding has swamped it.
+    for factor in _MORE_SHIFT:
+        shifted = entries.copy()
+        shifted[pattern.on_diagonal] += factor * shifts
+        found = _sparse(pattern, shifted)
+        if found.negatives >= (shifts < 0).sum():
+            break
 
     def times(vector: Floats) -> Floats:
         return pattern.times(entries[None], vector[None])[0]
 
-    return found._replace(solve=lambda right: _refined(times, found.solve, right))
+    return found._replace(solve=partial(_refined, times, found.solve))
 
 
-def _refined(times: Solver, roughly: Solver, right: Floats) -> Floats:
+def _refined(times: Solver, roughly: Solver, right: Floats, noise: float = 0.0) -> Floats:
     """By generalised conjugate residuals (Eisenstat, Elman and Schultz, 1983).
 
     Plain refinement crawls along each eigenvector whose value is below the regularisation.
     """
     solution = roughly(right)
-    residual, goal = right - times(solution), _REFINED * norm(right)
+    residual, goal = right - times(solution), _REFINED * norm(right) + noise
     earlier: list[tuple[Floats, Floats]] = []
     for _ in range(_REFINEMENTS):
         if not norm(residual) > goal:

@@ -8,12 +8,14 @@ import numpy as np
 
 from ..arrays import Floats, Indices, Mask
 from .constrained.solver import descend_within, follow_active_set
+from .constraints import no_constraints
 from .loop import Limits, Method, Run, Stop, descend
 from .nlp import NLP
 from .objective import Box, Evaluation, Order
 from .path import Journal, Path, Trace
 
 _NEARBY_STEPS = 12
+_MANY_BOUNDS = 500
 
 
 @dataclass(frozen=True)
@@ -102,5 +104,22 @@ def run_batch(
     """`warm` says that the starts are near a constrained optimum, and are to stay near."""
     if nlp.constraints is not None:
         return descend_within(nlp, starts, method, limits, journal, warm)
+    if method == nlp.method and limits.tol is None and not warm and _has_obstacles(nlp, starts):
+        inside = replace(nlp, constraints=no_constraints(starts.shape[1]))
+        run = descend_within(inside, starts, method, limits, journal)
+        if run.stop[0] == Stop.SETTLED:
+            return replace(run, end=replace(run.end, constraints=None), state={})
+        starts, limits = run.end.point, replace(limits, max_steps=limits.max_steps - run.steps[0])
     trace = journal.trace() if journal else None
     return descend(nlp.objective, starts, method, nlp.box, limits, groups, trace)
+
+
+def _has_obstacles(nlp: NLP, starts: Floats) -> bool:
+    """Whether many coupled variables have bounds. A step along those frees only the neighbours
+    of the free variables, so the number of steps grows with the grid, as a barrier's does not."""
+    box = nlp.box
+    if len(starts) > 1 or not (nlp.convex and box.bounded) or nlp.fit or nlp.nonsmooth:
+        return False
+    if (np.isfinite(box.low) | np.isfinite(box.high)).sum() < _MANY_BOUNDS:
+        return False
+    return nlp.objective(box.clip(starts), Order.HESSIAN).curvature.sparse().pattern.band > 0

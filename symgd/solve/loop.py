@@ -38,8 +38,8 @@ class Method(Protocol):
     def order(self) -> Order: ...
 
     @property
-    def kept(self) -> tuple[str, ...]:
-        """The entries of its state that outlive the run."""
+    def kept(self) -> tuple[str, ...] | None:
+        """The entries of its state that outlive the run; None for all that it begins with."""
 
     def begin(self, here: Evaluation, box: Box) -> State: ...
 
@@ -96,7 +96,7 @@ def descend(
     here = objective(box.clip(start), method.order, groups)
     first_step, state = resume or (0, method.begin(here, box))
     members, steps = np.arange(len(start)), np.full(len(start), first_step)
-    kept = {name: state[name].copy() for name in method.kept}
+    kept = {name: state[name].copy() for name in (state if method.kept is None else method.kept)}
     run = Run(here.copy(), np.zeros_like(members), np.zeros_like(members), kept)
     far = runaway_limits(here)
     accepted = np.ones(len(start), bool)

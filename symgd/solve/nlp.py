@@ -53,6 +53,7 @@ class NLP:
     on_edges: Callable[[Floats, Floats], NLP | None] | None = None
     expensive: bool = False  # whether every evaluation counts
     sample: NLP | None = None  # the same fit on far fewer rows
+    arrays: tuple[slice, ...] = ()  # runs of variables that are one array, and so of one kind
 
     @property
     def nonsmooth(self) -> bool:

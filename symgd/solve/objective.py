@@ -119,6 +119,10 @@ class Box:
         at_low, at_high = points <= self.low, points >= self.high
         return at_low & (at_high | (direction < 0)) | at_high & (direction > 0)
 
+    def room(self, points: Floats, direction: Floats) -> Floats:
+        """How far each variable can move that way."""
+        return np.where(direction < 0, points - self.low, self.high - points)
+
     def projected_gradient(self, here: Evaluation) -> Floats:
         """The gradient, less its parts that only press against a bound."""
         if not self.bounded:

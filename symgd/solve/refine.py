@@ -53,8 +53,10 @@ def snapped_to_zero(nlp: NLP, run: LocalRun) -> LocalRun:
             continue
         snapped = run.moved_to(nlp, point)
         if nlp.constraints is not None:
-            tested = check_optimality(nlp, point[None], scale, run.multipliers)
-            as_good = snapped.feasible and (tested.stationary[0] or nlp.nonsmooth)
+            as_good = snapped.feasible and (
+                nlp.nonsmooth
+                or check_optimality(nlp, point[None], scale, run.multipliers).stationary[0]
+            )
         else:
             after, before = (abs(nlp.box.projected_gradient(r.end)[0]) for r in (snapped, run))
             as_good = after @ scale <= before @ scale

@@ -12,7 +12,6 @@ from ...arrays import Floats, Indices, Mask
 from ..loop import Probe, State, Stop
 from ..objective import Box, Evaluation, Order
 from ..tolerances import CLEAR, DUST, EPS, HALF_DIGITS, NEGLIGIBLE, STEEPEST
-from .barrier import Bounds
 from .kkt import NewtonStep, is_on, lagrangian_gradient, newton_step
 
 _IDLE_TURNS = 12  # without a smaller step than any before, after which it gives up
@@ -41,20 +40,6 @@ class ActiveSet:
     order: Order = Order.HESSIAN
     kept = ("multipliers",)
 
-    @classmethod
-    def after(cls, here: Evaluation, interior: State, bounds: Bounds) -> ActiveSet:
-        """From an interior point: what has a larger multiplier than a gap is active."""
-        found, count = here.constraints, here.point.shape[1]
-        size = np.maximum(interior["size"], abs(here.point - interior["origin"]))
-        primal = np.hstack([here.point, interior["slacks"]])
-        scale = (abs(here.gradient) * size).max(axis=1)
-        scale = np.maximum(scale, interior["mu"] / HALF_DIGITS)[:, None]
-        units = bounds.of_each(np.hstack([size, found.row_scale(size)]))
-        gaps = abs(bounds.of_each(primal) - interior["ends"])
-        near = interior["duals"] * units / scale > gaps / units
-        side = bounds.total(-bounds.sides * near)
-        return cls(size, interior["multipliers"], side[:, count:] != 0, side[:, :count])
-
     def begin(self, here: Evaluation, box: Box) -> State:
         size, zeros = self.size, np.zeros(len(self.size))
         return {
@@ -67,6 +52,7 @@ class ActiveSet:
             "least": zeros + np.inf,
             "idle": zeros,
             "quiet": zeros,
+            "settled": zeros > 0,  # whether the last step was too small to leave anything
             "same": zeros > 0,  # whether the last step kept the working set
         }
 
@@ -74,6 +60,8 @@ class ActiveSet:
         self, here: Evaluation, state: State, box: Box, probe: Probe
     ) -> tuple[Floats, Indices]:
         x, found = here.point, here.constraints
+        if state["settled"].all():
+            return x, state["settled"] * Stop.SETTLED.value
         size, active, side = state["size"], state["active"], state["side"]
         fixed = box.low == box.high
         on_bounds = np.where(side == 0, x, np.where(side < 0, box.low, box.high))
@@ -85,7 +73,7 @@ class ActiveSet:
         exact = is_on(found, active)
         arrived = ~landing & (exact | state["same"])
         wrong = wrong_signs(here, newton, active, side * ~fixed, size) * arrived[:, None]
-        drop = (wrong > 0) & (wrong == wrong.max(axis=1, keepdims=True))
+        drop = wrong > 0
         staying = landing | drop.any(axis=1)
 
         # Stop at the first bound or constraint in the way, which joins the working set.
@@ -112,8 +100,8 @@ class ActiveSet:
         tiny = ~moves.any(axis=1)
         quiet = same & (tiny | (newton.reduction <= NEGLIGIBLE * newton.noise))
         state["same"] = same
-        wanted = np.where(exact, np.where(tiny, 1, _QUIET_STEPS), 2 * _QUIET_STEPS)
-        settled = quiet & (state["quiet"] >= wanted)
+        settled = state["settled"] | (quiet & (state["quiet"] >= (2 - exact) * _QUIET_STEPS))
+        state["settled"] = same & tiny & exact
         state["quiet"] = (state["quiet"] + 1) * quiet
         gains = same & (newton.reduction < 0.9 * state["least"])
         state["least"] = np.where(gains, newton.reduction, state["least"])

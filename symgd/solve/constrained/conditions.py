@@ -7,7 +7,7 @@ import numpy as np
 from ...arrays import Floats
 from ..linalg import norm, scatter
 from ..objective import Box, Evaluation, Model
-from ..tolerances import CLEAR, EPS, HALF_DIGITS, WEAK
+from ..tolerances import CLEAR, DUST, EPS, HALF_DIGITS, NEGLIGIBLE, WEAK
 from .active_set import wrong_signs
 from .kkt import Reduced, newton_step
 
@@ -26,14 +26,16 @@ def on_active_set(here: Evaluation, box: Box, size: Floats, multipliers: Floats)
     has_no_slope = found.active & (found.times(size, abs(found.jacobian)) < WEAK * bends)
     multipliers = np.where(has_no_slope | (~equal & (multipliers < 0)), 0.0, multipliers)
     slopes = here.gradient + found.transposed_times(multipliers)
-    active, blocked = equal | (multipliers != 0), box.blocks(here.point, -slopes)
-    newton = newton_step(here, multipliers, active, blocked | fixed, size)
-    side = np.where(here.point <= box.low, -1.0, 1.0) * (blocked & ~fixed)
+    room = box.room(here.point, -slopes)
+    active, blocked = equal | (multipliers != 0), (room <= DUST * size) & (slopes != 0)
+    newton = newton_step(here, multipliers, active, blocked | fixed, size, box=box)
+    side = -np.sign(slopes) * (blocked & ~fixed)
     holds = found.feasible & ~wrong_signs(here, newton, active, side, size).any(axis=1)
 
     noise = newton.noise + EPS * newton.cost_scale
     clear = CLEAR * noise[:, None]
-    held = fixed | (blocked & (abs(newton.gradient) * size > clear))
+    touches = abs(slopes) * room <= NEGLIGIBLE * noise[:, None]
+    held = fixed | (touches & (abs(np.where(blocked, newton.gradient, slopes)) * size > clear))
     strong = equal | (newton.multipliers * found.row_scale(size) > clear)
     curvature = Reduced.of(here, newton.multipliers, 1.0 * strong)
     # The Lagrangian's curvature may be a cancellation, so the cost's own scale has a say.

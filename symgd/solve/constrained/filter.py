@@ -2,22 +2,21 @@
 
 import numpy as np
 
-from ...arrays import Mask
+from ...arrays import Floats, Mask
 from ..loop import State
 from ..objective import Evaluation
 from ..tolerances import EPS, NEGLIGIBLE
-from .barrier import Iterate, Trial
+from .barrier import Bounds, Iterate, Trial
 
-_TOLERATED = 1e-2  # of its scale: the most that a step may leave free of charge
+_TOLERATED = (1e-4, 1e-2)  # of its scale, as μ allows: what a step may leave free of charge
 
 
 def acceptable(
-    here: Evaluation, trial: Evaluation, now: Iterate, after: Trial, state: State
+    here: Evaluation, trial: Evaluation, now: Iterate, after: Trial, state: State, bounds: Bounds
 ) -> tuple[Mask, Mask]:
     """Which trials the filter accepts, and where rounding hides what the step would gain."""
     violation, barrier, reached = now.violation, now.barrier, after.barrier
-    noise = here.noise + np.vecdot(abs(state["multipliers"]), here.constraints.noise)
-    noise = NEGLIGIBLE * (noise + EPS * abs(barrier))
+    noise = NEGLIGIBLE * (now.noise + EPS * abs(barrier))
     blur = np.vecdot(now.rounding, state["row_weights"])
     # Only the cost is linearised. Beside a bound, the barrier's slope promises far too much.
     linear = here.cost + np.vecdot(here.gradient, trial.point - here.point)
@@ -33,15 +32,21 @@ def acceptable(
     dominated = after.violation[:, None] > entries[..., 0] + blur[:, None]
     dominated &= reached[:, None] > entries[..., 1] + noise[:, None]
     accepted &= ~dominated.any(axis=1) & (reached < np.inf)
-    # A filter alone would trade violation for cost without end, so it is given a price.
     if (grows := accepted & (after.violation > violation)).any():
-        rows = now.row_scale
-        price = 2 * np.maximum(abs(state["multipliers"]), now.cost_scale[:, None] / rows)
-        free = np.minimum(state["mu"] / now.cost_scale, _TOLERATED)[:, None] * rows + now.rounding
-        growth = abs(after.residual) - np.maximum(abs(now.residual), free)
-        charge = np.vecdot(price, growth * (growth > 0))
-        accepted &= ~grows | (charge <= np.maximum(barrier - reached, 0.0))
+        accepted &= ~grows | (_charge(now, after, state) <= np.maximum(barrier - reached, 0.0))
     if (enter := accepted & ~by_cost & (violation > blur)).any():
         entry = np.column_stack([(1 - 1e-5) * violation, barrier])[enter, None]
         entries[enter] = np.concatenate([entry, entries[enter, :-1]], axis=1)
-    return accepted, abs(state["slope"]) <= noise
+    newton, pushes = state["newton"], state["bounded"] / now.gaps - state["damping"]
+    slope = np.vecdot(here.gradient, newton[:, : here.point.shape[1]])
+    slope -= state["mu"] * np.vecdot(pushes, bounds.inwards(newton))
+    return accepted, abs(slope) <= noise
+
+
+def _charge(now: Iterate, after: Trial, state: State) -> Floats:
+    """A filter alone would trade violation for cost without end, so that is given a price."""
+    free = np.clip(state["mu"] / now.cost_scale, *_TOLERATED)[:, None] * now.row_scale
+    growth = abs(after.residual) - np.maximum(abs(now.residual), free + now.rounding)
+    growth = np.maximum(growth, 0.0)
+    least = now.cost_scale * (growth / now.row_scale).max(axis=1)
+    return 2 * np.maximum(np.vecdot(abs(state["multipliers"]), growth), least)

@@ -18,14 +18,17 @@ from ..loop import Probe, State, Stop
 from ..methods.line_search import Direction
 from ..objective import Box, Evaluation, Order
 from ..tolerances import EPS, HALF_DIGITS
-from .barrier import Bounds, Iterate, Trial, allowance, barrier_gradient, lower_barrier
+from .barrier import Bounds, Iterate, Trial, allowance, last_barrier, lower_barrier
+from .estimate import estimated_matrix, update_estimate
 from .filter import acceptable
+from .kkt import kkt_matrix
+from .mehrotra import choose_barrier
 from .rays import is_ray
 from .scales import cost_scale
-from .step import primal_dual_step, update_estimate
+from .step import newton_system, step_to_boundary
 
 _DAMPING = 0.1  # a slope, times μ, that keeps a one-sided barrier from pushing for ever
-_RELAXED = 0.03  # the share of its first residual that a constraint is allowed at the first μ
+_RELAXED = 1e-3  # the share of its first residual that a constraint is allowed at the first μ
 _FILTER = 24  # entries that the filter remembers
 _RADIUS = 4  # in sizes of the variables: the first step's limit, where constraints may curve
 _SHORTEST = 1e-12  # the share of a step at which the line search gives up
@@ -41,8 +44,9 @@ class InteriorPoint:
     bounds: Bounds
     order: Order = Order.HESSIAN
     estimate: Direction | None = None  # of the inverse Hessian, in place of the derived one
-    quadratic: bool = False  # whether a ray, once found, goes on for ever
-    kept = ("origin", "size", "ends", "mu", "slacks", "duals", "multipliers", "hopeless")
+    quadratic: bool = False  # so its Newton equations are exact, and a ray goes on for ever
+    exhaustive: bool = False  # whether to go on until only the noise is left to gain
+    kept = None
 
     def inside(self, points: Floats, box: Box) -> Floats:
         """The points, moved a little way off their bounds."""
@@ -54,10 +58,14 @@ class InteriorPoint:
         equal, row_scale = found.sparsity.equal, found.row_scale(size)
         scale = cost_scale(here, size, size / 10)
         scale = np.where((scale > 0) & (scale < np.inf), scale, 1.0)
+        # Multipliers that start too small jam the steps against the bounds, and one constraint
+        # may have to hold the slopes of all the variables.
+        together = np.nan_to_num(np.vecdot(abs(here.gradient), size), posinf=0.0)
+        mu = self.barrier * (scale if self.quadratic else np.maximum(scale, together))
         slacks = np.maximum(-found.values, self.barrier / 10 * row_scale) * ~equal
         missed = found.values + slacks
         worst = (abs(missed) / row_scale).max(axis=1, initial=1.0)
-        bounds, (low, high) = self.bounds, _primal_box(box, equal, size.shape)
+        bounds, (low, high) = self.bounds, box_with_slacks(box, here)
         free, ends = low < high, bounds.paired(low, high)
         bounded = np.isfinite(ends) & bounds.of_each(free)
         state = {
@@ -70,9 +78,13 @@ class InteriorPoint:
             "closest": np.where(bounded, EPS * abs(ends) + EPS**18, 1.0),  # a gap, for rounding
             "bounded": bounded * 1.0,
             "free": free,
-            "mu": self.barrier * scale,
+            "mu": mu,
+            "least_mu": mu,
+            "probing": bounded.any(axis=1) & (self.quadratic and not self.estimate),
+            "idle": zeros,
+            "least_product": zeros + np.inf,
             "slacks": slacks,
-            "relaxation": missed * (_RELAXED / worst / (self.barrier * scale))[:, None],
+            "relaxation": missed * (_RELAXED / worst / mu)[:, None],
             "shift": zeros.copy(),  # the last that gave the KKT matrix its inertia
             "filter": np.full((len(size), _FILTER, 2), np.inf),
             "phase": np.full(len(size), _NEW),
@@ -81,18 +93,19 @@ class InteriorPoint:
             "radius": zeros + (np.inf if self.quadratic else _RADIUS),
             "hopeless": zeros > 0,
             "is_ray": zeros > 0,  # the trial step
+            "correction": np.zeros_like(slacks),
+            "newton": np.zeros((len(size), bounds.size + len(equal))),
+            "length": zeros + 1,
         }
         now = Trial.at(here, slacks, state, bounds)
         one_sided = bounded & bounds.of_each(np.isinf(low) | np.isinf(high))
         lengths = np.maximum(bounds.of_each(np.hstack([size, row_scale])), now.gaps)
         state["damping"] = one_sided * _DAMPING / lengths
-        state["duals"] = bounded * state["mu"][:, None] / now.gaps
+        state["products"] = bounded * mu[:, None]  # the aim for each gap times its multiplier
+        state["duals"] = state["products"] / now.gaps
         state["multipliers"] = bounds.total(state["duals"])[:, size.shape[1] :]
         now.measure(here, state)
         state["first_violation"] = np.maximum(now.violation, 1.0)
-        state["correction"] = np.zeros_like(slacks)
-        state["newton"] = np.zeros((len(size), now.primal.shape[1] + len(equal)))
-        state["length"], state["slope"] = zeros + 1, zeros.copy()
         if self.estimate:
             state |= self.estimate.begin(size) | {"rate": (size**2).mean(axis=1) / scale}
         return state
@@ -102,22 +115,21 @@ class InteriorPoint:
     ) -> tuple[Floats, Indices]:
         bounds, phase = self.bounds, state["phase"]
         now = state["now"] = Iterate.of(here, state, bounds)
-        new, count = phase == _NEW, bounds.size
-        finished = lower_barrier(here, now, state, bounds, new)
+        new, last = phase == _NEW, last_barrier(here, now, state, self.exhaustive)
+        finished = lower_barrier(here, now, state, bounds, new & ~state["probing"], last)
+        if finished.all():
+            return here.point, finished * Stop.SETTLED.value
+        if new.any():
+            self._renew_steps(here, state, new, last)
         now.measure(here, state)
-        now.gradient = barrier_gradient(here, now, state, bounds)
-        direction = state["newton"].copy()
-        if (rows := np.flatnonzero((phase != _SHORTENED) & ~finished)).size:
-            residual = np.where(new[:, None], now.residual, state["correction"])
-            direction[rows] = primal_dual_step(
-                here, now, state, bounds, residual, rows, self.estimate
-            )
-        state["newton"][new] = direction[new]
+        direction = state["newton"]
+        if (rows := np.flatnonzero(phase == _CORRECTED)).size:
+            direction, slopes = direction.copy(), now.slopes(state["products"], state, bounds)
+            direction[rows] = state["system"][rows].solve(slopes[rows], state["correction"][rows])
         keep = np.maximum(0.99, 1 - state["mu"] / now.cost_scale).clip(max=1 - 1e-6)
-        inwards = bounds.sides * bounds.of_each(direction) * state["bounded"]
-        longest = _step_to_boundary(now.gaps, inwards, keep)
+        inwards = bounds.inwards(direction) * state["bounded"]
+        longest = step_to_boundary(now.gaps, inwards, keep)
         state["length"] = np.where(new, longest, state["length"])
-        state["slope"] = np.vecdot(now.gradient, state["newton"][:, :count])
         length = np.where(phase == _CORRECTED, longest, state["length"])
         state.update(direction=direction, inwards=inwards, taken=length, keep=keep)
         step = length[:, None] * direction[:, : here.point.shape[1]]
@@ -133,38 +145,63 @@ class InteriorPoint:
             state["is_ray"] = is_ray(here, step, state, box)
         return box.clip(here.point + step), stop
 
+    def _renew_steps(self, here: Evaluation, state: State, new: Mask, last: Floats) -> None:
+        """Factorise once. Where μ is found by probing, the first step aims at a μ of 0."""
+        now, bounds, rows = state["now"], self.bounds, np.flatnonzero(new)
+        if self.estimate:
+            matrix = estimated_matrix(here, state, self.estimate)
+        else:
+            matrix = kkt_matrix(here, state["multipliers"])
+        probing = new & state["probing"]
+        aim = (state["mu"] * ~probing)[:, None]
+        state["products"] = np.where(new[:, None], aim * state["bounded"], state["products"])
+        residual = now.missed - allowance(state) * ~probing[:, None]
+        slopes = now.slopes(state["products"], state, bounds)
+        system, state["newton"][rows] = newton_system(
+            matrix, now, state, bounds, slopes, residual, rows
+        )
+        if new.all():
+            state["system"] = system
+        else:
+            state["system"][rows] = system
+        if (rows := np.flatnonzero(probing)).size:
+            choose_barrier(now, state, bounds, probing, last)
+            slopes = now.slopes(state["products"], state, bounds)
+            residual = now.missed - allowance(state)
+            state["newton"][rows] = state["system"][rows].solve(slopes[rows], residual[rows])
+
     def review(self, here: Evaluation, trial: Evaluation, state: State) -> Mask:
         now, phase, bounds = state["now"], state["phase"], self.bounds
         count = here.point.shape[1]
         direction, taken, length = state["direction"], state["taken"][:, None], state["length"]
-        step, change = np.split(direction, [now.primal.shape[1]], axis=1)
+        step, change = direction[:, : bounds.size], direction[:, bounds.size :]
         # A slack that falls short of its constraint's margin takes all of it, at no cost.
         margins = allowance(state) - trial.constraints.values
         slacks = np.fmax(state["slacks"] + taken * step[:, count:], margins)
-        after = Trial.at(trial, slacks * state["free"][:, count:], state, bounds)
+        slacks *= state["free"][:, count:]
+        after = Trial.at(trial, slacks, state, bounds)
         after.measure(trial, state)
-        accepted, is_level = acceptable(here, trial, now, after, state)
-        accepted |= state["is_ray"]
+        accepted, is_level = acceptable(here, trial, now, after, state, bounds)
+        accepted |= state["is_ray"] | (state["probing"] & (after.barrier < np.inf))
 
-        mu, duals = state["mu"][:, None] * state["bounded"], state["duals"]
-        dual_step = (mu - duals * (now.gaps + state["inwards"])) / now.gaps
-        duals = duals + _step_to_boundary(duals, dual_step, state["keep"])[:, None] * dual_step
-        central = mu / after.gaps
-        duals = np.clip(duals, 1e-10 * central, 1e10 * central)
+        duals = state["duals"]
+        dual_step = (state["products"] - duals * (now.gaps + state["inwards"])) / now.gaps
+        dual_length = step_to_boundary(duals, dual_step, state["keep"])[:, None]
+        central = state["mu"][:, None] * state["bounded"] / after.gaps
+        duals = np.clip(duals + dual_length * dual_step, 1e-10 * central, 1e10 * central)
         of_equalities = state["multipliers"] + taken * change
         of_slacks = bounds.total(duals)[:, count:]
         multipliers = np.where(state["free"][:, count:], of_slacks, of_equalities)
         if self.estimate and accepted.any():
             update_estimate(self.estimate, here, trial, state, multipliers, accepted)
-        updates = {"slacks": after.primal[:, count:], "duals": duals, "multipliers": multipliers}
-        for name, values in updates.items():
-            state[name] = (
-                values if accepted.all() else np.where(accepted[:, None], values, state[name])
-            )
+        for name, values in {"slacks": slacks, "duals": duals, "multipliers": multipliers}.items():
+            values[~accepted] = state[name][~accepted]
+            state[name] = values
 
         # The curvature of a constraint can spoil a good step; a second-order correction mends it.
         correct = (phase == _NEW) & (after.violation >= now.violation) & (after.violation < np.inf)
-        state["correction"] = np.nan_to_num(taken * now.residual + after.residual)
+        if not accepted.all():
+            state["correction"] = np.nan_to_num(taken * now.residual + after.residual)
         state["phase"] = np.where(accepted, _NEW, np.where(correct, _CORRECTED, _SHORTENED))
         is_close = (length >= 1e-2) & (after.violation < 1e2 * state["first_violation"])
         shrink = np.where(is_close, 0.5, 0.1)
@@ -184,30 +221,21 @@ class InteriorPoint:
         """The radius, and the signs that no more progress is to come."""
         now = state["now"]
         if not self.quadratic:
-            moved = (abs(after.primal - now.primal)[:, : now.size.shape[1]] / now.size).max(axis=1)
+            moved = (abs(after.point - now.point) / now.size).max(axis=1)
             grown = np.maximum(3 * moved, 1.5 * state["radius"])
             radius = np.where(phase == _SHORTENED, 2 * moved, grown)
             state["radius"] = np.where(accepted, np.clip(radius, HALF_DIGITS, 1e3), state["radius"])
         crawls = (length < 1e-2) & (after.violation > 0.99 * now.violation)
-        crawls &= (abs(now.residual) > now.rounding).any(axis=1) | is_level
-        crawls &= (after.size < 1.5 * now.size).all(axis=1)
+        if crawls.any():
+            crawls &= (abs(now.residual) > now.rounding).any(axis=1) | is_level
+            crawls &= (after.size < 1.5 * now.size).all(axis=1)
         state["crawl"] = np.where(accepted, crawls * (state["crawl"] + 1), state["crawl"])
         state["solved"] = accepted & is_level & (length > 0.5)
 
 
-def _primal_box(box: Box, equal: Mask, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
-    """The slack of an equality is held at 0."""
-    zeros = np.zeros((shape[0], len(equal)))
-    low, high = (np.broadcast_to(end, shape) for end in (box.low, box.high))
-    return np.hstack([low, zeros]), np.hstack([high, zeros + np.where(equal, 0.0, np.inf)])
-
-
-def bounds_of(box: Box, here: Evaluation) -> Bounds:
-    low, high = _primal_box(box, here.constraints.sparsity.equal, here.point.shape)
-    return Bounds.of(*(np.isfinite(end) & (low < high) for end in (low, high)))
-
-
-def _step_to_boundary(values: Floats, steps: Floats, keep: Floats) -> Floats:
-    """The longest share of the steps, up to 1, that uses only this much of each positive value."""
-    fastest = -np.fmin.reduce(steps / values, axis=1, initial=0.0)
-    return keep / np.maximum(fastest, keep)
+def box_with_slacks(box: Box, here: Evaluation) -> tuple[Floats, Floats]:
+    """The ends of the primal vector. The slack of an equality is held at 0."""
+    zeros = np.zeros_like(here.constraints.values)
+    room = np.where(here.constraints.sparsity.equal, zeros, np.inf)
+    low, high = (np.broadcast_to(end, here.point.shape) for end in (box.low, box.high))
+    return np.hstack([low, zeros]), np.hstack([high, room])

@@ -17,10 +17,13 @@ from ..constraints import Linearization, Sparsity
 from ..curvature import Curvature, Sparse, lowest_eigenpair
 from ..ldl import Solver, factorise
 from ..linalg import LARGE, norm, scatter
-from ..objective import Evaluation
+from ..objective import Box, Evaluation
 from ..pattern import Pattern
-from ..tolerances import EPS, SINGULAR, WEAK
+from ..tolerances import CLEAR, EPS, SINGULAR, WEAK
 
+_STATIC = (
+    1e-13  # stands in for pivoting. More would hide how a fine grid's rows depend on each other
+)
 _PROXIMAL = 1e-10  # the curvature given to flat directions, so that a step has a length
 
 
@@ -71,18 +74,36 @@ class Factorization:
         signs = np.repeat([1.0, -1.0], [size, pattern.size - size])
         diagonal = diagonal * scale * scale + signs * np.where(scale > 0, SINGULAR, 1.0)
         entries[:, pattern.on_diagonal] = diagonal
-        self._factors = factorise(pattern, Sparse(entries, pattern).finite().data, signs)
+        entries = Sparse(entries, pattern).finite().data
+        in_rows = pattern.upper.times(entries**2, np.broadcast_to((1 - signs) / 2, scale.shape))
+        found = factorise(pattern, entries, _STATIC * np.where(signs > 0, in_rows.clip(max=1), -1))
+        self._factors = np.fromiter(found, object)
         negatives = np.array([factors.negatives for factors in self._factors])
         self._scale, self.is_minimum = scale, negatives == pattern.size - size
 
-    def solve(self, right: Floats) -> Floats:
-        pairs = zip(self._factors, np.where(self._scale > 0, right * self._scale, 0.0), strict=True)
-        return np.array([factors.solve(vector) for factors, vector in pairs]) * self._scale
+    def __getitem__(self, rows: Any) -> Factorization:
+        part = object.__new__(Factorization)
+        vars(part).update({name: values[rows] for name, values in vars(self).items()})
+        return part
+
+    def __setitem__(self, rows: Any, other: Factorization) -> None:
+        for name, values in vars(self).items():
+            values[rows] = vars(other)[name]
+
+    def solve(self, right: Floats, noise: Floats | float = 0.0) -> Floats:
+        """`noise` is the rounding error of the right side, which is not worth solving for."""
+        right = np.where(self._scale > 0, right * self._scale, 0.0)
+        each = zip(self._factors, right, norm(noise * self._scale), strict=True)
+        return np.array([factors.solve(*given) for factors, *given in each]) * self._scale
 
 
 def is_on(found: Linearization, active: Mask) -> Mask:
     """Whether these constraints are met to their last digit."""
     return ((abs(found.values) <= 4 * found.noise) | ~active).all(axis=1)
+
+
+def is_slack(found: Linearization) -> Mask:
+    return ~found.sparsity.equal & (found.values < -CLEAR * found.noise)
 
 
 class NewtonStep(NamedTuple):
@@ -101,11 +122,15 @@ def newton_step(
     held: Mask,
     size: Floats,
     optimise: Any = True,
+    box: Box | None = None,
 ) -> NewtonStep:
     """Towards the stationary point on the active constraints or, without `optimise`, onto them.
 
     The proximal terms keep it defined where the point or the multipliers are not unique (the
     stabilised SQP of Wright, 1998). They shorten the step, and do not move its goal.
+
+    Given the `box`, the point may be an interior one. Each bound or inequality that it is pushed
+    towards then resists as a barrier would (the affine scaling of Coleman and Li, 1996).
     """
     found, count = here.constraints, size.shape[1]
     multipliers = multipliers * active
@@ -119,18 +144,27 @@ def newton_step(
     noise = here.noise + np.vecdot(abs(multipliers), found.noise) + EPS**2 * curved
     least = np.fmax(cost_scale, EPS * curved)
     least = np.where(least > 0, least, 1.0)[:, None] / size**2
-    diagonal = np.concatenate([_PROXIMAL * least, np.zeros_like(multipliers)], axis=1)
-    factors = Factorization(matrix, diagonal, np.concatenate([~held, active], axis=1), least)
+    stiffness, compliance = _PROXIMAL * least, np.zeros_like(multipliers)
+    if box is not None:
+        stiffness += np.where(
+            held | (gradient == 0), 0.0, abs(gradient) / box.room(here.point, -gradient)
+        )
+        compliance = np.where(is_slack(found) & (multipliers > 0), -found.values / multipliers, 0.0)
+    factors = Factorization(
+        matrix, np.hstack([stiffness, -compliance]), np.hstack([~held, active]), least
+    )
     # Rounding, divided by the proximal term, would carry the point along a flat direction.
     slopes = np.where((abs(gradient) > 4 * EPS * terms) & optimise, gradient, 0.0)
-    values = found.values * active * ~is_on(found, active)[:, None]
-    solution = factors.solve(-np.concatenate([slopes, values], axis=1))
+    values = found.values * active * ~is_on(found, active)[:, None] * (optimise | (compliance == 0))
+    rounding = np.hstack([EPS * terms, found.noise]) / 4
+    solution = factors.solve(-np.hstack([slopes, values]), rounding)
     step, change = solution[:, :count], solution[:, count:]
     pushed = matrix.times(solution)[:, :count]
     along = matrix.along(np.concatenate([step, 0 * change], axis=1))
-    along = abs(along) + np.vecdot(_PROXIMAL * least, step**2)
-    reduction = along / 2 + np.vecdot(abs(multipliers + change), abs(values))
-    return NewtonStep(step, multipliers + change, gradient + pushed, reduction, noise, cost_scale)
+    along = abs(along) + np.vecdot(stiffness, step**2)
+    after = multipliers + change * (compliance == 0)
+    reduction = along / 2 + np.vecdot(abs(after), abs(values))
+    return NewtonStep(step, after, gradient + pushed, reduction, noise, cost_scale)
 
 
 @dataclass(frozen=True)

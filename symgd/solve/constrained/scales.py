@@ -1,5 +1,7 @@
 """The scales of a constrained problem, read from its derivatives at the start."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from ...arrays import Floats
@@ -39,6 +41,14 @@ def variable_sizes(here: Evaluation, box: Box) -> Floats:
     )
     size = np.where(bends > _IDLE * size, np.minimum(size, 3 * bends), size)
     return np.where(box.high > box.low, np.minimum(size, box.high - box.low), size)
+
+
+def alike_within(arrays: Iterable[slice], size: Floats) -> Floats:
+    """The entries of an array are of one kind. One that starts near zero is not small for that."""
+    size = size.copy()
+    for part in arrays:
+        size[:, part] = np.maximum(size[:, part], size[:, part].mean(axis=1, keepdims=True))
+    return size
 
 
 def _bending_length(values: Floats, slopes: Floats, second: Floats) -> Floats:

@@ -1,60 +1,75 @@
-"""The Newton step of the barrier problem, with the derived Hessian or an estimate of it."""
+"""The Newton step of the barrier problem."""
 
-from dataclasses import replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats, Indices, Mask
-from ..curvature import Hessian, Sparse
+from ...arrays import Floats, Indices
+from ..curvature import Sparse
 from ..loop import State
-from ..methods.line_search import Direction
-from ..objective import Evaluation
-from ..tolerances import HALF_DIGITS
 from .barrier import Bounds, Iterate
-from .kkt import Factorization, kkt_matrix, lagrangian_gradient
+from .kkt import Factorization
 
 
-def primal_dual_step(
-    here: Evaluation,
+@dataclass
+class NewtonSystem:
+    """The primal-dual equations, with the slacks and the bounds' multipliers eliminated."""
+
+    factors: Factorization
+    compliance: Floats  # how far each slack gives way to a force
+
+    def __getitem__(self, rows: Any) -> NewtonSystem:
+        return NewtonSystem(self.factors[rows], self.compliance[rows])
+
+    def __setitem__(self, rows: Any, other: NewtonSystem) -> None:
+        self.factors[rows], self.compliance[rows] = other.factors, other.compliance
+
+    def solve(self, gradient: Floats, residual: Floats) -> Floats:
+        """Changes of the primal vector, and then of the multipliers."""
+        count = gradient.shape[1] - residual.shape[1]
+        of_point, of_slacks = gradient[:, :count], gradient[:, count:]
+        solution = self.factors.solve(
+            -np.hstack([of_point, residual - self.compliance * of_slacks])
+        )
+        change = solution[:, count:]
+        return np.hstack([solution[:, :count], -self.compliance * (of_slacks + change), change])
+
+
+def newton_system(
+    matrix: Sparse,
     now: Iterate,
     state: State,
     bounds: Bounds,
+    gradient: Floats,
     residual: Floats,
     rows: Indices,
-    estimate: Direction | None,
-) -> Floats:
-    """Changes of the primal vector and the multipliers, with the slacks eliminated."""
-    multipliers, free, count = state["multipliers"], state["free"], here.point.shape[1]
-    matrix = _estimated(here, state, estimate) if estimate else kkt_matrix(here, multipliers)
-    gradient = now.gradient + np.hstack(
-        [here.constraints.transposed_times(multipliers), multipliers]
-    )
+) -> tuple[NewtonSystem, Floats]:
+    """For some members, with their steps. The Hessian is shifted until a step leads to a minimum,
+    and then to fit the radius."""
+    count, free = now.size.shape[1], state["free"]
     stiffness = bounds.total(state["duals"] / now.gaps)
     compliance = np.where(free[:, count:], 1 / stiffness[:, count:], 0.0)
-    right = -np.hstack([gradient[:, :count], residual - compliance * gradient[:, count:]])
-    diagonal = np.hstack([stiffness[:, :count], -compliance])
-    solution = _solve_shifted(now, state, matrix, diagonal, right, rows)
-    change = solution[:, count:]
-    slacks = -compliance * (gradient[:, count:] + change)
-    return np.hstack([solution[:, :count], slacks, change])[rows]
-
-
-def _solve_shifted(
-    now: Iterate, state: State, matrix: Sparse, diagonal: Floats, right: Floats, rows: Indices
-) -> Floats:
-    """Shift the Hessian until the step leads to a minimum, and then to fit the radius."""
-    count = now.size.shape[1]
-    kept = state["free"] | (np.arange(right.shape[1]) >= count)
+    kept = free | (np.arange(bounds.size) >= count)
     least = np.maximum(now.cost_scale, state["mu"])[:, None] / now.size**2
-    solution, shift = np.full_like(right, np.nan), np.zeros(len(right))
-    radius = state["radius"].copy()
+    shift, radius = np.zeros(len(least)), state["radius"].copy()
+    whole, places = None, np.arange(len(rows))
     while rows.size:
-        shifted = diagonal[rows]
-        shifted[:, :count] += shift[rows, None] * least[rows]
-        factors = Factorization(matrix[rows], shifted, kept[rows], least[rows])
-        solution[rows] = factors.solve(right[rows])
-        step, last, tried = solution[rows, :count], state["shift"][rows], shift[rows]
-        excess = (abs(step) / now.size[rows]).max(axis=1) / radius[rows]
+        own = slice(None) if len(rows) == len(least) else rows
+        diagonal = stiffness[own, :count] + shift[own, None] * least[own]
+        diagonal = np.hstack([diagonal, -compliance[own]])
+        factors = Factorization(matrix[own], diagonal, kept[own], least[own])
+        system = NewtonSystem(factors, compliance[own].copy())
+        if factors.is_minimum.any():
+            direction = system.solve(gradient[own], residual[own])
+        else:
+            direction = np.full((len(rows), bounds.size + compliance.shape[1]), np.nan)
+        if whole is None or len(rows) == len(whole[1]):
+            whole = system, direction
+        else:
+            whole[0][places], whole[1][places] = system, direction
+        step, last, tried = direction[:, :count], state["shift"][rows], shift[rows]
+        excess = (abs(step) / now.size[own]).max(axis=1) / radius[rows]
         sound, long = factors.is_minimum & (excess < np.inf), excess > 2
         first = np.where(last > 0, np.maximum(last / 3, 1e-16), 1e-4)
         more = np.where(tried > 0, tried * np.where(last > 0, 7, 99), first)
@@ -63,43 +78,19 @@ def _solve_shifted(
         if (long := long & sound).any():
             # One Newton step on the shift (Moré and Sorensen, 1983). No shift shortens the
             # part of a step that leads to the constraints.
-            pull = np.hstack([least[rows] * step, 0 * solution[rows, count:]])
-            rate = np.vecdot(pull, factors.solve(pull)) / np.vecdot(pull, solution[rows])
-            needed = (excess - 1) / rate
+            pull = least[own] * step
+            answer = factors.solve(np.hstack([pull, 0 * compliance[own]]))[:, :count]
+            needed = (excess - 1) * np.vecdot(pull, step) / np.vecdot(pull, answer)
             long &= (needed > 0) & (needed * radius[rows] < 10)
             more, radius[rows[long]] = np.where(long, needed, more), np.inf
         shift[rows] += more
-        rows = rows[(long | ~sound) & (tried < 1e30)]
-    return solution
+        again = (long | ~sound) & (tried < 1e30)
+        rows, places = rows[again], places[again]
+    assert whole is not None
+    return whole
 
 
-def _estimated(here: Evaluation, state: State, estimate: Direction) -> Sparse:
-    """The KKT matrix with an estimate in place of the Hessian of the Lagrangian."""
-    batch, count = here.point.shape
-    identity = np.eye(count)
-    members = ({name: rows[[k]] for name, rows in state.items()} for k in range(batch))
-    inverses = np.array([estimate.apply(identity, own) for own in members])
-    state["hessian"] = np.linalg.pinv(np.nan_to_num(inverses), hermitian=True)
-    estimated = replace(here, curvature=Hessian(state["hessian"]))
-    return kkt_matrix(estimated, 0 * state["multipliers"])
-
-
-def update_estimate(
-    estimate: Direction,
-    here: Evaluation,
-    trial: Evaluation,
-    state: State,
-    multipliers: Floats,
-    accepted: Mask,
-) -> None:
-    """With Powell's damping, since the Lagrangian need not curve upwards."""
-    step = trial.point - here.point
-    after, before = (lagrangian_gradient(at, multipliers)[0] for at in (trial, here))
-    change = after - before
-    expected = np.vecdot(state["hessian"], step[:, None])
-    seen, wanted = np.vecdot(step, change), np.vecdot(step, expected)
-    share = np.where(seen < 0.2 * wanted, 0.8 * wanted / (wanted - seen), 1.0)[:, None]
-    has_moved = (abs(step) > HALF_DIGITS * state["now"].size).any(axis=1)
-    rows = np.flatnonzero(accepted & (wanted > 0) & has_moved)
-    damped = share * change + (1 - share) * expected
-    estimate.learn(rows, step[rows], damped[rows], state)
+def step_to_boundary(values: Floats, steps: Floats, keep: Floats | float) -> Floats:
+    """The longest share of the steps, up to 1, that uses only this much of each positive value."""
+    fastest = -np.fmin.reduce(steps / values, axis=1, initial=0.0)
+    return keep / np.maximum(fastest, keep)
