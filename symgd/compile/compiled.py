@@ -1,8 +1,8 @@
 """A problem made numeric: what functions and fits have in common, and functions themselves."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from itertools import compress
 from typing import Any
 
@@ -10,86 +10,29 @@ import numpy as np
 import sympy as sp
 from sympy import Expr
 
-from ..arrays import Floats, Mask
+from ..arrays import Floats, Indices, Mask
 from ..errors import InputError
 from ..solve.nlp import NLP, Kinks
-from ..solve.objective import Box, Objective, Order
-from ..symbolic.algebra import number
+from ..solve.objective import Box, Objective
+from ..symbolic import limits
 from ..symbolic.edges import edges_of, kept_positive, pinned
 from ..symbolic.overflow import keeping_sign
 from ..symbolic.problem import Problem
-from ..symbolic.rewrites import smoothed, stabilised
-from ..symbolic.structure import has_sum, terms_of, written_out
-from ..symbolic.tree import negated, substitute, variables
-from .composite import objective_of, refuse_dense
+from ..symbolic.rewrites import smoothed
+from ..symbolic.structure import at_indices
 from .constraints import Presolved, Stack
 from .convexity import Forms
-from .domain import refuse_undefined_constants, undefined_part
-from .kernel import value_of
-from .layout import Layout, grid_of, layout_of, of_data
+from .domain import undefined_part
+from .entries import NO_NUMBERS
+from .expansion import Expansion, Piece
+from .layout import Layout
 from .meter import Meter, Metered
-from .stand_ins import PREFIXES, StandIn, kink_variables, moving_in, name_of, rewritten
+from .numbering import name_of
+from .stand_ins import StandIn, kink_variables, moving_in, rewritten
+from .terms import Terms
+from .variables import Variables, cost_of
 
 _MOST_EDGES = 500  # each is a constraint, and their normals are found by dense algebra
-
-
-@dataclass(frozen=True)
-class Variables:
-    """The free parameters, and the values of the fixed ones."""
-
-    free: Layout
-    held: Layout  # the fixed vectors; fixed numbers are written into the formulas
-    held_values: Floats
-    numbers: tuple[tuple[str, float], ...]
-
-    data: tuple[str, ...] = ()  # those of the held arrays that are no parameters
-
-    @classmethod
-    def of(
-        cls,
-        problem: Problem,
-        fixed: Mapping[str, Any],
-        widths: Mapping[str, int],
-        data: Mapping[str, Floats],
-    ) -> Variables:
-        vectors = tuple(name for name in fixed if name in problem.vectors)
-        scalars = {name: value for name, value in fixed.items() if name not in vectors}
-        layout = layout_of(scalars, [], {})
-        numbers = tuple(layout.named(layout.flat(scalars, 0.0, "fixed")).items()) if scalars else ()
-        free, held = _layouts(problem, (*vectors, *problem.data), numbers, tuple(widths.items()))
-        given = {name: data[name] for name in problem.data}
-        held = Layout(
-            tuple(of_data(s, given[s.name].shape) if s.name in given else s for s in held.spans)
-        )
-        values = held.flat({name: fixed[name] for name in vectors} | given, 0.0, "fixed")
-        return cls(free, held, values, numbers, problem.data)
-
-    def prepared(self, expr: Expr) -> Expr:
-        return _prepared(expr, self.numbers)
-
-    def named(self, point: Floats) -> dict[str, Any]:
-        """Every parameter, the fixed ones last."""
-        values = self.free.named(point + 0.0) | dict(self.numbers)
-        held = self.held.named(self.held_values) if self.held.spans else {}
-        return values | {name: array for name, array in held.items() if name not in self.data}
-
-
-@lru_cache(maxsize=256)
-def _prepared(expr: Expr, numbers: tuple[tuple[str, float], ...]) -> Expr:
-    return stabilised(substitute(expr, {sp.Symbol(name): number(value) for name, value in numbers}))
-
-
-@lru_cache(maxsize=128)
-def _layouts(
-    problem: Problem,
-    vectors: tuple[str, ...],
-    numbers: tuple[tuple[str, float], ...],
-    widths: tuple[tuple[str, int], ...],
-) -> tuple[Layout, Layout]:
-    roots = [_prepared(root, numbers) for root in problem.roots]
-    refuse_undefined_constants(*roots)
-    spans = layout_of((*problem.parameters, *vectors), roots, dict(widths)).spans
-    return Layout(spans[: len(problem.parameters)]), Layout(spans[len(problem.parameters) :])
 
 
 @dataclass(frozen=True)
@@ -126,7 +69,11 @@ class Compiled:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # nothing compiled
 
     def refuse_dense(self, cause: str) -> None:
-        refuse_dense(self.layout.size, cause)
+        if self.layout.size > limits.DENSE:
+            raise InputError(
+                f"{cause} couples all {self.layout.size:,} parameters, and the limit for that is "
+                f"{limits.DENSE:,}. Use fewer."
+            )
 
     def default_start(self, start: Floats) -> Floats:
         return self.bounds.clip(np.where(np.isnan(start), 1.0, start))
@@ -136,14 +83,14 @@ class Compiled:
         layout, values = self.variables.held, self.variables.held_values
         if stand_in is None:
             return layout, values
-        first, second = map(self.layout.renamed, PREFIXES)
         values = np.broadcast_to(values, (*stand_in.anchors.shape[:-1], len(values)))
-        return layout + first + second, np.concatenate([values, stand_in.anchors], axis=-1)
+        return layout + self.variables.anchors, np.concatenate([values, stand_in.anchors], axis=-1)
 
     def formula_objective(self, expr: Expr, stand_in: StandIn | None = None) -> Objective:
         """Any formula in the parameters alone."""
         expr = self._rewritten(self.variables.prepared(expr), stand_in)
-        return objective_of(expr, self.layout, *self.held(stand_in))
+        cost = self.variables.cost(expr, stand_in is not None)
+        return Terms(cost, stand_in.anchors if stand_in else NO_NUMBERS)
 
     def _rewritten(self, expr: Expr, stand_in: StandIn | None) -> Expr:
         return expr if stand_in is None else rewritten(expr, stand_in.rewrite, self.layout)
@@ -159,11 +106,20 @@ class Compiled:
         ]
 
     def _stack(
-        self, constraints: list[tuple[Expr, bool]], stand_in: StandIn | None = None
+        self,
+        constraints: list[tuple[Expr, bool]],
+        stand_in: StandIn | None = None,
+        idle: Indices | None = None,
     ) -> Stack:
         exprs = tuple(keeping_sign(self._rewritten(expr, stand_in)) for expr, _ in constraints)
         equal = np.array([equal for _, equal in constraints])
-        return Stack(exprs, equal, self.layout, *self.held(stand_in))
+        anchors = stand_in.anchors if stand_in else NO_NUMBERS
+        return Stack(exprs, equal, self.variables, anchors, idle)
+
+    def _general_stack(self, stand_in: StandIn | None = None, edges: Iterable[Expr] = ()) -> Stack:
+        """What the solver is given."""
+        constraints = [*self._general, *((edge, True) for edge in edges)]
+        return self._stack(constraints, stand_in, self.presolved and self.presolved.idle)
 
     @cached_property
     def constraints(self) -> Stack | None:
@@ -172,7 +128,7 @@ class Compiled:
 
     @cached_property
     def _is_linear(self) -> Mask:
-        forms = Forms(self.layout, *self.held(), self.box)
+        forms = Forms(self.variables, self.box)
         return np.array([forms.degree(expr) <= 1 for expr, _ in self._constraints])
 
     @cached_property
@@ -183,20 +139,28 @@ class Compiled:
 
     def _within_domain(self) -> Box:
         """The bounds, with the x >= 0 that sqrt(x) or log(x) implies, for the barrier to keep."""
-        low = self.box.low.copy()
+        low, high = self._box.low.copy(), self._box.high
         curved = (expr for expr, _ in compress(self._constraints, ~self._is_linear))
-        for root in (self.variables.prepared(self.problem.formula), *curved):
-            for term in terms_of(root):
-                for variable in kept_positive(term.expr):
-                    if name_of(variable) in self.layout.slices:
-                        places = self.layout.places(variable, grid_of(term.ranges))
-                        low[places] = np.clip(0.0, low[places], self.box.high[places])
-        return Box.of(low, self.box.high)
+        for root in (self._cost, *curved):
+            for piece in self.variables.expansion(root).pieces:
+                for variable in kept_positive(piece.source):
+                    if variable in piece.entries and name_of(variable) in self.layout.slices:
+                        places = self.layout.places(variable, piece.entries[variable])
+                        low[places] = np.clip(0.0, low[places], high[places])
+        return Box.of(low, high)
+
+    @cached_property
+    def _cost(self) -> Expr:
+        return self.variables.prepared(cost_of(self.problem))
+
+    @property
+    def _box(self) -> Box:
+        return self.box
 
     @property
     def bounds(self) -> Box:
         """The user's, and the constraints that are no more than bounds."""
-        return self.presolved.box if self.presolved else self.box
+        return self.presolved.box if self.presolved else self._box
 
     @cached_property
     def _general(self) -> list[tuple[Expr, bool]]:
@@ -206,11 +170,11 @@ class Compiled:
         """A problem that has only bounds, with the other constraints added."""
         if not (self.presolved and self._general):
             return nlp
-        forms = Forms(self.layout, *self.held(), self.bounds)
+        forms = Forms(self.variables, self.bounds)
         curved = list(compress(self._general, ~self._is_linear[self.presolved.families]))
         convex = nlp.convex and all(not equal and forms(expr).convex for expr, equal in curved)
-        whole = len(self._general) == len(self._constraints)
-        stack = self.constraints if whole else self._stack(self._general)
+        whole = len(self._general) == len(self._constraints) and not len(self.presolved.idle)
+        stack = self.constraints if whole else self._general_stack()
         return replace(
             nlp, constraints=stack, convex=convex, quadratic=nlp.quadratic and not curved
         )
@@ -221,7 +185,7 @@ class Compiled:
 
         def smooth(point: Floats, step: Floats) -> NLP:
             stand_in = StandIn(smoothed, np.concatenate([point, point + step], axis=-1))
-            constraints = self._stack(self._general, stand_in) if self._general else None
+            constraints = self._general_stack(stand_in) if self._general else None
             kinks = Kinks(variables, unsmoothed=self.objective())
             return replace(build(stand_in), constraints=constraints, kinks=kinks)
 
@@ -233,30 +197,48 @@ class Compiled:
         if not 0 < len(edges) <= _MOST_EDGES:
             return None
         stand_in = StandIn(pinned, anchors.ravel())
-        constraints = [*self._general, *((edge, True) for edge in dict.fromkeys(edges))]
-        return replace(build(stand_in), constraints=self._stack(constraints, stand_in))
+        constraints = self._general_stack(stand_in, dict.fromkeys(edges))
+        return replace(build(stand_in), constraints=constraints)
 
     def near_edges(self, anchors: Floats) -> list[Expr]:
         """The cost's, which are 0 within the step between two points."""
         raise NotImplementedError
 
     def _near(self, exprs: list[Expr], anchors: Floats) -> list[Expr]:
-        exprs = [expr for expr in exprs if edges_of(expr, moving_in((expr,), self.layout))]
-        try:
-            exprs = [written_out(expr) for expr in exprs]
-        except InputError:  # too many terms to hold each on its edge
-            return []
-        edges = [edge for expr in exprs for edge in edges_of(expr, moving_in((expr,), self.layout))]
-        if not edges:
-            return []
-        at, beside = self._stack([(edge, True) for edge in edges])(anchors, Order.COST).values
-        return [edges[k] for k in np.flatnonzero(abs(at) <= abs(at - beside))]
+        """Each with the values of its indices filled in. It stops once there are too many."""
+        found: dict[Expr, None] = {}
+        for piece in (p for expr in exprs for p in self.variables.expansion(expr).everywhere()):
+            for edge in edges_of(piece.source, moving_in((piece.source,), self.layout)):
+                terms = self.variables.grids.needed(edge, piece.grid)[0]
+                at, beside = self.variables.values(edge, terms, anchors)
+                for k in np.flatnonzero(abs(at) <= abs(at - beside)):
+                    values = {index: sp.Integer(v[k]) for index, v in terms.indices.items()}
+                    found[at_indices(edge, values)] = None
+                    if len(found) > _MOST_EDGES:
+                        return list(found)
+        return list(found)
 
 
+@dataclass(frozen=True)
 class CompiledFunction(Compiled):
+    start: Floats | None = None  # NaN where none was given
+
     @cached_property
     def expr(self) -> Expr:
-        return self.problem.formula if self.sign > 0 else negated(self.problem.formula)
+        return cost_of(self.problem)
+
+    @cached_property
+    def unused(self) -> Mask:
+        """The entries of arrays that no formula holds, such as the corners of a grid."""
+        return self.variables.unused([self._cost, *(expr for expr, _ in self._constraints)])
+
+    @cached_property
+    def _box(self) -> Box:
+        """Nothing determines the unused entries, so they stay at their start."""
+        if not self.unused.any():
+            return self.box
+        start = np.zeros(self.layout.size) if self.start is None else np.nan_to_num(self.start)
+        return self.box.holding(self.box.clip(start), self.unused)
 
     def objective(self, stand_in: StandIn | None = None) -> Objective:
         return self.formula_objective(self.expr, stand_in)
@@ -266,8 +248,8 @@ class CompiledFunction(Compiled):
         def build(stand_in: StandIn) -> NLP:
             return NLP(self.metered(self.objective(stand_in)), self.bounds)
 
-        expr = self.variables.prepared(self.expr)
-        form = Forms(self.layout, *self.held(), self.bounds)(expr)
+        expr = self._cost
+        form = Forms(self.variables, self.bounds)(expr)
         nlp = NLP(
             self.metered(self.objective(), True),
             self.bounds,
@@ -279,19 +261,22 @@ class CompiledFunction(Compiled):
         return self.constrained(nlp)
 
     def near_edges(self, anchors: Floats) -> list[Expr]:
-        return self._near([self.variables.prepared(self.expr)], anchors)
+        return self._near([self._cost], anchors)
 
     def undefined_at(self, point: Floats) -> str:
-        layout, values = self.held()
-        layout, values = self.layout + layout, np.append(point, values)
-        roots = [self.problem.formula, *(c.value for c in self.problem.constraints)]
-        for term in (term for root in roots for term in terms_of(self.variables.prepared(root))):
-            if has_sum(term.expr):
-                continue
-            grid = grid_of(term.ranges)
-            given = {
-                v: values[layout.places(v, grid)] for v in variables(term.expr) if v not in grid
-            } | grid
-            if not np.isfinite(value_of(term.expr, given)).all():
-                return undefined_part(term.expr, lambda part, given=given: value_of(part, given))  # type: ignore[misc]
-        return "the formula is undefined"
+        roots = [self.variables.prepared(self.problem.formula), *(e for e, _ in self._constraints)]
+        faults = (self._fault(self.variables.expansion(root), point) for root in roots)
+        return next(filter(None, faults), "the formula is undefined")
+
+    def _fault(self, expansion: Expansion, point: Floats) -> str | None:
+        def values(piece: Piece, part: Expr) -> Floats:
+            return self.variables.values(part, piece.grid, point[None])
+
+        def within(piece: Piece, total: Expr) -> str | None:
+            inner = (i.expansion for i in piece.inner.values() if i.total is total)
+            return next((self._fault(expansion, point) for expansion in inner), None)
+
+        for piece in expansion.pieces:
+            if not np.isfinite(values(piece, piece.source)).all():
+                return undefined_part(piece.source, partial(values, piece), partial(within, piece))
+        return None

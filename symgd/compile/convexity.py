@@ -1,78 +1,110 @@
 """Whether a problem is convex: by its structure, and for a quadratic by its Hessian."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from sympy import Expr
 
 from ..arrays import Floats
+from ..solve.curvature import Pattern
 from ..solve.objective import Box, Order
 from ..solve.tolerances import SINGULAR
 from ..symbolic.convexity import Form, constant, form_of
-from ..symbolic.tree import Indexed, Sum, leaves, walk
-from .composite import objective_of
-from .kernel import constants
-from .layout import Layout
+from ..symbolic.structure import addends
+from ..symbolic.tree import Plus, Sum, family_of, for_each, leaves, walk
+from .entries import distinct, joined
+from .grids import evaluated
+from .numbering import name_of
+from .variables import Variables
 
 
 @dataclass(frozen=True)
 class Forms:
-    free: Layout
-    held: Layout
-    values: Floats
+    variables: Variables
     box: Box
 
     def __call__(self, expr: Expr) -> Form:
-        form = self._by_rules(expr)
-        if form.degree == 2 and not form.convex:
-            return form._replace(convex=self._has_positive_hessian(expr))
-        return form
+        form = self._by_rules(expr, by_numbers=True)
+        if form.convex:
+            return form
+        member, ranges = family_of(expr)
+        quadratic = []
+        for term in addends(member) if form.degree > 2 else ():
+            part = self._by_rules(term, expr, by_numbers=True)
+            if part.degree == 2:
+                quadratic.append(term)
+            elif not part.convex:
+                return form
+        tested = for_each(Plus(*quadratic), ranges) if quadratic else expr
+        is_tested = bool(quadratic) or form.degree == 2
+        return form._replace(convex=is_tested and self._has_positive_hessian(tested))
 
     def degree(self, expr: Expr) -> float:
         return self._by_rules(expr).degree
 
-    def _by_rules(self, expr: Expr) -> Form:
-        sums = [node for node in walk([expr]) if isinstance(node, Sum)]
-        # An index counts as positive if every sum over it starts at a number, 0 or more.
-        doubtful = {
-            node.args[1] for node in sums if not node.args[2].is_Integer or node.args[2] < 0
-        }
+    def _by_rules(self, expr: Expr, whole: Expr | None = None, by_numbers: bool = False) -> Form:
+        doubtful = _doubtful_indices(expr if whole is None else whole)
 
         def known(part: Expr) -> Form:
             if not leaves(part):
-                return constant(int(np.sign(np.nan_to_num(constants([part])[0]))) or 1)
-            name = part.args[0].name if isinstance(part, Indexed) else part.name
-            return self._by_name.get(name) or constant(int(part not in doubtful))
+                return constant(int(np.sign(np.nan_to_num(float(evaluated(part, {}))))) or 1)
+            return self._by_name.get(name_of(part)) or constant(int(part not in doubtful))
 
-        return form_of(expr, known)
+        return form_of(expr, known, self._is_square if by_numbers else lambda _: False)
 
     @cached_property
     def _by_name(self) -> dict[str, Form]:
         def sign(low: Floats, high: Floats) -> int:
-            return 1 if low.min() >= 0 else -1 if high.max() <= 0 else 0
+            return 1 if low.min(initial=0) >= 0 else -1 if high.max(initial=0) <= 0 else 0
 
-        box, values = self.box, self.values
+        box, values = self.box, self.variables.held_values
         return {
             **{
                 name: Form(True, True, sign(box.low[at], box.high[at]), 1)
-                for name, at in self.free.slices.items()
+                for name, at in self.variables.free.slices.items()
             },
             **{
                 name: constant(sign(values[at], values[at]))
-                for name, at in self.held.slices.items()
+                for name, at in self.variables.held.slices.items()
             },
         }
 
-    def _has_positive_hessian(self, expr: Expr) -> bool:
-        point = self.box.clip(np.zeros((1, self.free.size)))
-        hessian = objective_of(expr, self.free, self.held, self.values)(
-            point, Order.HESSIAN
-        ).curvature
-        diagonal = hessian.diagonal()[0]
-        # Where the diagonal is 0, the whole row must be.
-        stray = hessian.times(np.random.default_rng(0).random(point.shape))[0, diagonal == 0]
-        if not (diagonal >= 0).all() or stray.any():
+    def _is_square(self, quadratic: Expr) -> bool:
+        """Whether it is least at zero and not negative there, so that its root is a norm."""
+        if any(s.name not in self._by_name for s in self.variables.grids.unbound(quadratic)):
             return False
-        factorise = hessian.factoriser(0, np.sqrt(np.where(diagonal > 0, diagonal, 1.0)))
-        return factorise(SINGULAR * len(diagonal)) is not None
+        formulas = self.variables.formulas((quadratic,))
+        value, _, slopes, _ = formulas(np.zeros((1, formulas.size)), Order.GRADIENT, True)
+        is_flat = not formulas.jacobian[1](slopes).any()
+        return value.min() >= 0 and is_flat and self._has_positive_hessian(quadratic)
+
+    def _has_positive_hessian(self, quadratic: Expr) -> bool:
+        """The members of a family are the blocks of one matrix."""
+        formulas = self.variables.formulas((quadratic,))
+        (owners, *pair), values = formulas.second
+        if formulas.second.varying:
+            varying = formulas(np.zeros((1, formulas.size)), Order.HESSIAN, True)[3][0]
+            values = np.concatenate([varying, values])
+        if not values.any() or not np.isfinite(values).all():
+            return not values.any()
+        chosen, ranks = distinct(np.tile(owners, 2), joined(pair))
+        rows, columns = ranks.reshape(2, -1)
+        pattern, places = Pattern.of(rows, columns, len(chosen))
+        entries = np.bincount(places, values, len(pattern.rows))
+        diagonal = entries[pattern.on_diagonal]
+        # Where the diagonal is 0, the whole row must be.
+        stray = entries[(diagonal == 0)[pattern.rows] | (diagonal == 0)[pattern.columns]]
+        if (diagonal < 0).any() or stray.any():
+            return False
+        scale = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+        factorise = pattern.curvature(entries[None]).factoriser(0, scale)
+        largest_block = np.bincount(np.tile(owners, 2)[chosen]).max()
+        return factorise(SINGULAR * largest_block) is not None
+
+
+@lru_cache(maxsize=256)
+def _doubtful_indices(expr: Expr) -> frozenset[Expr]:
+    """An index counts as positive if every range of it starts at a number, 0 or more."""
+    sums = (node for node in walk([expr]) if isinstance(node, Sum))
+    return frozenset(s.args[1] for s in sums if not s.args[2].is_Integer or s.args[2] < 0)

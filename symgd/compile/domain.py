@@ -10,7 +10,7 @@ from sympy import Expr
 from ..errors import InputError
 from ..symbolic.functions import is_comparison
 from ..symbolic.printing import as_divisor, brief
-from ..symbolic.tree import Indexed, is_call, leaves, walk
+from ..symbolic.tree import Indexed, Sum, is_call, leaves, walk
 from .kernel import constants
 
 
@@ -31,19 +31,22 @@ def refuse_undefined_constants(*roots: Expr) -> None:
             raise InputError(f"{_fault(part, value)}. Check the numbers in the formula.")
 
 
-def undefined_part(expr: Expr, evaluate: Callable[[Expr], Any]) -> str:
-    """A sentence on the innermost part that is not finite."""
+def undefined_part(
+    expr: Expr, evaluate: Callable[[Expr], Any], within: Callable[[Expr], str | None] | None = None
+) -> str:
+    """A sentence on the innermost part that is not finite. `within` gives that for a sum."""
 
     def worst(part: Expr) -> float:
         values = np.ravel(evaluate(part)).astype(float)
         return float(values[np.isfinite(values).argmin()])
 
-    while not isinstance(expr, Indexed) and not is_call(expr, "dot"):
+    while not isinstance(expr, Indexed | Sum) and not is_call(expr, "dot"):
         inner = next((arg for arg in expr.args if arg.args and not np.isfinite(worst(arg))), None)
         if inner is None:
             break
         expr = inner
-    return _fault(expr, worst(expr))
+    deeper = within(expr) if within and isinstance(expr, Sum) else None
+    return deeper or _fault(expr, worst(expr))
 
 
 def _fault(part: Expr, value: float) -> str:

@@ -1,6 +1,7 @@
 """Where each named parameter stands in the flat vector that the solvers move."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, product
@@ -11,19 +12,17 @@ import numpy as np
 import sympy as sp
 from sympy import Expr
 
-from ..arrays import Floats
+from ..arrays import Floats, Indices
 from ..errors import InputError
-from ..symbolic import limits
-from ..symbolic.printing import brief
-from ..symbolic.tree import Indexed, Range, Sum, is_call, leaves, walk
-from .kernel import value_of
-
-Grid = dict[Expr, Floats]  # the value of each index of some sums, for every one of their terms
+from ..symbolic.tree import Indexed, Range, is_call, walk
+from .expansion import Expander, Expansion
+from .grids import ONE_TERM, Grids
+from .numbering import Axes, Numbering, Renumbered, name_of, reaches, spanned, wrong_shape
 
 
 class Span(NamedTuple):
     name: str
-    axes: tuple[range, ...] = ()  # the values of each index; a single number has none
+    axes: Axes = ()  # the values of each index; a single number has none
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -58,11 +57,7 @@ class Layout:
     @cached_property
     def labels(self) -> list[str]:
         """A name for each place: `a`, `x[1]`, `x[2]`..."""
-        return [
-            f"{name}[{', '.join(map(str, indices))}]" if indices else name
-            for name, axes in self.spans
-            for indices in product(*axes)
-        ]
+        return [_label(name, indices) for name, axes in self.spans for indices in product(*axes)]
 
     def __add__(self, other: Layout) -> Layout:
         return Layout(self.spans + other.spans)
@@ -70,15 +65,31 @@ class Layout:
     def renamed(self, prefix: str) -> Layout:
         return Layout(tuple(span._replace(name=prefix + span.name) for span in self.spans))
 
-    def places(self, variable: Expr, grid: Grid | None = None) -> Floats:
-        """The place of a symbol or a vector's entry, in each term of the grid."""
-        if not isinstance(variable, Indexed):
-            return np.array([self.slices[variable.name].start])
-        span = self.by_name[variable.args[0].name]
-        place: Any = 0
-        for index, axis in zip(variable.args[1:], span.axes, strict=True):
-            place = place * len(axis) + whole_numbers(index, grid or {}) - axis.start
-        return self.slices[span.name].start + place
+    def label(self, place: int) -> str:
+        """One of the `labels`, without making them all."""
+        name, axes = next(s for s in self.spans if place < self.slices[s.name].stop)
+        at = np.unravel_index(place - self.slices[name].start, tuple(map(len, axes)))
+        return _label(name, [axis[k] for axis, k in zip(axes, at, strict=True)])
+
+    def places(self, variable: Expr, indices: Sequence[Indices] | None = None) -> Indices:
+        """The place of a symbol or an entry, for each value of its indices if they vary."""
+        name = name_of(variable)
+        first, axes = self.slices[name].start, self.by_name[name].axes
+        if not variable.args:
+            return np.array([first])
+        indices = Grids().indices(variable, ONE_TERM) if indices is None else indices
+        if len(indices) != len(axes):
+            raise InputError(f"{spanned(name, axes)} has another number of indices. Check them.")
+        places: Any = 0
+        for at, axis in zip(indices, axes, strict=True):
+            if at.min() < axis.start or at.max() >= axis.stop:
+                worst = at.argmin() if at.min() < axis.start else at.argmax()
+                raise InputError(
+                    f"There is only {spanned(name, axes)}, and "
+                    f"{reaches(variable, indices, worst)}. Check the indices."
+                )
+            places = places * len(axis) + (at - axis.start)
+        return places + first
 
     def named(self, vector: Floats) -> dict[str, Any]:
         if self.all_single:
@@ -91,97 +102,49 @@ class Layout:
     def flat(self, values: Mapping[str, Any], default: float, role: str) -> Floats:
         vector = np.full(self.size, default)
         for name, value in values.items():
-            shape = self.by_name[name].shape
-            if not isinstance(value, float) and np.shape(value) not in ((), shape):
-                wanted = f" or {'an array' if shape[1:] else 'a list'} of {shown(shape)}"
-                raise InputError(
-                    f"{role} gives {name} {shown(np.shape(value))} values. "
-                    f"Give it one number{wanted * bool(shape)}."
-                )
+            span = self.by_name[name]
+            if not isinstance(value, float) and np.shape(value) not in ((), span.shape):
+                raise InputError(wrong_shape(role, name, np.shape(value), span.axes))
             vector[self.slices[name]] = np.ravel(value)
         return vector
 
 
-def shown(shape: tuple[int, ...]) -> str:
-    return " × ".join(map(str, shape))
+def _label(name: str, indices: Sequence[int]) -> str:
+    return f"{name}[{', '.join(map(str, indices))}]" if indices else name
 
 
-def whole_numbers(expr: Expr, grid: Grid) -> Floats:
-    """An index or a limit, for each term of the grid."""
-    for stray in leaves(expr) - grid.keys():
-        raise InputError(
-            f"{brief(stray)} stands in an index or a limit, and is no index of a sum around it. "
-            "Use a number, or give it a value with fixed. For a product, use round brackets."
-        )
-    values = np.atleast_1d(value_of(expr, grid))
-    if not (values == np.round(values)).all() or not (abs(values) < 1e15).all():
-        raise InputError(f"The index or limit {brief(expr)} must be a whole number, below 1e15.")
-    return values.astype(int)
+def grid_of(ranges: Iterable[Range], grids: Grids | None = None) -> dict[Expr, Indices]:
+    """The value of each index for every member. Limits in data need a problem's `grids`."""
+    return (grids or Grids()).of(ranges).indices
 
 
-def length_of(grid: Grid) -> int:
-    return max(map(len, grid.values()), default=1)
+def survey(roots: list[Expr], numbering: Numbering) -> tuple[list[Expansion], int]:
+    """The formulas expanded, and the count of their terms. That numbers their arrays."""
+    while True:  # it starts again only when an array's first index falls
+        with suppress(Renumbered):
+            expand = Expander(Grids(numbering))
+            return list(map(expand, roots)), expand.terms
 
 
-def grid_of(ranges: Iterable[Range], within: Grid | None = None) -> Grid:
-    grid = within or {}
-    terms = length_of(grid)
-    for index, first, last in ranges:
-        low, high = (np.broadcast_to(whole_numbers(end, grid), terms) for end in (first, last))
-        counts = np.maximum(high - low + 1, 0)
-        if counts.sum(dtype=float) > limits.TERMS:
-            raise InputError(f"A sum has more than {limits.TERMS:,} terms. Shorten its range.")
-        terms = int(counts.sum())
-        if not terms:
-            raise InputError(f"The sum over {index} has no terms. Put its lower limit first.")
-        grid = {outer: np.repeat(values, counts) for outer, values in grid.items()}
-        grid[index] = np.arange(terms, dtype=float) - np.repeat(
-            np.cumsum(counts) - counts - low, counts
-        )
-    return grid
-
-
-def layout_of(names: Iterable[str], roots: list[Expr], widths: Mapping[str, int]) -> Layout:
+def layout_of(
+    names: Iterable[str],
+    roots: list[Expr],
+    widths: Mapping[str, int],
+    surveyed: Numbering | None = None,
+) -> Layout:
     """Vectors run from the least index that the formulas use to the greatest."""
+    numbering = surveyed or Numbering({}, ())
+    if surveyed is None:
+        survey(roots, numbering)
     spans: dict[str, Span] = {}
-    terms = 0
-    for entries, grid in _entries(roots, ()):
-        terms += max(map(len, grid.values()), default=0)
-        if terms > limits.TERMS:
-            raise InputError(f"The sums have more than {limits.TERMS:,} terms. Shorten them.")
-        for entry in entries:
-            name, indices = entry.args[0].name, [whole_numbers(i, grid) for i in entry.args[1:]]
-            axes = [range(values.min(), values.max() + 1) for values in indices]
-            known = spans[name].axes if name in spans else axes
-            if len(known) != len(axes):
-                raise InputError(
-                    f"{name} has {len(known)} indices in one place and {len(axes)} in another. "
-                    "Give it the same number everywhere."
-                )
-            pairs = zip(axes, known, strict=True)
-            axes = [range(min(a.start, b.start), max(a.stop, b.stop)) for a, b in pairs]
-            spans[name] = Span(name, tuple(axes))
-            if spans[name].size > limits.TERMS:
-                raise InputError(
-                    f"{name} has more than {limits.TERMS:,} entries. Check its indices."
-                )
-    for node in walk(roots):
+    for node in walk(roots) if widths else ():
         if is_call(node, "dot"):
             vector, matrix = sorted((arg.name for arg in node.args), key=widths.__contains__)
             whole = Span(vector, (range(1, widths[matrix] + 1),))
-            if spans.setdefault(vector, whole).shape != whole.shape:
+            used = Span(vector, numbering.used.get(vector, whole.axes))
+            if spans.setdefault(vector, used).shape != whole.shape:
                 raise InputError(f"{vector} is used with two different lengths. Rename one use.")
-    return Layout(tuple(spans.get(name, Span(name)) for name in names))
-
-
-def _entries(
-    roots: Iterable[Expr], ranges: tuple[Range, ...]
-) -> Iterator[tuple[list[Indexed], Grid]]:
-    nodes = list(walk(roots, lambda node: isinstance(node, Sum | Indexed)))
-    yield [node for node in nodes if isinstance(node, Indexed)], grid_of(ranges)
-    for node in nodes:
-        if isinstance(node, Sum):
-            yield from _entries(node.args[:1], (*ranges, node.args[1:]))
+    return Layout(tuple(spans.get(name) or Span(name, numbering.axes(name)) for name in names))
 
 
 def symbols_of(layout: Layout) -> list[Expr]:
@@ -191,20 +154,3 @@ def symbols_of(layout: Layout) -> list[Expr]:
         for name, axes in layout.spans
         for indices in product(*axes)
     ]
-
-
-def of_data(used: Span, shape: tuple[int, ...]) -> Span:
-    """Data are numbered from 1, or along an axis whose index 0 is used, from 0."""
-    if len(shape) != len(used.axes):
-        raise InputError(f"{used.name} has the shape {shown(shape)}, and {len(used.axes)} indices.")
-    axes = tuple(
-        range(first := min(max(axis.start, 0), 1), first + length)
-        for axis, length in zip(used.axes, shape, strict=True)
-    )
-    for axis, have in zip(used.axes, axes, strict=True):
-        if axis.start < have.start or axis.stop > have.stop:
-            raise InputError(
-                f"{used.name} has {shown(shape)} values, and is used from index {axis.start} to "
-                f"{axis.stop - 1}. Check the ranges."
-            )
-    return Span(used.name, axes)

@@ -1,196 +1,152 @@
-"""Formulas as sums of terms. Terms of one shape are derived once and evaluated as arrays."""
+"""Terms of one shape, which are derived once and evaluated as arrays."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
-import sympy as sp
 from sympy import Expr
 
 from ..arrays import Floats, Indices
-from ..solve.curvature import Pattern
 from ..solve.objective import Order
-from ..symbolic.derived import Differentiated, differentiated
-from ..symbolic.series import with_limits
-from ..symbolic.structure import Term, has_sum, shape_of, terms_of, written_out
-from ..symbolic.tree import Plus, family_of, variables
-from .kernel import Kernel, constants, kernel
-from .layout import Grid, Layout, grid_of, length_of
+from ..symbolic.derived import differentiated
+from ..symbolic.tree import leaves, variables
+from .entries import Entries, as_slice, joined, refuse_entries, starts_of, taken
+from .grids import evaluated
+from .kernel import Kernel, kernel
 
-_ALIKE = 4  # fewer terms of one shape are quicker written out than as arrays
-_OWNER = sp.Symbol("`owner")
-_PARTS = {Order.COST: 1, Order.GRADIENT: 3, Order.GAUSS_NEWTON: 4, Order.HESSIAN: 4}
+LONG = 500  # terms, from which arithmetic costs more than the calls to NumPy
+Derivatives = dict[tuple[Expr, ...], Expr]  # by the one or two variables of each
 
 
-class _Written(NamedTuple):
-    """A term outside any sum, with the places and numbers that fill the blanks of its shape."""
-
-    expr: Expr
-    owner: int
-    places: list[int]
-    numbers: list[Expr]
-
-
-@dataclass(frozen=True)
 class Shape:
-    """One expression, and for each of its terms where the inputs come from."""
+    """One expression, and for each of its terms where the inputs come from.
 
-    expr: Expr
-    moving: dict[Expr, Floats]  # places in the point
-    held: dict[Expr, Floats]  # places in the constants that follow the point
-    data: dict[Expr, Floats]
-    owners: Indices  # the formula that each term belongs to
-    _kernels: dict[Order, Kernel] = field(default_factory=dict)
+    An array of places or data has an entry for each term, or one for all.
+    """
 
-    @property
-    def count(self) -> int:
-        return len(self.owners)
+    def __init__(
+        self,
+        expr: Expr,
+        moving: dict[Expr, Indices],  # places in the inputs
+        held: dict[Expr, Indices],  # likewise, of those that have no derivative
+        data: dict[Expr, Floats],
+        owners: Indices,  # the formula that each term belongs to, in rising order
+    ) -> None:
+        self._derived = differentiated(expr, tuple(moving))
+        self._moving, self._data, self._owners, self.count = moving, data, owners, len(owners)
+        self._inputs = (*moving, *held, *data)
+        self._places = [as_slice(at) for at in (*moving.values(), *held.values())]
+        self._starts = starts_of(owners)
+        self.owners = owners[self._starts]
+        # Terms that all hold the same variables are added up before they are put in place.
+        alike = len(self.owners) == 1 and all((at == at[0]).all() for at in moving.values())
+        self._width = 1 if alike else self.count
+        self._kernels: dict[Order, Kernel] = {}
+
+    def _varying(self, derivatives: Derivatives) -> Derivatives:
+        """For a single term, it is quicker to work out the constant ones too."""
+        return {
+            key: expr
+            for key, expr in derivatives.items()
+            if self.count == 1 or not leaves(expr) <= self._data.keys()
+        }
 
     @cached_property
-    def derived(self) -> Differentiated:
-        return differentiated(self.expr, tuple(self.moving))
+    def _first(self) -> Derivatives:
+        return {(variable,): slope for variable, slope in self._derived.first.items()}
 
-    def kernel(self, order: Order) -> Kernel:
-        if order not in self._kernels:
-            exprs = [self.expr]
-            exprs += (
-                [self.derived.error, *self.derived.first.values()]
-                if order >= Order.GRADIENT
-                else []
-            )
-            exprs += self.derived.second.values() if order > Order.GRADIENT else []
-            self._kernels[order] = kernel(tuple(exprs), (*self.moving, *self.held, *self.data))
+    @cached_property
+    def _second(self) -> Derivatives:
+        return dict(self._derived.second.items())
+
+    @cached_property
+    def slopes(self) -> Entries:
+        return self._entries(self._first, 1)
+
+    @cached_property
+    def second(self) -> Entries:
+        return self._entries(self._second, 2)
+
+    def _entries(self, derivatives: Derivatives, rank: int) -> Entries:
+        refuse_entries(len(derivatives) * self._width, rank)
+        varying = self._varying(derivatives)
+        fixed = [key for key in derivatives if key not in varying]
+        order = [*varying, *fixed]
+        keys = (
+            np.tile(self._owners[: self._width], len(order)),
+            *(joined(self._spread(key[k]) for key in order) for k in range(rank)),
+        )
+        if not fixed:
+            return Entries(keys)
+        values = np.concatenate([self._constant(key, derivatives[key]) for key in fixed])
+        if values.all():
+            return Entries(keys, values)
+        kept = np.concatenate([np.ones(len(varying) * self._width, bool), values != 0])
+        return Entries(tuple(key[kept] for key in keys), values[values != 0])
+
+    def _spread(self, variable: Expr) -> Indices:
+        places = self._moving[variable][: self._width]
+        return places if len(places) == self._width else places.repeat(self._width)
+
+    def _constant(self, key: tuple[Expr, ...], expr: Expr) -> Floats:
+        given = {name: self._data[name] for name in variables(expr)}
+        values = np.broadcast_to(evaluated(expr, given), self.count).astype(float)
+        values = values if self._width == self.count else values.sum(keepdims=True)
+        return values * self._repeats(key)
+
+    def _repeats(self, key: tuple[Expr, ...]) -> Floats | int:
+        """x[i] and x[j] are one variable in the terms where i = j, so their entry counts twice."""
+        if key[0] is key[-1] or not (same := self._spread(key[0]) == self._spread(key[1])).any():
+            return 1
+        return 1.0 + same
+
+    @cached_property
+    def _doubled(self) -> Indices:
+        repeats = enumerate(map(self._repeats, self._varying(self._second)))
+        return joined(k * self._width + np.flatnonzero(r == 2) for k, r in repeats)
+
+    @cached_property
+    def _slope_count(self) -> int:
+        return len(self._varying(self._first))
+
+    def _kernel(self, order: Order) -> Kernel:
+        exprs = [self._derived.value]
+        if order >= Order.GRADIENT:
+            exprs += [self._derived.error, *self._varying(self._first).values()]
+        if order > Order.GRADIENT:
+            exprs += self._varying(self._second).values()
+        self._kernels[order] = kernel(tuple(exprs), self._inputs, self._long_inputs())
         return self._kernels[order]
 
-    @cached_property
-    def width(self) -> int:
-        """Terms that all hold the same variables are added up before they are put in place."""
-        return (
-            1
-            if all((at == at[0]).all() for at in (self.owners, *self.moving.values()))
-            else self.count
-        )
-
-    def spread(self, places: Indices) -> Floats:
-        return np.broadcast_to(places[: self.width], self.width)
-
-    @cached_property
-    def _places(self) -> list[Floats]:
-        places = [*self.moving.values(), *self.held.values()]
-        return [at[:1] if (at == at[0]).all() else at for at in places]
-
-    def __call__(self, inputs: Floats, order: Order, careful: bool) -> Floats:
-        """The outputs, as (points, outputs, terms)."""
-        compiled = self.kernel(order)
-        function = compiled.careful if careful else compiled.quick
-        if len(inputs) == 1 == self.count:  # NumPy's scalars are ten times quicker than arrays
-            scalars = [values[0] for values in self.data.values()]
-            return np.array(function(*(inputs[0, at[0]] for at in self._places), *scalars), float)[
-                None, :, None
-            ]
-        values = function(*(inputs.take(at, axis=1) for at in self._places), *self.data.values())
-        outputs = np.empty((len(inputs), len(values), self.count))
-        for k, value in enumerate(values):
-            outputs[:, k] = value
-        return outputs if self.width == self.count else outputs.sum(axis=2, keepdims=True)
-
-
-class Shapes:
-    """The shapes of some formulas, and the owner and variables of each number that they give."""
-
-    def __init__(self, exprs: tuple[Expr, ...], layout: Layout, size: int) -> None:
-        self.size, self._layout, self.shapes = size, layout, list[Shape]()
-        alike, unlike = defaultdict(list), defaultdict(list)
-        self.counts = list[int]()  # of the members of each formula
-        owner = 0
-        for expr, ranges in map(family_of, exprs):
-            members = grid_of(ranges)
-            self.counts.append(length_of(members))
-            members[_OWNER] = owner + np.arange(self.counts[-1])
-            for term in terms_of(with_limits(expr), ranges=ranges):
-                term = Term(written_out(term.expr), term.ranges) if has_sum(term.expr) else term
-                if term.ranges:
-                    self.shapes.append(
-                        self._summed(term.expr, grid_of(term.ranges[len(ranges) :], members))
-                    )
-                    continue
-                shape, found, numbers = shape_of(term.expr)
-                places = [layout.places(variable)[0] for variable in found]
-                key = shape, tuple(place < size for place in places)
-                alike[key].append(_Written(term.expr, owner, places, numbers))
-            owner += self.counts[-1]
-        for (shape, _), terms in alike.items():
-            if len(terms) >= _ALIKE:
-                self.shapes.append(self._gathered(shape, terms))
-            for written in terms if len(terms) < _ALIKE else ():
-                unlike[written.owner].append(written.expr)
-        for owner, parts in unlike.items():
-            self.shapes.append(
-                self._summed(Plus(*parts) if parts[1:] else parts[0], {_OWNER: np.array([owner])})
-            )
-        self.terms = sum(shape.count for shape in self.shapes)
-
-    def _gathered(self, shape: Expr, terms: list[_Written]) -> Shape:
-        places = np.array([term.places for term in terms])
-        numbers = np.reshape(constants([n for t in terms for n in t.numbers]), (len(terms), -1))
-        gathered = {sp.Symbol(f"`v{k}"): at for k, at in enumerate(places.T)}
-        data = {sp.Symbol(f"`n{k}"): values for k, values in enumerate(numbers.T.copy())}
-        return self._shape(shape, gathered, data, np.array([term.owner for term in terms]))
-
-    def _summed(self, expr: Expr, grid: Grid) -> Shape:
-        indices = {index: values for index, values in grid.items() if index is not _OWNER}
-        gathered = {v: self._layout.places(v, indices) for v in variables(expr) if v not in grid}
-        return self._shape(expr, gathered, indices, grid[_OWNER])
-
-    def _shape(
-        self, expr: Expr, gathered: dict[Expr, Indices], data: dict[Expr, Floats], owners: Indices
-    ) -> Shape:
-        moving = {variable: at for variable, at in gathered.items() if at[0] < self.size}
-        held = {variable: at for variable, at in gathered.items() if at[0] >= self.size}
-        return Shape(expr, moving, held, data, owners)
+    def _long_inputs(self) -> tuple[Expr, ...]:
+        if self.count < LONG:
+            return ()
+        lengths = [
+            at.stop - at.start if isinstance(at, slice) else len(at) for at in self._places
+        ] + [len(values) for values in self._data.values()]
+        return tuple(name for name, n in zip(self._inputs, lengths, strict=True) if n > 1)
 
     def __call__(self, inputs: Floats, order: Order, careful: bool) -> list[Floats]:
-        """Up to the order: the values, error bounds, slopes and second derivatives of all terms."""
-        parts: list[list[Floats]] = [[] for _ in range(_PARTS[order])]
-        for shape in self.shapes:
-            outputs, ends = shape(inputs, order, careful), (0, 1, 2, 2 + len(shape.moving), None)
-            for k, part in enumerate(parts):
-                part.append(outputs[:, ends[k] : ends[k + 1]].reshape(len(inputs), -1))
-        return [np.concatenate(part, axis=1) if part[1:] else part[0] for part in parts]
-
-    @cached_property
-    def owners(self) -> Indices:
-        return _joined([shape.spread(shape.owners) for shape in self.shapes])
-
-    @cached_property
-    def slopes(self) -> tuple[Indices, Indices]:
-        """The owner and the variable of each slope."""
-        pairs = [(shape, at) for shape in self.shapes for at in shape.moving.values()]
-        return _joined([s.spread(s.owners) for s, _ in pairs]), _joined(
-            [s.spread(at) for s, at in pairs]
-        )
-
-    @cached_property
-    def second(self) -> tuple[Indices, Indices, Indices, Floats]:
-        """The owner and two variables of each second derivative, and how many times it counts."""
-        pairs = [(shape, a, b) for shape in self.shapes for a, b in shape.derived.second]
-        owners = _joined([shape.spread(shape.owners) for shape, _, _ in pairs])
-        rows = _joined([shape.spread(shape.moving[a]) for shape, a, _ in pairs])
-        columns = _joined([shape.spread(shape.moving[b]) for shape, _, b in pairs])
-        mixed = _joined([np.full(shape.width, a != b) for shape, a, b in pairs])
-        # x[i] and x[j] are one variable in the terms where i = j.
-        return owners, rows, columns, 1.0 + mixed * (rows == columns)
-
-    @cached_property
-    def hessian(self) -> tuple[Pattern, Indices]:
-        """The pattern of their sum, and the place of each second derivative in it."""
-        return Pattern.of(*self.second[1:3], self.size)
-
-
-def _joined(parts: list[Floats]) -> Floats:
-    return np.concatenate([np.zeros(0, int), *parts])
-
-
-shapes_of = lru_cache(maxsize=128)(Shapes)
+        compiled = self._kernels.get(order) or self._kernel(order)
+        function, batch = compiled.careful if careful else compiled.quick, len(inputs)
+        if batch == 1 == self.count:  # NumPy's scalars are ten times quicker than arrays
+            point, scalars = inputs[0], [values[0] for values in self._data.values()]
+            values = function(*[point[at.start] for at in self._places], *scalars)  # type: ignore[union-attr]
+            outputs = np.array(values, float)[None]
+        else:
+            values = function(*[taken(inputs, at) for at in self._places], *self._data.values())
+            outputs = np.empty((batch, len(values), self.count))
+            for k, value in enumerate(values):
+                outputs[:, k] = value
+            outputs = (outputs if self._width == self.count else outputs.sum(2)).reshape(batch, -1)
+        width = self._width
+        totals = [outputs[:, :width]]
+        if order >= Order.GRADIENT:
+            totals.append(outputs[:, width : 2 * width])
+        if len(self.owners) < width:  # pairwise, which keeps the digits of a long sum
+            totals = [np.add.reduceat(terms, self._starts, axis=1) for terms in totals]
+        if order == Order.COST:
+            return totals
+        end = (2 + self._slope_count) * width
+        if order > Order.GRADIENT and len(self._doubled):
+            outputs[:, end + self._doubled] *= 2
+        return [*totals, outputs[:, 2 * width : end], outputs[:, end:]]

@@ -13,8 +13,9 @@ from sympy import Expr
 from ..arrays import Floats
 from ..symbolic.edges import Anchors
 from ..symbolic.rewrites import switches
-from ..symbolic.tree import Indexed, leaves, substitute, walk
+from ..symbolic.tree import leaves, substitute, walk
 from .layout import Layout
+from .numbering import name_of
 
 PREFIXES = ("`from ", "`to ")  # of the anchors' names
 Rewrite = Callable[[Expr, Collection[Expr], Anchors], Expr]
@@ -23,10 +24,6 @@ Rewrite = Callable[[Expr, Collection[Expr], Anchors], Expr]
 class StandIn(NamedTuple):
     rewrite: Rewrite  # `smoothed` or `pinned`
     anchors: Floats  # both points in one vector, or a row of them for each group
-
-
-def name_of(variable: Expr) -> str:
-    return variable.args[0].name if isinstance(variable, Indexed) else variable.name
 
 
 def moving_in(exprs: tuple[Expr, ...], free: Layout) -> frozenset[Expr]:
@@ -46,9 +43,13 @@ def rewritten(expr: Expr, rewrite: Rewrite, free: Layout) -> Expr:
     return rewrite(expr, moving_in((expr,), free), lambda part: at_anchors(part, free))
 
 
-@lru_cache(maxsize=256)
 def kink_variables(exprs: tuple[Expr, ...], free: Layout) -> frozenset[int]:
     """The indices of the variables that can reach a kink."""
+    places = range(free.size)
+    return frozenset().union(*(places[free.slices[name]] for name in _kinked(exprs, free)))
+
+
+@lru_cache(maxsize=256)
+def _kinked(exprs: tuple[Expr, ...], free: Layout) -> frozenset[str]:
     moving = moving_in(exprs, free)
-    names = {name_of(v) for node in walk(exprs) for v in switches(node, moving)}
-    return frozenset(k for name in names for k in range(free.size)[free.slices[name]])
+    return frozenset(name_of(v) for node in walk(exprs) for v in switches(node, moving))

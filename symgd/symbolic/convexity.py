@@ -9,6 +9,7 @@ from sympy import Expr
 
 from .algebra import multiply
 from .functions import FUNCTIONS, REAL_POWERS
+from .rewrites import exponent_of
 from .tree import Call, Indexed, Plus, Power, Sum, Times, exact, is_call, leaves, walk
 
 
@@ -37,22 +38,28 @@ def constant(sign: int) -> Form:
     return Form(True, True, sign, 0)
 
 
-def form_of(expr: Expr, known: Callable[[Expr], Form]) -> Form:
-    """`known` gives the form of a variable, or of a part that holds none."""
+def form_of(expr: Expr, known: Callable[[Expr], Form], is_square: Callable[[Expr], bool]) -> Form:
+    """`known` gives the form of a variable, or of a part that holds none.
+
+    `is_square` tells by its numbers whether a quadratic is a sum of squares.
+    """
     forms: dict[Expr, Form] = {}
     for node in walk([expr], lambda node: isinstance(node, Indexed) or not leaves(node)):
         if node in leaves(node) or not leaves(node):
             forms[node] = known(node)
         else:
-            forms[node] = _combined(node, [forms[arg] for arg in node.args], forms)
+            forms[node] = _combined(node, [forms[arg] for arg in node.args], forms, is_square)
     return forms[expr]
 
 
-def _combined(node: Expr, args: list[Form], forms: dict[Expr, Form]) -> Form:
+def _combined(
+    node: Expr, args: list[Form], forms: dict[Expr, Form], is_square: Callable[[Expr], bool]
+) -> Form:
     if isinstance(node, Sum):
         return args[0]
-    if isinstance(node, Plus):
-        convex, concave, signs, degrees = zip(*args, strict=True)
+    is_settled = is_call(node, "where") and not args[0].degree  # by data and indices alone
+    if isinstance(node, Plus) or is_settled:
+        convex, concave, signs, degrees = zip(*args[is_settled:], strict=True)
         return Form(
             all(convex), all(concave), signs[0] if len(set(signs)) == 1 else 0, max(degrees)
         )
@@ -60,7 +67,10 @@ def _combined(node: Expr, args: list[Form], forms: dict[Expr, Form]) -> Form:
         return _product(node, args, forms)
     if is_call(node, "sqrt") or isinstance(node, Power):
         power = 0.5 if isinstance(node, Call) else exact(multiply(node.args[1]))
-        if power == 0.5 and _is_sum_of_squares(node.args[0], forms):
+        inside = node.args[0]
+        if power == 0.5 and (
+            _is_sum_of_squares(inside, forms) or (args[0].degree == 2 and is_square(inside))
+        ):
             return Form(convex=True, sign=1) if args[0].degree else constant(1)
         if power is not None:
             return _power(args[0], float(power))
@@ -77,6 +87,8 @@ def _combined(node: Expr, args: list[Form], forms: dict[Expr, Form]) -> Form:
     )
     if not any(arg.degree for arg in args):
         return constant(sign)
+    if node.name == "log" and _is_log_convex(node.args[0], forms):
+        return Form(convex=True)
     if function.convexity == "convex":  # those that do not increase are even
         rises = [function.increasing or arg.sign > 0 for arg in args]
         return Form(
@@ -126,6 +138,17 @@ def _real_power(base: Form, power: float, even: bool) -> Form:
     if not base.degree:
         return constant(1 if even else base.sign)
     return Form(convex=even and base.affine and power > 1, sign=1 if even else base.sign)
+
+
+def _is_log_convex(expr: Expr, forms: dict[Expr, Form]) -> bool:
+    """Positive multiples of exponentials of convex parts, added up, as in log-sum-exp."""
+    if not forms[expr].degree:
+        return forms[expr].sign > 0
+    if isinstance(expr, Plus | Times | Sum):
+        parts = expr.args[:1] if isinstance(expr, Sum) else expr.args
+        return all(_is_log_convex(part, forms) for part in parts)
+    exponent = exponent_of(expr)
+    return exponent is not None and forms[exponent].convex
 
 
 def _is_sum_of_squares(expr: Expr, forms: dict[Expr, Form]) -> bool:

@@ -26,7 +26,9 @@ def _edges(node: Expr) -> list[tuple[Expr, Expr]]:
 
 
 def edges_of(expr: Expr, moving: Collection[Expr]) -> list[Expr]:
-    found = (difference(*edge) for node in walk([expr]) for edge in _edges(node))
+    """Those that stand in no sum."""
+    nodes = walk([expr], lambda node: isinstance(node, Sum | Indexed))
+    found = (difference(*edge) for node in nodes for edge in _edges(node))
     return [edge for edge in dict.fromkeys(found) if not leaves(edge).isdisjoint(moving)]
 
 

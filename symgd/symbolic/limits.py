@@ -3,11 +3,14 @@
 LENGTH = 200_000  # characters typed, or nodes of a SymPy expression
 DEPTH = 100  # operations nested in one another
 DIGITS = 400  # characters in one number
-TERMS = 10_000_000  # terms of all long sums together, and entries of one vector
+TERMS = 10_000_000  # terms of all sums and families together
+VARIABLES = 10_000_000  # counting each entry of an array
+MEMBERS = 5_000_000  # constraints, counting each member of a family
+ENTRIES = 25_000_000  # of the Jacobian, and of the Hessian's upper triangle, term by term
 WRITTEN_PARTS = 500_000  # nodes of a formula once its definitions are written out
-WRITTEN_OUT = 2_000  # terms of a sum that has to be written out
+WRITTEN_OUT = 2_000  # terms of a sum in a model, which is written out
 SWELL = 1_500_000  # pieces put together while one set of derivatives is taken
 PRINTED = 5_000_000  # nodes of a derivative that is written as one formula
 PRINTED_HESSIAN = 100  # variables whose second derivatives are written out
 DENSE_FIT = 10_000  # parameters of one fit
-DENSE = 3_000  # parameters, when every pair of them may be coupled
+DENSE = 3_000  # parameters, for a method that couples every pair of them

@@ -19,6 +19,7 @@ from .tree import (
     Numeral,
     Plus,
     Power,
+    Sum,
     Times,
     exact,
     fold,
@@ -79,6 +80,8 @@ def extended(exprs: Sequence[Expr]) -> list[Expr]:
 
 def keeping_sign(expr: Expr) -> Expr:
     """Where `exp(x)` underflows it is still above zero, which a constraint has to know."""
+    if isinstance(expr, Sum):
+        return expr.func(keeping_sign(expr.args[0]), *expr.args[1:])
     steep = fold([expr], _is_steep)
     if not all(steep[term] for term in (expr.args if isinstance(expr, Plus) else [expr])):
         return expr

@@ -9,7 +9,7 @@ from .algebra import add, multiply, negative, subtract
 from .edges import Anchors
 from .functions import FUNCTIONS, REAL_POWERS
 from .printing import as_divisor, without_sign
-from .structure import is_linear, terms_of, tidied
+from .structure import addends, is_linear, terms_of, tidied
 from .tree import (
     ONE,
     Call,
@@ -160,7 +160,7 @@ def switches(node: Expr, moving: Collection[Expr]) -> frozenset[Expr]:
 
 def _has_tip(inside: Expr, moving: Collection[Expr]) -> bool:
     """Whether the root of this can be a cone: it is made of squares that may all vanish at once."""
-    parts = [term.expr for term in terms_of(inside)]
+    parts = [term.expr for part in addends(inside) for term in terms_of(part)]
     return not is_linear(inside, moving) and all(
         not leaves(part).isdisjoint(moving) for part in parts
     )

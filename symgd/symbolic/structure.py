@@ -1,6 +1,6 @@
 """What the shape of a formula says: which parameters are linear, and which terms are alike."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import sympy as sp
@@ -66,27 +66,109 @@ class Term:
     ranges: tuple[Range, ...] = ()
 
 
+def addends(expr: Expr, factor: Expr = ONE) -> Iterator[Expr]:
+    """Split a formula at its top-level plus signs, also those that a number multiplies."""
+    varying = [arg for arg in expr.args if leaves(arg)] if isinstance(expr, Times) else []
+    if isinstance(expr, Plus):
+        for term in expr.args:
+            yield from addends(term, factor)
+    elif len(varying) == 1 and isinstance(varying[0], Plus | Times):
+        yield from addends(varying[0], multiply(factor, *(a for a in expr.args if not leaves(a))))
+    else:
+        yield expr if factor is ONE else Times(factor, expr)
+
+
 def terms_of(expr: Expr, factor: Expr = ONE, ranges: tuple[Range, ...] = ()) -> Iterator[Term]:
-    """Split a formula at its top-level sums, also those that a factor multiplies."""
-    if isinstance(expr, Sum):
+    """Split a formula at its top-level sums, also those that a factor multiplies.
+
+    What stands beside them stays together, as it is written.
+    """
+    if isinstance(expr, Sum) and expr.args[1] not in walk([factor]):
         yield from terms_of(expr.args[0], factor, (*ranges, expr.args[1:]))
         return
-    if isinstance(expr, Plus) and (not ranges or has_sum(expr)):
-        for term in expr.args:
-            yield from terms_of(term, factor, ranges)
-        return
-    if isinstance(expr, Times):
-        inner = [arg for arg in expr.args if has_sum(arg)] or [a for a in expr.args if leaves(a)]
-        if (
-            len(inner) == 1
-            and isinstance(inner[0], Sum | Plus | Times)
-            and (has_sum(inner[0]) or not ranges)
-        ):
-            rest = [arg for arg in expr.args if arg is not inner[0]]
-            if len(rest) == len(expr.args) - 1:
-                yield from terms_of(inner[0], multiply(factor, *rest), ranges)
-                return
-    yield Term(expr if factor is ONE else Times(factor, expr), ranges)
+    summed = [arg for arg in expr.args if has_sum(arg)] if isinstance(expr, Plus | Times) else []
+    if isinstance(expr, Times) and len(summed) == 1:
+        rest = [arg for arg in expr.args if arg is not summed[0]]
+        found = list(terms_of(summed[0], _times(factor, *rest), ranges))
+        if any(term.ranges != ranges for term in found):
+            yield from found
+            return
+    elif isinstance(expr, Plus) and summed:
+        beside = []
+        for arg in expr.args:
+            found = list(terms_of(arg, factor, ranges)) if arg in summed else []
+            if any(term.ranges != ranges for term in found):
+                yield from found
+            else:
+                beside.append(arg)
+        if not beside:
+            return
+        expr = Plus(*beside) if beside[1:] else beside[0]
+    yield Term(_times(factor, expr), ranges)
+
+
+def _times(*factors: Expr) -> Expr:
+    kept = [factor for factor in factors if factor is not ONE]
+    return Times(*kept) if kept[1:] else kept[0] if kept else ONE
+
+
+def factors_of(expr: Expr) -> list[Expr]:
+    return [f for arg in expr.args for f in factors_of(arg)] if isinstance(expr, Times) else [expr]
+
+
+def monomials(expr: Expr, moving: Collection[Expr]) -> list[tuple[Expr, list[Expr]]]:
+    """Each term as a factor and the one or two variables that it multiplies, if all are such.
+
+    A difference of bare variables is not taken apart, which would cost its digits.
+    """
+    found = []
+    for term in expr.args if isinstance(expr, Plus) else [expr]:
+        factors = factors_of(term)
+        chosen = [factor for factor in factors if not leaves(factor).isdisjoint(moving)]
+        factor = _times(*(factor for factor in factors if factor not in chosen))
+        if not (0 < len(chosen) <= 2 and all(variable in moving for variable in chosen)):
+            return []
+        found.append((factor, chosen))
+    return found if len(found) == 1 or any(leaves(factor) for factor, _ in found) else []
+
+
+def chosen(expr: Expr, condition: Expr, holds: bool) -> Expr:
+    """With each `where` on this condition replaced by its branch, and what that makes 0 dropped."""
+    done: dict[Expr, Expr] = {}
+    for node in walk([expr], lambda node: isinstance(node, Sum | Indexed)):
+        args = [done.get(arg, arg) for arg in node.args]
+        vanished = [
+            new is ZERO and old is not ZERO for new, old in zip(args, node.args, strict=True)
+        ]
+        if isinstance(node, Sum | Indexed) or not args:
+            done[node] = node
+        elif is_call(node, "where") and node.args[0] is condition:
+            done[node] = args[1 if holds else 2]
+        elif isinstance(node, Times) and any(vanished):
+            done[node] = ZERO
+        elif isinstance(node, Plus) and any(vanished):
+            kept = [arg for arg in args if arg is not ZERO]
+            done[node] = Plus(*kept) if kept[1:] else kept[0] if kept else ZERO
+        else:
+            done[node] = node.func(*args)
+    return done[expr]
+
+
+def at_indices(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    """With values for some indices, except within a sum that binds one of them anew."""
+    sums = {}
+    for node in walk([expr], lambda node: isinstance(node, Sum)):
+        if isinstance(node, Sum):
+            term, index, *ends = node.args
+            others = {other: value for other, value in values.items() if other != index}
+            sums[node] = Sum(
+                at_indices(term, others), index, *(at_indices(e, values) for e in ends)
+            )
+    return _with_tidy_indices(substitute(expr, {**values, **sums}))
+
+
+def _with_tidy_indices(expr: Expr) -> Expr:
+    return rewrite(expr, lambda n: Indexed(*map(tidied, n.args)) if isinstance(n, Indexed) else n)
 
 
 def has_sum(expr: Expr) -> bool:
@@ -130,17 +212,14 @@ def written_out(expr: Expr) -> Expr:
         budget -= max(count, 0)
         if budget < 0:
             raise InputError(
-                f"A sum in a model, or inside a function within another sum, has at most "
-                f"{limits.WRITTEN_OUT:,} terms. Shorten it; for many columns use dot(w, x)."
+                f"A sum in a model has at most {limits.WRITTEN_OUT:,} terms. "
+                "Shorten it; for many columns use dot(w, x)."
             )
         values = range(whole(first), whole(last) + 1)
         parts = [expand(substitute(term, {index: sp.Integer(k)})) for k in values]
         return Plus(*parts) if parts[1:] else parts[0] if parts else ZERO
 
-    def tidy(node: Expr) -> Expr:
-        return Indexed(*map(tidied, node.args)) if isinstance(node, Indexed) else node
-
-    return rewrite(expand(expr), tidy)
+    return _with_tidy_indices(expand(expr))
 
 
 def shape_of(term: Expr) -> tuple[Expr, list[Expr], list[Expr]]:
