@@ -7,13 +7,14 @@ import numpy as np
 from sympy import Expr
 
 from ..arrays import Floats
-from ..solve.curvature import Pattern
+from ..solve.curvature import curvature_of
 from ..solve.objective import Box, Order
+from ..solve.pattern import Pattern
 from ..solve.tolerances import SINGULAR
 from ..symbolic.convexity import Form, constant, form_of
 from ..symbolic.structure import addends
 from ..symbolic.tree import Plus, Sum, family_of, for_each, leaves, walk
-from .entries import distinct, joined
+from .entries import distinct_rows, joined
 from .grids import evaluated
 from .numbering import name_of
 from .variables import Variables
@@ -88,7 +89,7 @@ class Forms:
             values = np.concatenate([varying, values])
         if not values.any() or not np.isfinite(values).all():
             return not values.any()
-        chosen, ranks = distinct(np.tile(owners, 2), joined(pair))
+        chosen, ranks = distinct_rows(np.tile(owners, 2), joined(pair))
         rows, columns = ranks.reshape(2, -1)
         pattern, places = Pattern.of(rows, columns, len(chosen))
         entries = np.bincount(places, values, len(pattern.rows))
@@ -98,7 +99,7 @@ class Forms:
         if (diagonal < 0).any() or stray.any():
             return False
         scale = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
-        factorise = pattern.curvature(entries[None]).factoriser(0, scale)
+        factorise = curvature_of(pattern, entries[None]).factoriser(0, scale)
         largest_block = np.bincount(np.tile(owners, 2)[chosen]).max()
         return factorise(SINGULAR * largest_block) is not None
 

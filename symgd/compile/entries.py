@@ -1,6 +1,6 @@
 """Sparse derivatives as lists of entries: where each stands, and how repeated ones add up."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import prod
 from typing import NamedTuple
 
@@ -9,13 +9,14 @@ import numpy as np
 from ..arrays import Floats, Indices
 from ..errors import InputError
 from ..solve.linalg import scatter
+from ..solve.pattern import distinct
 from ..symbolic import limits
 
 NO_PLACES, NO_NUMBERS = np.zeros(0, int), np.zeros(0)
 Keys = tuple[Indices, ...]
 
 
-class Entries(NamedTuple):
+class Partials(NamedTuple):
     """The formula and the one or two variables of some derivatives, which may repeat.
 
     The last ones are constant. An evaluation gives only the others.
@@ -29,7 +30,7 @@ class Entries(NamedTuple):
         return len(self.keys[0]) - len(self.constant)
 
     @classmethod
-    def joined(cls, parts: Iterable[Entries], rank: int) -> Entries:
+    def joined(cls, parts: Iterable[Partials], rank: int) -> Partials:
         """`rank` is 1 for slopes, and 2 for second derivatives."""
         kept, count = [], 0
         for part in parts:
@@ -45,7 +46,7 @@ class Entries(NamedTuple):
 
     def merged(self) -> tuple[Keys, Total]:
         """The distinct keys in rising order, and what adds the entries up for them."""
-        chosen, places = distinct(*self.keys)
+        chosen, places = distinct_rows(*self.keys)
         return tuple(key[chosen] for key in self.keys), Total(places, len(chosen), self.constant)
 
 
@@ -82,39 +83,57 @@ class Total:
         return total
 
 
+class Rows(NamedTuple):
+    """The pattern of a matrix whose entries are sorted by row."""
+
+    firsts: Indices
+    counts: Indices
+
+    @classmethod
+    def of(cls, rows: Indices, height: int) -> Rows:
+        counts = np.bincount(rows, minlength=height)
+        return cls(counts.cumsum() - counts, counts)
+
+    def entries(self, rows: Indices, rank: int) -> tuple[Indices, Indices]:
+        """All entries of these rows: which of the rows each is in, and its position."""
+        refuse_entries(self.counts[rows].sum(), rank)
+        return runs(self.firsts[rows], self.counts[rows])
+
+
+def product_of(careful: bool) -> Callable[[Floats, Floats], Floats]:
+    """Careful, 0 times anything is 0: a sum in a branch that is not taken may be undefined."""
+    return (lambda a, b: np.where((a == 0) | (b == 0), 0.0, a * b)) if careful else np.multiply
+
+
 def joined(parts: Iterable[Indices]) -> Indices:
     return np.concatenate([NO_PLACES, *parts])
 
 
-def distinct(*keys: Indices) -> tuple[Indices, Indices]:
-    """One position of each distinct row of keys, in rising order, and the rank of each row.
-
-    Keys come nearly sorted or densely filled, where this is many times quicker than `np.unique`.
-    """
+def distinct_rows(*keys: Indices) -> tuple[Indices, Indices]:
+    """One position of each distinct row of keys, in rising order, and the rank of each row."""
     count = len(keys[0])
     if count < 2:
         return np.arange(count), np.arange(count)
     lows = [int(key.min()) for key in keys]
     widths = [int(key.max()) - low + 1 for key, low in zip(keys, lows, strict=True)]
     if prod(widths) >= 2**63:
-        return distinct(distinct(*keys[:-1])[1], distinct(keys[-1])[1])
+        return distinct_rows(distinct_rows(*keys[:-1])[1], distinct_rows(keys[-1])[1])
     code = keys[0] - lows[0]
     for key, low, width in zip(keys[1:], lows[1:], widths[1:], strict=True):
         code *= width
         code += key - low
     if (code[1:] > code[:-1]).all():
         return np.arange(count), np.arange(count)
-    if prod(widths) <= 4 * count:
+    if prod(widths) <= 4 * count:  # so densely filled that a table beats sorting
         table = np.full(prod(widths), -1)
         table[code] = np.arange(count)
         codes = np.flatnonzero(table >= 0)
         chosen, table[codes] = table[codes], np.arange(len(codes))
         return chosen, table[code]
-    order = code.argsort(kind="stable")  # this one merges the runs that are sorted already
-    is_new = np.diff(code[order], prepend=-1) != 0
-    ranks = np.empty(count, int)
-    ranks[order] = is_new.cumsum() - 1
-    return order[is_new], ranks
+    codes, ranks = distinct(code)
+    chosen = np.empty_like(codes)
+    chosen[ranks] = np.arange(count)
+    return chosen, ranks
 
 
 def runs(firsts: Indices, counts: Indices) -> tuple[Indices, Indices]:

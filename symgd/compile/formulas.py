@@ -9,8 +9,8 @@ from sympy import Expr
 from ..arrays import Floats, Indices
 from ..solve.objective import Order
 from ..symbolic.tree import leaves
-from .chain import Link
-from .entries import Entries, Keys, Total
+from .chain import Bends, Link
+from .entries import NO_NUMBERS, Keys, Partials, Total
 from .expansion import Expansion, Piece
 from .layout import Layout
 from .level import Level, Placed
@@ -20,9 +20,7 @@ from .numbering import name_of
 class Formulas:
     """They are evaluated level by level, from the innermost sums outwards.
 
-    The inputs of a level are the point, any anchors, and the values of the deeper levels.
-    Derivatives are chained from the outside in, so that only those of the formulas are ever held
-    in the variables, and not those of every inner sum.
+    The inputs of a level are the point, any anchors, and the values of the level within it.
     """
 
     def __init__(
@@ -39,16 +37,14 @@ class Formulas:
         while below := [i.expansion for p in _pieces(nested[-1]) for i in p.inner.values()]:
             nested.append(below)
         self._levels: list[Level] = []  # the innermost first
-        firsts, rows = [self._inputs.size], dict[int, int]()
+        rows = dict[int, int]()  # the place of each inner sum's first member
         for level in reversed(nested):
             placed, count = [], 0
             for expansion in level:
                 placed += [self._placed(piece, count, rows) for piece in expansion.pieces]
-                rows[id(expansion)] = firsts[-1] + count
+                rows[id(expansion)] = self._inputs.size + count
                 count += expansion.members.length
             self._levels.append(Level(placed, count, free.size))
-            firsts.append(firsts[-1] + count)
-        self._firsts, self.count = firsts, self._levels[-1].count
         self.terms = sum(level.terms for level in self._levels)
 
     def _placed(self, piece: Piece, owner: int, rows: dict[int, int]) -> Placed:
@@ -69,16 +65,19 @@ class Formulas:
         return Placed(piece.expr, moving, held, data, owner + piece.owners)
 
     @cached_property
-    def _chain(self) -> list[Level | Link]:
-        """The top level, then a link for each deeper one."""
-        chain: list[Level | Link] = [self._levels[-1]]
-        for k in reversed(range(len(self._levels) - 1)):
-            chain.append(Link(chain[-1], self._levels[k], self._firsts[k]))
-        return chain
+    def _links(self) -> list[Link]:
+        links: list[Link] = []
+        for level in self._levels[1:]:
+            links.append(Link(level, links[-1] if links else self._levels[0], self._inputs.size))
+        return links
 
     @cached_property
-    def slopes(self) -> Entries:
-        return self._chain[-1].slopes
+    def _bends(self) -> Bends:
+        return Bends(self._levels, self._links)
+
+    @cached_property
+    def slopes(self) -> Partials:
+        return self._links[-1].slopes if self._links else self._levels[0].slopes
 
     @cached_property
     def jacobian(self) -> tuple[Keys, Total]:
@@ -86,13 +85,13 @@ class Formulas:
         return self.slopes.merged()
 
     @cached_property
-    def second(self) -> Entries:
-        second = self._chain[-1].second
+    def second(self) -> Partials:
+        second = self._bends.second
         if not self._is_chained_quadratic:
             return second
         with np.errstate(all="ignore"):
             found = self._evaluate(np.zeros((1, self._inputs.size)), Order.HESSIAN, True)
-        return Entries(second.keys, found[3][0])
+        return Partials(second.keys, found[3][0])
 
     @cached_property
     def _is_chained_quadratic(self) -> bool:
@@ -111,13 +110,14 @@ class Formulas:
     def _evaluate(self, inputs: Floats, order: Order, careful: bool) -> list[Floats]:
         found = [self._levels[0](inputs, order, careful)]
         for level in self._levels[1:]:
-            inputs = np.concatenate([inputs, found[-1][0]], axis=1)
-            found.append(level(inputs, order, careful))
-        outer = found.pop()
-        for link in self._chain[1:] if order >= Order.GRADIENT else ():
-            assert isinstance(link, Link)
-            outer = link(outer, found.pop(), order, careful)
-        return outer
+            found.append(level(np.concatenate([inputs, found[-1][0]], axis=1), order, careful))
+        if order >= Order.GRADIENT:
+            pairs = zip(self._links, found[1:], found, strict=False)
+            linked = [link(own, inner, careful) for link, own, inner in pairs]
+        if order > Order.GRADIENT:
+            bends = self._bends([own[3] for own in found], linked, NO_NUMBERS, careful)
+            found[-1][3] = np.concatenate(bends, axis=1)
+        return found[-1]
 
 
 def _pieces(expansions: list[Expansion]) -> Iterator[Piece]:

@@ -13,7 +13,7 @@ from ..symbolic import limits
 from ..symbolic.printing import as_divisor, brief
 from ..symbolic.series import with_limits
 from ..symbolic.tree import Indexed, Plus, Range, Sum, Times, exact, leaves, substitute, walk
-from .entries import distinct, runs
+from .entries import distinct_rows, runs
 from .kernel import value_of
 from .numbering import Numbering
 
@@ -59,7 +59,7 @@ class Grids:
         used = {index: at for index, at in grid.indices.items() if index in self.unbound(expr)}
         if not used:
             return ONE_TERM, np.zeros(grid.length, int)
-        chosen, ranks = distinct(*used.values())
+        chosen, ranks = distinct_rows(*used.values())
         return Grid(used, grid.length).taking(chosen), ranks
 
     def value(self, expr: Expr, grid: Grid) -> Any:
@@ -93,7 +93,7 @@ class Grids:
             raise InputError(
                 f"{brief(stray)} stands in an index or a limit, and is no index of a sum around "
                 "it. Use a number, or give it a value with fixed. "
- "For a product, use round brackets."
+                "For a product, use round brackets."
             )
         values = np.atleast_1d(self.value(expr, grid))
         if values.dtype == int:

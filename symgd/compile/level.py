@@ -16,7 +16,7 @@ from ..symbolic.overflow import at_risk
 from ..symbolic.series import with_limits
 from ..symbolic.structure import addends, monomials, shape_of
 from ..symbolic.tree import Call, Plus, leaves, substitute, variables, walk
-from .entries import Entries, Total, joined
+from .entries import Partials, Total, joined
 from .grids import evaluated
 from .kernel import constants
 from .products import Linear, Quadratic
@@ -54,12 +54,12 @@ class Level:
         self._total = Total(joined(part.owners for part in self._parts), count)
 
     @cached_property
-    def slopes(self) -> Entries:
-        return Entries.joined((part.slopes for part in self._parts), 1)
+    def slopes(self) -> Partials:
+        return Partials.joined((part.slopes for part in self._parts), 1)
 
     @cached_property
-    def second(self) -> Entries:
-        return Entries.joined((part.second for part in self._parts), 2)
+    def second(self) -> Partials:
+        return Partials.joined((part.second for part in self._parts), 2)
 
     def __call__(self, inputs: Floats, order: Order, careful: bool) -> list[Floats]:
         if len(self._parts) == 1:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Floats, Indices
 from ..solve.objective import Order
-from .entries import NO_PLACES, Entries, as_slice, distinct, starts_of, taken
+from .entries import NO_PLACES, Partials, as_slice, distinct_rows, starts_of, taken
 
 _PANEL = 1024  # BLAS adds one term after another, so longer rows would outgrow their error bound
 
@@ -15,7 +15,7 @@ class Matrix:
     """A constant matrix. It has a row for each distinct row of keys that has an entry."""
 
     def __init__(self, rows: tuple[Indices, ...], columns: Indices, values: Floats) -> None:
-        chosen, places = distinct(*rows, columns)
+        chosen, places = distinct_rows(*rows, columns)
         values = np.bincount(places, values, len(chosen))
         if not values.all():
             chosen, values = chosen[values != 0], values[values != 0]
@@ -62,8 +62,8 @@ class Linear:
     def __init__(self, owners: Indices, places: Indices, factors: Floats) -> None:
         matrix = self._matrix = Matrix((owners,), places, factors)
         self.owners, self.count = matrix.rows[0], len(matrix.values)
-        self.slopes = Entries((*matrix.entry_rows, matrix.columns), matrix.values)
-        self.second = Entries((NO_PLACES,) * 3)
+        self.slopes = Partials((*matrix.entry_rows, matrix.columns), matrix.values)
+        self.second = Partials((NO_PLACES,) * 3)
 
     def __call__(self, inputs: Floats, order: Order, careful: bool) -> list[Floats]:
         values = self._matrix.times(inputs)
@@ -81,14 +81,14 @@ class Quadratic:
         matrix = self._matrix = Matrix(rows, np.concatenate([second, first]), np.tile(factors, 2))
         self._starts, self.count = starts_of(matrix.rows[0]), len(matrix.values)
         self._places = as_slice(matrix.rows[1]) if self.count else NO_PLACES
-        self.owners, self.slopes = matrix.rows[0][self._starts], Entries(matrix.rows)
+        self.owners, self.slopes = matrix.rows[0][self._starts], Partials(matrix.rows)
 
     @cached_property
-    def second(self) -> Entries:
+    def second(self) -> Partials:
         matrix = self._matrix
         upper = np.flatnonzero(matrix.entry_rows[1] <= matrix.columns)
         keys = (*matrix.entry_rows, matrix.columns)
-        return Entries(tuple(key[upper] for key in keys), matrix.values[upper])
+        return Partials(tuple(key[upper] for key in keys), matrix.values[upper])
 
     def __call__(self, inputs: Floats, order: Order, careful: bool) -> list[Floats]:
         slopes, halves = self._matrix.times(inputs), taken(inputs, self._places) / 2

@@ -9,7 +9,7 @@ from ..arrays import Floats, Indices
 from ..solve.objective import Order
 from ..symbolic.derived import differentiated
 from ..symbolic.tree import leaves, variables
-from .entries import Entries, as_slice, joined, refuse_entries, starts_of, taken
+from .entries import Partials, as_slice, joined, refuse_entries, starts_of, taken
 from .grids import evaluated
 from .kernel import Kernel, kernel
 
@@ -59,14 +59,14 @@ class Shape:
         return dict(self._derived.second.items())
 
     @cached_property
-    def slopes(self) -> Entries:
+    def slopes(self) -> Partials:
         return self._entries(self._first, 1)
 
     @cached_property
-    def second(self) -> Entries:
+    def second(self) -> Partials:
         return self._entries(self._second, 2)
 
-    def _entries(self, derivatives: Derivatives, rank: int) -> Entries:
+    def _entries(self, derivatives: Derivatives, rank: int) -> Partials:
         refuse_entries(len(derivatives) * self._width, rank)
         varying = self._varying(derivatives)
         fixed = [key for key in derivatives if key not in varying]
@@ -76,12 +76,12 @@ class Shape:
             *(joined(self._spread(key[k]) for key in order) for k in range(rank)),
         )
         if not fixed:
-            return Entries(keys)
+            return Partials(keys)
         values = np.concatenate([self._constant(key, derivatives[key]) for key in fixed])
         if values.all():
-            return Entries(keys, values)
+            return Partials(keys, values)
         kept = np.concatenate([np.ones(len(varying) * self._width, bool), values != 0])
-        return Entries(tuple(key[kept] for key in keys), values[values != 0])
+        return Partials(tuple(key[kept] for key in keys), values[values != 0])
 
     def _spread(self, variable: Expr) -> Indices:
         places = self._moving[variable][: self._width]

@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats, Indices
-from ..solve.curvature import Curvature, Pattern
+from ..solve.curvature import Curvature, curvature_of
 from ..solve.objective import Evaluation, Order
+from ..solve.pattern import Pattern
 from ..solve.tolerances import EPS
 from .entries import NO_NUMBERS, Total
 from .formulas import Formulas, with_anchors
@@ -35,7 +36,9 @@ class Cost:
     @cached_property
     def constant_curvature(self) -> Curvature | None:
         pattern, total = self.hessian
-        return None if self.formulas.second.varying else pattern.curvature(total(np.zeros((1, 0))))
+        return (
+            None if self.formulas.second.varying else curvature_of(pattern, total(np.zeros((1, 0))))
+        )
 
 
 class Terms:
@@ -56,7 +59,7 @@ class Terms:
         if constant:
             here.curvature = constant[np.zeros(len(points), int)]
         elif order > Order.GRADIENT:
-            here.curvature = self._cost.hessian[0].curvature(rest[2])
+            here.curvature = curvature_of(self._cost.hessian[0], rest[2])
         return here
 
     def _totals(self, inputs: Floats, order: Order) -> list[Floats]:
