@@ -42,7 +42,7 @@ class Link:
         if not inner.slopes.varying:
             jacobian = self._jacobian(np.zeros((1, 0)))
             self._constant = jacobian, Matrix(keys, self._slope, jacobian[0, self._entry])
-        self.slopes = Partials(self._constant[1].rows if self._constant else keys)
+        self.slopes: Partials = Partials(self._constant[1].rows if self._constant else keys)
 
     def _jacobian(self, slopes: Floats) -> Floats:
         return np.concatenate([np.ones((len(slopes), self._first)), self._inner_total(slopes)], 1)
@@ -91,7 +91,7 @@ class Bends:
         link, keys = links[-1], links[-1].weights
         if adjoints:
             weighted = Weighted(adjoints, Partials(keys), level.count)
-            keys, total = weighted.partials.merged()  # type: ignore[assignment]
+            keys, total = weighted.partials.merged()
             self._deeper = weighted, total
         through = Congruence(self.second, link.rows, link.columns)
         self._within = through, Bends(levels[:-1], links[:-1], keys)

@@ -7,7 +7,7 @@ import numpy as np
 from sympy import Expr
 
 from ..arrays import Floats
-from ..solve.curvature import curvature_of
+from ..solve.curvature import Curvature, curvature_of
 from ..solve.objective import Box, Order
 from ..solve.pattern import Pattern
 from ..solve.tolerances import SINGULAR
@@ -17,6 +17,7 @@ from ..symbolic.tree import Plus, Sum, family_of, for_each, leaves, walk
 from .entries import distinct_rows, joined
 from .grids import evaluated
 from .numbering import name_of
+from .terms import Terms
 from .variables import Variables
 
 
@@ -81,27 +82,32 @@ class Forms:
         return value.min() >= 0 and is_flat and self._has_positive_hessian(quadratic)
 
     def _has_positive_hessian(self, quadratic: Expr) -> bool:
-        """The members of a family are the blocks of one matrix."""
+        point = np.zeros((1, self.variables.free.size))
+        if not family_of(quadratic)[1]:
+            hessian = Terms(self.variables.cost(quadratic))(point, Order.HESSIAN).curvature
+            return _is_positive(hessian, point.size)
+        # The members of a family are the blocks of one matrix.
         formulas = self.variables.formulas((quadratic,))
-        (owners, *pair), values = formulas.second
-        if formulas.second.varying:
-            varying = formulas(np.zeros((1, formulas.size)), Order.HESSIAN, True)[3][0]
-            values = np.concatenate([varying, values])
-        if not values.any() or not np.isfinite(values).all():
-            return not values.any()
-        chosen, ranks = distinct_rows(np.tile(owners, 2), joined(pair))
+        (owners, *pair), constant = formulas.second
+        if not len(owners):
+            return True
+        values = formulas(point, Order.HESSIAN, True)[3][0] if formulas.second.varying else []
+        chosen, ranks = distinct_rows(owners := np.tile(owners, 2), joined(pair))
         rows, columns = ranks.reshape(2, -1)
         pattern, places = Pattern.of(rows, columns, len(chosen))
-        entries = np.bincount(places, values, len(pattern.rows))
-        diagonal = entries[pattern.on_diagonal]
-        # Where the diagonal is 0, the whole row must be.
-        stray = entries[(diagonal == 0)[pattern.rows] | (diagonal == 0)[pattern.columns]]
-        if (diagonal < 0).any() or stray.any():
-            return False
-        scale = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
-        factorise = curvature_of(pattern, entries[None]).factoriser(0, scale)
-        largest_block = np.bincount(np.tile(owners, 2)[chosen]).max()
-        return factorise(SINGULAR * largest_block) is not None
+        entries = np.bincount(places, np.append(values, constant), len(pattern.rows))
+        return _is_positive(curvature_of(pattern, entries[None]), np.bincount(owners[chosen]).max())
+
+
+def _is_positive(hessian: Curvature, block: int) -> bool:
+    """Semidefinite, within the rounding of a block of so many variables."""
+    diagonal = hessian.diagonal()[0]
+    # Where the diagonal is 0, the whole row must be.
+    stray = hessian.times(np.random.default_rng(0).random((1, len(diagonal))))[0, diagonal == 0]
+    if not (diagonal >= 0).all() or stray.any() or not np.isfinite(hessian.data).all():
+        return False
+    factorise = hessian.factoriser(0, np.sqrt(np.where(diagonal > 0, diagonal, 1.0)))
+    return factorise(SINGULAR * block) is not None
 
 
 @lru_cache(maxsize=256)

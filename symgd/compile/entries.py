@@ -116,17 +116,21 @@ def distinct_rows(*keys: Indices) -> tuple[Indices, Indices]:
         return np.arange(count), np.arange(count)
     lows = [int(key.min()) for key in keys]
     widths = [int(key.max()) - low + 1 for key, low in zip(keys, lows, strict=True)]
-    if prod(widths) >= 2**63:
+    if prod(widths) >= 2**62:
         return distinct_rows(distinct_rows(*keys[:-1])[1], distinct_rows(keys[-1])[1])
-    code = keys[0] - lows[0]
-    for key, low, width in zip(keys[1:], lows[1:], widths[1:], strict=True):
-        code *= width
-        code += key - low
+    code = np.zeros(count, int)
+    for key, low, width in zip(keys, lows, widths, strict=True):
+        if width > 1:  # in place, as fresh memory costs more than the arithmetic
+            code *= width
+            code += key
+            code -= low
     if (code[1:] > code[:-1]).all():
         return np.arange(count), np.arange(count)
     if prod(widths) <= 4 * count:  # so densely filled that a table beats sorting
         table = np.full(prod(widths), -1)
         table[code] = np.arange(count)
+        if table.min() >= 0:
+            return table, code
         codes = np.flatnonzero(table >= 0)
         chosen, table[codes] = table[codes], np.arange(len(codes))
         return chosen, table[code]

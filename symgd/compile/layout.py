@@ -81,6 +81,7 @@ class Layout:
         if len(indices) != len(axes):
             raise InputError(f"{spanned(name, axes)} has another number of indices. Check them.")
         places: Any = 0
+        offset = 0
         for at, axis in zip(indices, axes, strict=True):
             if at.min() < axis.start or at.max() >= axis.stop:
                 worst = at.argmin() if at.min() < axis.start else at.argmax()
@@ -88,8 +89,9 @@ class Layout:
                     f"There is only {spanned(name, axes)}, and "
                     f"{reaches(variable, indices, worst)}. Check the indices."
                 )
-            places = places * len(axis) + (at - axis.start)
-        return places + first
+            places, offset = places * len(axis) + at, offset * len(axis) + axis.start
+        places += first - offset
+        return places
 
     def named(self, vector: Floats) -> dict[str, Any]:
         if self.all_single:

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..arrays import Floats, Indices
 from ..solve.objective import Order
-from .entries import NO_PLACES, Partials, as_slice, distinct_rows, starts_of, taken
+from ..solve.pattern import distinct
+from .entries import NO_PLACES, Partials, as_slice, distinct_rows, joined, starts_of, taken
 
 _PANEL = 1024  # BLAS adds one term after another, so longer rows would outgrow their error bound
 
@@ -20,20 +21,23 @@ class Matrix:
         if not values.all():
             chosen, values = chosen[values != 0], values[values != 0]
         self.values, self.columns = values, columns[chosen]
-        self.entry_rows = tuple(key[chosen] for key in rows)
-        is_new = np.zeros(len(chosen), bool)
-        for key in self.entry_rows:
-            is_new[starts_of(key)] = True
-        self._starts = np.flatnonzero(is_new)
-        self.rows = tuple(key[self._starts] for key in self.entry_rows)
+        self._starts = distinct(joined(starts_of(key[chosen]) for key in rows))[0]
+        self._lengths = np.diff(self._starts, append=len(chosen))
+        self.rows = tuple(key[chosen[self._starts]] for key in rows)
         self._first = int(self.columns.min()) if len(chosen) else 0
         self._width = int(self.columns.max(initial=0)) + 1 - self._first
         self._is_dense = 4 * len(chosen) >= len(self._starts) * self._width
         self._is_dense &= bool(np.isfinite(values).all())
         self._stored = values
-        if self._is_dense:
+        if self._is_dense and len(values) == len(self._starts) * self._width:
+            self._stored = values.reshape(-1, self._width)
+        elif self._is_dense:
             self._stored = np.zeros((len(self._starts), self._width))
-            self._stored[is_new.cumsum() - 1, self.columns - self._first] = values
+            row = self.of_entries(np.arange(len(self._starts)))
+            self._stored[row, self.columns - self._first] = values
+
+    def of_entries(self, of_rows: Indices) -> Indices:
+        return of_rows.repeat(self._lengths)
 
     @cached_property
     def _sizes(self) -> Floats:
@@ -62,7 +66,7 @@ class Linear:
     def __init__(self, owners: Indices, places: Indices, factors: Floats) -> None:
         matrix = self._matrix = Matrix((owners,), places, factors)
         self.owners, self.count = matrix.rows[0], len(matrix.values)
-        self.slopes = Partials((*matrix.entry_rows, matrix.columns), matrix.values)
+        self.slopes = Partials((matrix.of_entries(self.owners), matrix.columns), matrix.values)
         self.second = Partials((NO_PLACES,) * 3)
 
     def __call__(self, inputs: Floats, order: Order, careful: bool) -> list[Floats]:
@@ -86,8 +90,8 @@ class Quadratic:
     @cached_property
     def second(self) -> Partials:
         matrix = self._matrix
-        upper = np.flatnonzero(matrix.entry_rows[1] <= matrix.columns)
-        keys = (*matrix.entry_rows, matrix.columns)
+        keys = (*map(matrix.of_entries, matrix.rows), matrix.columns)
+        upper = np.flatnonzero(keys[1] <= keys[2])
         return Partials(tuple(key[upper] for key in keys), matrix.values[upper])
 
     def __call__(self, inputs: Floats, order: Order, careful: bool) -> list[Floats]:

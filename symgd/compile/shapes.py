@@ -1,5 +1,6 @@
 """Terms of one shape, which are derived once and evaluated as arrays."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +15,7 @@ from .grids import evaluated
 from .kernel import Kernel, kernel
 
 LONG = 500  # terms, from which arithmetic costs more than the calls to NumPy
+_BLOCK = 8000  # terms at a time, whose working arrays stay in the cache
 Derivatives = dict[tuple[Expr, ...], Expr]  # by the one or two variables of each
 
 
@@ -91,7 +93,8 @@ class Shape:
         given = {name: self._data[name] for name in variables(expr)}
         values = np.broadcast_to(evaluated(expr, given), self.count).astype(float)
         values = values if self._width == self.count else values.sum(keepdims=True)
-        return values * self._repeats(key)
+        values *= self._repeats(key)
+        return values
 
     def _repeats(self, key: tuple[Expr, ...]) -> Floats | int:
         """x[i] and x[j] are one variable in the terms where i = j, so their entry counts twice."""
@@ -130,13 +133,11 @@ class Shape:
         function, batch = compiled.careful if careful else compiled.quick, len(inputs)
         if batch == 1 == self.count:  # NumPy's scalars are ten times quicker than arrays
             point, scalars = inputs[0], [values[0] for values in self._data.values()]
-            values = function(*[point[at.start] for at in self._places], *scalars)  # type: ignore[union-attr]
+            values = function(*[point[at.start] for at in self._places], *scalars)
             outputs = np.array(values, float)[None]
         else:
-            values = function(*[taken(inputs, at) for at in self._places], *self._data.values())
-            outputs = np.empty((batch, len(values), self.count))
-            for k, value in enumerate(values):
-                outputs[:, k] = value
+            arrays = [*(taken(inputs, at) for at in self._places), *self._data.values()]
+            outputs = _in_blocks(function, arrays, batch, self.count)
             outputs = (outputs if self._width == self.count else outputs.sum(2)).reshape(batch, -1)
         width = self._width
         totals = [outputs[:, :width]]
@@ -150,3 +151,18 @@ class Shape:
         if order > Order.GRADIENT and len(self._doubled):
             outputs[:, end + self._doubled] *= 2
         return [*totals, outputs[:, 2 * width : end], outputs[:, end:]]
+
+
+def _in_blocks(function: Callable, arrays: list[Floats], batch: int, count: int) -> Floats:
+    """A kernel's outputs, as (points, outputs, terms)."""
+    for first in range(0, count, _BLOCK):
+        block = slice(first, first + _BLOCK)
+        parts = (
+            arrays if count <= _BLOCK else [a[..., block] if a.shape[-1] > 1 else a for a in arrays]
+        )
+        values = function(*parts)
+        if not first:
+            outputs = np.empty((batch, len(values), count))
+        for k, value in enumerate(values):
+            outputs[:, k, block] = value
+    return outputs
