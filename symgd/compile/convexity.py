@@ -50,7 +50,7 @@ class Forms:
 
         def known(part: Expr) -> Form:
             if not leaves(part):
-                return constant(int(np.sign(np.nan_to_num(float(evaluated(part, {}))))) or 1)
+                return constant(_sign_of(part))
             return self._by_name.get(name_of(part)) or constant(int(part not in doubtful))
 
         return form_of(expr, known, self._is_square if by_numbers else lambda _: False)
@@ -108,6 +108,11 @@ def _is_positive(hessian: Curvature, block: int) -> bool:
         return False
     factorise = hessian.factoriser(0, np.sqrt(np.where(diagonal > 0, diagonal, 1.0)))
     return factorise(SINGULAR * block) is not None
+
+
+@lru_cache(maxsize=1024)
+def _sign_of(number: Expr) -> int:
+    return -1 if evaluated(number, {}) < 0 else 1
 
 
 @lru_cache(maxsize=256)

@@ -12,8 +12,9 @@ from sympy import Expr
 from ..arrays import Floats, Indices
 from ..errors import InputError
 from ..symbolic import limits
+from ..symbolic.functions import is_comparison
 from ..symbolic.structure import Term, chosen, factors_of, terms_of
-from ..symbolic.tree import ZERO, Indexed, Plus, Range, Sum, family_of, is_call, substitute, walk
+from ..symbolic.tree import ZERO, Plus, Range, Sum, family_of, is_call, substitute
 from .grids import Grid, Grids, outermost
 
 _MOST_CASES = 64  # each is derived and compiled on its own
@@ -56,11 +57,12 @@ class Expander:
 
     def __init__(self, grids: Grids) -> None:
         self._grids, self._members, self._names = grids, 0, count()
-        self.terms = 0
+        self.terms, self._settles = 0, True
 
     def __call__(self, formula: Expr) -> Expansion:
         expr, ranges = family_of(formula)
         members, self._names = self._grids.of(ranges), count()
+        self._settles = not is_comparison(expr)  # a model is written out with all its branches
         self._members += members.length
         if self._members > limits.MEMBERS:
             raise InputError(
@@ -97,7 +99,7 @@ class Expander:
 
         As for `where(to[e] = v, f[e], 0)`, its terms are found without trying each e with each v.
         """
-        if not term.ranges or not outer.indices:
+        if not (term.ranges and outer.indices and self._settles):
             return []
         grids, (index, *ends) = self._grids, term.ranges[-1]
         if any(grids.unbound(end) & outer.indices.keys() for end in ends):
@@ -124,22 +126,16 @@ class Expander:
         """A condition on data and indices alone is settled here, so a term has only its branch."""
         if expr is ZERO or not grid.length:
             return
-        nodes = walk([expr], lambda node: isinstance(node, Sum | Indexed))
-        conditions = (node.args[0] for node in reversed(nodes) if is_call(node, "where"))
-        for condition in conditions if self._grids.unbound(expr) else ():
-            if not self._grids.is_known(condition, grid):
-                continue
-            holds = np.broadcast_to(self._grids.value(condition, grid), grid.length).astype(bool)
-            if holds.all() or not holds.any():
-                yield from self._pieces(chosen(expr, condition, holds[0]), grid, owners, cases)
-            elif cases > 1:
-                for branch, terms in ((True, holds), (False, ~holds)):
-                    part = chosen(expr, condition, branch)
-                    yield from self._pieces(part, grid.taking(terms), owners[terms], cases // 2)
-            else:
-                continue
-            return
-        yield self._piece(expr, grid, owners)
+        plain, divided = self._grids.settled(expr, grid) if self._settles else (expr, None)
+        if divided and cases > 1:
+            condition, holds = divided
+            for branch, terms in ((True, holds), (False, ~holds)):
+                part = chosen(plain, condition, branch)
+                yield from self._pieces(part, grid.taking(terms), owners[terms], cases // 2)
+        elif plain is expr:
+            yield self._piece(expr, grid, owners)
+        else:
+            yield from self._pieces(plain, grid, owners, cases)
 
     def _piece(self, expr: Expr, grid: Grid, owners: Indices) -> Piece:
         grids, entries, inner, known, symbols = self._grids, {}, {}, {}, {}

@@ -12,7 +12,19 @@ from ..errors import InputError
 from ..symbolic import limits
 from ..symbolic.printing import as_divisor, brief
 from ..symbolic.series import with_limits
-from ..symbolic.tree import Indexed, Plus, Range, Sum, Times, exact, leaves, substitute, walk
+from ..symbolic.structure import chosen
+from ..symbolic.tree import (
+    Indexed,
+    Plus,
+    Range,
+    Sum,
+    Times,
+    exact,
+    is_call,
+    leaves,
+    substitute,
+    walk,
+)
 from .entries import distinct_rows, runs
 from .kernel import value_of
 from .numbering import Numbering
@@ -59,8 +71,8 @@ class Grids:
         used = {index: at for index, at in grid.indices.items() if index in self.unbound(expr)}
         if not used:
             return ONE_TERM, np.zeros(grid.length, int)
-        chosen, ranks = distinct_rows(*used.values())
-        return Grid(used, grid.length).taking(chosen), ranks
+        firsts, ranks = distinct_rows(*used.values())
+        return Grid(used, grid.length).taking(firsts), ranks
 
     def value(self, expr: Expr, grid: Grid) -> Any:
         """Of a known expression: a number, or one for each term."""
@@ -81,6 +93,22 @@ class Grids:
             self.value(total.args[0], terms) if terms.length else 0, terms.length
         )
         return np.bincount(owners, values, members.length).astype(float)[ranks]
+
+    def settled(self, expr: Expr, grid: Grid = ONE_TERM) -> tuple[Expr, tuple[Expr, Mask] | None]:
+        """With the branch of each known condition, up to the first on which the terms differ.
+
+        That one follows, with where it holds. Outer ones come first, as they may guard the others.
+        """
+        while True:
+            nodes = reversed(walk([expr], lambda node: isinstance(node, Sum | Indexed)))
+            conditions = (node.args[0] for node in nodes if is_call(node, "where"))
+            condition = next((c for c in conditions if self.is_known(c, grid)), None)
+            if condition is None:
+                return expr, None
+            holds = np.broadcast_to(self.value(condition, grid), grid.length).astype(bool)
+            if holds.any() and not holds.all():
+                return expr, (condition, holds)
+            expr = chosen(expr, condition, holds[0])
 
     def indices(self, entry: Expr, grid: Grid) -> tuple[Indices, ...]:
         return tuple(self.whole_numbers(index, grid) for index in entry.args[1:])

@@ -129,6 +129,8 @@ def _lowered(exprs: Sequence[Expr], arrays: frozenset[Expr]) -> list[Expr]:
         return Times(half, base) if count % 2 else half
 
     def visit(node: Expr, args: list[Expr]) -> Expr:
+        if as_divisor(node) is not None and not leaves(node) and not exact(args[0]):
+            return Power(Power(args[0], ONE), args[1])  # as NumPy's number, which may be 0
         if isinstance(node, Power) and args[1].is_Integer and 2 <= abs(args[1].p) <= 16:
             raised = whole_power(args[0], abs(args[1].p))
             return raised if args[1].p > 0 else Power(raised, MINUS_ONE)
