@@ -182,11 +182,21 @@ class Printer:
         return Piece(f"{self.piece(array).text}[{', '.join(map(self, indices))}]")
 
     def family(self, member: Expr, ranges: tuple[Range, ...]) -> Piece:
-        listed = ", ".join("{} = {}..{}".format(*map(self, limits)) for limits in ranges)
-        return Piece(f"{self(member)} for {listed}", Binding.RELATION)
+        return Piece(" ".join([self(member), *self.clause(ranges)]), Binding.RELATION)
+
+    def clause(self, ranges: tuple[Range, ...]) -> list[str]:
+        """`for i = 1..n, j = 1..m`, in the pieces between which a line may break."""
+        texts = [self.range(*limits) for limits in ranges]
+        texts[0] = f"{self.for_word} {texts[0]}"
+        return [*(text + self.comma for text in texts[:-1]), texts[-1]]
+
+    for_word, comma = "for", ","
+
+    def range(self, index: Expr, first: Expr, last: Expr) -> str:
+        return f"{self(index)} = {self(first)}..{self(last)}"
 
     def total(self, term: Expr, index: Expr, first: Expr, last: Expr) -> Piece:
-        return Piece("sum({}, {} = {}..{})".format(*map(self, (term, index, first, last))))
+        return Piece(f"sum({self(term)}, {self.range(index, first, last)})")
 
 
 def chain(condition: Call) -> list[Call]:

@@ -9,14 +9,16 @@ import sympy as sp
 from sympy import Expr
 
 from ...symbolic.functions import is_comparison
-from ...symbolic.printing import Binding, as_divisor, without_sign
+from ...symbolic.printing import Binding, as_divisor, chain, without_sign
 from ...symbolic.tree import (
     Applied,
     Call,
+    For,
     Indexed,
     Plus,
     Power,
     Times,
+    family_of,
     fold,
     is_call,
     leaves,
@@ -108,6 +110,19 @@ class Layout:
     def _chunks(self, sign: str, expr: Expr, room: float) -> Iterator[str]:
         """The pieces between which a line may break, each with the sign before it."""
         expr = rewrite(expr, _abridged)
+        member, ranges = family_of(expr)
+        if ranges and not self._fits(expr, room):
+            yield from self._chunks(sign, member, room)
+            clause = self.notation.clause(ranges)
+            is_short = self.notation.width(" ".join(clause)) <= room
+            yield from [" ".join(clause)] if is_short else clause
+            return
+        if is_comparison(expr) and not self._fits(expr, room):
+            links = chain(expr)
+            yield from self._chunks(sign, links[0].args[0], room)
+            for link in links:
+                yield from self._chunks(self.notation.relation(link.name), link.args[1], room)
+            return
         whole = self._fits(expr, room) or not isinstance(expr, Plus)
         first, *others = [expr] if whole else expr.args
         yield f"{sign} {self.notation(self._shortened(first, room))}"
@@ -120,12 +135,12 @@ class Layout:
     def _shortened(self, expr: Expr, room: float) -> Expr:
         while not self._fits(expr, room):
             part = self._part_to_name(expr)
-            chain = max(filter(_regroups, walk([expr])), key=lambda c: len(c.args), default=None)
+            run = max(filter(_regroups, walk([expr])), key=lambda c: len(c.args), default=None)
             # Many small factors are better named together than one by one.
-            if chain is not None and (part is None or size(part) <= _SMALL < len(chain.args)):
-                half = len(chain.args) // 2
-                rest = self._name(chain.func(*chain.args[half:]))
-                expr = substitute(expr, {chain: chain.func(*chain.args[:half], rest)})
+            if run is not None and (part is None or size(part) <= _SMALL < len(run.args)):
+                half = len(run.args) // 2
+                rest = self._name(run.func(*run.args[half:]))
+                expr = substitute(expr, {run: run.func(*run.args[:half], rest)})
             elif part is not None:
                 expr = substitute(expr, {part: self._name(part)})
             else:
@@ -179,7 +194,7 @@ def _abridged(node: Expr) -> Expr:
 
 
 def _can_be_named(node: Expr) -> bool:
-    is_notation = isinstance(node, Indexed | Applied | Mark) or is_comparison(node)
+    is_notation = isinstance(node, Indexed | Applied | For | Mark) or is_comparison(node)
     return size(node) > 2 and not is_notation and as_divisor(node) is None
 
 

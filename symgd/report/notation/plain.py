@@ -113,8 +113,8 @@ class Unicode(Ascii):
 
     def entry(self, array: Expr, indices: tuple[Expr, ...]) -> Piece:
         text = ",".join(map(self, indices))
-        if set(text) <= _LOWERED.keys():
-            return Piece(self.piece(array).text + "".join(map(_LOWERED.__getitem__, text)))
+        if set(text) <= {*_LOWERED, ","}:
+            return Piece(self.piece(array).text + "".join(_LOWERED.get(c, c) for c in text))
         return super().entry(array, indices)
 
     def total(self, term: Expr, index: Expr, first: Expr, last: Expr) -> Piece:

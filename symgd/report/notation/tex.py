@@ -194,6 +194,11 @@ class TeX(Notation):
         limits = f"_{{{self(index)}={self.script(first)}}}^{{{self.script(last)}}}"
         return Piece(rf"\sum{limits} {self.at_least(term, Binding.PRODUCT)}", Binding.PRODUCT)
 
+    for_word, comma = r"\quad \text{for }", r",\;"
+
+    def range(self, index: Expr, first: Expr, last: Expr) -> str:
+        return rf"{self(index)} = {self.script(first)}, \ldots, {self.script(last)}"
+
     def slope(self, sign: str, expr: Expr, variables: tuple[Expr, ...]) -> Piece:
         d = r"\partial " if sign == "∂" else self.upright("d")
         below = [d + self(variable) for variable in dict.fromkeys(variables)]

@@ -5,7 +5,8 @@ import re
 _TOKEN = re.compile(r"\\(?:begin|end)\{cases\}|\\[a-zA-Z]+ ?|\\.|.")
 _EMS = {
     **dict.fromkeys(["+", "-", r"\times", r"\pm"], 1.25),
-    **dict.fromkeys(["=", "<", ">", r"\le", r"\ge", r"\ne", r"\lt", r"\gt", r"\cdots"], 1.35),
+    **dict.fromkeys(["=", "<", ">", r"\le", r"\ge", r"\ne", r"\lt", r"\gt"], 1.35),
+    **dict.fromkeys([r"\cdots", r"\ldots"], 1.35),
     **dict.fromkeys(
         [r"\text", r"\mathrm", r"\mathit", r"\operatorname", r"\ensuremath", r"\texttt"], 0.0
     ),
@@ -13,6 +14,7 @@ _EMS = {
     **dict.fromkeys([*"mwMW%", r"\sqrt", r"\quad", "&"], 1.0),
     **dict.fromkeys("0123456789", 0.5),
     r"\,": 0.17,
+    r"\;": 0.28,
     r"\sum": 1.7,
     "": 0.1,
 }
