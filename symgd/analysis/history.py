@@ -47,7 +47,7 @@ class History(Sequence[Step]):
 
     def thinned(self, most: int = 2000, numbers: int = 200_000) -> list[Step]:
         """The first steps, then evenly spaced ones, and the last."""
-        room = max(3, min(most, numbers // self.layout.size))
+        room = max(3, min(most, numbers // (2 * self.layout.size)))
         if len(self) <= room:
             return self[:]
         spaced = np.linspace(room // 2, len(self) - 1, room - room // 2).round().astype(int)

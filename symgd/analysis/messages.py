@@ -5,11 +5,17 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..compile.compiled import Compiled
+from ..compile.layout import Layout
 from ..diagnose.solution import Solution
 from ..diagnose.verdict import Cause, Verdict
 from ..search.best import Outcome
 from ..solve.objective import Order
+from ..symbolic.printing import to_text
+from ..symbolic.tree import family_of
 from .advice import Advice
+from .entries import Entries, families_of
+
+_MOST_NAMES = 6
 
 # The words in braces are those of `_words`.
 _MESSAGES = {
@@ -126,13 +132,10 @@ class _Lazy(dict[str, object]):
 def _words(
     compiled: Compiled, local: Solution, rate: float | None, advice: Advice | None
 ) -> dict[str, object | Callable[[], str]]:
-    labels, model, affected = (
-        compiled.layout.labels,
-        compiled.problem.model,
-        local.diagnosis.affected,
-    )
-    names = _listed([labels[k] for k in affected])
-    edge = [labels[k] for k in np.flatnonzero(compiled.box.touches(local.point))]
+    model, affected = compiled.problem.model, local.diagnosis.affected
+    label = Entries(compiled.layout).label
+    names = _named(compiled.layout, affected)
+    edge = _named(compiled.layout, np.flatnonzero(compiled.box.touches(local.point)).tolist())
     why = " The data favour a limiting form of the model." if model else ""
     limit = advice.largest_rate if advice else np.inf
     return {
@@ -142,10 +145,10 @@ def _words(
         "names": names,
         "one": "one of them" if affected[1:] else "it",
         "run": "run" if affected[1:] else "runs",
-        "place": _listed([f"{labels[k]} = {local.point[k]:.4g}" for k in affected]),
+        "place": _listed(affected, lambda k: f"{label(k)} = {local.point[k]:.4g}"),
         "still": f", with {names} not yet settled" if affected else "",
         "within": " within the constraints" if compiled.problem.constraints else "",
-        "held": f", with {_listed(edge)} on a bound" if edge else "",
+        "held": f", with {edge} on a bound" if edge else "",
         "why": " The 0s and 1s can be separated."
         if model and model.loss.name == "logistic"
         else why,
@@ -160,19 +163,34 @@ def _words(
     }
 
 
-def _listed(names: Sequence[str], most: int = 6) -> str:
-    if len(names) > most:
-        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+def _listed[T](items: Sequence[T], word: Callable[[T], str]) -> str:
+    names = [word(item) for item in items[:_MOST_NAMES]]
+    names += [f"{len(items) - len(names):,} more"] * (len(items) > len(names))
     return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else "".join(names)
 
 
+def _named(layout: Layout, places: Sequence[int]) -> str:
+    """These places by name, but many entries of one array by their number."""
+    label, ordered = Entries(layout).label, np.sort(places)
+    items: list[int | str] = []
+    is_counted = np.zeros(layout.size, bool)
+    for span in (span for span in layout.spans if span.size > _MOST_NAMES):
+        part = layout.slices[span.name]
+        first, last = ordered.searchsorted([part.start, part.stop])
+        if last - first > _MOST_NAMES:
+            is_counted[part] = True
+            items.append(f"{last - first:,} entries of {span.name}")
+    items += [k for k in places if not is_counted[k]]
+    return _listed(items, lambda item: item if isinstance(item, str) else label(item))
+
+
 def _missed(compiled: Compiled, local: Solution) -> str:
-    constraints = compiled.constraints
-    assert constraints is not None
-    found = constraints(local.point[None], Order.GRADIENT)
-    missed = found.violation[0]
-    if found.feasible[0]:  # as tanh(x) >= 1 is, far enough out
-        faded = compiled.problem.constraints[constraints.families[found.active[0].argmax()]]
-        return f"{faded} by less than rounding shows"
-    worst = compiled.problem.constraints[constraints.families[missed.argmax()]]
-    return f"{worst} by {missed.max():.3g}"
+    assert compiled.constraints is not None
+    found = compiled.constraints(local.point[None], Order.GRADIENT)
+    is_faded = found.feasible[0]  # as tanh(x) >= 1 is, far enough out
+    row = int((found.active if is_faded else found.violation)[0].argmax())
+    family = families_of(compiled)[compiled.constraints.families[row]]
+    indices = family.member(row - family.rows.start).items()
+    at = " at " * bool(indices) + ", ".join(f"{name} = {value}" for name, value in indices)
+    by = "less than rounding shows" if is_faded else f"{found.violation[0, row]:.3g}"
+    return f"{to_text(family_of(family.constraint.written)[0])}{at} by {by}"

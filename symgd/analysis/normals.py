@@ -15,16 +15,20 @@ _MOST_ENTRIES = 1_000_000  # of the Jacobian, up to which its rank is quick to f
 
 def has_dependent_normals(compiled: Compiled, point: Floats) -> bool:
     """Whether those of the active constraints and bounds are linearly dependent."""
-    if (
-        compiled.constraints is None
-        or len(compiled.problem.constraints) * len(point) > _MOST_ENTRIES
-    ):
+    if compiled.constraints is None:
         return False
     found = compiled.constraints(point[None], Order.GRADIENT)
-    normals = found.dense()[found.active] * compiled.box.size(point)
-    normals = np.nan_to_num(normals / abs(normals).max(axis=1, keepdims=True))
-    free = normals[:, ~compiled.box.touches(point)]
-    return bool(np.linalg.matrix_rank(free) < len(free))
+    where, active = found.sparsity, found.active[0]
+    entries = found.jacobian[0] * compiled.box.size(point)[where.columns]
+    largest = np.zeros(len(active))
+    np.maximum.at(largest, where.rows, abs(entries))
+    kept = active[where.rows] & ~compiled.box.touches(point)[where.columns] & (entries != 0)
+    used, columns = np.unique(where.columns[kept], return_inverse=True)
+    if active.sum() > len(used) or active.sum() * len(used) > _MOST_ENTRIES:
+        return bool(active.sum() > len(used))
+    rows, normals = where.rows[kept], np.zeros((active.sum(), len(used)))
+    normals[np.cumsum(active)[rows] - 1, columns] = np.nan_to_num(entries[kept] / largest[rows])
+    return bool(normals.size and np.linalg.matrix_rank(normals) < len(normals))
 
 
 def constraint_normals(fit: Fit, point: Floats) -> Floats:

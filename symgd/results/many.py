@@ -142,7 +142,7 @@ class GroupFits(_Results[FitResult]):
             points[group] = result.point
         layout = self.compiled.layout
         return {
-            name: points[:, part if layout.by_name[name].axes else part.start]
+            name: points[:, part].reshape(len(self), *layout.by_name[name].shape)
             for name, part in layout.slices.items()
         }
 

@@ -1,17 +1,20 @@
 """The result of one run."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property, wraps
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from sympy import Expr
 
 from ..analysis.advice import Advice, advise
+from ..analysis.entries import Family, families_of
 from ..analysis.history import History
 from ..analysis.messages import message
-from ..arrays import Floats
+from ..arrays import Floats, Indices
 from ..compile.compiled import Compiled
 from ..diagnose.verdict import Cause, Diagnosis, Verdict
 from ..language.writing import readable
@@ -42,12 +45,14 @@ def plain(value: Any) -> Any:
     """The value as strict JSON holds it: lists for arrays, and None for what is not finite."""
     if isinstance(value, dict):
         return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray) and np.isfinite(value).all():
+        return value.tolist()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if isinstance(value, float):
-        return value if np.isfinite(value) else None
+        return value if math.isfinite(value) else None
     return value if value is None or isinstance(value, bool | int) else str(value)
 
 
@@ -134,9 +139,12 @@ class Result(Formulas, Reportable):
         return self.outcome.solution.path
 
     @property
+    def undetermined_places(self) -> Sequence[int]:
+        return self.diagnosis.affected if self.verdict is Verdict.NOT_UNIQUE else ()
+
+    @property
     def undetermined(self) -> list[str]:
-        affected = self.diagnosis.affected if self.verdict is Verdict.NOT_UNIQUE else ()
-        return [self.compiled.layout.labels[k] for k in affected]
+        return [self.compiled.layout.labels[k] for k in self.undetermined_places]
 
     @cached_property
     @quietly
@@ -161,35 +169,58 @@ class Result(Formulas, Reportable):
         assert self.compiled.constraints is not None
         return self.compiled.constraints(self.point[None], Order.GRADIENT)
 
-    def _by_constraint(self, rows: Floats) -> list[Any]:
-        assert self.compiled.constraints is not None
-        families = self.compiled.constraints.families
-        parts = np.split(rows, np.flatnonzero(np.diff(families)) + 1)
-        pairs = zip(self.problem.constraints, parts, strict=True)
-        return [part if constraint.ranges else part.item() for constraint, part in pairs]
+    @cached_property
+    def families(self) -> list[Family]:
+        return families_of(self.compiled)
+
+    @cached_property
+    def indices(self) -> list[dict[str, Indices]]:
+        """For each constraint, the value of each index at every entry of its `multipliers`."""
+        return [
+            {name: values.reshape(family.shape) for name, values in family.indices.items()}
+            for family in self.families
+        ]
 
     @cached_property
     def multipliers(self) -> list[Any]:
         """For each constraint, how fast the best cost changes as its right side rises."""
-        signs = np.array([1 if c.relation == ">=" else -1 for c in self.problem.constraints])
-        if self.compiled.constraints is None:
-            return []
-        rates = self.compiled.sign * signs[self.compiled.constraints.families] * self._forces[0]
-        return self._by_constraint(rates + (0.0 if self.success else np.nan))
+        rates = self.compiled.sign * self._forces[0] if self.families else np.zeros(0)
+        return self._signed(-rates + (0.0 if self.success else np.nan))
+
+    @cached_property
+    def gaps(self) -> list[Any]:
+        """For each constraint, its left side less its right side."""
+        return self._signed(self._constraint_values.values[0]) if self.families else []
+
+    def _signed(self, rows: Floats) -> list[Any]:
+        """By constraint. The solver turns each >= round, which is undone here."""
+        signs = (-1 if family.constraint.relation == ">=" else 1 for family in self.families)
+        return [sign * f.part(rows) + 0.0 for sign, f in zip(signs, self.families, strict=True)]
+
+    @cached_property
+    @quietly
+    def violations(self) -> Floats:
+        """By how much each member of each constraint is missed, as one vector."""
+        return self._constraint_values.violation[0] if self.families else np.zeros(0)
 
     @cached_property
     @quietly
     def active(self) -> list[Any]:
         """For each constraint, whether the point lies on it."""
-        has_any = self.problem.constraints
-        return self._by_constraint(self._constraint_values.active[0]) if has_any else []
+        on = self._constraint_values.active[0] if self.families else np.zeros(0)
+        return [family.part(on) for family in self.families]
+
+    @cached_property
+    def bound_multipliers(self) -> Floats:
+        """Those of `active_bounds` as one vector, like `point`, with 0 where no bound holds."""
+        slopes = self.compiled.sign * self._forces[1] + 0.0
+        return np.where(self.compiled.box.touches(self.point), slopes, 0.0)
 
     @cached_property
     def active_bounds(self) -> dict[str, float]:
         """For each parameter on a bound, how fast the best cost changes as that bound rises."""
-        slopes = self.compiled.sign * self._forces[1] + 0.0
         edge = np.flatnonzero(self.compiled.box.touches(self.point))
-        return {self.compiled.layout.labels[k]: float(slopes[k]) for k in edge}
+        return {self.compiled.layout.labels[k]: float(self.bound_multipliers[k]) for k in edge}
 
     @cached_property
     def minima(self) -> list[Minimum]:
@@ -239,6 +270,7 @@ class Result(Formulas, Reportable):
             "constraints": [str(constraint) for constraint in self.problem.constraints],
             "active": self.active,
             "multipliers": self.multipliers,
+            "indices": self.indices,
             "active_bounds": self.active_bounds,
             "minima": [vars(minimum) for minimum in self.minima],
             "advice": asdict(self.advice) if self.plan.rate and self.advice else None,
@@ -250,8 +282,12 @@ class Result(Formulas, Reportable):
         return list(self.problem.notes)
 
     def __repr__(self) -> str:
-        shown = ", ".join(
-            f"{name}={np.array2string(np.asarray(value), threshold=6, precision=8)}"
-            for name, value in list(self.params.items())[:8]
-        )
+        named = islice(self.params.items(), 8)
+        shown = ", ".join(f"{name}={_briefly(np.asarray(value))}" for name, value in named)
         return f"<{type(self).__name__} {self.verdict}: {shown}; cost={self.cost:.8g}>"
+
+
+def _briefly(values: Floats) -> str:
+    if values.ndim > 1:
+        return f"[{' × '.join(map(str, values.shape))} values]"
+    return np.array2string(values, threshold=6, precision=8, max_line_width=200)

@@ -12,7 +12,7 @@ from sympy import Expr
 
 from ..errors import InputError
 from . import limits
-from .algebra import add, multiply, subtract
+from .algebra import add, multiply
 from .convert import from_sympy
 from .functions import FUNCTIONS, is_comparison
 from .tree import (
@@ -24,12 +24,8 @@ from .tree import (
     Power,
     Sum,
     Times,
-    exact,
     is_call,
     leaves,
-    rewrite,
-    substitute,
-    variables,
     walk,
 )
 
@@ -145,44 +141,6 @@ class Derivatives:
 
 def differentiate(expr: Expr, variable: Expr) -> Expr:
     return Derivatives()(expr, variable)
-
-
-def differentiate_entrywise(expr: Expr, vector: sp.Symbol, k: sp.Symbol) -> Expr:
-    """The derivative for `vector[k]`, whatever k is."""
-
-    def entries(node: Expr) -> list[Expr]:
-        return [v for v in variables(node) if isinstance(v, Indexed) and v.args[0] == vector]
-
-    def d(node: Expr) -> Expr:
-        if not entries(node):
-            return ZERO
-        if isinstance(node, Indexed):
-            return Call("where", Call("=", k, node.args[1]), ONE, ZERO)
-        if isinstance(node, Sum) and not any(isinstance(n, Sum) for n in walk(node.args)):
-            terms = [_term_that_holds(node, entry, k) for entry in entries(node)]
-            if all(term is not None for term in terms):
-                return add(*terms)
-        return rule(node, d)
-
-    return d(expr)
-
-
-def _term_that_holds(total: Sum, entry: Indexed, k: sp.Symbol) -> Expr | None:
-    """The derivative of the one term in which `entry`, indexed `i + c`, is entry k."""
-    term, i, first, last = total.args
-    shift = subtract(entry.args[1], i)
-    if exact(shift) is None:
-        return None
-    slope = substitute(differentiate(term, entry), {i: subtract(k, shift)})
-    slope = rewrite(
-        slope, lambda n: Indexed(n.args[0], add(*_flat(n.args[1]))) if isinstance(n, Indexed) else n
-    )
-    within = Call("and", Call("<=", add(first, shift), k), Call("<=", k, add(last, shift)))
-    return Call("where", within, slope, ZERO)
-
-
-def _flat(expr: Expr) -> tuple[Expr, ...]:
-    return expr.args if isinstance(expr, Plus) else (expr,)
 
 
 def rounding(expr: Expr) -> Expr:

@@ -1,8 +1,9 @@
 """A formula with the meaning of each name settled, and the cost and gradient that follow."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, combinations_with_replacement
+from itertools import chain, combinations_with_replacement, count, islice
 from typing import Literal
 
 import sympy as sp
@@ -11,8 +12,8 @@ from sympy import Expr
 from ..errors import InputError
 from . import limits
 from .algebra import divide, multiply, subtract
-from .calculus import differentiate_entrywise
 from .derived import Differentiated, differentiated
+from .entrywise import Entrywise
 from .losses import OBSERVED, SCALE, SIGNAL, Loss
 from .printing import to_text
 from .rewrites import stabilised
@@ -29,6 +30,7 @@ from .tree import (
     Sum,
     Times,
     difference,
+    family_of,
     for_each,
     size,
     substitute,
@@ -55,6 +57,11 @@ class Constraint:
         """Zero for an equality that holds, and at most zero for an inequality."""
         sides = (self.right, self.left) if self.relation == ">=" else (self.left, self.right)
         return for_each(difference(*sides), self.ranges)
+
+    @property
+    def gap(self) -> Expr:
+        """`left - right` of the general member, with the names that the formula defines."""
+        return difference(*family_of(self.written)[0].args)
 
     def __str__(self) -> str:
         return to_text(self.written)
@@ -133,11 +140,14 @@ class Problem:
 
     def unused_symbol(self, *wishes: str) -> sp.Symbol:
         """The first of these names that the formula does not use."""
+        return next(self._unused_symbols(*wishes))
+
+    def _unused_symbols(self, *wishes: str) -> Iterator[sp.Symbol]:
         taken = {node.name for node in walk(self.roots) if node.is_Symbol}
         taken.update(self.written.by_name)
         taken.update([*self.model.columns, self.model.scale_name] if self.model else [])
-        numbered = (f"{wishes[0]}{k}" for k in range(1, len(taken) + 2))
-        return sp.Symbol(next(name for name in chain(wishes, numbered) if name not in taken))
+        numbered = (f"{wishes[0]}{k}" for k in count(1))
+        return (sp.Symbol(name) for name in chain(wishes, numbered) if name not in taken)
 
     @cached_property
     def has_sums(self) -> bool:
@@ -148,23 +158,41 @@ class Problem:
         return self.unused_symbol("i", "j")
 
     @cached_property
-    def entry_index(self) -> sp.Symbol:
-        """The k of `x[k]`, in the partial derivative for a vector with indexed entries."""
-        return self.unused_symbol("k", "l", "p")
+    def ranks(self) -> dict[str, int]:
+        """How many indices each name has that is used entry by entry."""
+        entries = (node for node in walk(self.roots) if isinstance(node, Indexed))
+        return {entry.args[0].name: len(entry.args) - 1 for entry in entries}
+
+    @cached_property
+    def entry_indices(self) -> tuple[sp.Symbol, ...]:
+        """The k and l of `v[k, l]`, in the partial derivative for a general entry."""
+        free = self._unused_symbols("k", "l", "p", "m", "j", "q")
+        return tuple(islice(free, max(self.ranks.values(), default=0)))
+
+    def general_entry(self, name: str) -> Expr:
+        """`x[k]` for an array, and for a single number its symbol."""
+        indices = self.entry_indices[: self.ranks.get(name, 0)]
+        return Indexed(sp.Symbol(name), *indices) if indices else sp.Symbol(name)
 
     def mean_over_rows(self, row: Expr) -> Expr:
         """`sum(row, i = 1..n)/n`, with each column indexed."""
         assert self.model is not None
         columns = map(sp.Symbol, self.model.columns)
         indexed = substitute(row, {column: Indexed(column, self.row_index) for column in columns})
-        count = sp.Integer(self.rows) if self.rows else self.unused_symbol("n", "N")
-        total = Sum(indexed, self.row_index, ONE, count)
-        return Times(ONE, Power(count, MINUS_ONE), total)
+        rows = sp.Integer(self.rows) if self.rows else self.unused_symbol("n", "N")
+        total = Sum(indexed, self.row_index, ONE, rows)
+        return Times(ONE, Power(rows, MINUS_ONE), total)
 
     @cached_property
     def term(self) -> Expr:
         """What is differentiated: the formula or, for a model, the loss of one row."""
         return stabilised(self.model.row_loss if self.model else self.formula)
+
+    @property
+    def named_term(self) -> Expr:
+        """The same, but a formula that defines names keeps them."""
+        written = self.written
+        return written.goal if not self.model and written.quantities([written.goal]) else self.term
 
     @property
     def derived(self) -> Differentiated:
@@ -175,7 +203,7 @@ class Problem:
         """The derivative of `term` for each parameter."""
         indexed = {node.args[0].name for node in walk([self.term]) if isinstance(node, Indexed)}
         partials = {
-            name: differentiate_entrywise(self.term, sp.Symbol(name), self.entry_index)
+            name: Entrywise(self.general_entry(name)).formula(self.term)
             if name in indexed
             else self.derived.first[sp.Symbol(name)]
             for name in self.parameters

@@ -38,8 +38,9 @@ def _sections(
             derivatives.hessian(subject),
             derivatives.with_data(subject),
             conditions.normal_equations(subject),
-            conditions.lagrangian(subject),
         ]
+    if explain or isinstance(result, Derivation) or subject.is_general:
+        sections.append(conditions.lagrangian(subject))
     if isinstance(result, Derivation):
         return sections
     if result is first:

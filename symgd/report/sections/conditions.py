@@ -1,31 +1,39 @@
 """The equations that hold at an optimum."""
 
-import sympy as sp
+from collections.abc import Iterator
+
 from sympy import Expr
 
 from ...compile.blocks import InMemory
-from ...symbolic.algebra import add, multiply, negative
-from ...symbolic.calculus import differentiate, differentiate_entrywise
+from ...symbolic.algebra import multiply, negative
+from ...symbolic.calculus import differentiate
+from ...symbolic.entrywise import Contribution
+from ...symbolic.problem import Constraint
 from ...symbolic.structure import is_linear, tidied
 from ...symbolic.tree import (
     ONE,
     ZERO,
     Indexed,
     Plus,
+    Sum,
     Times,
     difference,
+    for_each,
     negated,
+    size,
     substitute,
     variables,
 )
 from ..digits import numeral
 from ..document import Block, Equations, Line, Section, equation, paragraph
-from ..marks import Mark, Slope
+from ..marks import DOTS, Mark, Slope
+from .derivatives import gradient_lines
+from .general import case_lines, partial_lines
 from .reading import constraint_line
-from .subject import Subject
+from .subject import MOST_CONSTRAINTS, Subject
 
 _WRITTEN_OUT = 4  # parameters, up to which the normal equations are shown one by one
-_MOST_CONSTRAINTS = 20
+_BRIEF = 30  # nodes of a partial derivative that is worth writing again
 
 
 def normal_equations(subject: Subject) -> Section | None:
@@ -82,43 +90,60 @@ def _sum(terms: list[Expr]) -> Expr:
     return Plus(*terms) if terms[1:] else terms[0]
 
 
-def multipliers(subject: Subject) -> list[Expr]:
-    count, letter = len(subject.problem.constraints), subject.letter("λ", "ν", "κ")
-    return [Indexed(letter, sp.Integer(k + 1)) for k in range(count)] if count > 1 else [letter]
-
-
 def lagrangian(subject: Subject) -> Section | None:
     """With this sign, a multiplier is how fast the best cost changes as the right side rises."""
     problem = subject.problem
     if not problem.constraints:
         return None
-    gaps = [difference(c.left, c.right) for c in problem.constraints]
-    pairs = list(zip(multipliers(subject), gaps, strict=True))
+    shown, more = problem.constraints[:MOST_CONSTRAINTS], problem.constraints[MOST_CONSTRAINTS:]
     name = subject.letter("Λ", "K") if problem.model else subject.letter("L", "Λ")
-    definition = equation(name, Plus(subject.cost, *(negated(Times(*pair)) for pair in pairs)))
-    lines = []
-    for parameter in subject.shown():
-        variable = subject.variable(parameter)
-        own = subject.partial(variable) if problem.model else subject.partials[parameter]
-        pulls = [negative(multiply(letter, _slope(gap, variable))) for letter, gap in pairs]
-        lines.append(equation(Slope("∂", name, variable), add(own, *pulls), ZERO))
-    for constraint, (letter, gap) in zip(
-        problem.constraints[:_MOST_CONSTRAINTS], pairs, strict=False
-    ):
-        lines.append(constraint_line(constraint))
-        if constraint.relation != "=":
-            rises = (constraint.relation == ">=") != (problem.verb == "maximize")
-            lines.append(Line(letter, [(">=" if rises else "<=", ZERO)]))
-            lines.append(equation(Times(letter, gap), ZERO, note=["complementary slackness"]))
+    terms = [negated(_weighted(c, subject.multiplier(k))) for k, c in enumerate(shown)]
+    definition = equation(name, Plus(subject.cost, *terms, *[DOTS] * bool(more)))
+    lines = [line for p in subject.shown() for line in _stationary(subject, name, p, bool(more))]
+    known = {line.left for line in partial_lines(subject.defined, gradient_lines(subject))}
+    partials = [line for line in partial_lines(subject.defined, lines) if line.left not in known]
+    signs = [line for k in range(len(shown)) for line in _feasible(subject, k)]
     where = "At an optimum" + ", for the variables that are not on a bound" * bool(
         subject.options.bounds
     )
-    return Section(
-        "Lagrangian", [Equations([definition]), paragraph(f"{where}:"), Equations(lines)]
-    )
+    blocks: list[Block] = [Equations([definition]), paragraph(f"{where}:")]
+    if not subject.is_general:
+        return Section("Lagrangian", [*blocks, Equations(lines + partials + signs)])
+    blocks.append(Equations(lines))
+    blocks += [paragraph("with"), Equations(partials)] if partials else []
+    blocks += [paragraph("Every constraint holds" + (", and" if signs else "."))]
+    return Section("Lagrangian", blocks + [Equations(signs)] * bool(signs))
 
 
-def _slope(expr: Expr, variable: Expr) -> Expr:
-    if isinstance(variable, Indexed):
-        return differentiate_entrywise(expr, *variable.args)
-    return differentiate(expr, variable)
+def _weighted(constraint: Constraint, multiplier: Expr) -> Expr:
+    term = Times(multiplier, constraint.gap)
+    for limits in reversed(constraint.ranges):
+        term = Sum(term, *limits)
+    return term
+
+
+def _stationary(subject: Subject, name: Expr, parameter: str, has_more: bool) -> list[Line]:
+    entry = subject.general[parameter]
+    own = subject.partial(entry.variable)
+    if subject.backpropagation and not subject.problem.model:
+        own = subject.partials[parameter]
+    elif not subject.problem.model:
+        (slope, where), *others = entry.cases(entry.of_cost)
+        is_brief = not (where or others) and size(slope) <= _BRIEF
+        own = slope if is_brief or not subject.is_general else own
+    cases = entry.cases([Contribution(own), *entry.of_constraints]) + [(DOTS, [])] * has_more
+    lines = case_lines(Slope("∂", name, entry.variable), cases)
+    zero = equation(None, ZERO, note=entry.range and ["for ", *entry.range])
+    if lines[1:] or lines[0].note:
+        return [*lines, zero]
+    return [Line(lines[0].left, [*lines[0].links, *zero.links], zero.note)]
+
+
+def _feasible(subject: Subject, k: int) -> Iterator[Line]:
+    constraint, letter = subject.problem.constraints[k], subject.multiplier(k)
+    if not subject.is_general:
+        yield constraint_line(constraint)
+    if constraint.relation != "=":
+        rises = (constraint.relation == ">=") != (subject.problem.verb == "maximize")
+        yield Line(letter, [(">=" if rises else "<=", for_each(ZERO, constraint.ranges))])
+        yield equation(Times(letter, constraint.gap), ZERO, note=["complementary slackness"])

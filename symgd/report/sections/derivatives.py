@@ -1,13 +1,14 @@
 """The cost and its derivatives: stated, derived rule by rule, and with the data written in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import sympy as sp
 from sympy import Expr
 
 from ...symbolic.algebra import number
+from ...symbolic.indices import with_tidy_indices
 from ...symbolic.problem import Model
-from ...symbolic.structure import has_sum
 from ...symbolic.tree import (
     ONE,
     TWO,
@@ -22,12 +23,12 @@ from ...symbolic.tree import (
     rewrite,
     size,
     substitute,
-    variables,
     walk,
 )
-from ..document import Block, Equations, Line, Section, Text, equation, paragraph
+from ..document import Block, Equations, Inline, Line, Section, Text, equation, joined, paragraph
 from ..marks import Mark, Slope
 from ..steps import steps
+from .general import case_lines, partial_lines
 from .subject import Subject, over, split_number
 
 _HANDFUL = 5  # rows
@@ -41,13 +42,14 @@ def gradient(subject: Subject) -> Section:
         loss = subject.term if is_named else model.row_loss
         forms = subject.averaged(loss), *_cost_in_matrices(subject, model)
         lines.append(equation(subject.cost, *forms))
-    if not is_named and problem.term is not (model.row_loss if model else problem.formula):
+    is_rewritten = problem.term is not (model.row_loss if model else problem.formula)
+    if is_rewritten and not is_named and problem.named_term is problem.term:
         safe = subject.averaged(problem.term)
         lines.append(equation(None if model else subject.cost, safe, note=["safe from overflow"]))
-    for name in shown:
-        forms = subject.averaged(subject.partials[name]), *_partial_in_matrices(subject, name)
-        lines.append(equation(subject.partial(subject.variable(name)), *forms))
-    blocks: list[Block] = [Equations(lines)]
+    blocks: list[Block] = [Equations(lines := lines + gradient_lines(subject))]
+    if partials := list(partial_lines(subject.defined, lines)):
+        blocks += [paragraph("with"), Equations(partials)]
+    blocks += _ranges(subject, lines)
     for column, matrix in _matrices(subject).items():
         row = subject.for_row(column)
         blocks.append(
@@ -57,6 +59,37 @@ def gradient(subject: Subject) -> Section:
     return Section(
         title, blocks + left_out(len(shown), len(problem.parameters), "partial derivatives")
     )
+
+
+def gradient_lines(subject: Subject) -> list[Line]:
+    return [line for name in subject.shown() for line in _partial_lines(subject, name)]
+
+
+def _partial_lines(subject: Subject, name: str) -> list[Line]:
+    if not _is_entrywise(subject, name):
+        forms = subject.averaged(subject.partials[name]), *_partial_in_matrices(subject, name)
+        return [equation(subject.partial(sp.Symbol(name)), *forms)]
+    entry = subject.general[name]
+    cases = [(subject.averaged(slope), where) for slope, where in entry.cases(entry.of_cost)]
+    return case_lines(subject.partial(entry.variable), cases)
+
+
+def _is_entrywise(subject: Subject, name: str) -> bool:
+    """The vector of a dot product is differentiated as a whole."""
+    in_dot = any(w.name == name for w, _ in _dots(subject).values())
+    return bool(subject.problem.ranks) and not in_dot
+
+
+def _ranges(subject: Subject, lines: list[Line]) -> list[Block]:
+    """For which indices the general entries stand."""
+    alike: dict[tuple[Inline, ...], list[Text]] = {}
+    for name in subject.shown():
+        if _is_entrywise(subject, name) and (entry := subject.general[name]).range:
+            alike.setdefault(tuple(entry.range), []).append([entry.variable])
+    parts = [[*where, " in ", *joined(entries)] for where, entries in alike.items()]
+    has_cases = any(line.note[:1] == ["if "] for line in lines)
+    closing = "." + " A term counts only where its condition holds." * has_cases
+    return [paragraph("Here ", *joined(parts, separator="; "), closing)] if parts else []
 
 
 def left_out(shown: int, total: int, things: str) -> list[Block]:
@@ -102,7 +135,7 @@ def _cost_in_matrices(subject: Subject, model: Model) -> Iterator[Expr]:
 
 def _partial_in_matrices(subject: Subject, name: str) -> Iterator[Expr]:
     columns = {x for w, x in _dots(subject).values() if w.name == name}
-    if len(columns) == 1 and name not in subject.indexed:
+    if len(columns) == 1 and name not in subject.problem.ranks:
         front, rest = split_number(subject.problem.partials[name])
         transposed = Mark("transpose", _matrices(subject)[columns.pop()])
         yield over(front, subject.rows, Times(transposed, _in_matrices(subject, rest)))
@@ -123,13 +156,11 @@ def differentiated(subject: Subject) -> tuple[Expr, list[Block]]:
 def rule_by_rule(subject: Subject) -> Section:
     problem, shown = subject.problem, subject.shown()
     owner, blocks = differentiated(subject)
-    for name in shown:
-        variable = subject.variable(name)
+    arrays = [name for name in shown if name in problem.ranks and _is_entrywise(subject, name)]
+    for variable in (sp.Symbol(name) for name in shown if name not in arrays):
         left = Slope(subject.sign, owner, variable)
-        if name in subject.indexed:
-            blocks += _entrywise(subject, name, left)
-        else:
-            blocks.append(step_by_step(subject, left, problem.term, variable))
+        blocks.append(step_by_step(subject, left, problem.term, variable))
+    blocks += _entrywise(subject, owner, arrays) if arrays else []
     return Section(
         "Derivation", blocks + left_out(len(shown), len(problem.parameters), "partial derivatives")
     )
@@ -147,21 +178,64 @@ def step_by_step(subject: Subject, left: Expr, expr: Expr, variable: Expr) -> Eq
     return Equations([lines[0]._replace(left=left, note=opening), *lines[1:]])
 
 
-def _entrywise(subject: Subject, name: str, left: Expr) -> Iterator[Block]:
-    """One term of each sum is differentiated, by each entry that it holds."""
-    problem, letter = subject.problem, subject.letter("T", "S")
-    totals = [n for n in walk([problem.term]) if isinstance(n, Sum) and not has_sum(n.args[0])]
-    for term, index, _, _ in (total.args for total in totals[:_HANDFUL]):
-        entries = [v for v in variables(term) if isinstance(v, Indexed) and v.args[0].name == name]
-        if entries:
-            own = Indexed(letter, index)
-            yield paragraph("Take one term of the sum:")
-            yield Equations([equation(own, subject.for_row(term))])
-            yield from (
-                step_by_step(subject, Slope("∂", own, e), term, e) for e in entries[:_HANDFUL]
-            )
-    yield paragraph("Collect every term in which ", subject.variable(name), " stands:")
-    yield Equations([equation(left, subject.for_row(problem.partials[name]))])
+def _entrywise(subject: Subject, owner: Expr, arrays: list[str]) -> Iterator[Block]:
+    """One term of each sum, and one member of each family, is differentiated by each entry."""
+    problem = subject.problem
+    for total in _innermost_sums(problem.named_term):
+        yield from _one_term(subject, "Take one term of the sum:", *total, arrays)
+    entries = [subject.general[name] for name in arrays]
+    yield paragraph(
+        "Collect every term in which ",
+        *joined(([e.variable] for e in entries), 6, " or "),
+        " stands:",
+    )
+    lines = []
+    for entry in entries:
+        cases = [(subject.for_row(slope), where) for slope, where in entry.cases(entry.of_cost)]
+        lines += case_lines(Slope(subject.sign, owner, entry.variable), cases)
+    yield Equations(lines)
+    for number, constraint in enumerate(problem.constraints[:_HANDFUL], 1):
+        indices = [index for index, *_ in constraint.ranges]
+        for term, inner in (totals := _innermost_sums(constraint.gap)):
+            opening = f"Take one term of the sum in constraint {number}:"
+            yield from _one_term(subject, opening, term, [*indices, *inner], subject.shown())
+        if indices and not totals:
+            opening = f"Take one member of constraint {number}, its left side less its right:"
+            yield from _one_term(subject, opening, constraint.gap, indices, subject.shown())
+    for (left, argument), found in list(subject.defined.partials.items())[: 2 * _HANDFUL]:
+        right = problem.written.by_name[left.name].right
+        if not problem.written.quantities([right]):
+            yield paragraph("The derivative of ", left, " for ", argument, " is")
+            yield step_by_step(subject, found.left, right, argument)
+
+
+def _innermost_sums(expr: Expr, around: tuple[Expr, ...] = ()) -> list[tuple[Expr, Sequence[Expr]]]:
+    """The term of each, and the indices of the sums around it."""
+    totals = [node for node in walk([expr], lambda n: isinstance(n, Sum)) if isinstance(node, Sum)]
+    if around and not totals:
+        return [(expr, around)]
+    found = (_innermost_sums(t.args[0], (*around, t.args[1])) for t in totals[:_HANDFUL])
+    return list(chain.from_iterable(found))[:_HANDFUL]
+
+
+def _one_term(
+    subject: Subject, opening: str, term: Expr, indices: Sequence[Expr], names: list[str]
+) -> Iterator[Block]:
+    own, blocks = Indexed(subject.letter("T", "S", "G"), *indices), []
+    is_named = bool(subject.problem.written.quantities([term]))
+    for name in names:
+        for found in subject.general[name].derive(term)[:_HANDFUL]:
+            places = [place for _, place in found.matches]
+            if len(places) == subject.problem.ranks.get(name, 0):  # else a name hides a sum
+                entry = Indexed(sp.Symbol(name), *places) if places else sp.Symbol(name)
+                left = Slope("∂", own, entry)
+                blocks.append(
+                    Equations([equation(left, found.slope, note=["chain rule"])])
+                    if is_named
+                    else step_by_step(subject, left, with_tidy_indices(term), entry)
+                )
+    if blocks:
+        yield from [paragraph(opening), Equations([equation(own, subject.for_row(term))]), *blocks]
 
 
 def hessian(subject: Subject) -> Section | None:

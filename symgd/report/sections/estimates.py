@@ -22,6 +22,7 @@ from ..document import (
     Text,
     counted,
     equation,
+    excerpt,
     joined,
     paragraph,
     table,
@@ -32,16 +33,14 @@ from .subject import Subject, valued
 _NOTABLE = 0.5  # the size from which a correlation is listed
 
 
-def with_errors(
-    subject: Subject, fit: FitResult, shown: list[int | None], remarks: dict[str, str]
-) -> list[Block]:
-    layout, errors = fit.compiled.layout, fit.errors
+def with_errors(subject: Subject, fit: FitResult, remarks: dict[int, str]) -> list[Block]:
+    errors, shown = fit.errors, excerpt(len(fit.point))
     lows, highs = (np.hstack([ends[k] for ends in fit.intervals.values()]) for k in (0, 1))
 
     def row(k: int) -> list[Inline]:
         error, value, low, high = to_error(errors[k], fit.point[k], lows[k], highs[k])
         interval = Digits(f"{low} to {high}") if np.isfinite(errors[k]) else ""
-        return [subject.places[k], value, error, interval, remarks.get(layout.labels[k], "")]
+        return [subject.places[k], value, error, interval, remarks.get(k, "")]
 
     interval = f"{100 * fit.options.level:g}% {'profile ' * fit.options.profile}interval"
     header: list[Inline] = ["Parameter", "Value", "Std. error", interval, ""]

@@ -51,7 +51,7 @@ def findings(subject: Subject, results: Any) -> list[Section | None]:
     ]
     shown = excerpt(len(runs), most=30, head=10, tail=5)
     blocks: list[Block] = [table(header, (None if k is None else row(k) for k in shown))]
-    if len(shown) < len(runs) or subject.places[COLUMNS:]:
+    if len(shown) < len(runs) or len(subject.places) > COLUMNS:
         blocks.append(paragraph("This is part of the table. The CSV format has all of it."))
     if has_errors and (sound := next((run for run in runs if run.verdict == "optimum"), None)):
         # Its count of degrees of freedom would be that of one group only.

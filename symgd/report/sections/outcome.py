@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
-from ...analysis.normals import has_dependent_normals
+from ...compile.layout import Span
 from ...results import FitResult, Result
-from ...symbolic.tree import Call, size
 from ..digits import aligned, digits, numeral
 from ..document import (
     Block,
@@ -23,89 +23,70 @@ from ..document import (
 )
 from ..marks import Mark
 from . import estimates
-from .conditions import multipliers
+from .limits import limits
+from .reading import shape_text
 from .subject import Subject
 
 COLUMNS = 6  # the most parameters that stand side by side in a table
-_NOT_UNIQUE = (
-    " Here some of the active limits follow from the others, so other multipliers fit as well,"
-    " and the rate may differ between a rise and a fall."
-)
 
 
 def findings(subject: Subject, run: Any) -> list[Section | None]:
     blocks: list[Block] = [paragraph(run.message)]
-    remarks = dict.fromkeys(run.undetermined, "undetermined")
-    remarks |= dict.fromkeys(run.active_bounds, "on its bound")
-    labels, shown = run.compiled.layout.labels, excerpt(len(run.point))
+    remarks = dict.fromkeys(run.undetermined_places, "undetermined")
+    held = np.flatnonzero(run.compiled.box.touches(run.point))
+    remarks |= dict.fromkeys(held.tolist(), "on its bound")
     has_errors = isinstance(run, FitResult) and run.reports_errors and run.success
     if has_errors and np.isfinite(run.errors).any():
-        blocks += estimates.with_errors(subject, run, shown, remarks)
+        blocks += estimates.with_errors(subject, run, remarks)
     else:
-        rows: list[list[Inline] | None] = [
-            None
-            if k is None
-            else [subject.places[k], digits(run.point[k]), remarks.get(labels[k], "")]
-            for k in shown
-        ]
-        kind = "Parameter" if isinstance(run, FitResult) else "Variable"
-        if len(shown) < len(labels):
-            blocks.append(table([kind, "Value", ""], rows))
-            blocks.append(Equations([equation(subject.cost, numeral(run.cost))]))
-        else:
-            lines = [
-                equation(place, numeral(value), note=[remarks[label]] if label in remarks else ())
-                for place, value, label in zip(subject.places, run.point, labels, strict=True)
-            ]
-            blocks.append(Equations([*lines, equation(subject.cost, numeral(run.cost))]))
+        blocks += _values(subject, run, remarks)
         blocks += [paragraph(run.uncertainty.method)] if has_errors else []
     if isinstance(run, FitResult) and not run.reports_errors:
         blocks.append(paragraph("Standard errors were not worked out. Ask for them with errors."))
     return [
         Section(f"Result: {run.verdict}, after {counted(run.steps, 'step')}", blocks),
         estimates.derived(run) if isinstance(run, FitResult) and run.reports_errors else None,
-        _limits(subject, run),
+        limits(subject, run),
         _minima(subject, run),
         advice(run),
     ]
 
 
-def _limits(subject: Subject, run: Result) -> Section | None:
-    rows = list(_limit_rows(subject, run)) if run.success else []
-    if not rows:
-        return None
-    meaning = (
-        "A multiplier is how fast the best ",
-        subject.cost,
-        " changes as the right side rises.",
-        _NOT_UNIQUE * has_dependent_normals(run.compiled, run.point),
-    )
-    shown = (None if k is None else rows[k] for k in excerpt(len(rows)))
-    return Section(
-        "Constraints and bounds",
-        [table(["Limit", "Left side", "State", "", "Multiplier"], shown), paragraph(*meaning)],
-    )
+def _values(subject: Subject, run: Result, remarks: dict[int, str]) -> Iterator[Block]:
+    kind = "Parameter" if isinstance(run, FitResult) else "Variable"
+    if arrays := subject.summarised:
+        rows = (k if k is None else _summary(subject, run, arrays[k]) for k in excerpt(len(arrays)))
+        yield table(
+            [kind, "Entries", "Least", "at", "Mean", "Greatest", "at", "Undetermined"], rows
+        )
+    places = np.flatnonzero(subject.listed).tolist()
+    shown = [k if k is None else places[k] for k in excerpt(len(places))]
+    if len(shown) < len(places):
+        rows = (
+            k if k is None else [subject.places[k], digits(run.point[k]), remarks.get(k, "")]
+            for k in shown
+        )
+        yield table([kind, "Value", ""], rows)
+        places = []
+    lines = [
+        equation(
+            subject.places[k], numeral(run.point[k]), note=[remarks[k]] if k in remarks else ()
+        )
+        for k in places
+    ]
+    yield Equations([*lines, equation(subject.cost, numeral(run.cost))])
 
 
-def _limit_rows(subject: Subject, run: Result) -> Iterator[list[Inline]]:
-    constraints = zip(
-        subject.problem.constraints, multipliers(subject), run.active, run.multipliers, strict=False
+def _summary(subject: Subject, run: Result, span: Span) -> list[Inline]:
+    part = run.compiled.layout.slices[span.name]
+    values = run.point[part]
+    least, greatest = (
+        [digits(values[k], 6), subject.places[part.start + k]]
+        for k in (values.argmin(), values.argmax())
     )
-    for count, (constraint, letter, active, multiplier) in enumerate(constraints, 1):
-        name = constraint.expr if size(constraint.expr) < 20 else f"constraint {count}"
-        yield [
-            name,
-            digits(run.value_of(constraint.left), 7),
-            "active" if active else "slack",
-            letter,
-            digits(multiplier if active else 0, 7),
-        ]
-    places = {label: k for k, label in enumerate(run.compiled.layout.labels)}
-    for label, slope in run.active_bounds.items():
-        k = places[label]
-        side = ">=" if run.point[k] <= run.compiled.box.low[k] else "<="
-        bound = Call(side, subject.places[k], numeral(run.point[k]))
-        yield [bound, digits(run.point[k], 7), "active", "", digits(slope, 7)]
+    loose = sum(part.start <= k < part.stop for k in run.undetermined_places)
+    middle, count = digits(values.mean(), 6), Digits(f"{loose:,}") if loose else ""
+    return [sp.Symbol(span.name), shape_text(span), *least, middle, *greatest, count]
 
 
 def _minima(subject: Subject, run: Result) -> Section | None:

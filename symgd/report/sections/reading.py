@@ -7,13 +7,16 @@ import numpy as np
 import sympy as sp
 from sympy import Expr
 
+from ...compile.layout import Span
 from ...symbolic.problem import Constraint, Model
-from ...symbolic.tree import Call
+from ...symbolic.tree import Call, Indexed, family_of, for_each
 from ..digits import numeral
 from ..document import (
     Block,
+    Digits,
     Equations,
     Facts,
+    Inline,
     Line,
     Section,
     Text,
@@ -23,7 +26,7 @@ from ..document import (
     paragraph,
 )
 from ..marks import DOTS
-from .subject import Subject, as_tuple
+from .subject import MOST_CONSTRAINTS, Subject, as_tuple
 
 _MOST_LINES = 40
 _TITLES = {"minimize": "Minimize", "maximize": "Maximize", "fit": "Fit", "derive": "Differentiate"}
@@ -38,10 +41,12 @@ def problem(subject: Subject) -> Section:
     lines.append(equation(*written.goal.args) if model else equation(subject.cost, written.goal))
     blocks: list[Block] = [Equations(lines)]
     if problem.constraints:
-        lines = [constraint_line(constraint) for constraint in problem.constraints[:20]]
+        shown = problem.constraints[:MOST_CONSTRAINTS]
+        is_numbered = subject.is_general and len(shown) > 1
+        lines = [constraint_line(c, [f"({k})"] * is_numbered) for k, c in enumerate(shown, 1)]
         some = f" {len(problem.constraints):,} constraints, the first of which are"
         blocks += [
-            paragraph("subject to" + some * (len(problem.constraints) > 20)),
+            paragraph("subject to" + some * (len(problem.constraints) > len(shown))),
             Equations(lines),
         ]
     blocks.append(Facts([(label, text) for label, text in _facts(subject) if text]))
@@ -50,9 +55,8 @@ def problem(subject: Subject) -> Section:
 
 
 def constraint_line(constraint: Constraint, note: Text = ()) -> Line:
-    return Line(
-        constraint.written.args[0], [(constraint.relation, constraint.written.args[1])], note
-    )
+    left, right = family_of(constraint.written)[0].args
+    return Line(left, [(constraint.relation, for_each(right, constraint.ranges))], note)
 
 
 def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:
@@ -60,6 +64,7 @@ def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:
     label = "Parameter" if problem.model else "Variable"
     named = (_parameter(subject, name) for name in problem.parameters)
     yield label + "s" * bool(problem.parameters[1:]), joined(named)
+    yield "Data", joined(_parameter(subject, name) for name in problem.data)
     yield "Fixed", joined([_given(name, options.fixed.get(name))] for name in problem.fixed)
     yield "Bounds", joined([_bounded(name, *ends)] for name, ends in options.bounds.items())
     if problem.model:
@@ -68,13 +73,27 @@ def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:
 
 
 def _parameter(subject: Subject, name: str) -> Text:
-    span = subject.compiled and subject.compiled.layout.by_name[name]
-    count = span and span.axes and span.size
-    return [sp.Symbol(name), f" ({count:,} values)"] if count else [sp.Symbol(name)]
+    """An array has its shape, and where its indices begin if that is not at 1."""
+    variables = subject.compiled and subject.compiled.variables
+    span = variables and (variables.free.by_name.get(name) or variables.held.by_name.get(name))
+    if not (span and span.axes):
+        return [sp.Symbol(name)]
+    firsts = [axis.start for axis in span.axes]
+    since: list[Inline] = [", from ", Indexed(sp.Symbol(name), *map(sp.Integer, firsts))]
+    values = " value" + "s" * (span.size != 1)
+    return [sp.Symbol(name), " (", shape_text(span), values, *since * ({*firsts} != {1}), ")"]
+
+
+def shape_text(span: Span) -> Digits:
+    return Digits(" × ".join(f"{length:,}" for length in span.shape))
 
 
 def _numbers(value: Any) -> Expr:
-    return as_tuple(numeral(item, 6) for item in value) if np.ndim(value) else numeral(value)
+    """An array shows its ends, or its one value if all its entries are equal."""
+    values = np.ravel(value)
+    if (values == values[0]).all():
+        return numeral(values[0])
+    return as_tuple(values, lambda item: numeral(item, 6))
 
 
 def _given(name: str, value: Any) -> Expr:

@@ -1,19 +1,24 @@
 """The problem that a report is about, with the letters that the report adds to it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count
+from typing import Any
 
+import numpy as np
 import sympy as sp
 from sympy import Expr
 
+from ...analysis.entries import Entries
+from ...arrays import Mask
 from ...compile.compiled import Compiled
 from ...compile.fit import Fit
-from ...compile.layout import symbols_of
+from ...compile.layout import Span
 from ...language.letters import in_ascii
 from ...run.options import Options
 from ...symbolic.backpropagation import Backpropagation
+from ...symbolic.entrywise import Names
 from ...symbolic.printing import as_divisor
 from ...symbolic.problem import Problem
 from ...symbolic.specification import Definition
@@ -32,6 +37,11 @@ from ...symbolic.tree import (
 from ..digits import numeral
 from ..document import Line, equation, excerpt
 from ..marks import DOTS, Mark, RowSum, Slope
+from .general import GeneralEntry
+
+MOST_CONSTRAINTS = 20  # that are written out
+_LISTED = 20  # values, up to which a report lists them all
+_FEW = 6  # entries of an array that are listed even beside more values than that
 
 
 @dataclass(frozen=True)
@@ -71,7 +81,7 @@ class Subject:
     def backpropagation(self) -> Backpropagation | None:
         """For a formula with named quantities, which its derivatives keep."""
         written, model = self.problem.written, self.problem.model
-        if self.indexed or not written.quantities([written.goal]):
+        if self.problem.ranks or not written.quantities([written.goal]):
             return None
         root = written.goal
         if model:
@@ -120,9 +130,23 @@ class Subject:
         return self.compiled if isinstance(self.compiled, Fit) else None
 
     @cached_property
-    def places(self) -> list[Expr]:
+    def places(self) -> Sequence[Expr]:
         """The parameter or entry at each place of a result's point."""
-        return symbols_of(self.compiled.layout) if self.compiled else []
+        return Entries(self.compiled.layout) if self.compiled else []
+
+    @cached_property
+    def summarised(self) -> list[Span]:
+        """The arrays that are too long to list."""
+        spans = self.compiled.layout.spans if self.compiled and len(self.places) > _LISTED else ()
+        return [span for span in spans if span.size > _FEW]
+
+    @cached_property
+    def listed(self) -> Mask:
+        """The places of all else."""
+        listed = np.ones(len(self.places), bool)
+        for span in self.summarised if self.compiled else ():
+            listed[self.compiled.layout.slices[span.name]] = False
+        return listed
 
     @cached_property
     def sign(self) -> str:
@@ -130,15 +154,30 @@ class Subject:
         return "d" if len(self.names) == 1 and "d" not in self.names else "∂"
 
     @cached_property
-    def indexed(self) -> frozenset[str]:
-        """The parameters that are used entry by entry."""
-        roots = [self.problem.formula, *(c.expr for c in self.problem.constraints)]
-        return frozenset(node.args[0].name for node in walk(roots) if isinstance(node, Indexed))
+    def is_general(self) -> bool:
+        """Whether the problem is stated for general indices."""
+        problem = self.problem
+        return bool(problem.ranks) or any(constraint.ranges for constraint in problem.constraints)
 
-    def variable(self, name: str) -> Expr:
-        """The parameter, or for a vector its entry k."""
-        symbol = sp.Symbol(name)
-        return Indexed(symbol, self.problem.entry_index) if name in self.indexed else symbol
+    @cached_property
+    def defined(self) -> Names:
+        return Names(self.problem.written)
+
+    @cached_property
+    def general(self) -> dict[str, GeneralEntry]:
+        """For each parameter that is shown."""
+        problem = self.problem
+        letters = list(map(self.multiplier, range(len(problem.constraints[:MOST_CONSTRAINTS]))))
+        fixed = dict(self.compiled.variables.numbers) if self.compiled else self.options.fixed
+        sizes = {sp.Symbol(name): value for name, value in fixed.items() if not np.ndim(value)}
+        return {n: GeneralEntry(problem, n, self.defined, letters, sizes) for n in self.shown()}
+
+    def multiplier(self, k: int) -> Expr:
+        """λ, with the number of its constraint if there are several, and a family's indices."""
+        constraints, letter = self.problem.constraints, self.letter("λ", "ν", "κ")
+        indices = [sp.Integer(k + 1)] * (len(constraints) > 1)
+        indices += [index for index, *_ in constraints[k].ranges]
+        return Indexed(letter, *indices) if indices else letter
 
     def partial(self, *variables: Expr) -> Expr:
         return Slope(self.sign, self.cost, *variables)
@@ -192,9 +231,9 @@ def valued(name: Expr, value: float, figures: int = 10) -> Expr:
     return Call("=", name, numeral(value, figures))
 
 
-def as_tuple(items: Iterable[Expr]) -> Expr:
-    listed = list(items)
-    return Mark("tuple", *(DOTS if k is None else listed[k] for k in excerpt(len(listed), 5, 3, 1)))
+def as_tuple(items: Any, shown: Callable[[Any], Expr]) -> Expr:
+    places = excerpt(len(items), 5, 3, 1)
+    return Mark("tuple", *(DOTS if k is None else shown(items[k]) for k in places))
 
 
 def _spelling(name: str) -> str:

@@ -102,11 +102,11 @@ def _at_fixed_rate(rule: _RuleOnSymbols, method: FixedRate, runs: list[Result]) 
     names = subject.problem.parameters
     if method.turns[1:]:
         names = tuple(dict.fromkeys([*options.start, *names]))
-    variables = [subject.variable(name) for name in names]
+    variables = [subject.problem.general_entry(name) for name in names]
     text: list[Inline] = []
     if len(names) > (1 if rule.memory else _EACH):
         variables = [subject.letter("θ", "p")]
-        text += ["For each ", variables[0], " in ", as_tuple(map(sp.Symbol, names)), ". "]
+        text += ["For each ", variables[0], " in ", as_tuple(names, sp.Symbol), ". "]
     rates = [[valued(rule.letters["rate"], run.plan.rate or 0)] for run in runs]
     others = [[valued(rule.letters[k], v)] for k, v in rule.settings.items() if k != "rate"]
     text += ["The rate is ", *joined(rates, separator=" or ")]
@@ -129,10 +129,10 @@ def _at_fixed_rate(rule: _RuleOnSymbols, method: FixedRate, runs: list[Result]) 
 
 def _adaptive(subject: Subject, method: object, sign: int) -> list[Block]:
     """These methods choose each step by trial, so their rule is stated and cannot be run."""
-    names = [sp.Symbol(name) for name in subject.problem.parameters]
-    point = subject.letter("θ", "p") if names[1:] else names[0]
+    names = subject.problem.parameters
+    point = subject.letter("θ", "p") if names[1:] else sp.Symbol(names[0])
     slope = Written(Mark("gradient", subject.cost))
-    text: list[Inline] = [Call("=", point, as_tuple(names)), "; "] if names[1:] else []
+    text: list[Inline] = [Call("=", point, as_tuple(names, sp.Symbol)), "; "] if names[1:] else []
     if isinstance(method, TrustRegion):
         hessian, damping, scale = subject.letter("H"), subject.letter("μ", "η"), subject.letter("D")
         added = Written(Times(damping, scale))
