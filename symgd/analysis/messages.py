@@ -179,7 +179,9 @@ def _named(layout: Layout, places: Sequence[int]) -> str:
         first, last = ordered.searchsorted([part.start, part.stop])
         if last - first > _MOST_NAMES:
             is_counted[part] = True
-            items.append(f"{last - first:,} entries of {span.name}")
+            items.append(
+                f"{'all ' * bool(last - first == span.size)}{last - first:,} entries of {span.name}"
+            )
     items += [k for k in places if not is_counted[k]]
     return _listed(items, lambda item: item if isinstance(item, str) else label(item))
 

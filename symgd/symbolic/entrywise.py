@@ -127,9 +127,8 @@ class Entrywise:
     def _slopes(self, expr: Expr) -> Iterator[tuple[Expr, Expr]]:
         """The derivative for each name, entry, call and sum that varies, with the others held."""
         parts = [node for node in walk([expr], _is_whole) if _is_whole(node)]
-        blanks = {
-            p: sp.Symbol(f"`{k}") for k, p in enumerate(parts) if isinstance(p, Sum | Applied)
-        }
+        closed = [part for part in parts if isinstance(part, Sum | Applied)]
+        blanks = {part: sp.Symbol(f"`{k}") for k, part in enumerate(closed)}
         outer, filled = substitute(expr, blanks), {blank: p for p, blank in blanks.items()}
         for part in filter(self._of, parts):
             yield part, substitute(self._derive(outer, blanks.get(part, part)), filled)

@@ -88,13 +88,23 @@ def with_index(expr: Expr, index: Expr, value: Expr) -> Expr:
 
 def follows(claim: Expr, known: Sequence[Expr], sizes: Mapping[Expr, float] | None = None) -> bool:
     """Whether a margin is at least the sum of up to two known ones. `sizes` are names' values."""
-    values = {ONE: 1.0, **(sizes or {})}
     for count in range(3):
         for used in combinations(known, count):
-            rest = _combined([(1, claim), *((-1, each) for each in used)])
-            if rest.keys() <= values.keys() and sum(rest[p] * values[p] for p in rest) >= 0:
+            rest = _value(_combined([(1, claim), *((-1, each) for each in used)]), sizes or {})
+            if rest is not None and rest >= 0:
                 return True
     return False
+
+
+def value_at(expr: Expr, sizes: Mapping[Expr, float]) -> float | None:
+    """None unless it is linear in these names."""
+    return _value(_affine(expr), sizes)
+
+
+def _value(parts: Affine, sizes: Mapping[Expr, float]) -> float | None:
+    if any(part is not ONE and part not in sizes for part in parts):
+        return None
+    return sum(factor * sizes.get(part, 1.0) for part, factor in parts.items())
 
 
 def essential(

@@ -1,19 +1,25 @@
-"""A table for a spreadsheet, with every digit: a row for each group, rate, parameter or step."""
+"""A table for a spreadsheet, with every digit: a row for each group, rate, entry or step."""
 
 import csv
 import io
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from ...results import FitResult, Result
+from ...symbolic.printing import brief
+from ...symbolic.tree import family_of
 from . import Style
+
+_SHEET = 16_384  # columns that a spreadsheet has
 
 
 def render(result: Any, style: Style) -> str:
-    if type(result) is Result or style.trace:
+    if isinstance(result, Result) and not style.trace and _is_by_entry(result):
+        columns = _entries(result)
+    elif type(result) is Result or style.trace:
         columns = _steps(result)
     else:
         columns = [
@@ -23,6 +29,58 @@ def render(result: Any, style: Style) -> str:
     rows = [[name for name, _ in columns], *zip(*(values for _, values in columns), strict=True)]
     csv.writer(file, lineterminator="\n").writerows([map(_cell, row) for row in rows])
     return file.getvalue().removesuffix("\n")
+
+
+def _is_by_entry(result: Result) -> bool:
+    """Whether the answer is one of arrays, which rows of steps or parameters would not hold."""
+    problem, spans = result.problem, result.compiled.layout.spans
+    has_matrix = any(len(span.axes) > 1 for span in spans)
+    is_wide = not problem.model and 2 * len(result.point) + 2 > _SHEET
+    return has_matrix or is_wide or bool(problem.data) or any(c.ranges for c in problem.constraints)
+
+
+def _entries(result: Result) -> list[tuple[str, list[Any]]]:
+    blocks = [*_variables(result), *_constraints(result), {"kind": "cost", "value": result.cost}]
+    indices = dict.fromkeys(name for block in blocks for name in block if name.startswith("index"))
+    errors = ["stderr"] * any("stderr" in block for block in blocks)
+    header = ["kind", "name", *indices, "value", *errors, "lower", "upper", "active", "multiplier"]
+    columns: dict[str, list[Any]] = {name: [] for name in header}
+    for block in blocks:
+        for name, cells in columns.items():
+            given = np.ravel(block.get(name, "")).tolist()
+            cells += given * np.size(block["value"]) if len(given) == 1 else given
+    return [*columns.items()]
+
+
+def _variables(result: Result) -> Iterator[dict[str, Any]]:
+    layout, box = result.compiled.layout, result.compiled.box
+    each = {"value": result.point, "lower": box.low, "upper": box.high}
+    each["active"] = box.touches(result.point)
+    each["multiplier"] = result.bound_multipliers + (0.0 if result.success else np.nan)
+    fit = result if isinstance(result, FitResult) and result.reports_errors else None
+    each |= {"stderr": fit.errors} if fit else {}
+    for span in layout.spans:
+        own = {name: values[layout.slices[span.name]] for name, values in each.items()}
+        indices = _numbered(np.meshgrid(*span.axes, indexing="ij"))
+        yield {"kind": "variable", "name": span.name, **indices, **own}
+    for name, found in fit.derived.items() if fit else ():
+        yield {"kind": "derived", "name": name, "value": found.value, "stderr": found.stderr}
+
+
+def _constraints(result: Result) -> Iterator[dict[str, Any]]:
+    for k, constraint in enumerate(result.problem.constraints):
+        yield {
+            "kind": "constraint",
+            "name": f"({k + 1}) {brief(family_of(constraint.written)[0])}",
+            **_numbered(result.indices[k].values()),
+            "value": result.gaps[k],
+            "active": result.active[k],
+            "multiplier": result.multipliers[k],
+        }
+
+
+def _numbered(indices: Iterable[Any]) -> dict[str, Any]:
+    return {f"index_{k}": values for k, values in enumerate(indices, 1)}
 
 
 def _steps(result: Any) -> list[tuple[str, list[Any]]]:

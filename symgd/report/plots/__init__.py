@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-KINDS = ("descent", "parameters", "convergence", "fit", "residuals")
+KINDS = ("descent", "solution", "parameters", "convergence", "fit", "residuals")
 SUFFIXES = (".png", ".svg", ".pdf", ".gif")
 
 

@@ -19,6 +19,7 @@ from .trail import draw_trail
 
 _SAMPLES = {1: 2001, 2: 181}  # along each axis, by the number of variables
 _ROWS = 1000
+_VALUES = 1_000_000  # of constraints, worked out at once
 _LEVELS = 14
 _UNDEFINED: dict[str, Any] = {"facecolor": "#efe9df", "zorder": -1, "label": "undefined "}
 
@@ -86,10 +87,19 @@ def _costs(scene: Scene) -> Floats:
 
 
 def _excesses(scene: Scene) -> list[Floats]:
-    """For each constraint, a grid that is zero along it and positive where it is broken."""
-    compiled = scene.first.compiled
-    objectives = [compiled.formula_objective(c.value) for c in compiled.problem.constraints]
-    return [_on_grid(scene, lambda p, f=f: f(p, Order.COST).cost) for f in objectives]  # type: ignore[misc]
+    """For each constraint, a grid that is zero along it and positive where it is broken.
+
+    A family is as far from holding as its worst member is.
+    """
+    constraints, families = scene.first.compiled.constraints, scene.first.families
+    if constraints is None:
+        return []
+    points = scene.once(_grid)[1]
+    flat, worst = points.reshape(-1, points.shape[-1]), []
+    for block in np.array_split(flat, 1 + len(flat) * len(constraints.families) // _VALUES):
+        values = constraints(block, Order.COST).values
+        worst.append([values[:, f.rows].max(axis=1, initial=-np.inf) for f in families])
+    return list(np.hstack(worst).clip(-LARGEST, LARGEST).reshape(-1, *points.shape[:-1]))
 
 
 def _violation(scene: Scene) -> Floats | None:

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from ...errors import InputError, did_you_mean
 from . import KINDS
+from .arrays import arrays_of, draw_solution
 from .descent import draw_descent
 from .fits import draw_fit, draw_residuals, fit_axes, input_of
 from .groups import draw_estimates
@@ -30,7 +31,7 @@ class Picture:
 
 def available(scene: Scene) -> dict[str, Picture]:
     """Every picture that the result has, the most telling first."""
-    pictures, runs, size = [], len(scene.runs), len(scene.labels)
+    pictures, runs, size = [], len(scene.runs), len(scene.first.point)
     if scene.is_fit:
         across, left = fit_axes(scene)
         caption = "The data and the fitted model."
@@ -51,6 +52,10 @@ def available(scene: Scene) -> dict[str, Picture]:
         ]
         heights, panels = ("cost",) * (size == 1), runs if runs <= _SIDE_BY_SIDE else 1
         pictures.append(Picture("descent", draw_descent, caption, scene.labels, heights, panels))
+    if arrays := arrays_of(scene):
+        caption, names = "Each array at the final point.", [span.name for span in arrays]
+        heights = (*names, *["value"] * bool(names[1:]))
+        pictures.append(Picture("solution", draw_solution, caption, ["index"], heights, len(names)))
     panels, caption = len(parameter_sets(scene)), "The cost and the size of the gradient by step."
     pictures += [
         Picture("parameters", draw_parameters, "Each parameter by step.", ["step"], (), panels),
@@ -64,7 +69,7 @@ def usual(scene: Scene, pictures: dict[str, Picture]) -> list[str]:
         return ["fit", "parameters"]
     path = "descent" if "descent" in pictures else "parameters"
     if not scene.is_fit:
-        return [path, "convergence"]
+        return [next(k for k in ("descent", "solution", path) if k in pictures), "convergence"]
     # Whoever names a method wants to watch it work; for the others it is the fit that matters.
     watched = [path] * (path == "descent") + ["convergence"]
     if scene.is_animated and not input_of(scene):
@@ -97,5 +102,8 @@ def _why_not(scene: Scene, kind: str) -> str:
     if scene.is_grouped:
         return f"The {kind} picture shows a single run, and here each group has its own."
     if kind == "descent":
-        return f"The descent picture needs 1 or 2 parameters, and there are {len(scene.labels)}."
+        size = len(scene.first.point)
+        return f"The descent picture needs 1 or 2 parameters, and there are {size:,}."
+    if kind == "solution":
+        return "The solution picture draws vectors and matrices, and there are none."
     return f"The {kind} picture needs data, and this is not a fit."

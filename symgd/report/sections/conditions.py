@@ -13,6 +13,7 @@ from ...symbolic.structure import is_linear, tidied
 from ...symbolic.tree import (
     ONE,
     ZERO,
+    Call,
     Indexed,
     Plus,
     Sum,
@@ -33,7 +34,8 @@ from .reading import constraint_line
 from .subject import MOST_CONSTRAINTS, Subject
 
 _WRITTEN_OUT = 4  # parameters, up to which the normal equations are shown one by one
-_BRIEF = 30  # nodes of a partial derivative that is worth writing again
+_SLACKNESS = ", and a multiplier is 0 unless its inequality is active (complementary slackness):"
+_BRIEF = 40  # nodes of a partial derivative that is worth writing again
 
 
 def normal_equations(subject: Subject) -> Section | None:
@@ -110,9 +112,14 @@ def lagrangian(subject: Subject) -> Section | None:
     if not subject.is_general:
         return Section("Lagrangian", [*blocks, Equations(lines + partials + signs)])
     blocks.append(Equations(lines))
+    closing = ""
     blocks += [paragraph("with"), Equations(partials)] if partials else []
-    blocks += [paragraph("Every constraint holds" + (", and" if signs else "."))]
-    return Section("Lagrangian", blocks + [Equations(signs)] * bool(signs))
+    if subject.options.bounds:
+        sides = ["least", "most"][:: 1 if problem.verb != "maximize" else -1]
+        words = "On a lower bound, such a derivative is at {} 0, and on an upper bound at {} 0. "
+        closing = words.format(*sides)
+    closing += "Every constraint holds" + (_SLACKNESS if signs else ".")
+    return Section("Lagrangian", [*blocks, paragraph(closing), *[Equations(signs)] * bool(signs)])
 
 
 def _weighted(constraint: Constraint, multiplier: Expr) -> Expr:
@@ -124,26 +131,29 @@ def _weighted(constraint: Constraint, multiplier: Expr) -> Expr:
 
 def _stationary(subject: Subject, name: Expr, parameter: str, has_more: bool) -> list[Line]:
     entry = subject.general[parameter]
-    own = subject.partial(entry.variable)
-    if subject.backpropagation and not subject.problem.model:
-        own = subject.partials[parameter]
-    elif not subject.problem.model:
-        (slope, where), *others = entry.cases(entry.of_cost)
-        is_brief = not (where or others) and size(slope) <= _BRIEF
-        own = slope if is_brief or not subject.is_general else own
-    cases = entry.cases([Contribution(own), *entry.of_constraints]) + [(DOTS, [])] * has_more
-    lines = case_lines(Slope("∂", name, entry.variable), cases)
-    zero = equation(None, ZERO, note=entry.range and ["for ", *entry.range])
-    if lines[1:] or lines[0].note:
-        return [*lines, zero]
-    return [Line(lines[0].left, [*lines[0].links, *zero.links], zero.note)]
+    if subject.problem.model:
+        own = [Contribution(subject.partial(entry.variable))]
+    elif not subject.is_general:
+        own = [Contribution(subject.partials[parameter])]
+    elif sum(size(term.slope) for term in entry.of_cost) > _BRIEF:
+        own = [Contribution(subject.partial(entry.variable))]
+    else:
+        own = entry.of_cost
+    cases = entry.cases([*own, *entry.of_constraints, *[Contribution(DOTS)] * has_more])
+    return [line for case in cases for line in case_lines(Slope("∂", name, case.entry), case, True)]
 
 
 def _feasible(subject: Subject, k: int) -> Iterator[Line]:
     constraint, letter = subject.problem.constraints[k], subject.multiplier(k)
+    rises = (constraint.relation == ">=") != (subject.problem.verb == "maximize")
+    sign, product = ">=" if rises else "<=", Times(letter, constraint.gap)
     if not subject.is_general:
         yield constraint_line(constraint)
-    if constraint.relation != "=":
-        rises = (constraint.relation == ">=") != (subject.problem.verb == "maximize")
-        yield Line(letter, [(">=" if rises else "<=", for_each(ZERO, constraint.ranges))])
-        yield equation(Times(letter, constraint.gap), ZERO, note=["complementary slackness"])
+    if constraint.relation == "=":
+        return
+    if subject.is_general:
+        zero = for_each(ZERO, constraint.ranges)
+        yield equation(product, zero, note=["with ", Call(sign, letter, ZERO)])
+    else:
+        yield Line(letter, [(sign, ZERO)])
+        yield equation(product, ZERO, note=["complementary slackness"])

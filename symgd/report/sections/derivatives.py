@@ -1,6 +1,6 @@
 """The cost and its derivatives: stated, derived rule by rule, and with the data written in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
 import sympy as sp
@@ -25,7 +25,7 @@ from ...symbolic.tree import (
     substitute,
     walk,
 )
-from ..document import Block, Equations, Inline, Line, Section, Text, equation, joined, paragraph
+from ..document import Block, Equations, Line, Section, Text, equation, joined, paragraph
 from ..marks import Mark, Slope
 from ..steps import steps
 from .general import case_lines, partial_lines
@@ -49,7 +49,7 @@ def gradient(subject: Subject) -> Section:
     blocks: list[Block] = [Equations(lines := lines + gradient_lines(subject))]
     if partials := list(partial_lines(subject.defined, lines)):
         blocks += [paragraph("with"), Equations(partials)]
-    blocks += _ranges(subject, lines)
+    blocks += _ranges(subject)
     for column, matrix in _matrices(subject).items():
         row = subject.for_row(column)
         blocks.append(
@@ -69,9 +69,17 @@ def _partial_lines(subject: Subject, name: str) -> list[Line]:
     if not _is_entrywise(subject, name):
         forms = subject.averaged(subject.partials[name]), *_partial_in_matrices(subject, name)
         return [equation(subject.partial(sp.Symbol(name)), *forms)]
-    entry = subject.general[name]
-    cases = [(subject.averaged(slope), where) for slope, where in entry.cases(entry.of_cost)]
-    return case_lines(subject.partial(entry.variable), cases)
+    return _case_lines(subject, subject.cost, name, subject.averaged)
+
+
+def _case_lines(
+    subject: Subject, owner: Expr, name: str, written: Callable[[Expr], Expr]
+) -> list[Line]:
+    entry, lines = subject.general[name], []
+    for case in entry.cases(entry.of_cost):
+        terms = [(written(slope), where) for slope, where in case.terms]
+        lines += case_lines(Slope(subject.sign, owner, case.entry), case._replace(terms=terms))
+    return lines
 
 
 def _is_entrywise(subject: Subject, name: str) -> bool:
@@ -80,16 +88,15 @@ def _is_entrywise(subject: Subject, name: str) -> bool:
     return bool(subject.problem.ranks) and not in_dot
 
 
-def _ranges(subject: Subject, lines: list[Line]) -> list[Block]:
-    """For which indices the general entries stand."""
-    alike: dict[tuple[Inline, ...], list[Text]] = {}
-    for name in subject.shown():
-        if _is_entrywise(subject, name) and (entry := subject.general[name]).range:
-            alike.setdefault(tuple(entry.range), []).append([entry.variable])
-    parts = [[*where, " in ", *joined(entries)] for where, entries in alike.items()]
-    has_cases = any(line.note[:1] == ["if "] for line in lines)
-    closing = "." + " A term counts only where its condition holds." * has_cases
-    return [paragraph("Here ", *joined(parts, separator="; "), closing)] if parts else []
+def _ranges(subject: Subject) -> list[Block]:
+    """Where terms have conditions, no line has room for the range of the indices."""
+    entries = [subject.general[name] for name in subject.shown() if _is_entrywise(subject, name)]
+    cases = [
+        case for entry in entries for case in entry.cases(entry.of_cost) if case.has_conditions
+    ]
+    ranges = joined(([*c.range, " in ", c.entry] for c in cases if c.range), separator="; ")
+    opening = ["Here ", *ranges, ". "] if ranges else []
+    return [paragraph(*opening, "A term counts only where its condition holds.")] * bool(cases)
 
 
 def left_out(shown: int, total: int, things: str) -> list[Block]:
@@ -183,24 +190,18 @@ def _entrywise(subject: Subject, owner: Expr, arrays: list[str]) -> Iterator[Blo
     problem = subject.problem
     for total in _innermost_sums(problem.named_term):
         yield from _one_term(subject, "Take one term of the sum:", *total, arrays)
-    entries = [subject.general[name] for name in arrays]
-    yield paragraph(
-        "Collect every term in which ",
-        *joined(([e.variable] for e in entries), 6, " or "),
-        " stands:",
+    entries = joined(([subject.general[name].variable] for name in arrays), separator=" or ")
+    yield paragraph("Collect every term in which ", *entries, " stands:")
+    yield Equations(
+        [line for n in arrays for line in _case_lines(subject, owner, n, subject.for_row)]
     )
-    lines = []
-    for entry in entries:
-        cases = [(subject.for_row(slope), where) for slope, where in entry.cases(entry.of_cost)]
-        lines += case_lines(Slope(subject.sign, owner, entry.variable), cases)
-    yield Equations(lines)
-    for number, constraint in enumerate(problem.constraints[:_HANDFUL], 1):
+    for k, constraint in enumerate(problem.constraints[:_HANDFUL], 1):
         indices = [index for index, *_ in constraint.ranges]
         for term, inner in (totals := _innermost_sums(constraint.gap)):
-            opening = f"Take one term of the sum in constraint {number}:"
+            opening = f"Take one term of the sum in constraint {k}:"
             yield from _one_term(subject, opening, term, [*indices, *inner], subject.shown())
         if indices and not totals:
-            opening = f"Take one member of constraint {number}, its left side less its right:"
+            opening = f"Take one member of constraint {k}, its left side less its right:"
             yield from _one_term(subject, opening, constraint.gap, indices, subject.shown())
     for (left, argument), found in list(subject.defined.partials.items())[: 2 * _HANDFUL]:
         right = problem.written.by_name[left.name].right

@@ -1,22 +1,49 @@
-"""Derivatives for a general entry, x[k], with a line for each term that some entries lack."""
+"""Derivatives for a general entry, x[k], and what becomes of them at the ends of its range."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 from sympy import Expr
 
 from ...symbolic.algebra import add, negative
 from ...symbolic.entrywise import Contribution, Entrywise, Names
-from ...symbolic.indices import combination, comparisons, essential, follows
+from ...symbolic.indices import (
+    combination,
+    comparisons,
+    essential,
+    follows,
+    margin,
+    solved,
+    value_at,
+    with_index,
+)
 from ...symbolic.printing import without_sign
 from ...symbolic.problem import Problem
-from ...symbolic.tree import ZERO, Applied, Plus, Times, leaves, walk
+from ...symbolic.tree import ONE, ZERO, Applied, Plus, Times, leaves, size, walk
 from ..document import Inline, Line, equation, excerpt, joined
 from ..marks import DOTS, Slope
 
 _MOST_TERMS = 40  # among which the range of an index is looked for
+_MOST_CASES = 5  # that get an equation each; with more, each term states its own condition
+_BRACKETED = 30  # nodes of the terms that share a line and its condition
 _LARGE = 1e9  # stands for a size that has no value
+
+type Margins = tuple[Expr, ...]
+
+
+class Case(NamedTuple):
+    """The derivative for some entries."""
+
+    entry: Expr
+    range: list[Inline]
+    terms: list[tuple[Expr, list[Inline]]]  # each with the condition on which it counts
+
+    @property
+    def has_conditions(self) -> bool:
+        return any(condition for _, condition in self.terms)
 
 
 class GeneralEntry:
@@ -48,46 +75,81 @@ class GeneralEntry:
             terms += self.derive.summed(pulls, constraint.ranges)
         return terms
 
+    def cases(self, terms: Iterable[Contribution]) -> list[Case]:
+        """One for each stretch of a vector with the same terms, or else one for all entries."""
+        own = [(term.slope, self._restriction(term)) for term in terms]
+        if stretches := self._stretches([each for _, margins in own for each in margins]):
+            return [self._between(first, last, own) for first, last in stretches]
+        alike: dict[frozenset[Expr], list[Expr]] = {frozenset(): []}
+        stated: dict[frozenset[Expr], list[Inline]] = {frozenset(): []}
+        for slope, margins in own:
+            alike.setdefault(frozenset(margins), []).append(slope)
+            stated.setdefault(frozenset(margins), self._stated(margins))
+        parts = []
+        for key, slopes in alike.items():
+            total = add(*slopes)
+            is_long = key and isinstance(total, Plus) and size(total) > _BRACKETED
+            parts += [(part, stated[key]) for part in (total.args if is_long else [total])]
+        parts = [part for part in parts if part[0] is not ZERO] or [(ZERO, [])]
+        return [Case(self.variable, self._stated(self._domain), parts)]
+
     @cached_property
-    def _conditions(self) -> list[tuple[Expr, ...]]:
+    def _conditions(self) -> list[Margins]:
         return list(dict.fromkeys(t.conditions for t in (*self.of_cost, *self.of_constraints)))
 
     @cached_property
     def _sizes(self) -> Mapping[Expr, float]:
         """Two sizes that have no value cannot be compared, but one alone is taken to be large."""
-        used = {leaf for each in self._conditions for margin in each for leaf in leaves(margin)}
-        unknown = used - {*self._indices, *self._given}
+        used = {leaf for margins in self._conditions for each in margins for leaf in leaves(each)}
+        unknown = {leaf for leaf in used - {*self._indices, *self._given} if leaf.is_Symbol}
         return {**self._given, **dict.fromkeys(unknown if len(unknown) == 1 else (), _LARGE)}
 
     @cached_property
-    def _domain(self) -> tuple[Expr, ...]:
+    def _domain(self) -> Margins:
         """What the indices satisfy in every term."""
-        each = self._conditions if len(self._conditions) <= _MOST_TERMS else []
-        candidates = dict.fromkeys(margin for margins in each for margin in margins)
-        common = [c for c in candidates if all(follows(c, known, self._sizes) for known in each)]
+        known = self._conditions if len(self._conditions) <= _MOST_TERMS else []
+        candidates = dict.fromkeys(each for margins in known for each in margins)
+        common = [c for c in candidates if all(follows(c, own, self._sizes) for own in known)]
         return essential(common, (), self._sizes)
 
-    @property
-    def range(self) -> list[Inline]:
-        return self._stated(self._domain)
+    def _restriction(self, term: Contribution) -> Margins:
+        """The conditions that some entry fails, other than by leaving a sum empty."""
+        own = essential(term.conditions, [*self._domain, *term.lengths], self._sizes)
+        # At the end of its range, k <= 0 is better said as k = 0.
+        opposite = (combination((-1, each)) for each in own)
+        return own + tuple(each for each in opposite if each in term.conditions and each not in own)
+
+    def _stretches(self, margins: list[Expr]) -> list[tuple[Expr, Expr]]:
+        """The first and last index of each, if there are few and their order is known."""
+        if len(self._indices) != 1 or len(self._domain) != 2 or not margins:
+            return []
+        starts: dict[float, Expr] = {}
+        for each in (*self._domain, *margins):
+            sign, end = solved(each, self._indices[0]) or (0, ZERO)
+            start = end if sign > 0 else combination((1, end), (1, ONE))
+            if not sign or (place := value_at(start, self._sizes)) is None:
+                return []
+            starts.setdefault(place, start)
+        if len(starts) > _MOST_CASES + 1:
+            return []
+        ordered = (starts[place] for place in sorted(starts))
+        return [(first, margin(ONE, following)) for first, following in pairwise(ordered)]
+
+    def _between(self, first: Expr, last: Expr, terms: list[tuple[Expr, Margins]]) -> Case:
+        (index,) = self._indices
+        slopes = [
+            slope
+            for slope, margins in terms
+            if all(follows(with_index(each, index, first), (), self._sizes) for each in margins)
+        ]
+        if first != last:
+            within = self._stated([margin(first, index), margin(index, last)])
+            return Case(self.variable, within, [(add(*slopes), [])])
+        entry, *slopes = (with_index(expr, index, first) for expr in (self.variable, *slopes))
+        return Case(entry, [], [(add(*slopes), [])])
 
     def _stated(self, margins: Iterable[Expr]) -> list[Inline]:
         return joined([test] for test in comparisons(margins, self._indices))
-
-    def cases(self, terms: Iterable[Contribution]) -> list[tuple[Expr, list[Inline]]]:
-        """The sum of the terms that every entry has, then each other term and where it counts."""
-        always, sometimes = [], []
-        for term in terms:
-            own = essential(term.conditions, [*self._domain, *term.lengths], self._sizes)
-            # At the end of its range, k <= 0 is better said as k = 0.
-            opposite = [combination((-1, margin)) for margin in own]
-            own += tuple(m for m in opposite if m in term.conditions and m not in own)
-            if own:
-                sometimes.append((term.slope, self._stated(own)))
-            else:
-                always.append(term.slope)
-        total = add(*always)
-        return sometimes if sometimes and total is ZERO else [(total, []), *sometimes]
 
 
 def _pull(term: Contribution, multiplier: Expr) -> Contribution:
@@ -97,16 +159,20 @@ def _pull(term: Contribution, multiplier: Expr) -> Contribution:
     return term.times(negative(multiplier))
 
 
-def case_lines(left: Expr, cases: Sequence[tuple[Expr, list[Inline]]]) -> list[Line]:
+def case_lines(left: Expr, case: Case, is_zero: bool = False) -> list[Line]:
+    """`left = ...`, with a line for each term that has a condition, and then perhaps `= 0`."""
+    closing, within = [("=", ZERO)] * is_zero, case.range and ["for ", *case.range]
+    if not case.has_conditions:
+        return [Line(left, [("=", case.terms[0][0]), *closing], within)]
     lines = []
-    for k in excerpt(len(cases)):
-        slope, where = (DOTS, []) if k is None else cases[k]
+    for k in excerpt(len(case.terms)):
+        slope, where = (DOTS, []) if k is None else case.terms[k]
         rest = without_sign(slope) if k else None
         sign, term = ("=" if k == 0 else "+", slope) if rest is None else ("-", rest)
         # As a product of one factor, a sum gets brackets.
         term = Times(term) if where and isinstance(term, Plus) else term
         lines.append(Line(left if k == 0 else None, [(sign, term)], where and ["if ", *where]))
-    return lines
+    return lines + [Line(None, closing, within)] * is_zero
 
 
 def partial_lines(names: Names, lines: Iterable[Line]) -> Iterator[Line]:

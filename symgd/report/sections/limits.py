@@ -36,7 +36,7 @@ def limits(subject: Subject, run: Result) -> Section | None:
         blocks.append(table([*header], (k if k is None else rows[k] for k in excerpt(len(rows)))))
     words: list[Inline] = []
     if rows:
-        words += ["Each family has its largest violation and multiplier, by size. "]
+        words += ["Of each family, the largest in size is shown. "]
     if subject.is_general and run.families:
         words += _largest_violation(run)
     if blocks and run.success:
@@ -74,7 +74,7 @@ def _single_rows(subject: Subject, run: Result) -> list[list[Inline] | None]:
 def _constraint_row(subject: Subject, run: Result, k: int) -> list[Inline]:
     constraint, active = subject.problem.constraints[k], run.active[k]
     return [
-        constraint.expr if size(constraint.expr) < _SHORT else f"constraint {k + 1}",
+        constraint.written if size(constraint.written) < _SHORT else f"constraint {k + 1}",
         digits(run.value_of(constraint.left), 7),
         "active" if active else "slack",
         subject.multiplier(k),

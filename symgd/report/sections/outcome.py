@@ -28,6 +28,7 @@ from .reading import shape_text
 from .subject import Subject
 
 COLUMNS = 6  # the most parameters that stand side by side in a table
+_SUMMARY = ["Entries", "Least", "at", "Mean", "Greatest", "at", "Undetermined"]
 
 
 def findings(subject: Subject, run: Any) -> list[Section | None]:
@@ -56,9 +57,7 @@ def _values(subject: Subject, run: Result, remarks: dict[int, str]) -> Iterator[
     kind = "Parameter" if isinstance(run, FitResult) else "Variable"
     if arrays := subject.summarised:
         rows = (k if k is None else _summary(subject, run, arrays[k]) for k in excerpt(len(arrays)))
-        yield table(
-            [kind, "Entries", "Least", "at", "Mean", "Greatest", "at", "Undetermined"], rows
-        )
+        yield table([kind, *_SUMMARY], rows)
     places = np.flatnonzero(subject.listed).tolist()
     shown = [k if k is None else places[k] for k in excerpt(len(places))]
     if len(shown) < len(places):

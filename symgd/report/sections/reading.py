@@ -10,7 +10,7 @@ from sympy import Expr
 from ...compile.layout import Span
 from ...symbolic.problem import Constraint, Model
 from ...symbolic.tree import Call, Indexed, family_of, for_each
-from ..digits import numeral
+from ..digits import digits, numeral
 from ..document import (
     Block,
     Digits,
@@ -29,6 +29,7 @@ from ..marks import DOTS
 from .subject import MOST_CONSTRAINTS, Subject, as_tuple
 
 _MOST_LINES = 40
+_SHORT_LIST = 5
 _TITLES = {"minimize": "Minimize", "maximize": "Maximize", "fit": "Fit", "derive": "Differentiate"}
 
 
@@ -65,11 +66,11 @@ def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:
     named = (_parameter(subject, name) for name in problem.parameters)
     yield label + "s" * bool(problem.parameters[1:]), joined(named)
     yield "Data", joined(_parameter(subject, name) for name in problem.data)
-    yield "Fixed", joined([_given(name, options.fixed.get(name))] for name in problem.fixed)
-    yield "Bounds", joined([_bounded(name, *ends)] for name, ends in options.bounds.items())
+    yield "Fixed", joined(_given(name, options.fixed.get(name)) for name in problem.fixed)
+    yield "Bounds", joined(_bounded(name, *ends) for name, ends in options.bounds.items())
     if problem.model:
         yield from _data(subject, problem.model)
-    yield "Start", joined([_given(name, value)] for name, value in options.start.items())
+    yield "Start", joined(_given(name, value) for name, value in options.start.items())
 
 
 def _parameter(subject: Subject, name: str) -> Text:
@@ -88,24 +89,35 @@ def shape_text(span: Span) -> Digits:
     return Digits(" × ".join(f"{length:,}" for length in span.shape))
 
 
-def _numbers(value: Any) -> Expr:
-    """An array shows its ends, or its one value if all its entries are equal."""
+def _numbers(value: Any) -> Expr | None:
+    """One number if all entries are equal, a short list in full, and None for a longer one."""
     values = np.ravel(value)
     if (values == values[0]).all():
         return numeral(values[0])
-    return as_tuple(values, lambda item: numeral(item, 6))
+    is_short = np.ndim(value) == 1 and len(values) <= _SHORT_LIST
+    return as_tuple(values, lambda item: numeral(item, 6)) if is_short else None
 
 
-def _given(name: str, value: Any) -> Expr:
-    return sp.Symbol(name) if value is None else Call("=", sp.Symbol(name), _numbers(value))
-
-
-def _bounded(name: str, low: Any, high: Any) -> Expr:
+def _related(name: str, relation: str, value: Any) -> Text:
     symbol = sp.Symbol(name)
-    if np.isinf(high).all():
-        return Call(">=", symbol, _numbers(low))
-    below = Call("<=", symbol, _numbers(high))
-    return below if np.isinf(low).all() else Call("and", Call("<=", _numbers(low), symbol), below)
+    if (numbers := _numbers(value)) is not None:
+        return [Call(relation, symbol, numbers)]
+    words = {"=": "values", ">=": "lower bounds", "<=": "upper bounds"}[relation]
+    ends = (digits(end, 6) for end in (np.nanmin(value), np.nanmax(value)))
+    return [symbol, f" has {words} from ", next(ends), " to ", next(ends)]
+
+
+def _given(name: str, value: Any) -> Text:
+    return [sp.Symbol(name)] if value is None else _related(name, "=", value)
+
+
+def _bounded(name: str, low: Any, high: Any) -> Text:
+    if np.isinf(high).all() or np.isinf(low).all():
+        return _related(name, ">=", low) if np.isinf(high).all() else _related(name, "<=", high)
+    symbol, below, above = sp.Symbol(name), _numbers(low), _numbers(high)
+    if below is None or above is None:
+        return [*_related(name, ">=", low), " and ", *_related(name, "<=", high)]
+    return [Call("and", Call("<=", below, symbol), Call("<=", symbol, above))]
 
 
 def _data(subject: Subject, model: Model) -> Iterator[tuple[str, Text]]:
@@ -121,7 +133,7 @@ def _data(subject: Subject, model: Model) -> Iterator[tuple[str, Text]]:
         yield "Rows", [count, f", from {fit.dataset.origin}{group}"]
     if model.loss.name != "squares":
         scale = options.loss_scale or (fit.scales[0] if fit and fit.groups == 1 else None)
-        scaled = [", with the scale ", _given(model.scale_name, scale and float(f"{scale:.4g}"))]
+        scaled = [", with the scale ", *_given(model.scale_name, scale and float(f"{scale:.4g}"))]
         yield "Loss", [model.loss.name, *(scaled if model.loss.tuning else [])]
 
 
