@@ -11,6 +11,12 @@ class Digits(str):
     """Numbers as Python prints them, for a format to typeset with true minus signs and powers."""
 
 
+class Proviso(str):
+    """The first word of a note that is part of its equation, and so stands close to it."""
+
+
+IF, FOR = Proviso("if "), Proviso("for ")
+
 type Inline = str | Expr
 type Text = Sequence[Inline]  # words and short formulas, run together
 
@@ -62,6 +68,10 @@ class Document:
 
 def equation(left: Expr | None, *rights: Expr, note: Text = ()) -> Line:
     return Line(left, [("=", right) for right in rights], note)
+
+
+def is_proviso(note: Text) -> bool:
+    return bool(note) and isinstance(note[0], Proviso)
 
 
 def paragraph(*text: Inline) -> Paragraph:

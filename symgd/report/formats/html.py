@@ -11,7 +11,17 @@ from sympy import Expr
 
 from ...language.letters import printable
 from ...symbolic.printing import Piece
-from ..document import Block, Digits, Document, Equations, Facts, Inline, Paragraph, Text
+from ..document import (
+    Block,
+    Digits,
+    Document,
+    Equations,
+    Facts,
+    Inline,
+    Paragraph,
+    Text,
+    is_proviso,
+)
 from ..notation.layout import Layout, Row
 from ..notation.tex import WebTeX
 from ..sections import compose
@@ -105,7 +115,8 @@ def _block(block: Block, layout: Layout) -> str:
 def _row(row: Row, layout: Layout) -> str:
     # The empty group makes a leading sign a binary one, with its space.
     right = _math((r"\quad {}" if row.continues else "{}") + row.right, display=True)
-    note = f"<small>{_text(row.note, layout)}</small>" if row.note else ""
+    kind = ' class="proviso"' * is_proviso(row.note)
+    note = f"<small{kind}>{_text(row.note, layout)}</small>" if row.note else ""
     return f"<div>{_math(row.left, display=True)}</div><div>{right}{note}</div>"
 
 

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from ...language.tex_text import escaped
-from ..document import Block, Digits, Equations, Facts, Inline, Paragraph, Table, Text
+from ..document import Block, Digits, Equations, Facts, Inline, Paragraph, Table, Text, is_proviso
 from ..notation.layout import Layout, Row, in_slices
 from ..notation.tex import TeX
 from ..notation.tex_width import ems
@@ -65,7 +65,8 @@ def _block(block: Block, layout: Layout) -> str:
 
 
 def _row(row: Row, layout: Layout) -> str:
-    note = rf" \tag*{{\footnotesize {_text(row.note, layout)}}}" if row.note else ""
+    place = r"\qquad \text" if is_proviso(row.note) else r"\tag*"
+    note = rf" {place}{{\footnotesize {_text(row.note, layout)}}}" if row.note else ""
     indent = r"\quad {}" if row.continues else ""
     return f"{row.left} &{indent}{row.right}{note}"
 

@@ -85,6 +85,8 @@ def _draw_run(ax: Axes, scene: Scene, span: Span, run: Run, is_named: bool) -> l
         label = ", ".join(filter(None, [run.label, name]))
         (line,) = ax.plot(span.axes[axis], values, DASHES[k % 4 * compared], color=colour)
         line.set(linewidth=1.3, marker="o" * (len(values) <= _MARKED), markersize=2.8, zorder=3)
+        if _is_scattered(values):
+            line.set(linestyle="none", marker="o", markersize=4 if len(values) <= _MARKED else 2.2)
         line.set(label=label and f"{label} ", rasterized=len(values) > 10 * DENSE)
 
         def show(step: int, line: Line2D = line, k: int = k) -> None:
@@ -94,11 +96,16 @@ def _draw_run(ax: Axes, scene: Scene, span: Span, run: Run, is_named: bool) -> l
     return movers
 
 
+def _is_scattered(values: Floats) -> bool:
+    """Neighbours differ as much as any two entries do, so a line would suggest an order."""
+    return bool(abs(np.diff(values)).mean() > abs(values - values.mean()).mean() > 0)
+
+
 def _draw_bounds(ax: Axes, scene: Scene, span: Span, low: float, high: float) -> None:
     """Those that come into view, as the others play no part."""
     box, indices = scene.first.compiled.box, span.axes[_long_axis(span) or 0]
     for ends in (box.low, box.high):
-        for row in np.unique(_columns(scene, span, ends), axis=0):
+        for row in _columns(scene, span, ends):
             if ((low <= row) & (row <= high)).any():
                 (line,) = ax.plot(indices, row, "--", color=GREY, linewidth=1, label="bound ")
                 line.set(marker="_" * bool(np.isnan(row).any()), rasterized=len(row) > 10 * DENSE)

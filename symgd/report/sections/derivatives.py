@@ -9,6 +9,7 @@ from sympy import Expr
 from ...symbolic.algebra import number
 from ...symbolic.indices import with_tidy_indices
 from ...symbolic.problem import Model
+from ...symbolic.structure import is_linear
 from ...symbolic.tree import (
     ONE,
     TWO,
@@ -222,21 +223,23 @@ def _innermost_sums(expr: Expr, around: tuple[Expr, ...] = ()) -> list[tuple[Exp
 def _one_term(
     subject: Subject, opening: str, term: Expr, indices: Sequence[Expr], names: list[str]
 ) -> Iterator[Block]:
-    own, blocks = Indexed(subject.letter("T", "S", "G"), *indices), []
+    """Each derivative rule by rule, unless the term is linear or keeps the formula's names."""
+    own, term = Indexed(subject.letter("T", "S", "G"), *indices), with_tidy_indices(term)
     is_named = bool(subject.problem.written.quantities([term]))
+    direct, stepwise = [], []
     for name in names:
         for found in subject.general[name].derive(term)[:_HANDFUL]:
             places = [place for _, place in found.matches]
-            if len(places) == subject.problem.ranks.get(name, 0):  # else a name hides a sum
-                entry = Indexed(sp.Symbol(name), *places) if places else sp.Symbol(name)
-                left = Slope("∂", own, entry)
-                blocks.append(
-                    Equations([equation(left, found.slope, note=["chain rule"])])
-                    if is_named
-                    else step_by_step(subject, left, with_tidy_indices(term), entry)
-                )
-    if blocks:
-        yield from [paragraph(opening), Equations([equation(own, subject.for_row(term))]), *blocks]
+            if len(places) < subject.problem.ranks.get(name, 0):  # a name hides a sum
+                continue
+            entry = Indexed(sp.Symbol(name), *places) if places else sp.Symbol(name)
+            if is_named or is_linear(term, [entry]):
+                direct.append(equation(Slope("∂", own, entry), subject.for_row(found.slope)))
+            else:
+                stepwise.append(step_by_step(subject, Slope("∂", own, entry), term, entry))
+    if direct or stepwise:
+        yield paragraph(opening)
+        yield from [Equations([equation(own, subject.for_row(term)), *direct]), *stepwise]
 
 
 def hessian(subject: Subject) -> Section | None:

@@ -23,7 +23,7 @@ from ...symbolic.indices import (
 from ...symbolic.printing import without_sign
 from ...symbolic.problem import Problem
 from ...symbolic.tree import ONE, ZERO, Applied, Plus, Times, leaves, size, walk
-from ..document import Inline, Line, equation, excerpt, joined
+from ..document import FOR, IF, Inline, Line, equation, excerpt, joined
 from ..marks import DOTS, Slope
 
 _MOST_TERMS = 40  # among which the range of an index is looked for
@@ -161,7 +161,7 @@ def _pull(term: Contribution, multiplier: Expr) -> Contribution:
 
 def case_lines(left: Expr, case: Case, is_zero: bool = False) -> list[Line]:
     """`left = ...`, with a line for each term that has a condition, and then perhaps `= 0`."""
-    closing, within = [("=", ZERO)] * is_zero, case.range and ["for ", *case.range]
+    closing, within = [("=", ZERO)] * is_zero, case.range and [FOR, *case.range]
     if not case.has_conditions:
         return [Line(left, [("=", case.terms[0][0]), *closing], within)]
     lines = []
@@ -171,7 +171,7 @@ def case_lines(left: Expr, case: Case, is_zero: bool = False) -> list[Line]:
         sign, term = ("=" if k == 0 else "+", slope) if rest is None else ("-", rest)
         # As a product of one factor, a sum gets brackets.
         term = Times(term) if where and isinstance(term, Plus) else term
-        lines.append(Line(left if k == 0 else None, [(sign, term)], where and ["if ", *where]))
+        lines.append(Line(left if k == 0 else None, [(sign, term)], where and [IF, *where]))
     return lines + [Line(None, closing, within)] * is_zero
 
 

@@ -144,7 +144,8 @@ class Subject:
     def listed(self) -> Mask:
         """The places of all else."""
         listed = np.ones(len(self.places), bool)
-        for span in self.summarised if self.compiled else ():
+        for span in self.summarised:
+            assert self.compiled is not None
             listed[self.compiled.layout.slices[span.name]] = False
         return listed
 
