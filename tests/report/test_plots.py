@@ -141,7 +141,7 @@ def test_more_variables_are_drawn_by_step():
 
 
 def test_a_long_vector_is_summarised():
-    ax = drawn(symgd.minimize("sum((x[i] - i)^2, i = 1..101)", {"x": 0}))
+    ax = drawn(symgd.minimize("sum((x[i] - i)^2, i = 1..101)", {"x": 0}), kind="parameters")
     assert len(ax.lines) == 1
     assert line(ax, "median of x")[1][[0, -1]] == pytest.approx([0, 51])
 

@@ -108,9 +108,9 @@ def test_awkward_runs_are_drawn_without_a_warning(formula, options):
 
 
 def test_every_kind_can_be_drawn():
-    result = symgd.fit("y = m*x + c", LINE)
+    result = symgd.fit("y = a[1]*x + a[2]", LINE)
     heights = [plot(result, Figure().gca(), kind=kind).get_ylabel() for kind in KINDS]
-    assert heights == ["c", "value", "size", "y", "residual"]
+    assert heights == ["a[2]", "a", "a", "size", "y", "residual"]
 
 
 def test_threads_draw_the_same_picture_and_change_no_setting(hill):

@@ -105,9 +105,8 @@ def test_a_wide_model_is_shown_in_matrices(results):
 
 def test_an_indexed_sum_has_one_partial_for_all_its_entries():
     text = flat(symgd.derive("sum((x[i+1] - x[i])^2, i = 1..4999)"))
-    assert (
-        "{2 (xₖ - xₖ₋₁) if 2 ≤ k ≤ 5000, else 0} + {-2 (xₖ₊₁ - xₖ) if 1 ≤ k ≤ 4999, else 0}" in text
-    )
+    assert "∂f/∂xₖ = 2 (xₖ - xₖ₋₁) - 2 (xₖ₊₁ - xₖ) for 2 ≤ k ≤ 4999" in text
+    assert "∂f/∂x₅₀₀₀ = 2 (x₅₀₀₀ - x₄₉₉₉)" in text
 
 
 def test_a_rewritten_formula_says_so():
