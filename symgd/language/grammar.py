@@ -71,7 +71,7 @@ class Brackets(NamedTuple):
 
 def value(item: Item, token: Token) -> Expr:
     if isinstance(item, tuple):
-        raise Misread("A range belongs in sum(...) or prod(...).", token)
+        raise Misread("A range belongs in sum(...) or prod(...), or ends a constraint.", token)
     if is_comparison(item):
         raise Misread(COMPARISON, token)
     return item
@@ -146,6 +146,8 @@ class Grammar:
 
     def _unexpected(self) -> Misread:
         token = self.peek()
+        if token.kind == "..":
+            return Misread("Write a range as i = 1..10, and a sum as sum(x[i], i = 1..10).", token)
         if token.kind == "end":
             return Misread("The formula ends too early. Add the missing value.", token)
         message = f"'{token.text}' cannot stand here. Check for a missing value or operator."

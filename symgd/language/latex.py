@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..errors import InputError
@@ -9,9 +10,11 @@ from ..symbolic import limits
 from ..symbolic.printing import NAME
 from .grammar import DERIVATIVE
 from .letters import GREEK
+from .ranges import indices_in, with_ranges
 from .spellings import function_named
+from .subscripts import Ranks, is_index, parted
 from .tex_text import unescaped
-from .tokens import THIN_SPACE
+from .tokens import THIN_SPACE, Misread, lines_of
 
 _TOKEN = re.compile(
     r"`[^`\n]+`|#[^\n]*|\\(?:begin|end)\{[a-z]+\*?\}|\\[a-zA-Z]+\*?|\\.|[a-zA-Z]+|[0-9.]+|.", re.S
@@ -28,6 +31,9 @@ _SIGNS = {
     r"\lt": "<",
     r"\gt": ">",
     r"\coloneqq": "=",
+    r"\forall": " ∀ ",
+    r"\in": " ∈ ",
+    **dict.fromkeys([r"\dots", r"\ldots", r"\cdots", r"\dotsc"], "…"),
     r"\{": "{",
     r"\}": "}",
     "\\\\": "\n",
@@ -51,6 +57,7 @@ _IGNORED = re.compile(
     r"|\\(begin|end)\{(equation|align|aligned|gather|split|multline|displaymath)\*?\}"
 )
 _WORDS = (r"\mathrm", r"\text", r"\textrm", r"\mathit", r"\textit", r"\operatorname")
+_KEYWORDS = re.compile(r",?\s*(for(\s*(all|each|every))?|and)")
 _LETTERS = {f"\\{name}": name for name in GREEK.values()}
 _LETTERS |= {rf"\var{name}": name for name in ("epsilon", "theta", "phi", "rho")}
 _GLYPHS = {name: letter for letter, name in GREEK.items()}
@@ -63,7 +70,7 @@ def is_latex(text: str) -> bool:
     return re.search(r"\\\S|^\s*\$.*\$\s*$|[_^]\{", bare, re.S) is not None
 
 
-def from_latex(text: str, declared: Collection[str]) -> tuple[str, set[str]]:
+def from_latex(text: str, declared: Collection[str], ranks: Ranks) -> tuple[str, set[str]]:
     """The plain text, and the other spellings that its names could have."""
     text = _SCIENTIFIC.sub(r"\1e\2", text)
     text = re.sub(
@@ -78,23 +85,29 @@ def from_latex(text: str, declared: Collection[str]) -> tuple[str, set[str]]:
     if "\\\\" in text:  # then a line break is only a space
         text = re.sub(r"(?<!\S)#[^\n]*|[\r\n]", " ", text)
     counters = re.findall(r"\\(?:sum|prod)(?:\\limits)?\s*_\{\s*\\?(\w+)\s*=", text)
-    translator = _Translator(_TOKEN.findall(text), {*counters}, {*declared})
-    translator.whole()  # the first reading shows which names are vectors
-    return translator.whole().strip().rstrip(".,"), translator.spellings
+    text = re.sub(r"^[\s$&]*\\text\{\s*(s\.\s*t\.|subject to)\s*\}", "", text)
+    tokens = _TOKEN.findall(text)
+    with suppress(Misread):  # it is met again, and shown, when the plain text is read
+        lines = lines_of(_Translator(tokens, {*counters}, {*declared}, {}).whole())
+        counters += indices_in([part for line in lines for part in with_ranges(line)])
+    translator = _Translator(tokens, {*counters}, {*declared}, ranks)
+    translator.whole()  # this reading shows which names are arrays
+    return translator.whole(), translator.spellings
 
 
 @dataclass
 class _Translator:
     tokens: list[str]
-    counters: set[str]  # the indices of sums
+    counters: set[str]  # the indices of sums and families
     preferred: set[str]  # spellings
-    vectors: set[str] = field(default_factory=set)
+    elsewhere: Ranks  # the arrays of the data and of the other texts
+    ranks: dict[str, int] = field(default_factory=dict)
     spellings: set[str] = field(default_factory=set)
 
     def whole(self) -> str:
         self._rest, self._depth = self.tokens[::-1], 0
         self._commands = {*self.tokens}
-        return self._until("")[0]
+        return self._until("")[0].strip().rstrip(".,")
 
     def _peek(self) -> str:
         while self._rest and self._rest[-1] in (" ", "\t"):
@@ -228,6 +241,8 @@ class _Translator:
     def _word(self, word: str, command: str) -> str:
         if word == "e" and command in (r"\mathrm", r"\text"):
             return " ℯ"
+        if command in (r"\text", r"\textrm") and _KEYWORDS.fullmatch(word):
+            return f" {word} "
         if re.fullmatch(NAME, word) and (command == r"\operatorname" or self._opens()):
             return self._function(word)
         return self._name(word.replace("`", "'")) if word else " "
@@ -252,27 +267,43 @@ class _Translator:
         if (
             is_whole
             and token.isalnum()
-            and token[0] not in self.counters
+            and (token[0] not in self.counters or {*token} <= self.counters)
             and self._rest[-2:-1] != ["_"]
         ):
             return self._next()
         return self._argument()
 
     def _name(self, base: str) -> str:
-        """A name with its subscript: part of the name, or the index of a vector."""
+        """A name with its subscript: part of the name, or the indices of an array."""
         if self._peek() != "_":
             return f" `{self._spelt(base, '')}` {self._times()}"
         in_braces = self._rest[-2:-1] == ["{"]
-        *front, last = self._subscript().split(",")
-        vector = self._spelt(base, "_".join(map(_bare, front)))
-        if re.search(r"[-+]", last) or self.counters.intersection(re.findall(NAME, last)):
-            self.vectors.add(vector)
-        if vector in self.vectors:
-            return f" `{vector}`[{last}]"
-        below = "_".join(map(_bare, [*front, last]))
+        parts = re.split(r",(?![^(\[]*[)\]])", self._subscript())
+        below = "_".join(map(_bare, parts))
+        if entry := self._entry(base, parts, below):
+            return entry
         if not in_braces:
             self.preferred.add(f"{base}_{below}")
         return f" `{self._spelt(base, below)}` {self._times()}"
+
+    def _entry(self, base: str, parts: list[str], below: str) -> str | None:
+        array = self._spelt(base, "")
+        is_named = self._spelt(base, below) in self.preferred
+        rank = max(self.ranks.get(array, 0), 0 if is_named else self.elsewhere.get(array, 0))
+        if not parts[1:]:
+            parts = parted(parts[0], self.counters, rank)
+        # Unless x is a matrix, x_{1,i} is an entry of x1, and k_{on,i} one of k_on.
+        first = next((k for k, p in enumerate(parts) if is_index(p, self.counters)), None)
+        if rank < len(parts):
+            front = len(parts) - 1 if first is None else first
+            array, parts = self._spelt(base, "_".join(map(_bare, parts[:front]))), parts[front:]
+            if first is not None:
+                self.ranks[array] = max(len(parts), self.ranks.get(array, 0))
+            elif array not in self.ranks:
+                return None
+        elif first is None and rank > len(parts):
+            return None
+        return f" `{array}`[{','.join(parts)}]"
 
     def _spelt(self, base: str, below: str) -> str:
         """x1 and x_1 are set alike, as tau and τ are. The spelling that is in use wins."""
@@ -286,9 +317,13 @@ class _Translator:
         while self._peek() in ("_", "^", r"\limits"):
             mark = self._next()
             limits[mark] = self._argument() if len(mark) == 1 else ""
-        if "=" not in limits.get("_", "") or "^" not in limits:
+        below = limits.get("_", "")
+        if "=" in below and "^" in limits:
+            below += f"..({limits['^']})"
+        elif "^" in limits or not (below.count("<") > 1 or "…" in below):
             raise InputError(rf"{command} needs both limits. Write {command}_{{i=1}}^{{n}}.")
-        return f" {'Σ' if command == r'\sum' else 'Π'}[{limits['_']}..({limits['^']})] "
+        needs_for = below.count("=") != 1 or "," in below
+        return f" {'Σ' if command == r'\sum' else 'Π'}[{'∀ ' * needs_for}{below}] "
 
     def _cases(self) -> str:
         rows, end = [], ""

@@ -48,7 +48,8 @@ class Parser(Grammar):
     declared: frozenset[str]  # given a start or a value, or a column, or defined
     alone: frozenset[str]  # those that stand somewhere with no bracket after them
     functions: frozenset[str]  # the user's own
-    counters: frozenset[str]  # the indices of sums, and the fixed names
+    counters: frozenset[str]  # indices, fixed names and data, any of which may stand in an index
+    arrays: frozenset[str]  # the names that are known to have entries
     numbered: frozenset[str]  # vectors that are written x(1), x(2)
     constants: dict[str, Expr]
     dialect: str = ""
@@ -87,9 +88,10 @@ class Parser(Grammar):
                     self.advance()
                 return self.constants[word]
             self._refuse_unlikely_name(token)
-        if (index := self.brackets("[")) and self._is_index(index):
-            self.advance()
-            return Indexed(sp.Symbol(word), *(value(item, token) for item in index.items))
+        if (index := self.brackets("[")) and (
+            self._is_index(index) or (index.items and word in self.arrays)
+        ):
+            return shallow(Indexed(sp.Symbol(word), *self._arguments(index, token)))
         if after := self.brackets("("):
             if word in self.numbered and after.items and is_whole(after.items[0]):
                 self.advance()
@@ -100,8 +102,18 @@ class Parser(Grammar):
     def _applied(self, token: Token) -> Expr:
         if not (given := self.brackets("(", "[")):
             raise Misread(f"{token.text} is defined as a function. Write {token.text}(...).", token)
+        return shallow(Applied(token.text, *self._arguments(given, token)))
+
+    def _arguments(self, given: Brackets, token: Token) -> list[Expr]:
+        """Take what is in these brackets, and in those that follow as in x[i][j]."""
+        items = [*given.items]
         self.advance()
-        return shallow(Applied(token.text, *(value(item, token) for item in given.items)))
+        while given.text == "[" and (more := self.brackets("[")) and not more.gap:
+            if not self._is_index(more):
+                break
+            items += more.items
+            self.advance()
+        return [value(item, token) for item in items]
 
     def _from_library(self, token: Token) -> Expr:
         module, _, word = token.text.rpartition(".")
@@ -261,7 +273,8 @@ class Parser(Grammar):
         if strictly or not others:
             return not others
         is_linear = not any(isinstance(node, Call | Power) for node in walk([index]))
-        return index.is_Symbol or (is_linear and all(name in [*"ijklmnN"] for name in others))
+        is_one = index.is_Symbol or isinstance(index, Indexed)
+        return is_one or (is_linear and all(name in [*"ijklmnN"] for name in others))
 
     def _refuse_unknown_function(self, token: Token, given: Brackets) -> None:
         """A name before round brackets is a factor only if it can hardly be a function."""

@@ -3,20 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr
 
 from ..errors import InputError
 from ..symbolic.convert import from_sympy
-from ..symbolic.tree import MINUS_ONE, Applied, Call, Power, Range, Times, for_each, names, walk
-from .calls import are_ranges
-from .constraints import listed
+from ..symbolic.tree import MINUS_ONE, Applied, Call, Power, Times, names, walk
+from .constraints import family
 from .grammar import COMMA, Item, value
 from .names import Parser
+from .ranges import indices_in
 from .spellings import CUSTOMARY, PREDEFINED, function_named
 from .statements import Scanned, Statement, pointing, scanned
-from .tokens import POWERS, WORDS, Line, Misread, Token, at, outermost
+from .subscripts import Ranks, ranks_in, refuse_joined_indices
+from .tokens import POWERS, WORDS, Line, Misread, Token, at
 from .words import Products, Reader
 
 type Formula = str | sp.Basic
@@ -31,6 +33,7 @@ class Vocabulary:
     fixed: frozenset[str] = frozenset()
     functions: frozenset[str] = frozenset()
     headers: frozenset[str] = frozenset()  # of the data, whether they were read or not
+    ranks: tuple[tuple[str, int], ...] = ()  # of the arrays that are given
     draft: bool = False  # the columns are not known yet, so no word is split or doubted
 
 
@@ -51,17 +54,29 @@ def parse(
     constraints: tuple[Formula, ...] = (),
     vocabulary: Vocabulary = Vocabulary(),
 ) -> Parsed:
-    texts = [_Text(given, vocabulary, k == 0) for k, given in enumerate([formula, *constraints])]
+    ranks, sources = dict(vocabulary.ranks), list(enumerate([formula, *constraints]))
+    texts = [_Text(given, vocabulary, ranks, k == 0) for k, given in sources]
+    ranks = dict(sorted(pair for text in texts for pair in text.ranks.items())) | ranks
+    # x_{0} is an entry if any text makes x a vector.
+    texts = [
+        _Text(given, vocabulary, ranks, k == 0)
+        if ranks and constraints and text.may_subscript
+        else text
+        for text, (k, given) in zip(texts, sources, strict=True)
+    ]
     main = texts[0]
+    indices = frozenset().union(*(text.indices for text in texts))
     functions = vocabulary.functions | main.functions
     declared = vocabulary.declared | functions | main.defined
     alone = frozenset().union(*(text.alone for text in texts))
     present = frozenset().union(*(text.present for text in texts))
     for text in texts:
-        text.split(declared, present)
+        text.split(declared | indices, present)
     # The constraints follow the formula in what they mean by e.
     euler = main.raises_e if main.has_e else any(text.raises_e for text in texts)
-    trees = [list(text.trees(declared, alone, functions, euler)) for text in texts]
+    counters = vocabulary.fixed | indices | dict(vocabulary.ranks).keys()
+    shared = _Shared(declared, alone, functions, counters, frozenset(ranks), euler)
+    trees = [list(text.trees(shared)) for text in texts]
     found = [text.products for text in texts]
     lines, conditions = trees[0], [tree for part in trees[1:] for tree in part]
     called = {node.name for node in walk([*lines, *conditions]) if isinstance(node, Applied)}
@@ -88,19 +103,32 @@ def expression(text: str) -> Expr:
 
 def run_together(formula: str) -> set[str]:
     """The words of a formula that would not be read as names."""
-    text = _Text(formula, Vocabulary(), True)
-    text.split(text.defined | text.functions, text.present)
+    text = _Text(formula, Vocabulary(), {}, True)
+    text.split(text.defined | text.functions | text.indices, text.present)
     return {*text.products.pieces, *text.products.doubts}
+
+
+class _Shared(NamedTuple):
+    """What all the texts together say of the names. The fields are as in `Parser`."""
+
+    declared: frozenset[str]
+    alone: frozenset[str]
+    functions: frozenset[str]
+    counters: frozenset[str]
+    arrays: frozenset[str]
+    euler: bool
 
 
 class _Text:
     """One string of the user's, or one SymPy expression."""
 
-    def __init__(self, given: Formula, vocabulary: Vocabulary, is_formula: bool) -> None:
+    def __init__(
+        self, given: Formula, vocabulary: Vocabulary, ranks: Ranks, is_formula: bool
+    ) -> None:
         self._vocabulary, self._is_formula = vocabulary, is_formula
         self.products, self.hidden = Products(), list[str]()
         if isinstance(given, str):
-            self._tree, source = None, scanned(given, vocabulary.declared, is_formula)
+            self._tree, source = None, scanned(given, vocabulary.declared, ranks, is_formula)
         elif isinstance(given, sp.Basic):
             self._tree, source = from_sympy(given), Scanned([])
         else:
@@ -108,6 +136,12 @@ class _Text:
             raise InputError(f"A formula is a string or a SymPy expression, not a {kind}.")
         self._statements, self._text, self._dialect, self.spellings = source
         self._lines = [statement.tokens for statement in self._statements]
+        self.indices = frozenset(indices_in(self._lines))
+        self.ranks = {} if self._dialect == "Mathematica" else ranks_in(self._lines)
+        self.may_subscript = self._dialect == "LaTeX" or not self._text.isascii()
+        with pointing(self._text):
+            for line in self._lines if self.indices and not vocabulary.draft else ():
+                refuse_joined_indices(line, self.indices, vocabulary.declared)
         pairs = _with_next(self._lines)
         own = names(self._tree) if self._tree is not None else []
         self.quoted = frozenset([*own, *(t.text for t, _ in pairs if t.kind == "quoted")])
@@ -148,13 +182,8 @@ class _Text:
         self.raises_e = not after_e.isdisjoint(POWERS)
         self.has_e = bool(after_e) or "e" in self.quoted
 
-    def trees(
-        self,
-        declared: frozenset[str],
-        alone: frozenset[str],
-        functions: frozenset[str],
-        euler: bool,
-    ) -> Iterator[Expr]:
+    def trees(self, shared: _Shared) -> Iterator[Expr]:
+        declared, alone, functions, counters, arrays, euler = shared
         if self._tree is not None:
             yield self._tree
             return
@@ -164,7 +193,6 @@ class _Text:
                 raise next(iter(self.products.doubts.values()))
             lines = self._lines
             constants = _constants(lines, self._dialect) | ({"e": sp.E} if euler else {})
-            counters = vocabulary.fixed | _counters(lines)
             alone |= {piece for way in self.products.pieces.values() for piece in way[:-1]}
             numbered = _numbered(lines) - alone - {*CUSTOMARY}
             for (heading, _), line in zip(self._statements, lines, strict=True):
@@ -174,32 +202,30 @@ class _Text:
                     alone,
                     functions.difference(heading[1:]) if heading else functions,
                     counters,
+                    arrays,
                     numbered,
                     {name: constant for name, constant in constants.items() if name not in own},
                     self._dialect,
                     vocabulary.draft,
                 )
-                place = next((k for k, t in outermost(line) if t.kind == "for"), len(line))
-                ranges = self._ranges(parser, line[place:])
-                for tree in self._read(heading, line[0], *parser.read(line[:place])):
-                    yield for_each(tree, ranges)
-
-    def _ranges(self, parser: Parser, clause: Line) -> list[Range]:
-        if not clause:
-            return []
-        if self._is_formula:
-            raise Misread("for belongs to a constraint. In a cost, write sum(...).", clause[0])
-        items = parser.read(clause[1:])[0]
-        if not are_ranges(items):
-            raise Misread("Write the ranges as for i = 1..n, j = 1..m.", clause[0])
-        return items
+                yield from self._read(heading, line[0], *parser.read(line))
 
     def _read(
         self, heading: tuple[str, ...], first: Token, items: list[Item], comma: Token
     ) -> Iterator[Expr]:
+        count = next((k for k, item in enumerate(items) if isinstance(item, tuple)), 0)
+        items, ranges = (items[:count], items[count:]) if count else (items, [])
         trees = [value(item, first) if isinstance(item, tuple) else item for item in items]
         if not self._is_formula:
-            yield from listed(trees, comma)
+            yield from family(trees, ranges, comma)
+        elif ranges and heading:
+            raise Misread("A definition holds for every index. Leave its range out.", comma)
+        elif ranges:
+            raise Misread(
+                "Only a constraint ends in a range. Give it with subject_to, "
+                "or add up the terms of a cost with sum(x[i]^2, i = 1..n).",
+                comma,
+            )
         elif trees[1:]:
             raise Misread(COMMA, comma)
         elif heading:
@@ -231,16 +257,6 @@ def _constants(lines: list[Line], dialect: str) -> dict[str, Expr]:
         return {"pi": sp.pi, "Pi": sp.pi, "E": sp.E, "Degree": degree}
     is_called = any(a.text == "PI" and b.text == "(" for a, b in _with_next(lines))
     return dict.fromkeys(["pi", "PI"] if is_called else ["pi"], sp.pi)
-
-
-def _counters(lines: list[Line]) -> set[str]:
-    """The i of each `i = 1..n`."""
-    return {
-        token.text
-        for line in lines
-        for place, token in enumerate(line)
-        if at(line, place - 1).text in (",", "[", "for") and at(line, place + 1).text == "="
-    }
 
 
 def _numbered(lines: list[Line]) -> frozenset[str]:

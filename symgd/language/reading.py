@@ -12,7 +12,8 @@ from ..symbolic.functions import FUNCTIONS, is_comparison
 from ..symbolic.printing import brief
 from ..symbolic.problem import Constraint, Model, Problem, Verb
 from ..symbolic.specification import Specification
-from ..symbolic.tree import Call, Indexed, Sum, family_of, is_call, names, walk
+from ..symbolic.tree import Call, For, Indexed, Sum, family_of, is_call, names, walk
+from .indices import refuse_stray_indices
 from .parsing import Formula, Parsed, Vocabulary, parse
 from .specifying import Fixed, defines, of_cost, uses
 
@@ -57,13 +58,14 @@ def read_function(
     _refuse_cost_written_first(written, idle)
     notes = [*parsed.notes, *[f"The cost does not use {', '.join(idle[:12])}."] * bool(idle)]
     free = [name for name in used if name not in data]
-    problem = problem_of(verb, written, expr, free, fixed, constraints, notes)
-    return replace(problem, data=tuple(name for name in used if name in data))
+    given = tuple(name for name in used if name in data)
+    return problem_of(verb, written, expr, free, fixed, constraints, notes, data=given)
 
 
 def refuse_stray_values(fixed: Fixed, parsed: Parsed, used: list[str]) -> None:
     """A fixed name may be gone from the cost, as the n of prod(x[i], i = 1..n) is."""
-    typed = {*names(*(line.args[1] if defines(line) else line for line in parsed.lines))}
+    lines = [line.args[1] if defines(line) else line for line in parsed.lines]
+    typed = {*names(*lines), *names(*parsed.constraints)}
     refuse_unknown((name for name, _ in fixed if name not in typed), used, "fixed")
 
 
@@ -121,9 +123,11 @@ def problem_of(
     notes: Sequence[str],
     model: Model | None = None,
     rows: int | None = None,
+    data: tuple[str, ...] = (),
 ) -> Problem:
     fixed = tuple(dict(given))
     roots = [formula, *(constraint.expr for constraint in constraints)]
+    refuse_stray_indices(formula, constraints, {*fixed, *data})
     vectors, constants = _vectors(roots, used), _constants(roots)
     if verb == "derive":  # they may stay symbols
         fixed = (*fixed, *(name for name in used if name in constants and name not in fixed))
@@ -133,7 +137,17 @@ def problem_of(
     for name in constants.keys() & {*parameters}:
         raise InputError(f"{name} is {constants[name]}. Give it a value with fixed, or a number.")
     return Problem(
-        verb, written, formula, parameters, fixed, vectors, constraints, model, rows, tuple(notes)
+        verb,
+        written,
+        formula,
+        parameters,
+        fixed,
+        vectors,
+        constraints,
+        model,
+        rows,
+        tuple(notes),
+        data,
     )
 
 
@@ -142,7 +156,11 @@ def _constants(roots: list[Expr]) -> dict[str, str]:
     found: dict[str, str] = {}
     for node in walk(roots):
         if isinstance(node, Sum):
-            found |= dict.fromkeys(names(*node.args[2:]), "the limit of a sum")
+            kind = "range" if isinstance(node, For) else "sum"
+            found |= dict.fromkeys(names(*node.args[2:]), f"the limit of a {kind}")
+        elif isinstance(node, Indexed):
+            inner = (part.args[0].name for part in walk(node.args) if isinstance(part, Indexed))
+            found |= dict.fromkeys(inner, f"an index of {node.args[0]}")
         elif isinstance(node, Call) and (orders := node.args[: FUNCTIONS[node.name].orders]):
             found |= dict.fromkeys(names(*orders), f"the order of {node.name}")
     return found
@@ -163,25 +181,7 @@ def _vectors(roots: list[Expr], used: list[str]) -> frozenset[str]:
                 f"{node} is a vector, and also stands alone. Rename one, or index it, as in "
                 f"sum({node}[i]^2, i = 1..10)."
             )
-    _refuse_stray_indices(roots)
     return frozenset(vectors.intersection(used))
-
-
-def _refuse_stray_indices(roots: list[Expr]) -> None:
-    indices = {node.args[1] for node in walk(roots) if isinstance(node, Sum)}
-    free: dict[Expr, set[Expr]] = {}
-    bound: dict[Expr, set[Expr]] = {}
-    for node in walk(roots if indices else []):
-        free[node] = set().union(*(free[arg] for arg in node.args), {node} & indices)
-        bound[node] = set().union(*(bound[arg] for arg in node.args))
-        if isinstance(node, Sum):
-            term, index, first, last = node.args
-            if index in bound[node]:
-                raise InputError(f"Two nested sums share the index {index}. Rename one.")
-            free[node] = (free[term] - {index}) | free[first] | free[last]
-            bound[node].add(index)
-    for index in set().union(*(free.get(root, ()) for root in roots)):
-        raise InputError(f"{index} is the index of a sum, and stands outside it too. Rename one.")
 
 
 def _natural_order(name: str) -> list[tuple[int, str]]:

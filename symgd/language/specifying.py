@@ -1,6 +1,7 @@
 """Sort the lines of a formula into its definitions and its goal."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 import sympy as sp
@@ -27,6 +28,7 @@ from ..symbolic.tree import (
     walk,
 )
 from .constraints import links_of
+from .indices import refuse_shared_indices
 
 type Fixed = tuple[tuple[str, int | None], ...]  # each fixed name, with its value if that is whole
 
@@ -43,7 +45,7 @@ def uses(line: Expr) -> set[str]:
     return found - {*names(*left.args)}
 
 
-def of_cost(lines: Sequence[Expr], constraints: Iterable[Expr], fixed: Fixed) -> Specification:
+def of_cost(lines: Sequence[Expr], constraints: Sequence[Expr], fixed: Fixed) -> Specification:
     """The last line is the cost, which may have a name."""
     *others, goal = lines
     label = None
@@ -59,13 +61,15 @@ def of_cost(lines: Sequence[Expr], constraints: Iterable[Expr], fixed: Fixed) ->
 def specify(
     goal: Expr,
     others: Sequence[Expr],
-    constraints: Iterable[Expr],
+    constraints: Sequence[Expr],
     fixed: Fixed,
     label: Expr | None = None,
 ) -> Specification:
     definitions = tuple(map(_definition, others))
     _refuse_circles(definitions)
-    draft = Specification(goal, definitions, tuple(links_of(constraints)), label)
+    refuse_shared_indices([goal, *others, *constraints])
+    draft = Specification(goal, definitions, (), label)
+    draft = replace(draft, constraints=tuple(links_of(constraints, draft.expanded)))
     values = {sp.Symbol(name): sp.Integer(value) for name, value in fixed if value is not None}
     return draft.rewritten(lambda expr: with_real_roots(_multiplied_out(expr, draft, values)))
 

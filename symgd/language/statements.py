@@ -10,7 +10,9 @@ from ..errors import InputError
 from ..symbolic import limits
 from ..symbolic.printing import NAME
 from .latex import from_latex, is_latex
+from .ranges import with_ranges
 from .spellings import function_named, is_elementary
+from .subscripts import Ranks, with_entries
 from .tokens import WORDS, Line, Misread, at, lines_of
 
 _STYLED = re.compile(r"`[^`\n]+`|[\U0001d400-\U0001d7ffℎⅇ]")  # the italics of a word processor
@@ -28,7 +30,7 @@ class Scanned(NamedTuple):
     spellings: frozenset[str] = frozenset()  # all that its names in LaTeX could stand for
 
 
-def scanned(text: str, declared: Collection[str], has_headings: bool) -> Scanned:
+def scanned(text: str, declared: Collection[str], ranks: Ranks, has_headings: bool) -> Scanned:
     if len(text) > limits.LENGTH:
         raise InputError(
             f"The formula is too long: the limit is {limits.LENGTH:,} characters. "
@@ -42,10 +44,10 @@ def scanned(text: str, declared: Collection[str], has_headings: bool) -> Scanned
         dialect, text = "Excel", re.sub(r"\$(?=[A-Z0-9])", "", text.replace("=", " ", 1))
         text = text.replace(",", ".") if ";" in text else text  # as most of Europe writes it
     elif is_latex(text):
-        dialect, (text, spellings) = "LaTeX", from_latex(text, declared)
-    text = _with_entries(text)
+        dialect, (text, spellings) = "LaTeX", from_latex(text, declared, ranks)
+    text = with_entries(text, ranks)
     with pointing(text):
-        lines = [_with_keywords(line) for line in lines_of(text)]
+        lines = [_with_keywords(part) for line in lines_of(text) for part in with_ranges(line)]
     if not lines:
         raise InputError("The formula is empty. Give one such as x^2 + sin(x).")
     statements = [
@@ -70,34 +72,12 @@ def pointing(text: str) -> Iterator[None]:
         raise InputError(f"{error.message}\n  {lead}{shown}\n  {pointer}") from None
 
 
-def _with_entries(text: str) -> str:
-    """Beside Σ[i=1..n], as the text report writes a sum, xᵢ₊₁ is the entry x[i+1]."""
-    if "Σ[" not in text:
-        return text
-    subscripted = re.compile(r"(`[^`\n]+`|(?<!\w)\w+?)([₀-₉₊₋ᵢⱼₖₗₘₙₚ]+)")
-    vectors = {base for base, below in subscripted.findall(text) if not below.isdigit()}
-
-    def entry(match: re.Match[str]) -> str:
-        index = re.sub(r"(?<=[a-z])(?=\w)", " ", unicodedata.normalize("NFKC", match[2]))
-        return f"{match[1]}[{index}]" if match[1] in vectors else match[0]
-
-    return subscripted.sub(entry, text)
-
-
 def _with_keywords(line: Line) -> Line:
     """`if` and `else` are names, except together."""
     words = {token.text for token in line if token.kind == "name"}
-    if "for" in words:
-        line = [t.retyped("for") if _opens_ranges(line, k) else t for k, t in enumerate(line)]
     if not {"if", "else"} <= words:
         return line
     return [t.retyped(t.text) if t[:2] in (("name", "if"), ("name", "else")) else t for t in line]
-
-
-def _opens_ranges(line: Line, place: int) -> bool:
-    """`for` is a name, except in `for i = `."""
-    is_range = at(line, place + 1).kind in WORDS and at(line, place + 2).text == "="
-    return place > 0 and line[place][:2] == ("name", "for") and is_range
 
 
 def _dialect_of(lines: list[Line]) -> str:
@@ -122,7 +102,10 @@ def _headed(line: Line, is_last: bool) -> Statement:
                 arguments = re.findall(NAME, line[place].text.removeprefix("lambda"))
                 return Statement((name or "f", *arguments), line[place + 1 :])
     end = next((k for k, token in enumerate(line) if token.kind == "close"), 0)
-    inside, body = line[2:end], line[end + 2 :]
+    inside = line[2:end]
+    while [token.text for token in line[end : end + 4] if token.kind not in WORDS] == [*"][]"]:
+        inside, end = [*inside, line[end].retyped(","), line[end + 2]], end + 3  # d[i][j]
+    body = line[end + 2 :]
     if not (
         line[0].kind in WORDS
         and at(line, 1).text in ("(", "[")

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from ..symbolic import limits
@@ -39,6 +40,7 @@ _PATTERNS = {
     "newline": r"[\r\n]",
     "number": r"(?:[0-9]+(?:\.(?![./^]|\*(?!\*))[0-9]*)?|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?",
     "lambda": rf"lambda\s{_NAMES}:(?!=)|@\({_NAMES}\)",
+    "for": r"for(?:\s*(?:all|each|every))?(?=\s+[\w`∀])|∀",
     "library": rf"(?:(?:{_MODULES})\.)+{NAME}",
     "name": NAME,
     "quoted": r"`[^`\n]+`",
@@ -50,8 +52,8 @@ _PATTERNS = {
     "*": r"\.?\*|[×·⋅∙∗]",
     "/": r"\.?/|[÷∕]",
     "-": "[-−–—]",
-    "..": r"\.\.",
-    "sign": "[+,;!°]",
+    "..": r"(?:,\s*)?(?:\.\.\.(?![ \t]*\r?\n)|[…⋯])(?:\s*,)?|\.\.|:",
+    "sign": "[+,;!°∈]",
     "√": "[√∛]",
     "open": r"[(\[{⌊⌈⟨]",
     "close": r"[)\]}⌋⌉⟩]",
@@ -64,6 +66,7 @@ _RELATIONS = {"==": "=", ":=": "=", "≤": "<=", "⩽": "<=", "≥": ">=", "⩾"
 _RELATIONS |= dict.fromkeys(["≠", "~=", "<>"], "!=")
 _PAIRS = ("()", "[]", "{}", "||", "‖‖", "⌊⌋", "⌈⌉", "⟨⟩")
 _TRANSPOSE = "There are no transposes. Write products of vectors as sum(w[i]*x[i], i = 1..n)."
+STEP = "A range counts up in steps of 1. For other steps, write x[2*i] for i = 1..m."
 _STRAYS = {
     "`": "This backtick is not closed. Quote a name as `Time (s)`.",
     ".": "A point belongs in a number. Quote a name that holds one in backticks.",
@@ -79,8 +82,8 @@ _STRAYS = {
 POWERS = ("^", "superscript")
 WORDS = ("name", "quoted")
 STARTS = (*WORDS, "number", "library", "constant", "√", "open")  # of an operand
-_ENDS = (*WORDS, "number", "library", "constant", "!", "°", "close")
-_OPERATORS = ("+", "-", "*", "/", "^", "relation", ",", "..")
+ENDS = (*WORDS, "number", "library", "constant", "!", "°", "close")
+_OPERATORS = ("+", "-", "*", "/", "^", "relation", ",", "..", "for")
 
 
 def scan(text: str) -> Iterator[Token]:
@@ -120,7 +123,7 @@ def lines_of(text: str) -> list[Line]:
             broken = True
             continue
         if token.kind == "bar":
-            closes = before.kind in _ENDS and opened and opened[-1].text == token.text
+            closes = before.kind in ENDS and opened and opened[-1].text == token.text
             token = token.retyped("close" if closes else "open")
         if token.kind == ";":
             if not opened:
@@ -128,7 +131,11 @@ def lines_of(text: str) -> list[Line]:
                 before = END
                 continue
             token = token.retyped(",")  # as in f(x; a, b)
-        if broken and before.kind in _ENDS:
+        if token.text in ("for", "forall") and token.kind == "name" and before.kind in ENDS:
+            token = token.retyped("for") if token.gap else token
+        if token.kind == "..":
+            _drop_counted(lines[-1])
+        if broken and before.kind in ENDS:
             if opened and token.kind in STARTS:
                 raise Misread("An operator is missing between these lines. Write + or *.", token)
             if not opened and token.kind not in _OPERATORS:
@@ -142,6 +149,18 @@ def lines_of(text: str) -> list[Line]:
         raise Misread(f"This '{opened[-1].text}' is never closed. Check the brackets.", opened[-1])
     _refuse_joined_comparisons(signed_breaks)
     return [line for line in lines if line]
+
+
+def _drop_counted(line: Line) -> None:
+    """The 2 of `i = 1, 2, ..., n`."""
+    while len(line) > 3 and line[-2].kind == ",":
+        first, second = line[-3].text, line[-1].text
+        is_number = re.fullmatch(r"[0-9]{1,15},[0-9]{1,15}", f"{first},{second}")
+        if not (is_number and line[-4].kind in ("relation", "open", ",")):
+            return
+        if int(second) != int(first) + 1:
+            raise Misread(STEP, line[-1])
+        del line[-2:]
 
 
 def _match_brackets(token: Token, opened: list[Token]) -> None:
@@ -158,7 +177,8 @@ def _refuse_joined_comparisons(breaks: list[tuple[Line, int]]) -> None:
     relations: dict[int, list[int]] = {}
     for line, place in breaks:
         if id(line) not in relations:
-            relations[id(line)] = [k for k, t in outermost(line) if t.kind == "relation"]
+            before_ranges = takewhile(lambda pair: pair[1].kind != "for", outermost(line))
+            relations[id(line)] = [k for k, t in before_ranges if t.kind == "relation"]
         found = relations[id(line)]
         if found and found[0] < place < found[-1]:
             raise Misread(

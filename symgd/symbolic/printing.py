@@ -69,7 +69,7 @@ class Printer:
     """Prints the formula language, so that symgd can read the text again."""
 
     def __init__(self, quoted: Collection[str] = ()) -> None:
-        self._quoted = {"pi", "e", *quoted}  # names that would be read as something else
+        self._quoted = {"pi", "e", "for", "forall", *quoted}  # they would be read as something else
         self._printed: dict[Expr, Piece] = {}
 
     def __call__(self, expr: Expr) -> str:

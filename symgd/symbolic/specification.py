@@ -1,16 +1,18 @@
 """A problem as it was written, with the names and functions that it defines."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 
+import sympy as sp
 from sympy import Expr
 
 from ..errors import InputError
 from . import limits
 from .printing import brief
 from .rewrites import with_real_roots
-from .tree import Applied, Call, Indexed, Sum, size, substitute, walk
+from .tree import Applied, Call, Indexed, Sum, rewrite, size, substitute, walk
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,31 @@ class Specification:
                 f"{brief(quantity)} does not match its definition, {brief(definition.left)}. "
                 f"Give it {len(wanted)} argument{'s' * (len(wanted) != 1)}."
             )
-        return substitute(definition.right, dict(zip(wanted, quantity.args, strict=True)))
+        right = self._renamed(definition.right, {*walk(quantity.args)})
+        return substitute(right, dict(zip(wanted, quantity.args, strict=True)))
+
+    @cached_property
+    def _symbols(self) -> frozenset[Expr]:
+        return frozenset(node for node in walk([*self.lines, *self.constraints]) if node.is_Symbol)
+
+    def _renamed(self, expr: Expr, outer: Collection[Expr]) -> Expr:
+        """With another index for each sum whose own is one of these, which it would capture."""
+
+        def change(node: Expr) -> Expr:
+            if not (isinstance(node, Sum) and node.args[1] in outer):
+                return node
+            term, index, *ends = node.args
+            taken = {*self._symbols, *outer, *walk([expr, term])}
+            numbered = (sp.Symbol(f"{index}{k}") for k in count(2))
+            own = next(symbol for symbol in numbered if symbol not in taken)
+            return node.func(substitute(term, {index: own}), own, *ends)
+
+        return rewrite(expr, change) if outer else expr
+
+    def _unshadowed(self, node: Expr) -> Expr:
+        if not isinstance(node, Sum):
+            return node
+        return node.func(self._renamed(node.args[0], node.args[1:2]), *node.args[1:])
 
     def expanded(self, expr: Expr) -> Expr:
         """With every definition written out. Equal parts are shared, so each is worked out once."""
@@ -106,7 +132,7 @@ class Specification:
                     f"A vector or an index is defined as {brief(name)}. It has to be a plain name; "
                     "for entries that follow a formula, write r[i] = ..."
                 )
-        return with_real_roots(whole)
+        return with_real_roots(rewrite(whole, self._unshadowed))
 
     def rewritten(self, change: Callable[[Expr], Expr]) -> Specification:
         return replace(

@@ -113,7 +113,8 @@ class Unicode(Ascii):
 
     def entry(self, array: Expr, indices: tuple[Expr, ...]) -> Piece:
         text = ",".join(map(self, indices))
-        if set(text) <= {*_LOWERED, ","}:
+        # Side by side, the factors of i j would be taken for two indices.
+        if set(text) <= {*_LOWERED, ","} and not re.search("[a-z] [a-z]", text):
             return Piece(self.piece(array).text + "".join(_LOWERED.get(c, c) for c in text))
         return super().entry(array, indices)
 

@@ -81,6 +81,8 @@ class TeX(Notation):
     def _subscripted(self, name: str, *indices: str) -> Piece:
         as_typed = name in self._as_typed and len(name) > 1
         letter, below = (self.verbatim(name), "") if as_typed else self._styled(name)
+        if indices and below and name.rstrip("_0123456789") in self._names - {name}:
+            letter, below = self.verbatim(name), ""  # or x1[i] would look like x[1, i]
         below = ",".join(filter(None, [below, *indices]))
         return Piece(f"{letter.strip()}_{{{below}}}" if below else letter)
 
