@@ -81,6 +81,8 @@ class TeX(Notation):
     def _subscripted(self, name: str, *indices: str) -> Piece:
         as_typed = name in self._as_typed and len(name) > 1
         letter, below = (self.verbatim(name), "") if as_typed else self._styled(name)
+        if indices and below and name.rstrip("_0123456789") in self._names - {name}:
+            letter, below = self.verbatim(name), ""  # or x1[i] would look like x[1, i]
         below = ",".join(filter(None, [below, *indices]))
         return Piece(f"{letter.strip()}_{{{below}}}" if below else letter)
 
@@ -193,6 +195,11 @@ class TeX(Notation):
     def total(self, term: Expr, index: Expr, first: Expr, last: Expr) -> Piece:
         limits = f"_{{{self(index)}={self.script(first)}}}^{{{self.script(last)}}}"
         return Piece(rf"\sum{limits} {self.at_least(term, Binding.PRODUCT)}", Binding.PRODUCT)
+
+    for_word, comma = r"\quad \text{for }", r",\;"
+
+    def range(self, index: Expr, first: Expr, last: Expr) -> str:
+        return rf"{self(index)} = {self.script(first)}, \ldots, {self.script(last)}"
 
     def slope(self, sign: str, expr: Expr, variables: tuple[Expr, ...]) -> Piece:
         d = r"\partial " if sign == "∂" else self.upright("d")

@@ -1,13 +1,15 @@
 """The cost and its derivatives: stated, derived rule by rule, and with the data written in."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 import sympy as sp
 from sympy import Expr
 
 from ...symbolic.algebra import number
+from ...symbolic.indices import with_tidy_indices
 from ...symbolic.problem import Model
-from ...symbolic.structure import has_sum
+from ...symbolic.structure import is_linear
 from ...symbolic.tree import (
     ONE,
     TWO,
@@ -22,12 +24,12 @@ from ...symbolic.tree import (
     rewrite,
     size,
     substitute,
-    variables,
     walk,
 )
-from ..document import Block, Equations, Line, Section, Text, equation, paragraph
+from ..document import Block, Equations, Line, Section, Text, equation, joined, paragraph
 from ..marks import Mark, Slope
 from ..steps import steps
+from .general import case_lines, partial_lines
 from .subject import Subject, over, split_number
 
 _HANDFUL = 5  # rows
@@ -41,13 +43,14 @@ def gradient(subject: Subject) -> Section:
         loss = subject.term if is_named else model.row_loss
         forms = subject.averaged(loss), *_cost_in_matrices(subject, model)
         lines.append(equation(subject.cost, *forms))
-    if not is_named and problem.term is not (model.row_loss if model else problem.formula):
+    is_rewritten = problem.term is not (model.row_loss if model else problem.formula)
+    if is_rewritten and not is_named and problem.named_term is problem.term:
         safe = subject.averaged(problem.term)
         lines.append(equation(None if model else subject.cost, safe, note=["safe from overflow"]))
-    for name in shown:
-        forms = subject.averaged(subject.partials[name]), *_partial_in_matrices(subject, name)
-        lines.append(equation(subject.partial(subject.variable(name)), *forms))
-    blocks: list[Block] = [Equations(lines)]
+    blocks: list[Block] = [Equations(lines := lines + gradient_lines(subject))]
+    if partials := list(partial_lines(subject.defined, lines)):
+        blocks += [paragraph("with"), Equations(partials)]
+    blocks += _ranges(subject)
     for column, matrix in _matrices(subject).items():
         row = subject.for_row(column)
         blocks.append(
@@ -57,6 +60,44 @@ def gradient(subject: Subject) -> Section:
     return Section(
         title, blocks + left_out(len(shown), len(problem.parameters), "partial derivatives")
     )
+
+
+def gradient_lines(subject: Subject) -> list[Line]:
+    return [line for name in subject.shown() for line in _partial_lines(subject, name)]
+
+
+def _partial_lines(subject: Subject, name: str) -> list[Line]:
+    if not _is_entrywise(subject, name):
+        forms = subject.averaged(subject.partials[name]), *_partial_in_matrices(subject, name)
+        return [equation(subject.partial(sp.Symbol(name)), *forms)]
+    return _case_lines(subject, subject.cost, name, subject.averaged)
+
+
+def _case_lines(
+    subject: Subject, owner: Expr, name: str, written: Callable[[Expr], Expr]
+) -> list[Line]:
+    entry, lines = subject.general[name], []
+    for case in entry.cases(entry.of_cost):
+        terms = [(written(slope), where) for slope, where in case.terms]
+        lines += case_lines(Slope(subject.sign, owner, case.entry), case._replace(terms=terms))
+    return lines
+
+
+def _is_entrywise(subject: Subject, name: str) -> bool:
+    """The vector of a dot product is differentiated as a whole."""
+    in_dot = any(w.name == name for w, _ in _dots(subject).values())
+    return bool(subject.problem.ranks) and not in_dot
+
+
+def _ranges(subject: Subject) -> list[Block]:
+    """Where terms have conditions, no line has room for the range of the indices."""
+    entries = [subject.general[name] for name in subject.shown() if _is_entrywise(subject, name)]
+    cases = [
+        case for entry in entries for case in entry.cases(entry.of_cost) if case.has_conditions
+    ]
+    ranges = joined(([*c.range, " in ", c.entry] for c in cases if c.range), separator="; ")
+    opening = ["Here ", *ranges, ". "] if ranges else []
+    return [paragraph(*opening, "A term counts only where its condition holds.")] * bool(cases)
 
 
 def left_out(shown: int, total: int, things: str) -> list[Block]:
@@ -102,7 +143,7 @@ def _cost_in_matrices(subject: Subject, model: Model) -> Iterator[Expr]:
 
 def _partial_in_matrices(subject: Subject, name: str) -> Iterator[Expr]:
     columns = {x for w, x in _dots(subject).values() if w.name == name}
-    if len(columns) == 1 and name not in subject.indexed:
+    if len(columns) == 1 and name not in subject.problem.ranks:
         front, rest = split_number(subject.problem.partials[name])
         transposed = Mark("transpose", _matrices(subject)[columns.pop()])
         yield over(front, subject.rows, Times(transposed, _in_matrices(subject, rest)))
@@ -123,13 +164,11 @@ def differentiated(subject: Subject) -> tuple[Expr, list[Block]]:
 def rule_by_rule(subject: Subject) -> Section:
     problem, shown = subject.problem, subject.shown()
     owner, blocks = differentiated(subject)
-    for name in shown:
-        variable = subject.variable(name)
+    arrays = [name for name in shown if name in problem.ranks and _is_entrywise(subject, name)]
+    for variable in (sp.Symbol(name) for name in shown if name not in arrays):
         left = Slope(subject.sign, owner, variable)
-        if name in subject.indexed:
-            blocks += _entrywise(subject, name, left)
-        else:
-            blocks.append(step_by_step(subject, left, problem.term, variable))
+        blocks.append(step_by_step(subject, left, problem.term, variable))
+    blocks += _entrywise(subject, owner, arrays) if arrays else []
     return Section(
         "Derivation", blocks + left_out(len(shown), len(problem.parameters), "partial derivatives")
     )
@@ -147,21 +186,60 @@ def step_by_step(subject: Subject, left: Expr, expr: Expr, variable: Expr) -> Eq
     return Equations([lines[0]._replace(left=left, note=opening), *lines[1:]])
 
 
-def _entrywise(subject: Subject, name: str, left: Expr) -> Iterator[Block]:
-    """One term of each sum is differentiated, by each entry that it holds."""
-    problem, letter = subject.problem, subject.letter("T", "S")
-    totals = [n for n in walk([problem.term]) if isinstance(n, Sum) and not has_sum(n.args[0])]
-    for term, index, _, _ in (total.args for total in totals[:_HANDFUL]):
-        entries = [v for v in variables(term) if isinstance(v, Indexed) and v.args[0].name == name]
-        if entries:
-            own = Indexed(letter, index)
-            yield paragraph("Take one term of the sum:")
-            yield Equations([equation(own, subject.for_row(term))])
-            yield from (
-                step_by_step(subject, Slope("∂", own, e), term, e) for e in entries[:_HANDFUL]
-            )
-    yield paragraph("Collect every term in which ", subject.variable(name), " stands:")
-    yield Equations([equation(left, subject.for_row(problem.partials[name]))])
+def _entrywise(subject: Subject, owner: Expr, arrays: list[str]) -> Iterator[Block]:
+    """One term of each sum, and one member of each family, is differentiated by each entry."""
+    problem = subject.problem
+    for total in _innermost_sums(problem.named_term):
+        yield from _one_term(subject, "Take one term of the sum:", *total, arrays)
+    entries = joined(([subject.general[name].variable] for name in arrays), separator=" or ")
+    yield paragraph("Collect every term in which ", *entries, " stands:")
+    yield Equations(
+        [line for n in arrays for line in _case_lines(subject, owner, n, subject.for_row)]
+    )
+    for k, constraint in enumerate(problem.constraints[:_HANDFUL], 1):
+        indices = [index for index, *_ in constraint.ranges]
+        for term, inner in (totals := _innermost_sums(constraint.gap)):
+            opening = f"Take one term of the sum in constraint {k}:"
+            yield from _one_term(subject, opening, term, [*indices, *inner], subject.shown())
+        if indices and not totals:
+            opening = f"Take one member of constraint {k}, its left side less its right:"
+            yield from _one_term(subject, opening, constraint.gap, indices, subject.shown())
+    for (left, argument), found in list(subject.defined.partials.items())[: 2 * _HANDFUL]:
+        right = problem.written.by_name[left.name].right
+        if not problem.written.quantities([right]):
+            yield paragraph("The derivative of ", left, " for ", argument, " is")
+            yield step_by_step(subject, found.left, right, argument)
+
+
+def _innermost_sums(expr: Expr, around: tuple[Expr, ...] = ()) -> list[tuple[Expr, Sequence[Expr]]]:
+    """The term of each, and the indices of the sums around it."""
+    totals = [node for node in walk([expr], lambda n: isinstance(n, Sum)) if isinstance(node, Sum)]
+    if around and not totals:
+        return [(expr, around)]
+    found = (_innermost_sums(t.args[0], (*around, t.args[1])) for t in totals[:_HANDFUL])
+    return list(chain.from_iterable(found))[:_HANDFUL]
+
+
+def _one_term(
+    subject: Subject, opening: str, term: Expr, indices: Sequence[Expr], names: list[str]
+) -> Iterator[Block]:
+    """Each derivative rule by rule, unless the term is linear or keeps the formula's names."""
+    own, term = Indexed(subject.letter("T", "S", "G"), *indices), with_tidy_indices(term)
+    is_named = bool(subject.problem.written.quantities([term]))
+    direct, stepwise = [], []
+    for name in names:
+        for found in subject.general[name].derive(term)[:_HANDFUL]:
+            places = [place for _, place in found.matches]
+            if len(places) < subject.problem.ranks.get(name, 0):  # a name hides a sum
+                continue
+            entry = Indexed(sp.Symbol(name), *places) if places else sp.Symbol(name)
+            if is_named or is_linear(term, [entry]):
+                direct.append(equation(Slope("∂", own, entry), subject.for_row(found.slope)))
+            else:
+                stepwise.append(step_by_step(subject, Slope("∂", own, entry), term, entry))
+    if direct or stepwise:
+        yield paragraph(opening)
+        yield from [Equations([equation(own, subject.for_row(term)), *direct]), *stepwise]
 
 
 def hessian(subject: Subject) -> Section | None:

@@ -7,13 +7,16 @@ import numpy as np
 import sympy as sp
 from sympy import Expr
 
+from ...compile.layout import Span
 from ...symbolic.problem import Constraint, Model
-from ...symbolic.tree import Call
-from ..digits import numeral
+from ...symbolic.tree import Call, Indexed, family_of, for_each
+from ..digits import digits, numeral
 from ..document import (
     Block,
+    Digits,
     Equations,
     Facts,
+    Inline,
     Line,
     Section,
     Text,
@@ -23,9 +26,10 @@ from ..document import (
     paragraph,
 )
 from ..marks import DOTS
-from .subject import Subject, as_tuple
+from .subject import MOST_CONSTRAINTS, Subject, as_tuple
 
 _MOST_LINES = 40
+_SHORT_LIST = 5
 _TITLES = {"minimize": "Minimize", "maximize": "Maximize", "fit": "Fit", "derive": "Differentiate"}
 
 
@@ -38,10 +42,12 @@ def problem(subject: Subject) -> Section:
     lines.append(equation(*written.goal.args) if model else equation(subject.cost, written.goal))
     blocks: list[Block] = [Equations(lines)]
     if problem.constraints:
-        lines = [constraint_line(constraint) for constraint in problem.constraints[:20]]
+        shown = problem.constraints[:MOST_CONSTRAINTS]
+        is_numbered = subject.is_general and len(shown) > 1
+        lines = [constraint_line(c, [f"({k})"] * is_numbered) for k, c in enumerate(shown, 1)]
         some = f" {len(problem.constraints):,} constraints, the first of which are"
         blocks += [
-            paragraph("subject to" + some * (len(problem.constraints) > 20)),
+            paragraph("subject to" + some * (len(problem.constraints) > len(shown))),
             Equations(lines),
         ]
     blocks.append(Facts([(label, text) for label, text in _facts(subject) if text]))
@@ -50,9 +56,8 @@ def problem(subject: Subject) -> Section:
 
 
 def constraint_line(constraint: Constraint, note: Text = ()) -> Line:
-    return Line(
-        constraint.written.args[0], [(constraint.relation, constraint.written.args[1])], note
-    )
+    left, right = family_of(constraint.written)[0].args
+    return Line(left, [(constraint.relation, for_each(right, constraint.ranges))], note)
 
 
 def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:
@@ -60,33 +65,59 @@ def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:
     label = "Parameter" if problem.model else "Variable"
     named = (_parameter(subject, name) for name in problem.parameters)
     yield label + "s" * bool(problem.parameters[1:]), joined(named)
-    yield "Fixed", joined([_given(name, options.fixed.get(name))] for name in problem.fixed)
-    yield "Bounds", joined([_bounded(name, *ends)] for name, ends in options.bounds.items())
+    yield "Data", joined(_parameter(subject, name) for name in problem.data)
+    yield "Fixed", joined(_given(name, options.fixed.get(name)) for name in problem.fixed)
+    yield "Bounds", joined(_bounded(name, *ends) for name, ends in options.bounds.items())
     if problem.model:
         yield from _data(subject, problem.model)
-    yield "Start", joined([_given(name, value)] for name, value in options.start.items())
+    yield "Start", joined(_given(name, value) for name, value in options.start.items())
 
 
 def _parameter(subject: Subject, name: str) -> Text:
-    span = subject.compiled and subject.compiled.layout.by_name[name]
-    count = span and span.axes and span.size
-    return [sp.Symbol(name), f" ({count:,} values)"] if count else [sp.Symbol(name)]
+    """An array has its shape, and where its indices begin if that is not at 1."""
+    variables = subject.compiled and subject.compiled.variables
+    span = variables and (variables.free.by_name.get(name) or variables.held.by_name.get(name))
+    if not (span and span.axes):
+        return [sp.Symbol(name)]
+    firsts = [axis.start for axis in span.axes]
+    since: list[Inline] = [", from ", Indexed(sp.Symbol(name), *map(sp.Integer, firsts))]
+    values = " value" + "s" * (span.size != 1)
+    return [sp.Symbol(name), " (", shape_text(span), values, *since * ({*firsts} != {1}), ")"]
 
 
-def _numbers(value: Any) -> Expr:
-    return as_tuple(numeral(item, 6) for item in value) if np.ndim(value) else numeral(value)
+def shape_text(span: Span) -> Digits:
+    return Digits(" × ".join(f"{length:,}" for length in span.shape))
 
 
-def _given(name: str, value: Any) -> Expr:
-    return sp.Symbol(name) if value is None else Call("=", sp.Symbol(name), _numbers(value))
+def _numbers(value: Any) -> Expr | None:
+    """One number if all entries are equal, a short list in full, and None for a longer one."""
+    values = np.ravel(value)
+    if (values == values[0]).all():
+        return numeral(values[0])
+    is_short = np.ndim(value) == 1 and len(values) <= _SHORT_LIST
+    return as_tuple(values, lambda item: numeral(item, 6)) if is_short else None
 
 
-def _bounded(name: str, low: Any, high: Any) -> Expr:
+def _related(name: str, relation: str, value: Any) -> Text:
     symbol = sp.Symbol(name)
-    if np.isinf(high).all():
-        return Call(">=", symbol, _numbers(low))
-    below = Call("<=", symbol, _numbers(high))
-    return below if np.isinf(low).all() else Call("and", Call("<=", _numbers(low), symbol), below)
+    if (numbers := _numbers(value)) is not None:
+        return [Call(relation, symbol, numbers)]
+    words = {"=": "values", ">=": "lower bounds", "<=": "upper bounds"}[relation]
+    ends = (digits(end, 6) for end in (np.nanmin(value), np.nanmax(value)))
+    return [symbol, f" has {words} from ", next(ends), " to ", next(ends)]
+
+
+def _given(name: str, value: Any) -> Text:
+    return [sp.Symbol(name)] if value is None else _related(name, "=", value)
+
+
+def _bounded(name: str, low: Any, high: Any) -> Text:
+    if np.isinf(high).all() or np.isinf(low).all():
+        return _related(name, ">=", low) if np.isinf(high).all() else _related(name, "<=", high)
+    symbol, below, above = sp.Symbol(name), _numbers(low), _numbers(high)
+    if below is None or above is None:
+        return [*_related(name, ">=", low), " and ", *_related(name, "<=", high)]
+    return [Call("and", Call("<=", below, symbol), Call("<=", symbol, above))]
 
 
 def _data(subject: Subject, model: Model) -> Iterator[tuple[str, Text]]:
@@ -102,7 +133,7 @@ def _data(subject: Subject, model: Model) -> Iterator[tuple[str, Text]]:
         yield "Rows", [count, f", from {fit.dataset.origin}{group}"]
     if model.loss.name != "squares":
         scale = options.loss_scale or (fit.scales[0] if fit and fit.groups == 1 else None)
-        scaled = [", with the scale ", _given(model.scale_name, scale and float(f"{scale:.4g}"))]
+        scaled = [", with the scale ", *_given(model.scale_name, scale and float(f"{scale:.4g}"))]
         yield "Loss", [model.loss.name, *(scaled if model.loss.tuning else [])]
 
 
