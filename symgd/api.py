@@ -15,7 +15,7 @@ from .errors import InputError
 from .language.models import Columns
 from .language.outline import columns_by_custom, is_model
 from .language.parsing import Formula
-from .language.reading import read_function, with_respect_to
+from .language.reading import with_respect_to
 from .results import Comparison, Derivation, FitResult, GroupFits, Result
 from .results.single import quietly
 from .run.grouped import run_groups, run_shared, with_loss_scale
@@ -23,16 +23,27 @@ from .run.options import (
     DeriveKeywords,
     FitKeywords,
     FitRunKeywords,
-    FunctionKeywords,
+    Keywords,
     Options,
+    ReadingKeywords,
     RunKeywords,
     Start,
     read_options,
 )
 from .run.plans import Plan, plan_for
-from .run.preparing import prepare_fit, prepare_function, read_problem, recompiled, with_data
+from .run.preparing import (
+    function_problem,
+    is_function_of,
+    noted,
+    prepare_fit,
+    prepare_function,
+    read_problem,
+    recompiled,
+    with_data,
+)
 from .run.progress import progress_bar
 from .run.running import interrupted, refuse_undefined, run
+from .symbolic.problem import Verb
 from .symbolic.tree import names
 
 
@@ -41,6 +52,7 @@ def minimize(
     formula: Formula,
     start: Start | None = None,
     *,
+    data: Any = None,
     method: str | None = None,
     rate: float | None = None,
     **options: Unpack[RunKeywords],
@@ -50,23 +62,24 @@ def minimize(
     formula: Formula,
     start: Start | None = None,
     *,
+    data: Any = None,
     method: str | Sequence[str] | None = None,
     rate: float | Sequence[float] | None = None,
     **options: Unpack[RunKeywords],
 ) -> Comparison: ...
 @quietly
-def minimize(formula: Formula, start: Start | None = None, **options: Any) -> Result | Comparison:
+def minimize(
+    formula: Formula, start: Start | None = None, *, data: Any = None, **options: Any
+) -> Result | Comparison:
     """Find the lowest value of a formula.
 
     >>> minimize("x^2 + sin(x)", start={"x": 5}).params
     {'x': -0.45018361129487355}
 
+    `data` holds the arrays that the formulas index: a table, a dict, a file, or a list of those.
     Returns a `Result`, or a `Comparison` when given several rates or methods.
     """
-    checked = read_options(
-        "minimize", FunctionKeywords.__annotations__, {"start": start, **options}
-    )
-    return _solved(*prepare_function("minimize", formula, checked))
+    return _optimum("minimize", formula, data, {"start": start, **options})
 
 
 @overload
@@ -74,6 +87,7 @@ def maximize(
     formula: Formula,
     start: Start | None = None,
     *,
+    data: Any = None,
     method: str | None = None,
     rate: float | None = None,
     **options: Unpack[RunKeywords],
@@ -83,17 +97,17 @@ def maximize(
     formula: Formula,
     start: Start | None = None,
     *,
+    data: Any = None,
     method: str | Sequence[str] | None = None,
     rate: float | Sequence[float] | None = None,
     **options: Unpack[RunKeywords],
 ) -> Comparison: ...
 @quietly
-def maximize(formula: Formula, start: Start | None = None, **options: Any) -> Result | Comparison:
+def maximize(
+    formula: Formula, start: Start | None = None, *, data: Any = None, **options: Any
+) -> Result | Comparison:
     """Find the highest value of a formula. The options are those of `minimize`."""
-    checked = read_options(
-        "maximize", FunctionKeywords.__annotations__, {"start": start, **options}
-    )
-    return _solved(*prepare_function("maximize", formula, checked))
+    return _optimum("maximize", formula, data, {"start": start, **options})
 
 
 @overload
@@ -162,26 +176,28 @@ def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]
     x**3*cos(x*y)
     """
     checked = read_options("derive", DeriveKeywords.__annotations__, options)
-    data, checked = with_data(data, checked)
     compiled: Compiled | None = None
-    if data is not None:
+    given = None
+    if data is not None and not is_function_of(formula, data, checked):
+        data, checked = with_data(data, checked)
         compiled = with_loss_scale(*prepare_fit("derive", formula, data, checked))[0]
         problem = compiled.problem
-    elif is_model(formula, checked.wrt, checked.declared, checked.weighing):
+    elif data is None and is_model(formula, checked.wrt, checked.declared, checked.weighing):
+        checked = with_data(data, checked)[1]
         columns = columns_by_custom(formula, checked.wrt, checked.declared)
         found = Columns((*columns, *checked.weighing.columns))
         problem = read_problem("derive", formula, found, checked)
     else:
-        for name in options.keys() - {"wrt", "hessian", "fixed", "subject_to"}:
+        for name in options.keys() - {
+            "wrt",
+            "hessian",
+            "fixed",
+            "subject_to",
+            *ReadingKeywords.__annotations__,
+        }:
             if options[name] is not None:  # type: ignore[literal-required]
                 raise InputError(f"{name} applies to a model, such as y = m*x + c. Drop it.")
-        problem = read_function(
-            "derive",
-            formula,
-            checked.declared | {*checked.wrt},
-            checked.whole_values,
-            checked.subject_to,
-        )
+        problem, given, checked = function_problem("derive", formula, data, checked)
     refuse_undefined_constants(*problem.roots)
     heading = names(*problem.written.label.args) if problem.written.label is not None else []
     chosen = with_respect_to(
@@ -191,9 +207,15 @@ def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]
         compiled = None
     elif compiled is not None or problem.model is None:
         compiled = recompiled(chosen, checked, compiled)
+    chosen = noted(chosen, given, compiled.variables if compiled else None)
     if checked.hessian:
         chosen.hessian  # noqa: B018  (refused now if it is too large)
     return Derivation(chosen, checked, compiled)
+
+
+def _optimum(verb: Verb, formula: Formula, data: Any, options: dict[str, Any]) -> Any:
+    checked = read_options(verb, [*Keywords.__annotations__, "data"], options, data is not None)
+    return _solved(*prepare_function(verb, formula, data, checked))
 
 
 def _solved(compiled: Compiled, options: Options) -> Any:

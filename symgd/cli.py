@@ -1,6 +1,8 @@
 """The `symgd` command. It turns flags into keywords, calls the library and prints."""
 
 import io
+import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -10,15 +12,17 @@ from typing import Any
 import click
 
 from . import __version__, api, flags
+from .data import paths_in
 from .diagnose.verdict import Cause
 from .errors import InputError
 from .report.output import check_output
 from .report.plots import KINDS
 from .run.options import DeriveKeywords, FitKeywords, Keywords
 from .symbolic import limits
+from .symbolic.printing import NAME
 
 _SHOWING = {"output", "ascii"}
-_RUNNING = {"start", "trace", "explain", "plot", "plot_kind", "range", *_SHOWING}
+_RUNNING = {"column", "start", "trace", "explain", "plot", "plot_kind", "range", *_SHOWING}
 _BRITISH = {"minimise": "minimize", "maximise": "maximize"}
 _FORMATS = ["text", "json", "latex", "markdown", "html"]
 
@@ -28,7 +32,9 @@ _VERBS = {
         {*Keywords.__annotations__, *_RUNNING},
         ["csv"],
         "Find the lowest value of a formula.\n\n\b\n"
-        'symgd minimize "x^2 + sin(x)" --start x=5 --rate 0.1 --tol 1e-3 --trace',
+        'symgd minimize "x^2 + sin(x)" --start x=5 --rate 0.1 --tol 1e-3 --trace\n'
+        'symgd minimize "dot(w, w)" --column r=3,9,5 --subject-to "dot(r, w) >= 7"\n\n'
+        "A FILE is a table whose columns the formulas index, and S=FILE is one matrix.",
     ),
     "maximize": (
         {*Keywords.__annotations__, *_RUNNING},
@@ -37,7 +43,7 @@ _VERBS = {
         'symgd maximize "x*y" --subject-to "x + y = 10" --bounds x=0..',
     ),
     "fit": (
-        {*FitKeywords.__annotations__, *_RUNNING, "column"},
+        {*FitKeywords.__annotations__, *_RUNNING},
         ["csv"],
         "Fit a model to a file, or to standard input with -.\n\n\b\n"
         'symgd fit "y = m*x + c" --column x=10,20,30 --column y=6,11,15\n'
@@ -57,7 +63,8 @@ def _run(verb: str, formula: str, format: str, files: tuple[str, ...] = (), **gi
     reports, pictures = (_unpadded(keywords.pop(name, ())) for name in ("output", "plot"))
     files = _unpadded(files)
     texts = [formula, *keywords.get("subject_to", ())]
-    inputs = [*files, *filter(None, map(_file_named, texts))]
+    data = _data(verb, files, keywords.pop("column", None))
+    inputs = [*paths_in(data), *filter(None, map(_file_named, texts))]
     formula, *constraints = map(_text_of, texts)
     keywords |= {"subject_to": constraints} if constraints else {}
     detail = {name: keywords.pop(name, False) for name in ("trace", "explain")}
@@ -73,10 +80,9 @@ def _run(verb: str, formula: str, format: str, files: tuple[str, ...] = (), **gi
     for path in pictures:
         check_output(path, kind, inputs, picture=True)
 
-    data = [_data(verb, files, keywords.pop("column", None))] if verb in ("fit", "derive") else []
     if verb != "derive":
         keywords.setdefault("progress", sys.stderr.isatty())
-    result = getattr(api, verb)(formula, *data, **keywords)
+    result = getattr(api, verb)(formula, data=data, **keywords)
 
     if format == "text":  # for a terminal, which may lack the signs
         only_ascii = only_ascii or "utf" not in (sys.stdout.encoding or "utf").lower()
@@ -143,6 +149,13 @@ def _kind(verb: str, keywords: dict[str, Any]) -> str:
 
 
 def _data(verb: str, files: tuple[str, ...], columns: dict[str, Any] | None) -> Any:
+    named = {} if verb == "fit" else _named_files(files)
+    files = tuple(file for file in files if file not in named)
+    arrays = dict(named.values())
+    if len(arrays) < len(named) or not arrays.keys().isdisjoint(columns or ()):
+        raise InputError("One name is given two arrays. Keep one.")
+    if named or (files and columns and verb in ("minimize", "maximize")):
+        return [*files, arrays | (columns or {})]
     if files and columns:
         raise InputError("The data come from a file or from --column, not both. Drop one.")
     if verb == "fit" and not files and not columns:
@@ -152,10 +165,18 @@ def _data(verb: str, files: tuple[str, ...], columns: dict[str, Any] | None) -> 
     return columns or (list(files) if files[1:] else files[0] if files else None)
 
 
+def _named_files(files: tuple[str, ...]) -> dict[str, tuple[str, str]]:
+    """S=cov.csv gives a whole file a name, unless a file or folder is itself called that."""
+    matches = (re.fullmatch(rf"({NAME})=(.+)", file) for file in files if not os.path.exists(file))
+    return {match[0]: (match[1], match[2]) for match in matches if match}
+
+
 def _command(verb: str) -> click.Command:
     keywords, formats, help = _VERBS[verb]
     arguments: list[click.Parameter] = [click.Argument(["formula"])]
-    arguments += [click.Argument(["files"], nargs=-1, metavar="[FILE]")] * ("column" in keywords)
+    arguments += [
+        click.Argument(["files"], nargs=-1, metavar="[FILE]" + " [NAME=FILE]..." * (verb != "fit"))
+    ]
     format = click.Option(
         ["--format"], type=click.Choice(_FORMATS + formats), default="text", help="What to print."
     )

@@ -14,10 +14,12 @@ from .run.checks import UNNAMED
 from .run.options import ALIASES
 from .solve.methods import METHODS
 from .symbolic.functions import is_comparison
+from .symbolic.printing import NAME
 from .symbolic.rewrites import with_real_roots
 from .symbolic.tree import leaves
 
 Reader = Callable[[str, tuple[str, ...]], Any]  # from a flag and each use of it, to a value
+Read = Callable[[str, str], Any]  # the same, from one piece of text
 _ITEM = re.compile(r"(?:`[^`]*`|\([^()]*\)|[^,])+")  # commas inside quotes and brackets stay
 
 
@@ -34,6 +36,16 @@ def _number(flag: str, text: str) -> float:
     except InputError, ArithmeticError:
         pass
     raise InputError(f"{flag} has {text.strip()!r} where a number belongs.")
+
+
+def _number_or_name(flag: str, text: str) -> float | str:
+    """A start or a bound may name a column."""
+    try:
+        return _number(flag, text)
+    except InputError:
+        if re.fullmatch(rf"{NAME}|`[^`]+`", text.strip()):
+            return text.strip()
+        raise
 
 
 def _items(texts: tuple[str, ...]) -> Iterator[str]:
@@ -63,7 +75,7 @@ def _lists(flag: str, texts: tuple[str, ...], example: str) -> dict[str, list[st
 
 def start(flag: str, texts: tuple[str, ...]) -> Any:
     if "=" in "".join(texts):
-        return values(flag, texts)
+        return values(flag, texts, _number_or_name)
     listed = [_number(flag, item.strip("[]")) for item in _items(texts)]
     return listed[0] if len(listed) == 1 else listed
 
@@ -75,29 +87,31 @@ def bounds(flag: str, texts: tuple[str, ...]) -> Any:
     if unnamed[1:]:
         raise InputError(f"{flag} has {len(unnamed)} ranges with no name. Write x=0..5,y=1..2.")
     if not unnamed:
-        return ranges(flag, texts)
+        return ranges(flag, texts, _number_or_name)
     named = tuple(item for item in items if item not in unnamed)
-    return {UNNAMED: _ends(flag, "all", unnamed)} | ranges(flag, named)
+    return {UNNAMED: _ends(flag, "all", unnamed, _number_or_name)} | ranges(
+        flag, named, _number_or_name
+    )
 
 
-def values(flag: str, texts: tuple[str, ...]) -> dict[str, Any]:
+def values(flag: str, texts: tuple[str, ...], single: Read = _number) -> dict[str, Any]:
     lists = {
-        name: [_number(flag, v) for v in items]
+        name: [(_number if items[1:] else single)(flag, v) for v in items]
         for name, items in _lists(flag, texts, "x=5,y=2").items()
     }
     return {name: numbers if numbers[1:] else numbers[0] for name, numbers in lists.items()}
 
 
-def ranges(flag: str, texts: tuple[str, ...]) -> dict[str, tuple[float | None, ...]]:
+def ranges(flag: str, texts: tuple[str, ...], end: Read = _number) -> dict[str, tuple]:
     lists = _lists(flag, texts, "x=0..5")
-    return {name: _ends(flag, name, items) for name, items in lists.items()}
+    return {name: _ends(flag, name, items, end) for name, items in lists.items()}
 
 
-def _ends(flag: str, name: str, items: list[str]) -> tuple[float | None, ...]:
+def _ends(flag: str, name: str, items: list[str], read: Read) -> tuple:
     ends = items[0].split("..")
     if items[1:] or len(ends) != 2:
         raise InputError(f"{flag} for {name} is not a range. Write x=0..5, x=0.. or x=..5.")
-    return tuple(_number(flag, end) if end.strip() else None for end in ends)
+    return tuple(read(flag, end) if end.strip() else None for end in ends)
 
 
 def columns(flag: str, texts: tuple[str, ...]) -> dict[str, list[str]]:
@@ -117,7 +131,7 @@ def formulas(flag: str, texts: tuple[str, ...]) -> list[str]:
     return list(texts)
 
 
-def _once(read: Callable[[str, str], Any]) -> Reader:
+def _once(read: Read) -> Reader:
     def reader(flag: str, texts: tuple[str, ...]) -> Any:
         if texts[1:]:
             raise InputError(f"{flag} is given {len(texts)} times. Keep one.")
@@ -141,7 +155,7 @@ FLAGS: dict[str, tuple[Reader | None, str, str]] = {
     "subject-to": (
         formulas,
         "FORMULA",
-        "A constraint with =, <= or >=, or @FILE. Repeat for more.",
+        "A constraint with =, <= or >=, which may end in for i = 1..n; or @FILE. Repeat for more.",
     ),
     "fixed": (values, "c=3", "Hold these constant."),
     "method": (names, "NAME", f"auto, {', '.join(METHODS)}; several to compare them."),

@@ -17,6 +17,7 @@ from ..errors import InputError
 from ..language.parsing import Formula, Vocabulary, parse
 from ..language.reading import refuse_unknown
 from ..language.specifying import specify
+from ..language.vectors import Sizes, refuse_shorthands
 from ..solve.objective import Order
 from ..symbolic.algebra import add, multiply, negative
 from ..symbolic.calculus import differentiate
@@ -122,7 +123,8 @@ def _read(expr: Expr, problem: Problem, earlier: dict[Expr, Expr]) -> Quantity:
         raise InputError(
             f"Write the derived quantity {name} as new_name = formula in the parameters."
         )
-    written = specify(expr, definitions, (), ())
+    refuse_shorthands(expr)
+    written = specify(expr, definitions, (), (), Sizes())
     role, expr = f"The derived quantity {brief(expr)}", written.expanded(written.goal)
     refuse_unknown(names(expr), known, role)
     expr = written_out(substitute(expr, earlier))

@@ -1,6 +1,6 @@
 """A derivation as a program: its value, gradient and Hessian, in loops that any language has.
 
-A long sum is a loop, and so is `dot`. Each derivative is a list of shares, "inside these loops,
+A long sum is a loop. Each derivative is a list of shares, "inside these loops,
 add this to that place", which the chain rule gives for sums at any depth.
 """
 
@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
+from math import prod
 from typing import NamedTuple
 
 import sympy as sp
@@ -16,8 +17,10 @@ from sympy import Expr
 
 from ..compile.fit import Fit
 from ..compile.kernel import NumPyPrinter, common_parts
-from ..compile.layout import layout_of
+from ..compile.layout import Span, layout_of
+from ..compile.numbering import spanned
 from ..compile.stand_ins import name_of
+from ..compile.variables import numbering_of
 from ..errors import InputError
 from ..results import Derivation
 from ..symbolic import limits
@@ -26,6 +29,7 @@ from ..symbolic.derived import differentiated
 from ..symbolic.functions import FUNCTIONS, INTERNAL
 from ..symbolic.overflow import at_risk, checked, extended
 from ..symbolic.printing import brief, to_text
+from ..symbolic.products import matrix_products
 from ..symbolic.rewrites import guarded, may_be_undefined
 from ..symbolic.series import with_limits
 from ..symbolic.structure import Range, tidied
@@ -37,8 +41,6 @@ from ..symbolic.tree import (
     Plus,
     Sum,
     Times,
-    is_call,
-    rewrite,
     substitute,
     variables,
     walk,
@@ -63,7 +65,7 @@ class Share(NamedTuple):
 
 class Argument(NamedTuple):
     name: str
-    kind: str  # "column", "matrix", "vector" or "number"
+    kind: str  # "column", "matrix", "array", "vector" or "number"
 
 
 class Language(NumPyPrinter):
@@ -91,14 +93,17 @@ class Program:
         numbers = {sp.Symbol(name): number(value) for name, value in known.items()}
         term = substitute(self.problem.term, numbers)
         self._widths = compiled.dataset.widths if isinstance(compiled, Fit) else {}
-        if not self._widths and any(is_call(node, "dot") for node in walk([term])):
+        if model and not self._widths and matrix_products(term, model.columns):
             raise InputError("Source for dot(w, x) needs the width of x. Give derive the data.")
         self._columns = model.columns if model else ()
         scale = [model.scale_name] if model and model.loss.tuning else []
-        held = [name for name in (*self.problem.fixed, *scale) if name not in known]
-        self.layout = layout_of(self.problem.parameters, [term], self._widths)
-        self._held = layout_of(held, [term], self._widths)
-        self.cost = rewrite(with_limits(term), self._dot_as_sum)
+        held = [
+            name for name in (*self.problem.data, *self.problem.fixed, *scale) if name not in known
+        ]
+        numbering = numbering_of(self.problem, options.fixed, options.data)
+        self.layout = layout_of(self.problem.parameters, numbering)
+        self._held = layout_of([*held, *self._widths], numbering)
+        self.cost = with_limits(term)
         # Whether the derivatives have to look at the value, to be undefined where it is.
         self.has_domain = may_be_undefined(term)
         given = [*self._columns, *held]
@@ -112,13 +117,7 @@ class Program:
     def _kind(self, name: str) -> str:
         if name in self._columns:
             return "matrix" if name in self._widths else "column"
-        return "vector" if self._held.by_name[name].axes else "number"
-
-    def _dot_as_sum(self, node: Expr) -> Expr:
-        if not is_call(node, "dot"):
-            return node
-        index, width = sp.Symbol("`dot"), max(self._widths.get(a.name, 0) for a in node.args)
-        return Sum(Times(*(Indexed(a, index) for a in node.args)), index, ONE, sp.Integer(width))
+        return ("number", "vector", "array")[min(len(self._held.by_name[name].axes), 2)]
 
     def comments(self) -> list[str]:
         """What the program is of. They are ASCII on one line each, and can close no comment."""
@@ -134,16 +133,14 @@ class Program:
         places = [
             f"p[{part.start}] is {span.name}"
             if not span.axes
-            else f"p[{part.start}] to p[{part.stop - 1}] are {span.name} "
-            f"from index {span.axes[0].start}"
+            else f"p[{part.start}] to p[{part.stop - 1}] are {_described(span)}"
             for span, part in parts
         ]
         lines += [f"{place}." for place in places[:20]] + ["And so on."] * bool(places[20:])
         for name, spelt in self._names.items():
             if name not in self.problem.parameters:
-                span = self._held.by_name.get(name)
-                first = f" from index {span.axes[0].start}" if span and span.axes else ""
-                lines.append(f"{spelt} is the {self._kind(name)} {name}{first}.")
+                span = Span(name) if name in self._columns else self._held.by_name[name]
+                lines.append(f"{spelt} is the {self._kind(name)} {_described(span)}.")
         safe = (line.encode("unicode_escape").decode() for line in lines)
         return [re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", line) for line in safe]
 
@@ -233,10 +230,12 @@ class Program:
         start = self.layout.slices[name].start if name in self.layout.slices else 0
         if not isinstance(variable, Indexed):
             return str(start)
-        span = self.layout.by_name.get(name) or self._held.by_name.get(name)
-        return self._whole(
-            add(variable.args[1], sp.Integer(start - (span.axes[0].start if span else 1)))
-        )
+        span, terms = self.layout.by_name.get(name) or self._held.by_name[name], []
+        for k, (index, axis) in enumerate(zip(variable.args[1:], span.axes, strict=True)):
+            stride = prod(span.shape[k + 1 :])
+            terms.append(multiply(sp.Integer(stride), index))
+            start -= stride * axis.start
+        return self._whole(add(*terms, sp.Integer(start)))
 
     def _whole(self, index: Expr) -> str:
         index = tidied(index)
@@ -265,6 +264,12 @@ class Program:
         if name in self._widths:
             return language.matrix_cell.format(spelt, self._place(variable), self._widths[name])
         return f"{'p' if name in self.layout.slices else spelt}[{self._place(variable)}]"
+
+
+def _described(span: Span) -> str:
+    if span.axes[1:]:
+        return f"{spanned(span.name, span.axes)}, row by row"
+    return f"{span.name} from index {span.axes[0].start}" if span.axes else span.name
 
 
 def _careful(amounts: list[Expr], value: Expr | None) -> list[Expr]:

@@ -40,7 +40,7 @@ def undefined_part(
         values = np.ravel(evaluate(part)).astype(float)
         return float(values[np.isfinite(values).argmin()])
 
-    while not isinstance(expr, Indexed | Sum) and not is_call(expr, "dot"):
+    while not isinstance(expr, Indexed | Sum):
         inner = next((arg for arg in expr.args if arg.args and not np.isfinite(worst(arg))), None)
         if inner is None:
             break

@@ -18,14 +18,15 @@ from ..symbolic.algebra import add, multiply, number
 from ..symbolic.edges import edges_of
 from ..symbolic.losses import OBSERVED, SCALE, SIGNAL
 from ..symbolic.problem import Model
+from ..symbolic.products import matrix_products
 from ..symbolic.rewrites import smoothed
 from ..symbolic.structure import linear_parameters, written_out
-from ..symbolic.tree import TWO, ZERO, Indexed, is_call, leaves, substitute, variables, walk
+from ..symbolic.tree import TWO, ZERO, RowProduct, leaves, substitute, variables
 from .blocks import Columns, Grouped, InMemory, Source
 from .compiled import Compiled
 from .domain import undefined_part
 from .layout import Layout, Span, symbols_of
-from .row_formula import SQUARE, row_formula, weight_of
+from .row_formula import SQUARE, row_formula, slot_of, weight_of
 from .rows import Rows
 from .stand_ins import StandIn, at_anchors, kink_variables, moving_in, name_of
 
@@ -42,16 +43,15 @@ def _linear_places(signal: Expr, layout: Layout) -> tuple[int, ...]:
     candidates = [v for v in variables(signal) if name_of(v) in layout.slices]
     places: set[int] = set()
     for variable in linear_parameters(signal, candidates):
-        part = layout.slices[name_of(variable)]
-        places.update(
-            layout.places(variable)
-            if isinstance(variable, Indexed)
-            else range(part.start, part.stop)
-        )
+        part = slot_of(variable, layout).places
+        places.update(range(part.start, part.stop))
     return tuple(sorted(places))
 
 
-_written_out = lru_cache(maxsize=256)(written_out)
+@lru_cache(maxsize=256)
+def _without_sums(expr: Expr, columns: tuple[str, ...]) -> Expr:
+    """A sum along a row of a matrix is one matrix product. Any other is written out."""
+    return written_out(substitute(expr, matrix_products(expr, columns)))
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Fit(Compiled):
 
     def row(self, expr: Expr) -> Expr:
         """An expression of one row, ready to compile."""
-        return _written_out(self.variables.prepared(expr))
+        return _without_sums(self.variables.prepared(expr), self.model.columns)
 
     @cached_property
     def signal(self) -> Expr:
@@ -219,11 +219,9 @@ class Fit(Compiled):
     def _on_row(self, expr: Expr, columns: Columns, row: int) -> Expr:
         numbers = {sp.Symbol(name): number(v[row]) for name, v in columns.items() if v.ndim == 1}
         layout = self.layout + self.variables.held
-        for dot in (node for node in walk([expr]) if is_call(node, "dot")):
-            vector, matrix = sorted((arg.name for arg in dot.args), key=columns.__contains__)
-            entries = zip(
-                columns[matrix][row], symbols_of(layout)[layout.slices[vector]], strict=True
-            )
+        for dot in (node for node in leaves(expr) if isinstance(node, RowProduct)):
+            vector = symbols_of(layout)[layout.slices[dot.vector.name]]
+            entries = zip(columns[dot.matrix.name][row], vector, strict=True)
             numbers[dot] = add(*(multiply(number(value), entry) for value, entry in entries))
         return substitute(expr, numbers)
 

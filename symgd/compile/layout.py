@@ -14,7 +14,7 @@ from sympy import Expr
 
 from ..arrays import Floats, Indices
 from ..errors import InputError
-from ..symbolic.tree import Indexed, Range, is_call, walk
+from ..symbolic.tree import Indexed, Range
 from .expansion import Expander, Expansion
 from .grids import ONE_TERM, Grids
 from .numbering import Axes, Numbering, Renumbered, name_of, reaches, spanned, wrong_shape
@@ -126,25 +126,8 @@ def survey(roots: list[Expr], numbering: Numbering) -> tuple[list[Expansion], in
             return list(map(expand, roots)), expand.terms
 
 
-def layout_of(
-    names: Iterable[str],
-    roots: list[Expr],
-    widths: Mapping[str, int],
-    surveyed: Numbering | None = None,
-) -> Layout:
-    """Vectors run from the least index that the formulas use to the greatest."""
-    numbering = surveyed or Numbering({}, ())
-    if surveyed is None:
-        survey(roots, numbering)
-    spans: dict[str, Span] = {}
-    for node in walk(roots) if widths else ():
-        if is_call(node, "dot"):
-            vector, matrix = sorted((arg.name for arg in node.args), key=widths.__contains__)
-            whole = Span(vector, (range(1, widths[matrix] + 1),))
-            used = Span(vector, numbering.used.get(vector, whole.axes))
-            if spans.setdefault(vector, used).shape != whole.shape:
-                raise InputError(f"{vector} is used with two different lengths. Rename one use.")
-    return Layout(tuple(spans.get(name) or Span(name, numbering.axes(name)) for name in names))
+def layout_of(names: Iterable[str], numbering: Numbering) -> Layout:
+    return Layout(tuple(Span(name, numbering.axes(name)) for name in names))
 
 
 def symbols_of(layout: Layout) -> list[Expr]:

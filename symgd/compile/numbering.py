@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 from sympy import Expr
 
-from ..arrays import Floats, Indices
+from ..arrays import Floats, Indices, Mask
 from ..errors import InputError
 from ..symbolic import limits
 from ..symbolic.printing import brief
@@ -31,6 +31,7 @@ class Numbering:
         self._settled = False  # whether every formula has been seen
         self.used: dict[str, Axes] = {}
         self._looked_into: set[str] = set()
+        self._read: list[tuple[str, Sequence[Indices]]] = []  # the entries of the data in use
 
     @classmethod
     def fixed(cls, given: Mapping[str, Floats], axes: dict[str, Axes]) -> Numbering:
@@ -66,6 +67,7 @@ class Numbering:
         self.used[name] = tuple(range(min(a.start, b.start), max(a.stop, b.stop)) for a, b in pairs)
         if name in self.data:
             self._refuse_beyond_data(entry, indices)
+            self._read.append((name, indices))
         elif prod(map(len, self.used[name])) > limits.VARIABLES:
             raise InputError(
                 f"{name} has more than {limits.VARIABLES:,} entries. Check its indices."
@@ -73,7 +75,15 @@ class Numbering:
         if before and any(a.start != b.start for a, b in zip(before, self.axes(name), strict=True)):
             # What was looked up is void, and so is all that followed from it.
             self.used, self._looked_into = {name: self.used[name]}, set()
+            self._read = []
             raise Renumbered
+
+    def data_in_use(self) -> dict[str, Mask]:
+        masks = {name: np.zeros(np.shape(self.given[name]), bool) for name in self.data}
+        for name, indices in self._read:
+            axes = zip(indices, self.axes(name), strict=True)
+            masks[name][tuple(at - axis.start for at, axis in axes)] = True
+        return masks
 
     def _refuse_beyond_data(self, entry: Expr, indices: Sequence[Indices]) -> None:
         name = name_of(entry)

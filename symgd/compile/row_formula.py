@@ -13,7 +13,7 @@ from ..symbolic.calculus import rounding
 from ..symbolic.derived import Differentiated, differentiated
 from ..symbolic.losses import SIGNAL
 from ..symbolic.series import with_limits
-from ..symbolic.tree import TWO, ZERO, Call, Indexed, Power, is_call, substitute, variables, walk
+from ..symbolic.tree import TWO, ZERO, Call, Indexed, Power, RowProduct, substitute, variables
 from .kernel import Kernel, kernel
 from .layout import Layout
 
@@ -21,11 +21,18 @@ SQUARE = Power(SIGNAL, TWO)
 
 
 class Slot(NamedTuple):
-    """An input of the row's formula: one parameter, or `dot` of a vector and a matrix."""
+    """An input of the row's formula: one parameter, or a vector times a row of a matrix."""
 
     symbol: Expr
     places: slice
     matrix: str | None = None
+
+
+def slot_of(variable: Expr, layout: Layout) -> Slot:
+    if isinstance(variable, RowProduct):
+        return Slot(variable, layout.slices[variable.vector.name], variable.matrix.name)
+    place = int(layout.places(variable)[0])
+    return Slot(variable, slice(place, place + 1))
 
 
 @dataclass(frozen=True)
@@ -120,22 +127,11 @@ def row_formula(
     moving: frozenset[int] | range,
 ) -> RowFormula:
     """Every name that is not in the layout is a column."""
-    slots = []
-    dots: dict[Expr, Expr] = {}
-    for node in walk([signal, loss]):
-        if is_call(node, "dot"):
-            vector, matrix = sorted(
-                (arg.name for arg in node.args), key=lambda name: name not in layout.slices
-            )
-            dots[node] = sp.Symbol(f"`dot{len(dots)}")
-            slots.append(Slot(dots[node], layout.slices[vector], matrix))
-    signal, loss, weight = (substitute(expr, dots) for expr in (signal, loss, weight))
-    signal, columns = with_limits(signal), []
+    signal, slots, columns = with_limits(signal), [], []
     for variable in variables(signal, loss, weight):
         if isinstance(variable, Indexed) or variable.name in layout.slices:
-            place = int(layout.places(variable)[0])
-            slots.append(Slot(variable, slice(place, place + 1)))
-        elif variable is not SIGNAL and variable not in dots.values():
+            slots.append(slot_of(variable, layout))
+        elif variable is not SIGNAL:
             columns.append(variable)
     slots.sort(key=lambda slot: slot.places.start)
     return RowFormula(

@@ -56,33 +56,24 @@ class Variables:
     held: Layout  # the fixed vectors and the data; fixed numbers are written into the formulas
     held_values: Floats
     numbers: tuple[tuple[str, float], ...]
-    data: tuple[str, ...] = ()  # those of the held arrays that are no parameters
+    data: Mapping[str, Mask]  # the held arrays that are no parameters, and their entries in use
 
     @classmethod
     def of(
-        cls,
-        problem: Problem,
-        fixed: Mapping[str, Any],
-        widths: Mapping[str, int],
-        data: Mapping[str, Floats],
+        cls, problem: Problem, fixed: Mapping[str, Any], data: Mapping[str, Floats]
     ) -> Variables:
-        given = {name: value for name, value in fixed.items() if name in problem.vectors}
-        scalars = {name: value for name, value in fixed.items() if name not in given}
-        given |= {name: data[name] for name in problem.data}
-        layout = Layout(tuple(map(Span, scalars)))
-        numbers = tuple(layout.named(layout.flat(scalars, 0.0, "fixed")).items()) if scalars else ()
-        key = problem, numbers, tuple(widths.items())
+        given, numbers = _values(problem, fixed, data)
+        key = problem, numbers
         if not given and (kept := _small_problems.get(key)):
             return kept
-        refuse_undefined_constants(*(_prepared(root, numbers) for root in problem.roots))
-        roots = [cost_of(problem), *(constraint.value for constraint in problem.constraints)]
-        roots = [_prepared(root, numbers) for root in roots]
-        numbering = Numbering(given, problem.data)
+        roots, numbering = _roots(problem, numbers), Numbering(given, problem.data)
         expansions, terms = survey(roots, numbering)
-        free = layout_of(problem.parameters, roots, widths, numbering)
+        free = layout_of(problem.parameters, numbering)
         _refuse_sizes(problem, free)
-        held = layout_of(given, roots, widths, numbering)
-        variables = cls(free, held, held.flat(given, 0.0, "fixed"), numbers, problem.data)
+        held = layout_of(given, numbering)
+        variables = cls(
+            free, held, held.flat(given, 0.0, "fixed"), numbers, numbering.data_in_use()
+        )
         variables._expansions.update(zip(roots, expansions, strict=True))
         is_small = not given and terms <= _SMALL and (free.all_single or free.size <= 10 * _SMALL)
         return _small_problems.keep(key, variables) if is_small else variables
@@ -158,6 +149,33 @@ class Variables:
                         places = self.free.places(entry, indices) if indices else None
                         unused[self.free.slices[name] if places is None else places] = False
         return unused
+
+
+def numbering_of(
+    problem: Problem, fixed: Mapping[str, Any], data: Mapping[str, Floats]
+) -> Numbering:
+    """The indices of every array, also of one that is held and has no value."""
+    given, numbers = _values(problem, fixed, data)
+    numbering = Numbering(given, problem.data)
+    survey(_roots(problem, numbers), numbering)
+    return numbering
+
+
+def _values(
+    problem: Problem, fixed: Mapping[str, Any], data: Mapping[str, Floats]
+) -> tuple[dict[str, Any], tuple[tuple[str, float], ...]]:
+    """The given arrays, and the fixed numbers."""
+    given = {name: value for name, value in fixed.items() if name in problem.vectors}
+    scalars = {name: value for name, value in fixed.items() if name not in given}
+    layout = Layout(tuple(map(Span, scalars)))
+    numbers = tuple(layout.named(layout.flat(scalars, 0.0, "fixed")).items()) if scalars else ()
+    return given | {name: data[name] for name in problem.data}, numbers
+
+
+def _roots(problem: Problem, numbers: tuple[tuple[str, float], ...]) -> list[Expr]:
+    refuse_undefined_constants(*(_prepared(root, numbers) for root in problem.roots))
+    roots = [cost_of(problem), *(constraint.value for constraint in problem.constraints)]
+    return [_prepared(root, numbers) for root in roots]
 
 
 def cost_of(problem: Problem) -> Expr:

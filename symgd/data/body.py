@@ -48,7 +48,7 @@ def open_body(
     plain = set(numeric) - {found.get(wanted.label or "", [[-1]])[0][0]}
 
     def rows(positions: Sequence[int], piece: int | None) -> Iterable[Block | Ending]:
-        return read(Body(head.origin, layout, columns, plain, positions))
+        return read(Body(head.origin, layout, columns, plain, positions, wanted.by_place))
 
     return Table(head.origin, layout.headers, rows, 1, layout.notes, shown, usual, textual=True)
 
@@ -75,6 +75,8 @@ class Body:
     columns: Columns
     numeric: set[int]  # the positions whose top rows hold only plain numbers
     positions: Sequence[int]
+    by_place: bool = False
+    blank: int | None = None  # the first line of empty cells, if places count
     comments: list[int] = field(default_factory=list)  # their lines
     first_note: int | None = None  # the first line with something beside the table
 
@@ -89,6 +91,11 @@ class Body:
     def _block(self, rows: Iterable[Row]) -> Block:
         width, lines, records = len(self.layout.headers), [], []
         for row in rows:
+            if self.blank is not None and self.blank <= row.start:
+                raise InputError(
+                    f"In {self.origin}, line {self.blank} is empty, so it is unclear how the rows "
+                    "below it are numbered. Delete it, or write NA in its cells."
+                )
             is_regular = len(row.cells) == width and not row.fault
             records.append(row.cells if is_regular else self._fitted(row))
             lines.append(row.start + 1)
@@ -129,6 +136,8 @@ class Body:
                 yield Row(row.start, row.end, kept, "" if is_mended else row.fault)
             elif text.strip("\x1a"):
                 yield row
+            elif self.by_place and (row.cells[1:] or width == 1) and self.blank is None:
+                self.blank = None if row.start + 1 in self.comments[-1000:] else row.start + 1
 
     def _fitted(self, row: Row) -> list[str]:
         """A row of the header's width, if it is plain which cells are empty or only notes."""

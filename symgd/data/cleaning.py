@@ -39,6 +39,7 @@ class Tally:
     left_out: int = 0
     first_left_out: str = ""
     gaps: dict[str, None] = field(default_factory=dict)  # the headers with missing cells
+    holes: dict[tuple[str, int, int], str] = field(default_factory=dict)  # as a dataset's gaps
     widths: dict[str, int] = field(default_factory=dict)
     earliest: dict[str, np.datetime64] = field(default_factory=dict)
     undated: set[str] = field(default_factory=set)
@@ -126,8 +127,14 @@ class Cleaner:
             cell = self._cell(block, position, bad.row)
             repeats = cell.text == self.headers[position]
             complaint = "repeats the header. Delete that row, or split the file there."
-            raise cell.refusal(complaint if repeats else bad.complaint) from None
-        keep = self._keep(block, {p: mask for p, mask in gaps.items() if mask is not None})
+            complaint = complaint if repeats else bad.complaint
+            if self.wanted.by_place:
+                complaint = complaint.replace(", or empty it to leave the row out", "")
+            raise cell.refusal(complaint) from None
+        found = {position: mask for position, mask in gaps.items() if mask is not None}
+        if self.wanted.by_place:
+            self._locate(block, found)
+        keep = None if self.wanted.by_place else self._keep(block, found)
         self._count(part, rows, keep, block.notes)
         return part, keep
 
@@ -225,6 +232,13 @@ class Cleaner:
             self.tally.first_left_out = block.cell(next(iter(gaps)), int(missing.argmax()))[0]
         return ~missing
 
+    def _locate(self, block: Block, gaps: dict[int, np.ndarray]) -> None:
+        for name, positions in self.selection.numbers.items():
+            for column, position in enumerate(positions):
+                for row in np.flatnonzero(gaps.get(position, ())).tolist():
+                    place = self._cell(block, position, row).place
+                    self.tally.holes[name, self.tally.rows + row, column] = place
+
     def _count(self, part: Part, rows: int, keep: np.ndarray | None, notes: Iterable[str]) -> None:
         kept = rows if keep is None else int(np.count_nonzero(keep))
         self.tally.rows += kept
@@ -232,7 +246,7 @@ class Cleaner:
         self.tally.notes |= {note: [] for note in notes}
         for name, values in part.items() if kept else ():
             if values.dtype.kind == "M":
-                self.tally.saw_date(name, (values if keep is None else values[keep]).min())
+                self.tally.saw_date(name, np.fmin.reduce(values if keep is None else values[keep]))
             else:
                 self.tally.undated.add(name)
 

@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -51,6 +51,8 @@ class Dataset:
     groups: Groups | None
     arrays: Part | None  # None when the rows are streamed or on a cluster
     parts: Parts | None = None
+    # Where each missing cell stands, by name, row and column, if rows with gaps are kept.
+    gaps: dict[tuple[str, int, int], str] = field(default_factory=dict)
 
     @property
     def is_remote(self) -> bool:

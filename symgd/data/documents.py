@@ -44,6 +44,12 @@ def open_document(document: Any, origin: str, wanted: Wanted, reading: Reading) 
         place, options = f"{origin} ({path})" if path else origin, Reading(names or reading.names)
         return Candidate(path, size, partial(open_memory, source, place, wanted, options))
 
+    if wanted.whole and isinstance(document, list):
+        document = {wanted.whole: document}
+    if wanted.by_place and isinstance(document, dict):
+        arrays = {key: value for key, value in document.items() if not isinstance(value, dict)}
+        if not arrays.keys().isdisjoint(wanted.names):
+            return open_memory(arrays, origin, wanted, reading)
     candidates = (candidate(*found) for found in _sources(document, "", DEPTH))
     nothing = f"No table was found in {origin}. Give records, columns, or rows of one length."
     tables = choose(candidates, wanted, nothing)

@@ -90,7 +90,10 @@ def _open(path: str, origin: str, wanted: Wanted, reading: Reading, stack: ExitS
             path = _copy(packed, stack, partial(check_size, path=path, origin=origin))
     head = _head(path)
     if head.startswith(b"\x93NUMPY"):
-        return open_memory(np.load(path, "r", allow_pickle=False), origin, wanted, reading)
+        array = np.load(path, "r", allow_pickle=False)
+        return open_memory(
+            {wanted.whole: array} if wanted.whole else array, origin, wanted, reading
+        )
     if is_npz(head):
         arrays = stack.enter_context(np.load(path, allow_pickle=False))
         return open_memory(arrays, origin, wanted, reading)

@@ -31,10 +31,10 @@ class Layout(NamedTuple):
 def find_layout(head: Head, wanted: Wanted, reading: Reading) -> Layout:
     if reading.names:
         return _named(head, tuple(map(str, reading.names)), wanted)
-    return _under(head, find_header(head, wanted) or _likeliest_header(head))
+    return _under(head, find_header(head, wanted) or _likeliest_header(head), wanted)
 
 
-def _under(head: Head, header: Header) -> Layout:
+def _under(head: Head, header: Header, wanted: Wanted) -> Layout:
     names, start, notes = tuple(header.row.cells), header.row.end, []
     rows = list(islice(head.below(start, header.separator), TOP_ROWS + ROWS_OF_UNITS))
     # Between spaces, # heads a column only if that numbers the rows.
@@ -53,7 +53,9 @@ def _under(head: Head, header: Header) -> Layout:
     inside = [without_notes(row.cells, len(names)) for row in rows]
     first = next((index for index, row in enumerate(inside) if count_values(row)), 0)
     for row, units in zip(rows[:first] if first <= ROWS_OF_UNITS else (), inside, strict=False):
-        if all(map(cells.is_missing, units)):
+        # Where places count, a row with a name and no values is a row.
+        used = used_positions(match(names, wanted), wanted) if wanted.by_place else []
+        if all(map(cells.is_missing, [row.cell(p) for p in used] or units)):
             break
         start = row.end
         if not (RULE.fullmatch("".join(units)) and max(map(len, units)) > 1):

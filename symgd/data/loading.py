@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -44,15 +45,22 @@ def load(source: Any, wanted: Wanted, reading: Reading = DEFAULTS) -> Dataset:
         from symgd.data.cluster import distribute
 
         return _load(lambda plan: Rows(*distribute(source, wanted, reading, plan)), wanted, reading)
+    with opened(source, wanted, reading) as table:
+        return dataset_of(table, wanted, reading)
+
+
+def opened(source: Any, wanted: Wanted, reading: Reading) -> AbstractContextManager[Table]:
     if isinstance(source, str | os.PathLike):
         from symgd.data.files import open_file
 
-        with open_file(os.fsdecode(source), wanted, reading) as table:
-            return _load(partial(_read, table, wanted, reading), wanted, reading)
+        return open_file(os.fsdecode(source), wanted, reading)
     if isinstance(source, list | tuple) and source and isinstance(source[0], str | os.PathLike):
         raise InputError("Several files can be read only with a scheduler. Join them, or give one.")
     origin = "the given columns" if isinstance(source, Mapping) else "the given table"
-    table = open_memory(source, origin, wanted, reading)
+    return nullcontext(open_memory(source, origin, wanted, reading))
+
+
+def dataset_of(table: Table, wanted: Wanted, reading: Reading) -> Dataset:
     return _load(partial(_read, table, wanted, reading), wanted, reading)
 
 
@@ -135,7 +143,9 @@ def _dataset(read: Rows, settled: Settled, wanted: Wanted, reading: Reading) -> 
     table, selection, tally, rows, groups = read
     if not tally.rows:
         why = f": each has an empty or NA cell in {listed(tally.gaps)}" if tally.left_out else ""
-        raise InputError(f"There are no rows to fit in {table.origin}{why}.")
+        raise InputError(
+            f"There are no rows{' to fit' * (not wanted.by_place)} in {table.origin}{why}."
+        )
     met = {option for column in tally.columns.values() for option in column.met}
     if "dates" not in met:
         reading.refuse(table.origin, "dates")
@@ -161,6 +171,7 @@ def _dataset(read: Rows, settled: Settled, wanted: Wanted, reading: Reading) -> 
         groups,
         arrays,
         parts,
+        tally.holes,
     )
     for (name, _), column in tally.columns.items():
         if column.rounding and column.rounding.error:

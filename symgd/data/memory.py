@@ -7,6 +7,7 @@ import numpy as np
 
 from symgd.data.columns import as_array
 from symgd.data.dataset import slices
+from symgd.data.labelled import labels_of
 from symgd.data.request import Reading, Wanted
 from symgd.data.table import Block, Table
 from symgd.errors import InputError
@@ -109,7 +110,9 @@ def open_memory(source: Any, origin: str, wanted: Wanted, reading: Reading) -> T
             rows = cuts[piece]
             yield block_of({p: np.array(column(p)[rows]) for p in positions}, rows.start + 1)
 
-    return Table(origin, headers, read, len(cuts))
+    members = source if isinstance(source, Mapping) else None
+    labels = (index, ()) if wanted.by_place and (index := labels_of(source)) else ()
+    return Table(origin, headers, read, len(cuts), members=members, labels=labels)
 
 
 def _align(columns: dict[int, Any], headers: Sequence[str]) -> list[str]:

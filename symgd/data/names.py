@@ -65,6 +65,8 @@ def _match(headers: Sequence[str], names: list[str], wanted: Wanted) -> Found:
     # From the strictest comparison down, so that T takes its column before t can.
     take(str, names)
     take(tidy, names)
+    if wanted.by_place:  # nothing says which names have to be data
+        return found
     take(fold, (name for name in wanted.needed if name not in wanted.parameters))
     if _lacks_data(found, wanted):
         take(fold, (name for name in names if name not in wanted.parameters))
@@ -98,8 +100,8 @@ def select(origin: str, headers: Sequence[str], wanted: Wanted) -> Selection:
     found = match(headers, wanted)
     for name in wanted.needed:
         if name not in found:
-            alike = _lookalike(name, headers)
-            hint = f" Did you mean {_typed(alike)}?" if alike else did_you_mean(name, headers)
+            alike = lookalike(name, headers)
+            hint = f" Did you mean {typed(alike)}?" if alike else did_you_mean(name, headers)
             raise InputError(
                 f"There is no column {name} in {origin}. "
                 f"The columns are: {listed(filter(None, headers)) or 'none'}.{hint}"
@@ -121,7 +123,7 @@ def select(origin: str, headers: Sequence[str], wanted: Wanted) -> Selection:
         if name in found and (name != wanted.label or name in wanted.names)
     }
     used = {position for ways in found.values() for position in ways[0]}
-    if len(used) < len(headers):
+    if len(used) < len(headers) and not wanted.by_place:
         unused = [header for position, header in enumerate(headers) if position not in used]
         notes += _mistyped([name for name in wanted.names if name not in found], unused, wanted)
     return Selection(numbers, None if wanted.label is None else found[wanted.label][0][0], notes)
@@ -150,11 +152,11 @@ def _in_other_case(origin: str, columns: dict[str, str], wanted: Wanted) -> list
 
 def _mistyped(parameters: list[str], unused: list[str], wanted: Wanted) -> Iterator[str]:
     for name in parameters:
-        if name not in wanted.parameters and (header := _lookalike(name, unused)):
-            yield f"{name} is fitted as a parameter. Did you mean the column {_typed(header)}?"
+        if name not in wanted.parameters and (header := lookalike(name, unused)):
+            yield f"{name} is fitted as a parameter. Did you mean the column {typed(header)}?"
 
 
-def _lookalike(name: str, headers: Sequence[str]) -> str | None:
+def lookalike(name: str, headers: Sequence[str]) -> str | None:
     """The header that is this name with a unit, or but for a slip of the hand."""
     bare = {fold(UNIT.sub("", header[:200])): header for header in reversed(headers)}
     key = fold(name)
@@ -165,5 +167,5 @@ def _lookalike(name: str, headers: Sequence[str]) -> str | None:
     return bare[close[0]] if close else None
 
 
-def _typed(header: str) -> str:
+def typed(header: str) -> str:
     return header if header.isidentifier() else f"`{shorten(tidy(header))}`"

@@ -7,7 +7,7 @@ from symgd.errors import InputError
 
 APPLIES_TO = {
     "names": "text files, workbooks and plain arrays, whose columns may have no names",
-    "dates": "dates written as text in a column that the fit uses",
+    "dates": "dates written as text in a column that the formula uses",
     "decimal": "numbers written as text",
     "sheet": "workbooks",
     "encoding": "text files",
@@ -28,11 +28,25 @@ class Wanted:
     label: str | None = None  # the column that groups the rows
     fallback: tuple[str, ...] = ()  # tried only if no name outside `required` is a column
     origins: tuple[tuple[str, int], ...] = ()  # if such a name is a column, it is counted from this
+    by_place: bool = False  # rows are found by their numbers, so one with a gap stays
+    whole: str | None = None  # the matrix that all of a file is
 
     @property
     def needed(self) -> tuple[str, ...]:
         """Every name that has to be a column."""
         return self.required if self.label is None else (*self.required, self.label)
+
+
+class Inapplicable(InputError):
+    def __init__(self, option: str, origin: str) -> None:
+        super().__init__(option, origin)
+        self.option, self.origin = option, origin
+
+    def __str__(self) -> str:
+        return (
+            f"The option {self.option} does not apply to {self.origin}: "
+            f"it is for {APPLIES_TO[self.option]}. Leave it out."
+        )
 
 
 @dataclass(frozen=True)
@@ -54,11 +68,12 @@ class Reading:
         if self.names is not None and (isinstance(self.names, str) or len(self.names) == 0):
             raise InputError("names must be a list with one name per column, such as x, y.")
 
+    @property
+    def given(self) -> list[str]:
+        return [option for option in APPLIES_TO if getattr(self, option) is not None]
+
     def refuse(self, origin: str, *options: str) -> None:
         """Stop if one of these options was given, because it would have no effect."""
         for option in options:
             if getattr(self, option) is not None:
-                raise InputError(
-                    f"The option {option} does not apply to {origin}: "
-                    f"it is for {APPLIES_TO[option]}. Leave it out."
-                )
+                raise Inapplicable(option, origin)

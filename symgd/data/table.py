@@ -40,6 +40,8 @@ class Table(NamedTuple):
     shown: tuple[str, ...] = ()  # the decimal marks that each of the top rows proves
     usual: str = "."  # the decimal mark that goes with this kind of source
     textual: bool = False
+    members: Mapping[Any, Any] | None = None  # if it is a mapping, whose arrays may differ in shape
+    labels: tuple[tuple[str, ...], ...] = ()  # of the rows, and of the columns of a matrix
 
 
 class BadCell(Exception):

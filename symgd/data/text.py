@@ -8,13 +8,16 @@ from typing import TextIO
 import numpy as np
 
 from symgd.data.body import TAIL_LINES, Body, open_body
+from symgd.data.grid import open_grid
 from symgd.data.head import HEAD_LINES, LINES_READ, Head
 from symgd.data.request import Reading, Wanted
 from symgd.data.rows import SEPARATORS, Row, Separator, has_comment_sign, uncommented
+from symgd.data.shape import find_shape
 from symgd.data.table import Block, Ending, Parsed, Table
 from symgd.errors import InputError
 
 HEAD_CHARACTERS = 2**21
+GRID_LINES = 20  # of a matrix, which show its separator
 TAIL_CHARACTERS = 2**18
 BLANK_CHARACTERS = 2**25
 BLOCK_CHARACTERS = 2**22
@@ -30,6 +33,11 @@ def open_text(opener: Callable[[], TextIO], origin: str, wanted: Wanted, reading
     def row(start: int, separator: Separator) -> Row:
         return next(separator.rows(lines[start : start + 10], start))
 
+    if wanted.whole:
+        separator = find_shape(Head(origin, lines[:GRID_LINES], SEPARATORS, row), SEPARATORS, [])[0]
+        with opener() as file:
+            rows = separator.rows([line.removeprefix("\ufeff") for line in file])
+        return open_grid(rows, separator, origin, wanted.whole)
     return open_body(Head(origin, lines, SEPARATORS, row), wanted, reading, partial(_read, opener))
 
 

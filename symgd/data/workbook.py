@@ -16,6 +16,7 @@ from python_calamine import (
 from symgd.data.body import TAIL_LINES, Body, open_body
 from symgd.data.cells import as_text
 from symgd.data.choosing import Candidate, choose
+from symgd.data.grid import open_grid
 from symgd.data.head import LINES_READ, Head
 from symgd.data.names import fold
 from symgd.data.request import Reading, Wanted
@@ -80,6 +81,10 @@ def _grid(sheet: Any) -> Grid:
 
 
 def _table(grid: Grid, origin: str, wanted: Wanted, reading: Reading) -> Table:
+    if wanted.whole:
+        left = min((k for cells in grid for k, cell in enumerate(cells) if cell != ""), default=0)
+        inside = [cells[left:] for cells in grid]
+        return open_grid(map(partial(_row, inside), range(len(grid))), CELLS, origin, wanted.whole)
     rows = [_row(grid, start) for start in range(min(len(grid), LINES_READ))]
     lines = [CELLS.delimiter.join(row.cells) for row in rows]
     head = Head(origin, lines, [CELLS], lambda start, _: rows[start])

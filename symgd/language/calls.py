@@ -45,6 +45,8 @@ def no_function(token: Token) -> Misread:
 
 
 def call_of(name: str, items: list[Item], dialect: str, token: Token) -> Expr:
+    if name in ("sum", "norm") and len(items) == 1 and token.text.lower() != "hypot":
+        return Call(name, value(items[0], token))  # of a whole vector
     if name in OVER_A_RANGE:
         return over_ranges(name, items[0] if items else (), items[1:], token)
     if name == "norm" and are_ranges(items[1:]):

@@ -66,7 +66,7 @@ def links_of(constraints: Iterable[Expr], expanded: Callable[[Expr], Expr]) -> I
                 f"The constraint {brief(for_each(links[0], ranges))} does not use its index "
                 f"{index}. Write an entry as x[{index}], or drop the range."
             )
-        yield from map(for_each, links, used)
+        yield from map(for_each, links, used, strict=True)
 
 
 def _links(constraint: Expr) -> Iterator[Expr]:

@@ -29,7 +29,7 @@ from ..symbolic import limits
 from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief
 from ..symbolic.tree import MINUS_ONE, Call, Numeral, Plus, Power, Range, Times, is_call, negated
-from .spellings import norm, radians
+from .spellings import radians
 from .tokens import END, STARTS, Line, Misread, Token
 
 type Item = Expr | Range
@@ -41,7 +41,7 @@ _ENCLOSING: dict[str, tuple[int | None, Callable[..., Expr]]] = {
     "⌊": (1, lambda u: Call("floor", u)),
     "⌈": (1, lambda u: Call("ceil", u)),
     "⟨": (2, lambda w, x: Call("dot", w, x)),
-    "‖": (1, norm),
+    "‖": (1, lambda u: Call("norm", u)),
 }
 
 

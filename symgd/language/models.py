@@ -13,6 +13,7 @@ from ..symbolic.calculus import differentiate
 from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief
 from ..symbolic.problem import Model, Problem, Verb
+from ..symbolic.products import matrix_product
 from ..symbolic.tree import (
     MINUS_ONE,
     ONE,
@@ -33,6 +34,7 @@ from .origins import Origins, counted_from
 from .parsing import Formula, Parsed, Vocabulary, parse
 from .reading import constraints_of, problem_of, refuse_defined, refuse_stray_values, refuse_unknown
 from .specifying import Fixed, defines, specify
+from .vectors import Sizes
 
 _E = sp.Symbol("e")
 
@@ -45,6 +47,7 @@ class Columns:
     headers: frozenset[str] = frozenset()
     rows: int | None = None
     origins: Origins = ()
+    widths: tuple[tuple[str, int], ...] = ()  # of the matrices
 
 
 @dataclass(frozen=True)
@@ -71,10 +74,11 @@ def read_model(
     verb: Verb,
     formula: Formula,
     data: Columns,
-    declared: frozenset[str] = frozenset(),
-    fixed: Fixed = (),
-    subject_to: tuple[Formula, ...] = (),
-    weighing: Weighing = Weighing(),
+    declared: frozenset[str],
+    fixed: Fixed,
+    subject_to: tuple[Formula, ...],
+    weighing: Weighing,
+    sizes: Sizes,
 ) -> Problem:
     columns = frozenset(data.found)
     for name in sorted(declared & columns):
@@ -87,13 +91,13 @@ def read_model(
     line = _observed(parsed.lines, columns | data.headers, declared)
     others = [other for other in parsed.lines if other is not line]
     goal = Call("=", observed_side(line), line.args[1])
-    written = specify(goal, others, parsed.constraints, fixed)
+    written = specify(goal, others, parsed.constraints, fixed, sizes)
     refuse_defined(declared, written)
     written = counted_from(written, data.origins)
     left, right = map(written.expanded, written.goal.args)
     parameters = [name for name in names(left, right) if name not in columns]
     refuse_stray_values(fixed, parsed, parameters)
-    _refuse_misused_columns([left, right], columns)
+    _refuse_misused_columns([left, right], columns, written.whole)
     for name in parameters:
         if f"[{name}]" in data.headers and name not in declared:
             raise InputError(f"Square brackets only group. For the column, write `[{name}]`.")
@@ -174,17 +178,18 @@ def _with_e_settled(
     return replace(parsed, notes=(*parsed.notes, "e is read as Euler's number, not as the column."))
 
 
-def _refuse_misused_columns(sides: list[Expr], columns: Collection[str]) -> None:
-    for node in walk(sides):
+def _refuse_misused_columns(
+    sides: list[Expr], columns: Collection[str], whole: Collection[str]
+) -> None:
+    """A row of a matrix can be multiplied by a vector of parameters, and that is all."""
+    for node in walk(sides, lambda node: bool(matrix_product(node, columns))):
+        if isinstance(node, Indexed) and node.args[0].name in {*columns} & {*whole}:
+            raise InputError(
+                f"The columns {node.args[0]} go with one vector of parameters, as in dot(w, x) "
+                "with the columns x1, x2, ..."
+            )
         if isinstance(node, Indexed) and node.args[0].name in columns:
             raise InputError(f"A model describes one row. Write {node.args[0]} with no index.")
-        if is_call(node, "dot") and [
-            arg.is_Symbol and arg.name in columns for arg in node.args if arg.is_Symbol
-        ] not in ([True, False], [False, True]):
-            raise InputError(
-                f"{brief(node)} needs a vector of parameters and a matrix of data, such as "
-                "dot(w, x) with the columns x1, x2, ..."
-            )
 
 
 def _model(

@@ -1,4 +1,4 @@
-"""What can be told of a model before its data are seen, or when it has none."""
+"""What can be told of a formula before its data are seen, or when it has none."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -9,11 +9,13 @@ from sympy import Expr
 
 from ..errors import InputError
 from ..symbolic.printing import brief
-from ..symbolic.tree import Applied, is_call, names, walk
+from ..symbolic.products import paired_entries
+from ..symbolic.tree import Applied, Indexed, is_call, names, walk
 from .models import Weighing, exponents_of_e, observed_side
 from .origins import Origins, origins_in
 from .parsing import Formula, Parsed, Vocabulary, parse
 from .specifying import defines, uses
+from .vectors import is_shorthand, standing_alone, taken_whole
 
 _CONSTANTS = frozenset(["e", "pi"])
 _COSTS = ("f", "cost", "loss")  # reports call a formula f
@@ -25,9 +27,11 @@ class Outline:
     names: tuple[str, ...]  # any of them may be a column
     left: tuple[str, ...]  # those on the measured side, if it is clear which line that is
     exact: frozenset[str]  # those that another letter case does not match
-    dotted: tuple[str, ...]  # those in `dot`
+    dotted: tuple[str, ...]  # those in `dot`, or in the sum that it stands for
     hidden: tuple[str, ...]  # names that its words would be split into, for want of other columns
     origins: Origins
+    measured: tuple[str, ...]  # those on the left of any line that could be the measured one
+    is_called_cost: bool
 
 
 def _draft(formula: Formula) -> Parsed:
@@ -45,14 +49,43 @@ def outline_of(formula: Formula) -> Outline:
     # An e that is only ever raised to a power is looked for last, so its gaps cost no rows.
     doubtful = ["e"] if exponents and not stands_plain and "e" not in draft.quoted else []
     used = [*names(*sides), *_free_names(draft), *sorted(draft.spellings)]
-    dots = [node for node in walk(draft.lines) if is_call(node, "dot")]
+    nodes = walk(draft.lines)
+    dotted = standing_alone(*(node for node in nodes if is_call(node, "dot")))
+    dotted += [entry.args[0].name for node in nodes for entry in paired_entries(node)]
     return Outline(
         names=tuple(name for name in dict.fromkeys(used) if name not in doubtful),
         left=tuple(left if is_clear else ()),
         exact=frozenset(_CONSTANTS - {*left} if is_clear else _CONSTANTS | {*left}) - draft.quoted,
-        dotted=tuple(names(*dots)),
+        dotted=tuple(dict.fromkeys(dotted)),
         hidden=tuple(dict.fromkeys([*draft.hidden, *doubtful])),
         origins=origins_in(draft.lines),
+        measured=tuple(names(*sides)),
+        is_called_cost=draft.lines[-1].args[0].name in _COSTS
+        if defines(draft.lines[-1])
+        else False,
+    )
+
+
+@dataclass(frozen=True)
+class Usage:
+    """How a function and its constraints use their names, any of which may be data."""
+
+    names: tuple[str, ...]
+    ranks: dict[str, int]  # of those that have indices
+    whole: frozenset[str]  # those in `dot`, `sum` or `norm`
+
+
+@lru_cache(maxsize=128)
+def usage_of(formula: Formula, constraints: tuple[Formula, ...], declared: frozenset[str]) -> Usage:
+    draft = parse(formula, constraints, Vocabulary(declared, draft=True))
+    roots = [*draft.lines, *draft.constraints]
+    defined = {line.args[0].name for line in draft.lines if defines(line)}
+    free = set().union(*map(uses, draft.lines), names(*draft.constraints)) - defined
+    nodes = walk(roots)
+    return Usage(
+        tuple(name for name in names(*roots) if name in free),
+        {node.args[0].name: len(node.args) - 1 for node in nodes if isinstance(node, Indexed)},
+        frozenset(taken_whole(roots)),
     )
 
 
@@ -101,6 +134,17 @@ def is_model(
     held = {*_free_names(draft)} - draft.pieces.keys() - _CONSTANTS
     inputs = {*columns_by_custom(formula, wrt, declared)} - {left.name}
     return bool((inputs or right.is_Symbol) and held - {*"xyzt", *inputs, *declared})
+
+
+def may_be_function(formula: Formula) -> bool | None:
+    """Beside data: True if it is no equation, and None if only the data's names can tell."""
+    lines = _draft(formula).lines
+    if not is_call(lines[-1], "="):
+        return True
+    has_entries = any(isinstance(node, Indexed) or is_shorthand(node) for node in walk(lines))
+    return (
+        None if defines(lines[-1]) and (has_entries or lines[-1].args[0].name in _COSTS) else False
+    )
 
 
 def _is_function(line: Expr) -> bool:

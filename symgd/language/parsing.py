@@ -19,6 +19,7 @@ from .spellings import CUSTOMARY, PREDEFINED, function_named
 from .statements import Scanned, Statement, pointing, scanned
 from .subscripts import Ranks, ranks_in, refuse_joined_indices
 from .tokens import POWERS, WORDS, Line, Misread, Token, at
+from .vectors import refuse_shorthands, with_plain_norms
 from .words import Products, Reader
 
 type Formula = str | sp.Basic
@@ -33,6 +34,7 @@ class Vocabulary:
     fixed: frozenset[str] = frozenset()
     functions: frozenset[str] = frozenset()
     headers: frozenset[str] = frozenset()  # of the data, whether they were read or not
+    data: frozenset[str] = frozenset()  # the arrays of a function
     ranks: tuple[tuple[str, int], ...] = ()  # of the arrays that are given
     draft: bool = False  # the columns are not known yet, so no word is split or doubted
 
@@ -74,11 +76,14 @@ def parse(
         text.split(declared | indices, present)
     # The constraints follow the formula in what they mean by e.
     euler = main.raises_e if main.has_e else any(text.raises_e for text in texts)
-    counters = vocabulary.fixed | indices | dict(vocabulary.ranks).keys()
+    counters = vocabulary.fixed | indices | vocabulary.data
     shared = _Shared(declared, alone, functions, counters, frozenset(ranks), euler)
     trees = [list(text.trees(shared)) for text in texts]
     found = [text.products for text in texts]
     lines, conditions = trees[0], [tree for part in trees[1:] for tree in part]
+    given = names(*lines, *conditions) if vocabulary.draft else dict(vocabulary.ranks)
+    both = with_plain_norms([*lines, *conditions], given)
+    lines, conditions = both[: len(lines)], both[len(lines) :]
     called = {node.name for node in walk([*lines, *conditions]) if isinstance(node, Applied)}
     missing = [name for name in PREDEFINED if name in called - functions]
     lines[:0] = [parse(PREDEFINED[name]).lines[0] for name in missing]
@@ -98,6 +103,7 @@ def expression(text: str) -> Expr:
     *others, line = parse(text).lines
     if others:
         raise InputError(f"{text.strip()!r:.60} has to be one line, with no definitions.")
+    refuse_shorthands(line)
     return line
 
 

@@ -12,10 +12,11 @@ from ..symbolic.functions import FUNCTIONS, is_comparison
 from ..symbolic.printing import brief
 from ..symbolic.problem import Constraint, Model, Problem, Verb
 from ..symbolic.specification import Specification
-from ..symbolic.tree import Call, For, Indexed, Sum, family_of, is_call, names, walk
+from ..symbolic.tree import Call, For, Indexed, Sum, family_of, names, walk
 from .indices import refuse_stray_indices
 from .parsing import Formula, Parsed, Vocabulary, parse
 from .specifying import Fixed, defines, of_cost, uses
+from .vectors import Sizes, standing_alone, taken_whole
 
 
 def refuse_unknown(given: Iterable[str], known: Collection[str], role: str) -> None:
@@ -32,16 +33,20 @@ def refuse_unknown(given: Iterable[str], known: Collection[str], role: str) -> N
 def read_function(
     verb: Verb,
     formula: Formula,
-    declared: frozenset[str] = frozenset(),
-    fixed: Fixed = (),
-    subject_to: tuple[Formula, ...] = (),
-    data: frozenset[str] = frozenset(),
+    declared: frozenset[str],
+    fixed: Fixed,
+    subject_to: tuple[Formula, ...],
+    data: frozenset[str],
+    headers: frozenset[str],
+    sizes: Sizes,
 ) -> Problem:
     """A formula to minimise or maximise. Declared names have a start, a bound or a value."""
-    parsed = parse(
-        formula, subject_to, Vocabulary(declared | data, declared, frozenset(dict(fixed)))
+    ranks = tuple((name, len(shape)) for name, shape in sizes.given)
+    vocabulary = Vocabulary(
+        declared | data, declared, frozenset(dict(fixed)), headers=headers, data=data, ranks=ranks
     )
-    written = of_cost(parsed.lines, parsed.constraints, fixed)
+    parsed = parse(formula, subject_to, vocabulary)
+    written = of_cost(parsed.lines, parsed.constraints, fixed, sizes)
     refuse_defined(declared, written)
     if is_comparison(written.goal):
         raise InputError(
@@ -50,14 +55,15 @@ def read_function(
         )
     expr, constraints = written.expanded(written.goal), constraints_of(written)
     roots = [expr, *(constraint.expr for constraint in constraints)]
-    if any(is_call(node, "dot") for node in walk(roots)):
-        raise InputError("dot(w, x) needs the data of a fit. Here, write sum(w[i]*x[i], i = 1..n).")
     used = sorted(names(*roots), key=_natural_order)
     refuse_stray_values(fixed, parsed, used)
     idle = _unused(written)
     _refuse_cost_written_first(written, idle)
     notes = [*parsed.notes, *[f"The cost does not use {', '.join(idle[:12])}."] * bool(idle)]
     free = [name for name in used if name not in data]
+    beside = taken_whole([*parsed.lines, *parsed.constraints]) & {*standing_alone(*roots)}
+    for name in (name for name in free if name in beside and name not in dict(fixed)):
+        notes.append(f"{name} is read as one number. For a vector, give it a list as its start.")
     given = tuple(name for name in used if name in data)
     return problem_of(verb, written, expr, free, fixed, constraints, notes, data=given)
 
@@ -168,13 +174,8 @@ def _constants(roots: list[Expr]) -> dict[str, str]:
 
 def _vectors(roots: list[Expr], used: list[str]) -> frozenset[str]:
     """The names that have entries, none of which may also stand alone."""
-
-    def holds_vector(node: Expr) -> bool:
-        return isinstance(node, Indexed) or is_call(node, "dot")
-
-    outer = list(walk(roots, holds_vector))
+    outer = walk(roots, lambda node: isinstance(node, Indexed))
     vectors = {node.args[0].name for node in walk(roots) if isinstance(node, Indexed)}
-    vectors |= {name for node in outer if is_call(node, "dot") for name in names(node)}
     for node in outer:
         if node.is_Symbol and node.name in vectors:
             raise InputError(

@@ -29,6 +29,7 @@ from ..symbolic.tree import (
 )
 from .constraints import links_of
 from .indices import refuse_shared_indices
+from .vectors import Sizes, as_sums
 
 type Fixed = tuple[tuple[str, int | None], ...]  # each fixed name, with its value if that is whole
 
@@ -45,7 +46,9 @@ def uses(line: Expr) -> set[str]:
     return found - {*names(*left.args)}
 
 
-def of_cost(lines: Sequence[Expr], constraints: Sequence[Expr], fixed: Fixed) -> Specification:
+def of_cost(
+    lines: Sequence[Expr], constraints: Sequence[Expr], fixed: Fixed, sizes: Sizes
+) -> Specification:
     """The last line is the cost, which may have a name."""
     *others, goal = lines
     label = None
@@ -55,7 +58,7 @@ def of_cost(lines: Sequence[Expr], constraints: Sequence[Expr], fixed: Fixed) ->
             others, goal, label = list(lines), right, left
         elif isinstance(left, Applied) and left.name in names(right):  # f(x) = f*x
             goal, label = right, left
-    return specify(goal, others, constraints, fixed, label)
+    return specify(goal, others, constraints, fixed, sizes, label)
 
 
 def specify(
@@ -63,6 +66,7 @@ def specify(
     others: Sequence[Expr],
     constraints: Sequence[Expr],
     fixed: Fixed,
+    sizes: Sizes,
     label: Expr | None = None,
 ) -> Specification:
     definitions = tuple(map(_definition, others))
@@ -70,6 +74,7 @@ def specify(
     refuse_shared_indices([goal, *others, *constraints])
     draft = Specification(goal, definitions, (), label)
     draft = replace(draft, constraints=tuple(links_of(constraints, draft.expanded)))
+    draft = as_sums(draft, sizes)
     values = {sp.Symbol(name): sp.Integer(value) for name, value in fixed if value is not None}
     return draft.rewritten(lambda expr: with_real_roots(_multiplied_out(expr, draft, values)))
 

@@ -67,6 +67,7 @@ def _in_degrees(name: str) -> Callable[[Expr], Expr]:
 # By name and number of arguments.
 SHORTHANDS: dict[tuple[str, int], Callable[..., Expr]] = {
     ("log", 2): logarithm,
+    ("dot", 2): lambda u, v: Call("dot", u, v),
     ("pow", 2): Power,
     ("power", 2): Power,
     ("square", 1): lambda u: Power(u, TWO),

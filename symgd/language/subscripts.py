@@ -49,7 +49,7 @@ def with_entries(text: str, ranks: Ranks) -> str:
 
 def ranks_in(lines: list[Line]) -> dict[str, int]:
     """Of the names before square brackets that can only hold indices."""
-    indices, ranks = indices_in(lines), {}
+    indices, ranks = indices_in(lines), dict[str, int]()
     for line in lines:
         for place, token in enumerate(line):
             if token.kind in WORDS and at(line, place + 1).text == "[":

@@ -96,6 +96,19 @@ def _numbers(label: str, value: Any, infinite: bool = False) -> Any:
     return numbers if np.ndim(numbers) else float(numbers)
 
 
+def _numbers_or_name(label: str, value: Any, infinite: bool = False) -> Any:
+    return _name(label, value) if isinstance(value, str) else _numbers(label, value, infinite)
+
+
+def _sigma(name: str, value: Any) -> Any:
+    sigma = _numbers_or_name(name, value)
+    if np.ndim(sigma) > 1:
+        raise InputError(
+            f"{name} has the shape {sigma.shape}. Give one number, or one for each row."
+        )
+    return sigma
+
+
 def _by_name(each: Callable[[str, Any], Any]) -> Callable[[str, Any], dict[str, Any]]:
     def check(option: str, value: Any) -> dict[str, Any]:
         pairs = _kind(Mapping, "a dict by name, such as {'x': ...}")(option, value).items()
@@ -106,7 +119,7 @@ def _by_name(each: Callable[[str, Any], Any]) -> Callable[[str, Any], dict[str, 
 
 def _start(option: str, value: Any) -> dict[str, Any]:
     if isinstance(value, Mapping | str):
-        return _by_name(_numbers)(option, value)
+        return _by_name(_numbers_or_name)(option, value)
     return {UNNAMED: _numbers(option, value)}
 
 
@@ -120,7 +133,7 @@ def _range(label: str, value: Any) -> tuple[Any, Any]:
     if not isinstance(value, Sequence | np.ndarray) or isinstance(value, str) or len(value) != 2:
         raise InputError(f"{label} is {value!r:.60}. Give (low, high), with None for an open end.")
     low, high = (
-        _numbers(label, default if end is None else end, True)
+        _numbers_or_name(label, default if end is None else end, True)
         for end, default in zip(value, (-np.inf, np.inf), strict=True)
     )
     return low, high
@@ -148,7 +161,6 @@ _fraction = _number(0, 1, closed=True)
 CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "start": _start,
     "fixed": _by_name(_numbers),
-    "data": _by_name(_numbers),
     "bounds": _bounds,
     "subject_to": _several(_formula),
     "method": _several(_choice("auto", *METHODS), empty=False),
@@ -161,7 +173,7 @@ CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "level": _number(0, 1),
     "memory": _whole(1, 1000),
     "callback": _kind(Callable, "a function that takes a step"),
-    "sigma": lambda name, value: (_name if isinstance(value, str) else _numbers)(name, value),
+    "sigma": _sigma,
     "by": _name,
     "x_sigma": _x_sigma,
     "derived": _derived,

@@ -18,7 +18,15 @@ Start = Values | float | Sequence[float]
 ALIASES = {"lr": "rate", "iterations": "max_steps"}
 
 
-class RunKeywords(TypedDict, total=False):
+class ReadingKeywords(TypedDict, total=False):
+    names: Sequence[str] | None
+    dates: Literal["dmy", "mdy", "ymd"] | None
+    decimal: Literal[".", ","] | None
+    sheet: str | None
+    encoding: str | None
+
+
+class RunKeywords(ReadingKeywords, total=False):
     """The keywords of `minimize`, `maximize` and `fit` that leave the type of the result alone."""
 
     bounds: Mapping[Any, tuple[Any, Any]] | tuple[Any, Any] | None
@@ -46,22 +54,13 @@ class Keywords(RunKeywords, total=False):
     rate: float | Sequence[float] | None
 
 
-class FunctionKeywords(Keywords, total=False):
-    data: Any
-
-
-class ModelKeywords(TypedDict, total=False):
+class ModelKeywords(ReadingKeywords, total=False):
     """How a model meets its data, in `fit` and `derive`."""
 
     sigma: str | float | Sequence[float] | None
     x_sigma: str | Mapping[str, str] | None
     loss: str | None
     loss_scale: float | None
-    names: Sequence[str] | None
-    dates: Literal["dmy", "mdy", "ymd"] | None
-    decimal: Literal[".", ","] | None
-    sheet: str | None
-    encoding: str | None
 
 
 class DeriveKeywords(ModelKeywords, total=False):
@@ -134,6 +133,21 @@ class Options:
         )
 
     @property
+    def starts_and_bounds(self) -> list[tuple[str, str, Any]]:
+        """Each with its option and its variable. Until the data are read, one may be a name."""
+        return [
+            *(("start", name, value) for name, value in self.start.items()),
+            *(("bounds", name, end) for name, ends in self.bounds.items() for end in ends),
+        ]
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of the arrays that are given as a start, a bound, a fixed value or data."""
+        values = [(name, value) for _, name, value in self.starts_and_bounds if name != UNNAMED]
+        values += [*self.fixed.items(), *self.data.items()]
+        return {name: value.shape for name, value in values if not isinstance(value, float)}
+
+    @property
     def weighing(self) -> Weighing:
         return Weighing(self.loss, self.sigma, self.x_sigma)
 
@@ -156,7 +170,10 @@ _SETTINGS = {name for method in METHODS.values() for name in method.options()} -
 _READING = {field.name for field in fields(Reading)}
 
 
-def read_options(verb: str, known: Iterable[str], given: Mapping[str, Any]) -> Options:
+def read_options(
+    verb: str, known: Iterable[str], given: Mapping[str, Any], has_arrays: bool = False
+) -> Options:
+    """With arrays among the data, a start or a bound may name one."""
     checked = {}
     for name, value in given.items():
         if name not in known and name != "start":
@@ -180,6 +197,11 @@ def read_options(verb: str, known: Iterable[str], given: Mapping[str, Any]) -> O
     )
     checked.setdefault("method", (next(owners, "auto"),))
     options = Options(**checked, settings=settings, reading=reading)
+    for option, name, value in () if has_arrays else options.starts_and_bounds:
+        if isinstance(value, str):
+            raise InputError(
+                f"{option}{f' for {name}' * bool(name)} is {value!r:.60}. Give a finite number."
+            )
     _refuse_clashes(verb, options)
     return options
 

@@ -1,8 +1,8 @@
 """From a formula, data and options to a compiled problem."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from os import PathLike
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,23 @@ from ..compile.blocks import source_of
 from ..compile.compiled import Compiled, CompiledFunction, Variables
 from ..compile.fit import Fit
 from ..compile.meter import Meter
-from ..data import Dataset, Wanted, load
+from ..compile.variables import numbering_of
+from ..data import Dataset, Wanted, headers_of, load, paths_in
+from ..data.names import fold
 from ..errors import InputError, did_you_mean
-from ..language.models import Columns, read_model
-from ..language.outline import outline_of
+from ..language.models import Columns, Weighing, read_model
+from ..language.outline import may_be_function, outline_of, usage_of
 from ..language.parsing import Formula
 from ..language.reading import read_function, refuse_unknown
+from ..language.vectors import Sizes
 from ..solve.objective import Box
 from ..symbolic import limits
+from ..symbolic.printing import brief
 from ..symbolic.problem import Problem, Verb
+from ..symbolic.products import matrix_products
+from ..symbolic.structure import whole
 from ..symbolic.tree import names
+from .given import Given, read_data
 from .observations import with_observations_read
 from .options import Options
 
@@ -30,28 +37,70 @@ _COPIED = 100_000  # rows, up to which a result keeps its own copy of the data
 
 
 def prepare_function(
-    verb: Verb, formula: Formula, options: Options
+    verb: Verb, formula: Formula, data: Any, options: Options
 ) -> tuple[CompiledFunction, Options]:
-    problem = read_function(
+    problem, given, options = function_problem(verb, formula, data, options)
+    options = options.naming(problem.parameters)
+    problem, variables, box, meter = _common(problem, options)
+    return CompiledFunction(noted(problem, given, variables), variables, box, meter), options
+
+
+def function_problem(
+    verb: Verb, formula: Formula, data: Any, options: Options
+) -> tuple[Problem, Given | None, Options]:
+    given = None
+    if data is None:
+        options.reading.refuse("a formula with no data", *options.reading.given)
+    else:
+        given, options = read_data(formula, data, _with_inputs(data, options))
+    read = partial(
+        read_function,
         verb,
         formula,
-        options.declared,
+        options.declared | {*options.wrt},
         options.whole_values,
         options.subject_to,
         frozenset(options.data),
+        given.headers if given else frozenset(),
     )
-    options = options.naming(problem.parameters)
-    return CompiledFunction(*_common(problem, options, {})), options
+    return _sized(read, options, {}), given, options
+
+
+def noted(problem: Problem, given: Given | None, variables: Variables | None) -> Problem:
+    if given is None:
+        return problem
+    return replace(problem, notes=(*problem.notes, *given.notes(problem, variables)))
+
+
+def _sized(
+    read: Callable[[Sizes], Problem], options: Options, widths: Mapping[str, int]
+) -> Problem:
+    """A formula with whole vectors is read twice, as its other parts may tell their lengths."""
+    shapes = options.shapes | {name: (width,) for name, width in widths.items()}
+    sizes = Sizes(tuple(shapes.items()))
+    problem = read(sizes)
+    if not problem.written.whole:
+        return problem
+    is_symbolic = bool({*problem.fixed} - options.fixed.keys())
+    used = {} if is_symbolic else numbering_of(problem, options.fixed, options.data).used
+    return read(replace(sizes, used=tuple(used.items()), may_be_unknown=problem.verb == "derive"))
 
 
 def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> tuple[Fit, Options]:
     dataset = _load(formula, data, options)
     origins = tuple(pair for pair in outline_of(formula).origins if pair[0] in dataset.columns)
-    columns = Columns(tuple(dataset.columns), frozenset(dataset.headers), dataset.rows, origins)
+    columns = Columns(
+        tuple(dataset.columns),
+        frozenset(dataset.headers),
+        dataset.rows,
+        origins,
+        tuple(dataset.widths.items()),
+    )
     problem = read_problem(verb, formula, columns, options)
     _refuse_unmeasured(problem, dataset, options)
     options = options.naming(problem.parameters)
-    problem, variables, box, meter = _common(problem, options, dataset.widths)
+    problem, variables, box, meter = _common(problem, options)
+    _refuse_part_of_matrix(problem, variables, dataset)
     refuse_unknown(options.shared, problem.parameters, "shared")
     if variables.free.size > limits.DENSE_FIT:
         raise InputError(
@@ -66,12 +115,13 @@ def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> tu
 def recompiled(problem: Problem, options: Options, fit: Compiled | None) -> Compiled:
     """The same data, if there is any, under a problem whose parameters are in another order."""
     if not isinstance(fit, Fit):
-        return CompiledFunction(*_common(problem, options, {}))
-    return Fit(*_common(problem, options, fit.dataset.widths), fit.dataset, fit.source, fit.scales)
+        return CompiledFunction(*_common(problem, options))
+    return Fit(*_common(problem, options), fit.dataset, fit.source, fit.scales)
 
 
 def read_problem(verb: Verb, formula: Formula, columns: Columns, options: Options) -> Problem:
-    return read_model(
+    read = partial(
+        read_model,
         verb,
         formula,
         columns,
@@ -80,13 +130,12 @@ def read_problem(verb: Verb, formula: Formula, columns: Columns, options: Option
         options.subject_to,
         options.weighing,
     )
+    return _sized(read, options, dict(columns.widths))
 
 
 def with_data(data: Any, options: Options) -> tuple[Any, Options]:
     """Note the files to be read, and make uncertainties given as numbers a column."""
-    sources = data if isinstance(data, list) else [data]
-    if files := [Path(path).absolute() for path in sources if isinstance(path, str | PathLike)]:
-        options = replace(options, inputs=tuple(files))
+    options = _with_inputs(data, options)
     if options.sigma is None or isinstance(options.sigma, str):
         return data, options
     if not isinstance(data, Mapping) or not data:
@@ -100,6 +149,27 @@ def with_data(data: Any, options: Options) -> tuple[Any, Options]:
         else np.full(max(map(np.size, data.values())), options.sigma)
     )
     return {**data, name: sigma}, replace(options, sigma=name)
+
+
+def _with_inputs(data: Any, options: Options) -> Options:
+    files = tuple(Path(path).expanduser().absolute() for path in paths_in(data))
+    return replace(options, inputs=files) if files else options
+
+
+def is_function_of(formula: Formula, data: Any, options: Options) -> bool:
+    """Beside data, `y = ...` is a model, unless the data lack y and the formula indexes them."""
+    if (answer := may_be_function(formula)) is not None:
+        return answer
+    outline = outline_of(formula)
+    if options.weighing != Weighing():
+        return False
+    headers = headers_of(data, Wanted((*outline.measured, *outline.names)), options.reading)
+    if headers is None:  # they can be read only once
+        return outline.is_called_cost
+    if not {*map(fold, outline.measured)}.isdisjoint(map(fold, headers)):
+        return False
+    usage = usage_of(formula, options.subject_to, options.declared)
+    return outline.is_called_cost or not {*usage.ranks, *usage.whole}.isdisjoint(headers)
 
 
 def _load(formula: Formula, data: Any, options: Options) -> Dataset:
@@ -122,6 +192,19 @@ def _load(formula: Formula, data: Any, options: Options) -> Dataset:
     return dataset
 
 
+def _refuse_part_of_matrix(problem: Problem, variables: Variables, dataset: Dataset) -> None:
+    spans = (variables.free + variables.held).by_name
+    for total, product in matrix_products(problem.formula, dataset.columns).items():
+        first, last = (whole(variables.prepared(end)) for end in total.args[2:])
+        width, size = dataset.widths[product.matrix.name], spans[product.vector.name].size
+        if not width == size == last - first + 1:
+            raise InputError(
+                f"{product.matrix} has {width:,} columns, and {brief(total)} has "
+                f"{last - first + 1:,} terms for the {size:,} entries of {product.vector}. "
+                f"Write dot({product.vector}, {product.matrix}) to take them all."
+            )
+
+
 def _refuse_unmeasured(problem: Problem, dataset: Dataset, options: Options) -> None:
     left = problem.written.goal.args[0]
     for name in names(left):
@@ -133,12 +216,10 @@ def _refuse_unmeasured(problem: Problem, dataset: Dataset, options: Options) -> 
             )
 
 
-def _common(
-    problem: Problem, options: Options, widths: Mapping[str, int]
-) -> tuple[Problem, Variables, Box, Meter]:
+def _common(problem: Problem, options: Options) -> tuple[Problem, Variables, Box, Meter]:
     refuse_unknown(options.start, problem.parameters, "start")
     refuse_unknown(options.bounds, problem.parameters, "bounds")
-    variables = Variables.of(problem, options.fixed, widths, options.data)
+    variables = Variables.of(problem, options.fixed, options.data)
     layout = variables.free
     low, high = (
         layout.flat({name: ends[k] for name, ends in options.bounds.items()}, default, "bounds")

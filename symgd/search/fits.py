@@ -19,7 +19,7 @@ from ..solve.loop import Method
 from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Order
 from ..solve.tolerances import HALF_DIGITS
-from ..symbolic.tree import ONE, difference, exact, is_call, leaves, substitute, variables, walk
+from ..symbolic.tree import ONE, RowProduct, difference, exact, leaves, substitute, variables, walk
 from .canonical import angles_of, canonicalize
 from .functions import Scatter, descend_batch, function_multistart
 from .multistart import Multistart, Pool, search
@@ -85,7 +85,7 @@ class _FitSearch:
         )
         self.linear = fit.linear_places(self.residual)
         self.prediction = fit.row(model.prediction)
-        self.dots = [node for node in walk([self.prediction]) if is_call(node, "dot")]
+        self.dots = [node for node in walk([self.prediction]) if isinstance(node, RowProduct)]
         self.scalar = substitute(self.prediction, dict.fromkeys(self.dots, ONE))
         moving = [v for v in variables(self.scalar) if name_of(v) in fit.layout.slices]
         self.places = {variable: int(fit.layout.places(variable)[0]) for variable in moving}
@@ -217,7 +217,7 @@ class _FitSearch:
         layout, columns = self.fit.layout, self.survey.columns
         sizes = np.zeros(layout.size)
         for dot in self.dots:
-            vector, matrix = sorted((arg.name for arg in dot.args), key=columns.__contains__)
+            vector, matrix = dot.vector.name, dot.matrix.name
             if vector in layout.slices:
                 squares = np.mean(np.square(columns[matrix][:1000], dtype=float), axis=0)
                 sizes[layout.slices[vector]] = (

@@ -342,7 +342,6 @@ FUNCTIONS: dict[str, Function] = {
         convexity="convex",
         increasing=True,
     ),
-    "dot": Function("({0} @ {1})", sp.Function("dot"), lambda a, b: [b, a], arity=2),
     "<": _comparison("<", sp.Lt),
     "<=": _comparison("<=", sp.Le),
     ">": _comparison(">", sp.Gt),

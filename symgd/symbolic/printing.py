@@ -21,6 +21,7 @@ from .tree import (
     Plus,
     Power,
     Range,
+    RowProduct,
     Sum,
     Times,
     exact,
@@ -104,6 +105,8 @@ class Printer:
                 return self.applied(name, expr.args)
             case Call(name=name):
                 return self.call(name, expr.args)
+            case RowProduct():
+                return self.call("dot", expr.args)
             case Indexed():
                 return self.entry(expr.args[0], expr.args[1:])
             case For():

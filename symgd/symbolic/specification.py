@@ -40,6 +40,9 @@ class Specification:
     definitions: tuple[Definition, ...] = ()
     constraints: tuple[Expr, ...] = ()  # each one comparison
     label: Expr | None = None  # the L of `L = cost`, or the f(x) of `f(x) = cost`
+    whole: frozenset[str] = (
+        frozenset()
+    )  # the vectors of its sums that were typed as dot and the like
 
     @cached_property
     def by_name(self) -> dict[str, Definition]:

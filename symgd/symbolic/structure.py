@@ -40,7 +40,7 @@ def is_linear(expr: Expr, chosen: Iterable[Expr]) -> bool:
             return 1
         if isinstance(node, Plus | Sum):
             return max(args)
-        if isinstance(node, Times) or is_call(node, "dot"):
+        if isinstance(node, Times):
             return sum(args)
         if is_call(node, "where") and not args[0]:
             return max(args)
@@ -168,7 +168,7 @@ def at_indices(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
 
 
 def _with_tidy_indices(expr: Expr) -> Expr:
-    return rewrite(expr, lambda n: Indexed(*map(tidied, n.args)) if isinstance(n, Indexed) else n)
+    return rewrite(expr, lambda n: n.func(*map(tidied, n.args)) if isinstance(n, Indexed) else n)
 
 
 def has_sum(expr: Expr) -> bool:

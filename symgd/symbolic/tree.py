@@ -104,9 +104,22 @@ class Indexed(Node, Expr):
     """`x[i + 1, j]`: an array and its indices. Derivatives treat it as one variable."""
 
     def __new__(cls, array: sp.Symbol, *indices: Expr) -> Any:
-        node = cls._shared("", (array, *indices))
+        # An entry of the row x[i] is x[i, j].
+        node = cls._shared("", (*(array.args if isinstance(array, Indexed) else [array]), *indices))
         node.leaves = frozenset([node])
         return node
+
+
+class RowProduct(Indexed):
+    """In a compiled model, a vector of parameters times a row of a matrix, as one variable."""
+
+    @property
+    def vector(self) -> sp.Symbol:
+        return self.args[0]
+
+    @property
+    def matrix(self) -> sp.Symbol:
+        return self.args[1]
 
 
 class Applied(Named):

@@ -33,6 +33,17 @@ CASES = {
     "outside": ("sqrt(sum(x[i]^2, i = 0..3))*log(a + sum(exp(x[j]), j = 1..2))", {}, []),
     "nested": ("sum(sum(i/j*x[i]*x[j]^2, j = 1..i), i = 1..4) + sum(x[2k/2]^3, k = 1..2)", {}, []),
     "held": ("sum(c[i]*x[i]^3, i = 1..3)", {"fixed": {"c": [1, 2, 3]}}, [np.array([1.0, 2, 3])]),
+    "grid": ("sum((v[i+1, j] - v[i, j]^2)^2*j, i = 0..1, j = 2..4) + a*v[2, 3]", {}, []),
+    "matrix": (
+        "sum(S[i, j]*w[j]^2*exp(r[i]*w[1]), i = 0..4, j = 1..2) + dot(w, w)",
+        {"data": {"S": MATRIX, "r": Y}},
+        [MATRIX, Y],
+    ),
+    "lookup": (
+        "sum((x[to[k]] - x[from[k]]^2)^2, k = 1..3) + sum(x[j]^3, k = 1..3, j = 0..to[k])",
+        {"data": {"from": [0, 0, 2], "to": [1, 2, 3]}},
+        [np.array([0.0, 0, 2]), np.array([1.0, 2, 3])],
+    ),
     "power at 0": ("y = a*x^(h + 2)", {"data": {"x": X, "y": Y}}, [Y, X]),
     "weights": (
         "y = a*sin(b*x)",

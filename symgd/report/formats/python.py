@@ -34,10 +34,10 @@ def render(derivation: Any, style: Style) -> str:
         "gradient": ("g", f"zeros({size}){zero}"),
         "hessian": ("h", f"zeros(({size}, {size})){zero}"),
     }
-    code = ""
+    code, flat = "", {name for name, kind in program.arguments if kind == "array"}
     for function, (unpacking, work) in program.bodies().items():
         result, empty = results[function]
-        arrays = [f"{name} = asarray({name}, float)" for name in names]
+        arrays = [f"{name} = asarray({name}, float){'.ravel()' * (name in flat)}" for name in names]
         body = [*arrays, *unpacking, f"{result} = {empty}", *work, f"return {result}"]
         code += f'\n\n\n@errstate(all="ignore")\ndef {function}({", ".join(names)}):'
         code += "".join(f"\n    {line}" for line in body)

@@ -105,8 +105,6 @@ class Unicode(Ascii):
             return Piece(f"|{texts[0]}|")
         if name == "where":
             return Piece("{{{1} if {0}, else {2}}}".format(*texts), Binding.POWER)
-        if name == "dot":
-            return Piece(f"⟨{', '.join(texts)}⟩")
         if name == "factorial":
             return Piece(f"{self.at_least(args[0], Binding.ATOM)}!", Binding.POWER)
         return super().call(name, args)

@@ -174,8 +174,6 @@ class TeX(Notation):
                 return Piece(rf"\sqrt{'[3]' * (name == 'cbrt')}{{{texts[0]}}}", Binding.POWER)
             case "abs":
                 return Piece(rf"\left\vert {texts[0]}\right\vert ")
-            case "dot":
-                return Piece(rf"\langle {', '.join(texts)}\rangle ")
             case "floor" | "ceil":
                 return Piece(rf"\left\l{name} {texts[0]}\right\r{name} ")
             case "factorial":

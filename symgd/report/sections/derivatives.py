@@ -7,8 +7,10 @@ import sympy as sp
 from sympy import Expr
 
 from ...symbolic.algebra import number
+from ...symbolic.calculus import differentiate
 from ...symbolic.indices import with_tidy_indices
 from ...symbolic.problem import Model
+from ...symbolic.products import matrix_products
 from ...symbolic.structure import is_linear
 from ...symbolic.tree import (
     ONE,
@@ -16,10 +18,10 @@ from ...symbolic.tree import (
     Indexed,
     Plus,
     Power,
+    RowProduct,
     Sum,
     Times,
     exact,
-    is_call,
     leaves,
     rewrite,
     size,
@@ -67,10 +69,10 @@ def gradient_lines(subject: Subject) -> list[Line]:
 
 
 def _partial_lines(subject: Subject, name: str) -> list[Line]:
-    if not _is_entrywise(subject, name):
-        forms = subject.averaged(subject.partials[name]), *_partial_in_matrices(subject, name)
-        return [equation(subject.partial(sp.Symbol(name)), *forms)]
-    return _case_lines(subject, subject.cost, name, subject.averaged)
+    if subject.problem.ranks:
+        lines = _case_lines(subject, subject.cost, name, subject.averaged)
+        return [*lines, *_partial_in_matrices(subject, name)]
+    return [equation(subject.partial(sp.Symbol(name)), subject.averaged(subject.partials[name]))]
 
 
 def _case_lines(
@@ -83,15 +85,9 @@ def _case_lines(
     return lines
 
 
-def _is_entrywise(subject: Subject, name: str) -> bool:
-    """The vector of a dot product is differentiated as a whole."""
-    in_dot = any(w.name == name for w, _ in _dots(subject).values())
-    return bool(subject.problem.ranks) and not in_dot
-
-
 def _ranges(subject: Subject) -> list[Block]:
     """Where terms have conditions, no line has room for the range of the indices."""
-    entries = [subject.general[name] for name in subject.shown() if _is_entrywise(subject, name)]
+    entries = [subject.general[name] for name in subject.shown() if subject.problem.ranks]
     cases = [
         case for entry in entries for case in entry.cases(entry.of_cost) if case.has_conditions
     ]
@@ -105,48 +101,41 @@ def left_out(shown: int, total: int, things: str) -> list[Block]:
     return [paragraph(text)] if shown < total else []
 
 
-def _dots(subject: Subject) -> dict[Expr, tuple[Expr, Expr]]:
-    """The vector of parameters and the matrix of data in each dot product."""
+def _products(subject: Subject) -> dict[Expr, RowProduct]:
     model = subject.problem.model
-    return {
-        node: node.args[::-1] if node.args[0].name in model.columns else node.args
-        for node in walk([subject.problem.formula])
-        if model and is_call(node, "dot") and not subject.backpropagation
-    }
+    return matrix_products(subject.problem.formula, model.columns) if model else {}
 
 
 def _matrices(subject: Subject) -> dict[Expr, Expr]:
-    return {
-        x: x if x.name.isupper() else subject.letter(x.name.upper())
-        for _, x in _dots(subject).values()
-    }
+    columns = (product.matrix for product in _products(subject).values())
+    return {x: x if x.name.isupper() else subject.letter(x.name.upper()) for x in columns}
 
 
 def _in_matrices(subject: Subject, row: Expr) -> Expr:
-    """All rows at once. A factor xᵢ is dropped, for the caller to put Xᵀ in front."""
-    matrices = _matrices(subject)
-    products = {dot: Times(matrices[x], w) for dot, (w, x) in _dots(subject).items()}
-
-    def without_ones(node: Expr) -> Expr:
-        kept = [arg for arg in node.args if arg is not ONE] or [ONE]
-        return (Times(*kept) if kept[1:] else kept[0]) if isinstance(node, Times) else node
-
-    return rewrite(substitute(row, products | dict.fromkeys(matrices, ONE)), without_ones)
+    """All rows at once."""
+    matrices, products = _matrices(subject), _products(subject)
+    whole = {
+        product: Times(matrices[product.matrix], product.vector) for product in products.values()
+    }
+    return substitute(substitute(row, products), whole)
 
 
 def _cost_in_matrices(subject: Subject, model: Model) -> Iterator[Expr]:
-    if _dots(subject) and model.loss.kind == "squares":
+    if _products(subject) and model.loss.kind == "squares":
         yield over(
             ONE, subject.rows, Power(Mark("norm", _in_matrices(subject, model.residual)), TWO)
         )
 
 
-def _partial_in_matrices(subject: Subject, name: str) -> Iterator[Expr]:
-    columns = {x for w, x in _dots(subject).values() if w.name == name}
-    if len(columns) == 1 and name not in subject.problem.ranks:
-        front, rest = split_number(subject.problem.partials[name])
-        transposed = Mark("transpose", _matrices(subject)[columns.pop()])
-        yield over(front, subject.rows, Times(transposed, _in_matrices(subject, rest)))
+def _partial_in_matrices(subject: Subject, name: str) -> Iterator[Line]:
+    """For a vector that stands only in one matrix product."""
+    row = substitute(subject.problem.term, _products(subject))
+    uses = [leaf for leaf in leaves(row) if isinstance(leaf, Indexed) and leaf.args[0].name == name]
+    if len(uses) == 1 and isinstance(uses[0], RowProduct):
+        front, rest = split_number(differentiate(row, uses[0]))
+        transposed = Mark("transpose", _matrices(subject)[uses[0].matrix])
+        whole = over(front, subject.rows, Times(transposed, _in_matrices(subject, rest)))
+        yield equation(subject.partial(sp.Symbol(name)), whole)
 
 
 def differentiated(subject: Subject) -> tuple[Expr, list[Block]]:
@@ -164,7 +153,7 @@ def differentiated(subject: Subject) -> tuple[Expr, list[Block]]:
 def rule_by_rule(subject: Subject) -> Section:
     problem, shown = subject.problem, subject.shown()
     owner, blocks = differentiated(subject)
-    arrays = [name for name in shown if name in problem.ranks and _is_entrywise(subject, name)]
+    arrays = [name for name in shown if name in problem.ranks]
     for variable in (sp.Symbol(name) for name in shown if name not in arrays):
         left = Slope(subject.sign, owner, variable)
         blocks.append(step_by_step(subject, left, problem.term, variable))
