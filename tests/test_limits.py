@@ -46,7 +46,7 @@ PAST_A_LIMIT = {
     "written out": (f"fit {COLUMNS}", "y = sum(sin(a*x*i), i = 1..10^6)", "2,000 terms"),
     "nested sums": ("minimize", "sum(sum(x[i]*x[j], j = 1..10^6), i = 1..10^6)", "10,000,000"),
     "index": ("minimize", "sum(x[10^11*i]^2, i = 1..3)", "10,000,000"),
-    "coupling": ("minimize", "sin(sum(x[i]^2, i = 1..10^5))", "3,000"),
+    "coupling": ("minimize", "sin(sum(x[i]^2, i = 1..10^5))", "25,000,000"),
     "swell": ("derive", "*".join(f"sin(x + {k})" for k in range(3000)), "1,500,000"),
     "hessian": ("derive --hessian", " + ".join(f"x{k}^2" for k in range(101)), "100"),
 }

@@ -29,7 +29,7 @@ from ..symbolic import limits
 from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief
 from ..symbolic.tree import MINUS_ONE, Call, Numeral, Plus, Power, Range, Times, is_call, negated
-from .spellings import norm, radians
+from .spellings import radians
 from .tokens import END, STARTS, Line, Misread, Token
 
 type Item = Expr | Range
@@ -41,7 +41,7 @@ _ENCLOSING: dict[str, tuple[int | None, Callable[..., Expr]]] = {
     "⌊": (1, lambda u: Call("floor", u)),
     "⌈": (1, lambda u: Call("ceil", u)),
     "⟨": (2, lambda w, x: Call("dot", w, x)),
-    "‖": (1, norm),
+    "‖": (1, lambda u: Call("norm", u)),
 }
 
 
@@ -71,7 +71,7 @@ class Brackets(NamedTuple):
 
 def value(item: Item, token: Token) -> Expr:
     if isinstance(item, tuple):
-        raise Misread("A range belongs in sum(...) or prod(...).", token)
+        raise Misread("A range belongs in sum(...) or prod(...), or ends a constraint.", token)
     if is_comparison(item):
         raise Misread(COMPARISON, token)
     return item
@@ -146,6 +146,8 @@ class Grammar:
 
     def _unexpected(self) -> Misread:
         token = self.peek()
+        if token.kind == "..":
+            return Misread("Write a range as i = 1..10, and a sum as sum(x[i], i = 1..10).", token)
         if token.kind == "end":
             return Misread("The formula ends too early. Add the missing value.", token)
         message = f"'{token.text}' cannot stand here. Check for a missing value or operator."

@@ -12,9 +12,11 @@ from ..symbolic.functions import FUNCTIONS, is_comparison
 from ..symbolic.printing import brief
 from ..symbolic.problem import Constraint, Model, Problem, Verb
 from ..symbolic.specification import Specification
-from ..symbolic.tree import Call, Indexed, Sum, family_of, is_call, names, walk
+from ..symbolic.tree import Call, For, Indexed, Sum, family_of, names, walk
+from .indices import refuse_stray_indices
 from .parsing import Formula, Parsed, Vocabulary, parse
 from .specifying import Fixed, defines, of_cost, uses
+from .vectors import Sizes, standing_alone, taken_whole
 
 
 def refuse_unknown(given: Iterable[str], known: Collection[str], role: str) -> None:
@@ -31,16 +33,20 @@ def refuse_unknown(given: Iterable[str], known: Collection[str], role: str) -> N
 def read_function(
     verb: Verb,
     formula: Formula,
-    declared: frozenset[str] = frozenset(),
-    fixed: Fixed = (),
-    subject_to: tuple[Formula, ...] = (),
-    data: frozenset[str] = frozenset(),
+    declared: frozenset[str],
+    fixed: Fixed,
+    subject_to: tuple[Formula, ...],
+    data: frozenset[str],
+    headers: frozenset[str],
+    sizes: Sizes,
 ) -> Problem:
     """A formula to minimise or maximise. Declared names have a start, a bound or a value."""
-    parsed = parse(
-        formula, subject_to, Vocabulary(declared | data, declared, frozenset(dict(fixed)))
+    ranks = tuple((name, len(shape)) for name, shape in sizes.given)
+    vocabulary = Vocabulary(
+        declared | data, declared, frozenset(dict(fixed)), headers=headers, data=data, ranks=ranks
     )
-    written = of_cost(parsed.lines, parsed.constraints, fixed)
+    parsed = parse(formula, subject_to, vocabulary)
+    written = of_cost(parsed.lines, parsed.constraints, fixed, sizes)
     refuse_defined(declared, written)
     if is_comparison(written.goal):
         raise InputError(
@@ -49,21 +55,23 @@ def read_function(
         )
     expr, constraints = written.expanded(written.goal), constraints_of(written)
     roots = [expr, *(constraint.expr for constraint in constraints)]
-    if any(is_call(node, "dot") for node in walk(roots)):
-        raise InputError("dot(w, x) needs the data of a fit. Here, write sum(w[i]*x[i], i = 1..n).")
     used = sorted(names(*roots), key=_natural_order)
     refuse_stray_values(fixed, parsed, used)
     idle = _unused(written)
     _refuse_cost_written_first(written, idle)
     notes = [*parsed.notes, *[f"The cost does not use {', '.join(idle[:12])}."] * bool(idle)]
     free = [name for name in used if name not in data]
-    problem = problem_of(verb, written, expr, free, fixed, constraints, notes)
-    return replace(problem, data=tuple(name for name in used if name in data))
+    beside = taken_whole([*parsed.lines, *parsed.constraints]) & {*standing_alone(*roots)}
+    for name in (name for name in free if name in beside and name not in dict(fixed)):
+        notes.append(f"{name} is read as one number. For a vector, give it a list as its start.")
+    given = tuple(name for name in used if name in data)
+    return problem_of(verb, written, expr, free, fixed, constraints, notes, data=given)
 
 
 def refuse_stray_values(fixed: Fixed, parsed: Parsed, used: list[str]) -> None:
     """A fixed name may be gone from the cost, as the n of prod(x[i], i = 1..n) is."""
-    typed = {*names(*(line.args[1] if defines(line) else line for line in parsed.lines))}
+    lines = [line.args[1] if defines(line) else line for line in parsed.lines]
+    typed = {*names(*lines), *names(*parsed.constraints)}
     refuse_unknown((name for name, _ in fixed if name not in typed), used, "fixed")
 
 
@@ -121,9 +129,11 @@ def problem_of(
     notes: Sequence[str],
     model: Model | None = None,
     rows: int | None = None,
+    data: tuple[str, ...] = (),
 ) -> Problem:
     fixed = tuple(dict(given))
     roots = [formula, *(constraint.expr for constraint in constraints)]
+    refuse_stray_indices(formula, constraints, {*fixed, *data})
     vectors, constants = _vectors(roots, used), _constants(roots)
     if verb == "derive":  # they may stay symbols
         fixed = (*fixed, *(name for name in used if name in constants and name not in fixed))
@@ -133,7 +143,17 @@ def problem_of(
     for name in constants.keys() & {*parameters}:
         raise InputError(f"{name} is {constants[name]}. Give it a value with fixed, or a number.")
     return Problem(
-        verb, written, formula, parameters, fixed, vectors, constraints, model, rows, tuple(notes)
+        verb,
+        written,
+        formula,
+        parameters,
+        fixed,
+        vectors,
+        constraints,
+        model,
+        rows,
+        tuple(notes),
+        data,
     )
 
 
@@ -142,7 +162,11 @@ def _constants(roots: list[Expr]) -> dict[str, str]:
     found: dict[str, str] = {}
     for node in walk(roots):
         if isinstance(node, Sum):
-            found |= dict.fromkeys(names(*node.args[2:]), "the limit of a sum")
+            kind = "range" if isinstance(node, For) else "sum"
+            found |= dict.fromkeys(names(*node.args[2:]), f"the limit of a {kind}")
+        elif isinstance(node, Indexed):
+            inner = (part.args[0].name for part in walk(node.args) if isinstance(part, Indexed))
+            found |= dict.fromkeys(inner, f"an index of {node.args[0]}")
         elif isinstance(node, Call) and (orders := node.args[: FUNCTIONS[node.name].orders]):
             found |= dict.fromkeys(names(*orders), f"the order of {node.name}")
     return found
@@ -150,38 +174,15 @@ def _constants(roots: list[Expr]) -> dict[str, str]:
 
 def _vectors(roots: list[Expr], used: list[str]) -> frozenset[str]:
     """The names that have entries, none of which may also stand alone."""
-
-    def holds_vector(node: Expr) -> bool:
-        return isinstance(node, Indexed) or is_call(node, "dot")
-
-    outer = list(walk(roots, holds_vector))
+    outer = walk(roots, lambda node: isinstance(node, Indexed))
     vectors = {node.args[0].name for node in walk(roots) if isinstance(node, Indexed)}
-    vectors |= {name for node in outer if is_call(node, "dot") for name in names(node)}
     for node in outer:
         if node.is_Symbol and node.name in vectors:
             raise InputError(
                 f"{node} is a vector, and also stands alone. Rename one, or index it, as in "
                 f"sum({node}[i]^2, i = 1..10)."
             )
-    _refuse_stray_indices(roots)
     return frozenset(vectors.intersection(used))
-
-
-def _refuse_stray_indices(roots: list[Expr]) -> None:
-    indices = {node.args[1] for node in walk(roots) if isinstance(node, Sum)}
-    free: dict[Expr, set[Expr]] = {}
-    bound: dict[Expr, set[Expr]] = {}
-    for node in walk(roots if indices else []):
-        free[node] = set().union(*(free[arg] for arg in node.args), {node} & indices)
-        bound[node] = set().union(*(bound[arg] for arg in node.args))
-        if isinstance(node, Sum):
-            term, index, first, last = node.args
-            if index in bound[node]:
-                raise InputError(f"Two nested sums share the index {index}. Rename one.")
-            free[node] = (free[term] - {index}) | free[first] | free[last]
-            bound[node].add(index)
-    for index in set().union(*(free.get(root, ()) for root in roots)):
-        raise InputError(f"{index} is the index of a sum, and stands outside it too. Rename one.")
 
 
 def _natural_order(name: str) -> list[tuple[int, str]]:

@@ -21,6 +21,7 @@ from .tree import (
     Plus,
     Power,
     Range,
+    RowProduct,
     Sum,
     Times,
     exact,
@@ -69,7 +70,7 @@ class Printer:
     """Prints the formula language, so that symgd can read the text again."""
 
     def __init__(self, quoted: Collection[str] = ()) -> None:
-        self._quoted = {"pi", "e", *quoted}  # names that would be read as something else
+        self._quoted = {"pi", "e", "for", "forall", *quoted}  # they would be read as something else
         self._printed: dict[Expr, Piece] = {}
 
     def __call__(self, expr: Expr) -> str:
@@ -104,6 +105,8 @@ class Printer:
                 return self.applied(name, expr.args)
             case Call(name=name):
                 return self.call(name, expr.args)
+            case RowProduct():
+                return self.call("dot", expr.args)
             case Indexed():
                 return self.entry(expr.args[0], expr.args[1:])
             case For():
@@ -182,11 +185,21 @@ class Printer:
         return Piece(f"{self.piece(array).text}[{', '.join(map(self, indices))}]")
 
     def family(self, member: Expr, ranges: tuple[Range, ...]) -> Piece:
-        listed = ", ".join("{} = {}..{}".format(*map(self, limits)) for limits in ranges)
-        return Piece(f"{self(member)} for {listed}", Binding.RELATION)
+        return Piece(" ".join([self(member), *self.clause(ranges)]), Binding.RELATION)
+
+    def clause(self, ranges: tuple[Range, ...]) -> list[str]:
+        """`for i = 1..n, j = 1..m`, in the pieces between which a line may break."""
+        texts = [self.range(*limits) for limits in ranges]
+        texts[0] = f"{self.for_word} {texts[0]}"
+        return [*(text + self.comma for text in texts[:-1]), texts[-1]]
+
+    for_word, comma = "for", ","
+
+    def range(self, index: Expr, first: Expr, last: Expr) -> str:
+        return f"{self(index)} = {self(first)}..{self(last)}"
 
     def total(self, term: Expr, index: Expr, first: Expr, last: Expr) -> Piece:
-        return Piece("sum({}, {} = {}..{})".format(*map(self, (term, index, first, last))))
+        return Piece(f"sum({self(term)}, {self.range(index, first, last)})")
 
 
 def chain(condition: Call) -> list[Call]:

@@ -105,16 +105,15 @@ class Unicode(Ascii):
             return Piece(f"|{texts[0]}|")
         if name == "where":
             return Piece("{{{1} if {0}, else {2}}}".format(*texts), Binding.POWER)
-        if name == "dot":
-            return Piece(f"⟨{', '.join(texts)}⟩")
         if name == "factorial":
             return Piece(f"{self.at_least(args[0], Binding.ATOM)}!", Binding.POWER)
         return super().call(name, args)
 
     def entry(self, array: Expr, indices: tuple[Expr, ...]) -> Piece:
         text = ",".join(map(self, indices))
-        if set(text) <= _LOWERED.keys():
-            return Piece(self.piece(array).text + "".join(map(_LOWERED.__getitem__, text)))
+        # Side by side, the factors of i j would be taken for two indices.
+        if set(text) <= {*_LOWERED, ","} and not re.search("[a-z] [a-z]", text):
+            return Piece(self.piece(array).text + "".join(_LOWERED.get(c, c) for c in text))
         return super().entry(array, indices)
 
     def total(self, term: Expr, index: Expr, first: Expr, last: Expr) -> Piece:
