@@ -68,9 +68,7 @@ def advise(
         rates[:1] if not rule.memory else rates,
         key=lambda rate: round(_contraction(rule, rate, values).max(), 12),
     )
-    flattest, steepest = (
-        compiled.layout.labels[free[abs(vectors[:, k]).argmax()]] for k in (0, -1)
-    )
+    flattest, steepest = (compiled.layout.label(free[abs(vectors[:, k]).argmax()]) for k in (0, -1))
     rate, condition = method.rates[0] if method else best, values[-1] / values[0]
 
     goal = f"{_DIGITS} digits" if tol is None else "the tolerance"

@@ -11,9 +11,9 @@ import numpy as np
 import sympy as sp
 from sympy import Expr
 
-from ..arrays import Indices
-from ..compile.compiled import Compiled
-from ..compile.layout import Layout, grid_of
+from ..arrays import Floats, Indices, Mask
+from ..compile.compiled import Compiled, CompiledFunction
+from ..compile.layout import Layout
 from ..symbolic.problem import Constraint
 from ..symbolic.tree import Indexed, walk
 
@@ -34,19 +34,22 @@ class Entries(Sequence[Expr]):
     def __getitem__(self, place: int | slice) -> Expr | list[Expr]:
         if isinstance(place, slice):
             return [self[k] for k in range(len(self))[place]]
-        name, indices = self._locate(range(len(self))[place])
-        return Indexed(sp.Symbol(name), *map(sp.Integer, indices)) if indices else sp.Symbol(name)
-
-    def label(self, place: int) -> str:
-        """As in `Layout.labels`."""
-        name, indices = self._locate(place)
-        return f"{name}{indices}" if indices else name
-
-    def _locate(self, place: int) -> tuple[str, list[int]]:
-        k = bisect_right(self._starts, place) - 1
+        k = bisect_right(self._starts, range(len(self))[place]) - 1
         span = self._layout.spans[k]
-        offsets = np.unravel_index(place - self._starts[k], span.shape)
-        return span.name, [axis[offset] for axis, offset in zip(span.axes, offsets, strict=True)]
+        offsets = np.unravel_index(place % len(self) - self._starts[k], span.shape)
+        indices = [sp.Integer(axis[at]) for axis, at in zip(span.axes, offsets, strict=True)]
+        return Indexed(sp.Symbol(span.name), *indices) if indices else sp.Symbol(span.name)
+
+
+def unused(compiled: Compiled) -> Mask:
+    """The entries that stand in no formula, as the lower half of a triangular matrix does."""
+    if isinstance(compiled, CompiledFunction):
+        return compiled.unused
+    return np.zeros(compiled.layout.size, bool)
+
+
+def on_bounds(compiled: Compiled, point: Floats) -> Mask:
+    return compiled.box.touches(point) & ~unused(compiled)
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,9 @@ class Family:
     @cached_property
     def indices(self) -> dict[str, Indices]:
         """The value of each index for every member, in the order of the rows."""
-        prepared = self.compiled.variables.prepared
-        grid = grid_of((index, *map(prepared, ends)) for index, *ends in self.constraint.ranges)
-        return {index.name: grid[index].astype(int) for index, *_ in self.constraint.ranges}
+        variables, ranges = self.compiled.variables, self.constraint.ranges
+        members = variables.expansion(variables.prepared(self.constraint.value)).members
+        return {index.name: members.indices[index] for index, *_ in ranges}
 
     @cached_property
     def shape(self) -> tuple[int, ...]:

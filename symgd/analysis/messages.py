@@ -13,7 +13,7 @@ from ..solve.objective import Order
 from ..symbolic.printing import to_text
 from ..symbolic.tree import family_of
 from .advice import Advice
-from .entries import Entries, families_of
+from .entries import families_of, on_bounds
 
 _MOST_NAMES = 6
 
@@ -133,9 +133,9 @@ def _words(
     compiled: Compiled, local: Solution, rate: float | None, advice: Advice | None
 ) -> dict[str, object | Callable[[], str]]:
     model, affected = compiled.problem.model, local.diagnosis.affected
-    label = Entries(compiled.layout).label
+    label = compiled.layout.label
     names = _named(compiled.layout, affected)
-    edge = _named(compiled.layout, np.flatnonzero(compiled.box.touches(local.point)).tolist())
+    edge = _named(compiled.layout, np.flatnonzero(on_bounds(compiled, local.point)).tolist())
     why = " The data favour a limiting form of the model." if model else ""
     limit = advice.largest_rate if advice else np.inf
     return {
@@ -171,7 +171,7 @@ def _listed[T](items: Sequence[T], word: Callable[[T], str]) -> str:
 
 def _named(layout: Layout, places: Sequence[int]) -> str:
     """These places by name, but many entries of one array by their number."""
-    label, ordered = Entries(layout).label, np.sort(places)
+    label, ordered = layout.label, np.sort(places)
     items: list[int | str] = []
     is_counted = np.zeros(layout.size, bool)
     for span in (span for span in layout.spans if span.size > _MOST_NAMES):

@@ -11,10 +11,10 @@ import numpy as np
 from sympy import Expr
 
 from ..analysis.advice import Advice, advise
-from ..analysis.entries import Family, families_of
+from ..analysis.entries import Family, families_of, on_bounds
 from ..analysis.history import History
 from ..analysis.messages import message
-from ..arrays import Floats, Indices
+from ..arrays import Floats, Indices, Mask
 from ..compile.compiled import Compiled
 from ..diagnose.verdict import Cause, Diagnosis, Verdict
 from ..language.writing import readable
@@ -211,15 +211,20 @@ class Result(Formulas, Reportable):
         return [family.part(on) for family in self.families]
 
     @cached_property
+    def on_bounds(self) -> Mask:
+        """Which places of `point` lie on a bound."""
+        return on_bounds(self.compiled, self.point)
+
+    @cached_property
     def bound_multipliers(self) -> Floats:
         """Those of `active_bounds` as one vector, like `point`, with 0 where no bound holds."""
         slopes = self.compiled.sign * self._forces[1] + 0.0
-        return np.where(self.compiled.box.touches(self.point), slopes, 0.0)
+        return np.where(self.on_bounds, slopes, 0.0)
 
     @cached_property
     def active_bounds(self) -> dict[str, float]:
         """For each parameter on a bound, how fast the best cost changes as that bound rises."""
-        edge = np.flatnonzero(self.compiled.box.touches(self.point))
+        edge = np.flatnonzero(self.on_bounds)
         return {self.compiled.layout.labels[k]: float(self.bound_multipliers[k]) for k in edge}
 
     @cached_property
@@ -280,6 +285,10 @@ class Result(Formulas, Reportable):
     def notes(self) -> list[str]:
         """Sentences on how the input was read."""
         return list(self.problem.notes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is large and follows from the rest."""
+        return {k: v for k, v in vars(self).items() if k not in ("history", "_constraint_values")}
 
     def __repr__(self) -> str:
         named = islice(self.params.items(), 8)

@@ -138,7 +138,7 @@ class Entrywise:
         arguments = dict(zip(definition.left.args, quantity.args, strict=True))
         is_passed_whole = self._indices and self._name in quantity.args
         if is_passed_whole or self._name in self._names.outside(quantity):
-            return self(substitute(definition.right, arguments))
+            return self(self._names.written.quantities([quantity])[quantity])
         return _merged(
             term.times(substitute(self._names.partial(definition, argument), arguments))
             for argument, given in arguments.items()

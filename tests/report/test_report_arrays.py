@@ -160,3 +160,21 @@ def test_a_narrow_matrix_is_drawn_as_lines_and_can_be_played():
     assert [line.get_label().strip() for line in ax.lines] == ["y[·, 1]", "y[·, 2]"]
     assert ax.lines[1].get_ydata() == pytest.approx(2 * np.arange(1, 21))
     assert picture_bytes(result, ".gif", kind="solution").startswith(b"GIF")
+
+
+def test_entries_that_stand_in_no_formula_are_counted_apart():
+    result = symgd.minimize(
+        "sum((x[i, j] - (j - i - 2))^2, i = 1..6, j = i+1..7)", bounds={"x": (0, None)}
+    )
+    assert "x 6 × 6 0 x₁,₂ 0.952381 4 x₁,₇ 15" in flat(result)  # the mean is 20/21
+    assert " of 21 " in flat(result)
+    (image,) = result.plot(Figure().gca()).images
+    assert (image.get_array().mask == np.tri(6, k=-1)).all()
+
+
+def test_a_family_may_have_no_members():
+    result = symgd.minimize(
+        "sum(x[i]^2, i = 1..n)", fixed={"n": 1}, subject_to="x[i] <= x[i+1] for i = 1..n-1"
+    )
+    assert result.multipliers[0].shape == result.indices[0]["i"].shape == (0,)
+    assert "0 of 0" in flat(result)

@@ -55,7 +55,7 @@ def _entries(result: Result) -> list[tuple[str, list[Any]]]:
 def _variables(result: Result) -> Iterator[dict[str, Any]]:
     layout, box = result.compiled.layout, result.compiled.box
     each = {"value": result.point, "lower": box.low, "upper": box.high}
-    each["active"] = box.touches(result.point)
+    each["active"] = result.on_bounds
     each["multiplier"] = result.bound_multipliers + (0.0 if result.success else np.nan)
     fit = result if isinstance(result, FitResult) and result.reports_errors else None
     each |= {"stderr": fit.errors} if fit else {}

@@ -1,10 +1,12 @@
 """The answer itself: each vector against its index, and each matrix as an image."""
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
+from ...analysis.entries import unused
 from ...arrays import Floats
 from ...compile.layout import Span
 from .ranges import drawable, padded
@@ -39,7 +41,10 @@ def _long_axis(span: Span) -> int | None:
 
 
 def _values(scene: Scene, span: Span, vector: Floats) -> Floats:
-    return drawable(vector[scene.first.compiled.layout.slices[span.name]]).reshape(span.shape)
+    """An entry that no formula holds is left blank."""
+    compiled = scene.first.compiled
+    part = compiled.layout.slices[span.name]
+    return drawable(np.where(unused(compiled)[part], np.nan, vector[part])).reshape(span.shape)
 
 
 def _at_step(run: Run, step: int | None) -> Floats:
@@ -98,7 +103,8 @@ def _draw_run(ax: Axes, scene: Scene, span: Span, run: Run, is_named: bool) -> l
 
 def _is_scattered(values: Floats) -> bool:
     """Neighbours differ as much as any two entries do, so a line would suggest an order."""
-    return bool(abs(np.diff(values)).mean() > abs(values - values.mean()).mean() > 0)
+    steps = abs(np.diff(values))  # beside a blank, a line would not show the entry at all
+    return bool(not steps.mean() <= abs(values - values.mean()).mean())
 
 
 def _draw_bounds(ax: Axes, scene: Scene, span: Span, low: float, high: float) -> None:
@@ -127,9 +133,10 @@ def _draw_image(ax: Axes, scene: Scene, span: Span) -> Mover:
     if has_both_signs:
         low, high = -max(-low, high), max(-low, high)
     low, high = scene.within(span.name, (low, high))
+    name = "RdBu_r" if has_both_signs else "Blues" if high > -low else "Blues_r"
     image = ax.imshow(
         values,
-        cmap="RdBu_r" if has_both_signs else "Blues" if high > -low else "Blues_r",
+        cmap=colormaps[name].with_extremes(bad=PALE),
         vmin=low,
         vmax=high,
         extent=(columns.start - 0.5, columns.stop - 0.5, rows.stop - 0.5, rows.start - 0.5),

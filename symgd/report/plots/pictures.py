@@ -69,7 +69,8 @@ def usual(scene: Scene, pictures: dict[str, Picture]) -> list[str]:
         return ["fit", "parameters"]
     path = "descent" if "descent" in pictures else "parameters"
     if not scene.is_fit:
-        return [next(k for k in ("descent", "solution", path) if k in pictures), "convergence"]
+        has_answer = "solution" in pictures and not all(run.runs_away for run in scene.runs)
+        return ["solution" if has_answer and path != "descent" else path, "convergence"]
     # Whoever names a method wants to watch it work; for the others it is the fit that matters.
     watched = [path] * (path == "descent") + ["convergence"]
     if scene.is_animated and not input_of(scene):

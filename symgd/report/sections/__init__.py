@@ -39,7 +39,7 @@ def _sections(
             derivatives.with_data(subject),
             conditions.normal_equations(subject),
         ]
-    if explain or isinstance(result, Derivation) or subject.is_general:
+    if explain or isinstance(result, Derivation) or conditions.are_compact(subject):
         sections.append(conditions.lagrangian(subject))
     if isinstance(result, Derivation):
         return sections

@@ -34,7 +34,7 @@ from .reading import constraint_line
 from .subject import MOST_CONSTRAINTS, Subject
 
 _WRITTEN_OUT = 4  # parameters, up to which the normal equations are shown one by one
-_SLACKNESS = ", and a multiplier is 0 unless its inequality is active (complementary slackness):"
+_SLACKNESS = ", and the multiplier of a slack one is 0 (complementary slackness):"
 _BRIEF = 40  # nodes of a partial derivative that is worth writing again
 
 
@@ -92,6 +92,13 @@ def _sum(terms: list[Expr]) -> Expr:
     return Plus(*terms) if terms[1:] else terms[0]
 
 
+def are_compact(subject: Subject) -> bool:
+    """Whether general indices sum up the conditions, which every report then has room for."""
+    constraints = subject.problem.constraints
+    has_family = any(constraint.ranges for constraint in constraints)
+    return has_family or (subject.is_general and len(constraints) <= MOST_CONSTRAINTS)
+
+
 def lagrangian(subject: Subject) -> Section | None:
     """With this sign, a multiplier is how fast the best cost changes as the right side rises."""
     problem = subject.problem
@@ -118,7 +125,7 @@ def lagrangian(subject: Subject) -> Section | None:
         sides = ["least", "most"][:: 1 if problem.verb != "maximize" else -1]
         words = "On a lower bound, such a derivative is at {} 0, and on an upper bound at {} 0. "
         closing = words.format(*sides)
-    closing += "Every constraint holds" + (_SLACKNESS if signs else ".")
+    closing += "An optimum also meets every constraint" + (_SLACKNESS if signs else ".")
     return Section("Lagrangian", [*blocks, paragraph(closing), *[Equations(signs)] * bool(signs)])
 
 

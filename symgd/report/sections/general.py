@@ -130,9 +130,10 @@ class GeneralEntry:
             if not sign or (place := value_at(start, self._sizes)) is None:
                 return []
             starts.setdefault(place, start)
-        if len(starts) > _MOST_CASES + 1:
+        ends = [*starts][:2]  # those of the domain, which came first
+        ordered = [starts[place] for place in sorted(starts) if min(ends) <= place <= max(ends)]
+        if len(ordered) > _MOST_CASES + 1:
             return []
-        ordered = (starts[place] for place in sorted(starts))
         return [(first, margin(ONE, following)) for first, following in pairwise(ordered)]
 
     def _between(self, first: Expr, last: Expr, terms: list[tuple[Expr, Margins]]) -> Case:

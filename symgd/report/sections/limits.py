@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 from sympy import Expr
 
-from ...analysis.entries import Family
+from ...analysis.entries import Family, unused
 from ...analysis.normals import has_dependent_normals
 from ...arrays import Floats, Mask
 from ...compile.layout import Span
@@ -35,18 +35,18 @@ def limits(subject: Subject, run: Result) -> Section | None:
         header = ["Family", "Active", "Violation", "at", "Multiplier", "at"]
         blocks.append(table([*header], (k if k is None else rows[k] for k in excerpt(len(rows)))))
     words: list[Inline] = []
-    if rows:
-        words += ["Of each family, the largest in size is shown. "]
-    if subject.is_general and run.families:
+    if any(row[2] or row[4] for row in rows):
+        words += [
+            "For a family, the table has the values that are largest in size, and their places. "
+        ]
+    if subject.is_general and run.violations.size:
         words += _largest_violation(run)
     if blocks and run.success:
         words += ["A multiplier is how fast the best ", subject.cost]
         words += [" changes as the right side rises."]
         words += [_NOT_UNIQUE] * has_dependent_normals(run.compiled, run.point)
-    if not words:
-        return None
-    closing = paragraph(*words[:-1], str(words[-1]).rstrip())
-    return Section("Constraints and bounds", [*blocks, closing])
+    blocks += [paragraph(*words[:-1], str(words[-1]).rstrip())] if words else []
+    return Section("Constraints and bounds", blocks) if blocks else None
 
 
 def _largest_violation(run: Result) -> list[Inline]:
@@ -60,7 +60,7 @@ def _largest_violation(run: Result) -> list[Inline]:
 
 def _single_rows(subject: Subject, run: Result) -> list[list[Inline] | None]:
     plain = [k for k, family in enumerate(run.families) if not family.constraint.ranges]
-    held = np.flatnonzero(run.compiled.box.touches(run.point) & subject.listed).tolist()
+    held = np.flatnonzero(run.on_bounds & subject.listed).tolist()
     return [
         None
         if k is None
@@ -111,18 +111,18 @@ def _bound_rows(subject: Subject, run: Result) -> Iterator[list[Inline]]:
     for span in subject.summarised:
         part = layout.slices[span.name]
         point, low, high = run.point[part], box.low[part], box.high[part]
-        meet = low == high
+        meet, is_used = low == high, ~unused(run.compiled)[part]
         sides = [
-            (">=", "lower", low, np.isfinite(low) & ~meet),
-            ("<=", "upper", high, np.isfinite(high) & ~meet),
-            ("=", "equal", low, meet),
+            (">=", "lower", low, np.isfinite(low) & ~meet & is_used),
+            ("<=", "upper", high, np.isfinite(high) & ~meet & is_used),
+            ("=", "equal", low, meet & is_used),
         ]
         rates = run.bound_multipliers[part] + (0.0 if run.success else np.nan)
         for relation, kind, ends, has in sides:
             if has.any():
                 active = has & (point == ends)
                 yield [
-                    _bound(span, relation, ends[has]) or f"{kind} bounds of {span.name}",
+                    _bound(span, relation, ends[is_used]) or f"{kind} bounds of {span.name}",
                     _share(active[has]),
                     "",
                     "",
@@ -132,7 +132,7 @@ def _bound_rows(subject: Subject, run: Result) -> Iterator[list[Inline]]:
 
 def _bound(span: Span, relation: str, ends: Floats) -> Expr | None:
     """The bound as a formula, if every entry has the same."""
-    if len(ends) < span.size or ends.min() < ends.max():
+    if ends.min() < ends.max():
         return None
     return Call(relation, sp.Symbol(span.name), numeral(ends[0], 6))
 

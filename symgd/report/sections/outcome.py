@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from ...analysis.entries import unused
 from ...compile.layout import Span
 from ...results import FitResult, Result
 from ..digits import aligned, digits, numeral
@@ -28,14 +29,15 @@ from .reading import shape_text
 from .subject import Subject
 
 COLUMNS = 6  # the most parameters that stand side by side in a table
-_SUMMARY = ["Entries", "Least", "at", "Mean", "Greatest", "at", "Undetermined"]
+_SUMMARY = ["Entries", "Least", "at", "Mean", "Greatest", "at", "Undetermined", "Unused"]
 
 
 def findings(subject: Subject, run: Any) -> list[Section | None]:
     blocks: list[Block] = [paragraph(run.message)]
     remarks = dict.fromkeys(run.undetermined_places, "undetermined")
-    held = np.flatnonzero(run.compiled.box.touches(run.point))
+    held = np.flatnonzero(run.on_bounds)
     remarks |= dict.fromkeys(held.tolist(), "on its bound")
+    remarks |= dict.fromkeys(np.flatnonzero(unused(run.compiled)).tolist(), "unused")
     has_errors = isinstance(run, FitResult) and run.reports_errors and run.success
     if has_errors and np.isfinite(run.errors).any():
         blocks += estimates.with_errors(subject, run, remarks)
@@ -78,14 +80,16 @@ def _values(subject: Subject, run: Result, remarks: dict[int, str]) -> Iterator[
 
 def _summary(subject: Subject, run: Result, span: Span) -> list[Inline]:
     part = run.compiled.layout.slices[span.name]
-    values = run.point[part]
+    places = part.start + np.flatnonzero(~unused(run.compiled)[part])
+    values = run.point[places]
     least, greatest = (
-        [digits(values[k], 6), subject.places[part.start + k]]
+        [digits(values[k], 6), subject.places[places[k]]]
         for k in (values.argmin(), values.argmax())
     )
     loose = sum(part.start <= k < part.stop for k in run.undetermined_places)
-    middle, count = digits(values.mean(), 6), Digits(f"{loose:,}") if loose else ""
-    return [sp.Symbol(span.name), shape_text(span), *least, middle, *greatest, count]
+    counts = [Digits(f"{count:,}") if count else "" for count in (loose, span.size - len(places))]
+    mean = digits(values.mean(), 6)
+    return [sp.Symbol(span.name), shape_text(span), *least, mean, *greatest, *counts]
 
 
 def _minima(subject: Subject, run: Result) -> Section | None:
