@@ -29,7 +29,7 @@ class Contribution:
     slope: Expr
     matches: tuple[tuple[Expr, Expr], ...] = ()  # a general index, and what it has to equal
     margins: tuple[Expr, ...] = ()  # each has to be at least 0
-    lengths: tuple[Expr, ...] = ()  # margins below which a sum in the slope is empty
+    lengths: tuple[Expr, ...] = ()  # margins below which the slope is an empty sum
 
     @property
     def conditions(self) -> tuple[Expr, ...]:
@@ -38,7 +38,11 @@ class Contribution:
         return (*(margin(*pair) for pair in pairs), *self.margins)
 
     def times(self, factor: Expr) -> Contribution:
-        return replace(self, slope=multiply(factor, self.slope))
+        # Beside an empty sum, an entry may lie outside its array, so its condition has to stay.
+        outer = walk([factor], lambda node: isinstance(node, Sum)) if self.lengths else ()
+        has_entry = any(isinstance(node, Indexed | Applied) for node in outer)
+        lengths = () if has_entry else self.lengths
+        return replace(self, slope=multiply(factor, self.slope), lengths=lengths)
 
 
 class Names:

@@ -112,11 +112,12 @@ def check(formula, subject_to=(), n=7):
     assert read(sp.Symbol("f"), {}) == pytest.approx(derivation.fun(point))
     read(sp.Symbol("L" if subject_to else "f"), {})
     read.random = None
-    for key, slope in zip(keys, derivation.jac(point), strict=True):
+    slopes = zip(keys, derivation.jac(point), derivation.compiled.unused, strict=True)
+    for key, slope, is_unused in slopes:
         exact = derivation.problem.gradient[key[0]]
         assert read(exact, dict(zip(indices, key[1:], strict=False))) == pytest.approx(slope)
         for title, owner in {"Gradient": "f", "Lagrangian": "L"}.items():
-            if title in sections:
+            if title in sections and not is_unused:
                 lines = [e for e in sections[title] if isinstance(e.left, Slope | None)]
                 expected = read.slope(sp.Symbol(owner), key)
                 stated = read.stated(lines, key, indices)
@@ -177,6 +178,7 @@ def test_the_gradient_holds_for_every_entry(formula):
         ),
         ("sum(x[i], i = 1..n)", ["(x[i] - x[j])^2 >= 1 for i = 1..n-1, j = i+1..n"]),
         ("sum(x[i]^2, i = 1..n)", ["sum(j*x[j], j = 1..i) >= i for i = 1..n"]),
+        ("sum(x[i]^2, i = 0..n+2)", ["sum(x[i+2]*sin(x[j-1]), j = i+1..n) = 1 for i = 0..n"]),
         ("a^2 + b^2", ["a + b*i >= sin(i) for i = 1..n"]),
     ],
 )
