@@ -168,6 +168,8 @@ class Compiled:
 
     def constrained(self, nlp: NLP) -> NLP:
         """A problem that has only bounds, with the other constraints added."""
+        arrays = (self.layout.slices[span.name] for span in self.layout.spans if span.axes)
+        nlp = replace(nlp, arrays=tuple(arrays))
         if not (self.presolved and self._general):
             return nlp
         forms = Forms(self.variables, self.bounds)
@@ -187,7 +189,9 @@ class Compiled:
             stand_in = StandIn(smoothed, np.concatenate([point, point + step], axis=-1))
             constraints = self._general_stack(stand_in) if self._general else None
             kinks = Kinks(variables, unsmoothed=self.objective())
-            return replace(build(stand_in), constraints=constraints, kinks=kinks)
+            return replace(
+                build(stand_in), constraints=constraints, kinks=kinks, arrays=self.nlp.arrays
+            )
 
         return Kinks(variables, smooth if variables else None)
 

@@ -12,8 +12,9 @@ from sympy import Expr
 
 from ..arrays import Floats
 from ..symbolic.edges import Anchors
+from ..symbolic.printing import as_divisor
 from ..symbolic.rewrites import switches
-from ..symbolic.tree import leaves, substitute, walk
+from ..symbolic.tree import Call, Power, is_call, leaves, substitute, walk
 from .layout import Layout
 from .numbering import name_of
 
@@ -51,5 +52,17 @@ def kink_variables(exprs: tuple[Expr, ...], free: Layout) -> frozenset[int]:
 
 @lru_cache(maxsize=256)
 def _kinked(exprs: tuple[Expr, ...], free: Layout) -> frozenset[str]:
-    moving = moving_in(exprs, free)
-    return frozenset(name_of(v) for node in walk(exprs) for v in switches(node, moving))
+    moving, nodes = moving_in(exprs, free), walk(exprs, _is_pole)
+    return frozenset(name_of(v) for node in nodes for v in switches(node, moving))
+
+
+def _is_pole(node: Expr) -> bool:
+    """The tip of sqrt(x^2 + y^2) is out of reach where it divides."""
+    below = as_divisor(node)
+    while isinstance(below, Power) and below.args[1].is_Integer:
+        below = below.args[0]
+    return (
+        below is not None
+        and is_call(below, "sqrt")
+        and not any(isinstance(part, Call) for part in walk(below.args))
+    )

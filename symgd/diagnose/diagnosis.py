@@ -118,7 +118,8 @@ def _by_shape(nlp: NLP, run: LocalRun, found: Optimality, survey: bool) -> Diagn
         return by_form
     if not survey:
         return moving
-    is_dear = len(run.point) > LARGE and (nlp.constraints or nlp.quadratic)
+    count = len(run.point) + (0 if run.multipliers is None else run.multipliers.size)
+    is_dear = count > LARGE and (nlp.constraints or nlp.quadratic)
     brief = probe(profile, directions, run) if is_dear and not nlp.nonsmooth else None
     return (brief or profile.survey(directions)).lying_on(Cause.DEGENERATE)
 

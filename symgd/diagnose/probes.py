@@ -4,21 +4,19 @@ All the pivots of the doubtful directions are held at a random blend, and the re
 again. If the cost is level there, then it is level in all of them, but for a coincidence.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
-from ..arrays import Floats
-from ..solve.constrained.solver import follow_active_set
+from ..arrays import Floats, Mask
+from ..solve.constrained.kkt import newton_step
 from ..solve.local import LocalRun
-from ..solve.loop import Limits, Stop
-from ..solve.tolerances import SIGNIFICANT
+from ..solve.objective import Evaluation, Order
+from ..solve.tolerances import NEGLIGIBLE, SIGNIFICANT
 from .profile import Profile
 from .verdict import OPTIMUM, Cause, Diagnosis, indices
 
 _NEAR = 0.031  # of a variable's size: x^8 rises clear of the noise there
 _FAR = 0.83  # which leads back to where a tail such as exp(-x) begins to rise
-_STEPS = 12
+_STEPS = 6
 
 
 def probe(profile: Profile, directions: Floats, run: LocalRun) -> Diagnosis:
@@ -45,11 +43,32 @@ def _rise(profile: Profile, pivots: list[int], offset: Floats) -> tuple[float, F
     start, pinned = nlp.box.clip(here.point + offset), np.isin(np.arange(len(offset)), pivots)
     if (start == here.point)[0, pivots].all():  # a bound is in the way
         return np.inf, start[0]
-    end = None
-    if (multipliers := profile.model.multipliers) is not None:
-        held = replace(nlp, box=nlp.box.holding(start, pinned))
-        run = follow_active_set(held, start[0], multipliers, Limits(_STEPS))
-        end = run.end if run.stop[0] == Stop.SETTLED and run.end.constraints.feasible[0] else None
+    end = _by_newton(profile, start, pinned) if nlp.constraints else None
     end = end or profile.minimised(start, pinned, nlp.box)[0]
     rise = np.nan_to_num(end.cost[0] - here.cost[0], nan=np.inf, posinf=np.inf)
     return rise * (abs(rise) > SIGNIFICANT * (profile.floor + end.noise[0])), end.point[0]
+
+
+def _by_newton(profile: Profile, points: Floats, pinned: Mask) -> Evaluation | None:
+    """On the active set of the optimum, with the Lagrangian as the cost.
+
+    Where its steps do not settle, nothing is known, which counts as level unless the cost curves
+    downwards.
+    """
+    nlp, model, box, size = profile.nlp, profile.model, profile.nlp.box, profile.size[None]
+    multipliers, held, last = model.multipliers, pinned | np.isinf(model.scale), np.inf
+    active = model.here.constraints.sparsity.equal | (multipliers != 0)
+    for _ in range(_STEPS):
+        here = nlp.evaluate(points, Order.HESSIAN)
+        newton = newton_step(here, multipliers, active, held | box.touches(points), size, box=box)
+        if newton.reduction[0] <= NEGLIGIBLE * model.here.noise[0]:
+            here.cost += np.vecdot(multipliers, here.constraints.values)
+            return here
+        if not newton.reduction[0] < last / 2:
+            break
+        points, multipliers, last = (
+            box.clip(points + newton.step),
+            newton.multipliers,
+            newton.reduction[0],
+        )
+    return None if model.values[0].min() < 0 else model.here

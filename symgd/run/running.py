@@ -45,13 +45,7 @@ def run(
     find = partial(explore, compiled, given, options.seed, plan.method)
     if plan.method is None:
         fallback = None if options.search == "local" else find
-        outcome = solve(
-            replace(compiled.nlp, arrays=tuple(compiled.layout.slices.values())),
-            first,
-            fallback,
-            plan.limits,
-            given=not search,
-        )
+        outcome = solve(compiled.nlp, first, fallback, plan.limits, given=not search)
         if isinstance(compiled, Fit) and outcome.descents:
             outcome = _checked_on_all_rows(compiled, outcome, plan, options)
         return [outcome]

@@ -108,7 +108,13 @@ def run_batch(
         inside = replace(nlp, constraints=no_constraints(starts.shape[1]))
         run = descend_within(inside, starts, method, limits, journal)
         if run.stop[0] == Stop.SETTLED:
-            return replace(run, end=replace(run.end, constraints=None), state={})
+            end = run.end
+            return Run(
+                Evaluation(end.point, end.cost, end.gradient, end.noise, end.curvature),
+                run.stop,
+                run.steps,
+                {},
+            )
         starts, limits = run.end.point, replace(limits, max_steps=limits.max_steps - run.steps[0])
     trace = journal.trace() if journal else None
     return descend(nlp.objective, starts, method, nlp.box, limits, groups, trace)
@@ -118,7 +124,7 @@ def _has_obstacles(nlp: NLP, starts: Floats) -> bool:
     """Whether many coupled variables have bounds. A step along those frees only the neighbours
     of the free variables, so the number of steps grows with the grid, as a barrier's does not."""
     box = nlp.box
-    if len(starts) > 1 or not (nlp.convex and box.bounded) or nlp.fit or nlp.nonsmooth:
+    if len(starts) > 1 or not (nlp.quadratic and box.bounded) or nlp.fit:
         return False
     if (np.isfinite(box.low) | np.isfinite(box.high)).sum() < _MANY_BOUNDS:
         return False

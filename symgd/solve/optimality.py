@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arrays import Floats, Indices, Mask
 from .constrained.conditions import on_active_set
-from .constrained.scales import variable_sizes
+from .constrained.scales import alike_within, variable_sizes
 from .curvature import Factor, Region
 from .linalg import norm
 from .nlp import NLP
@@ -45,6 +45,7 @@ def check_optimality(
     else:
         own = variable_sizes(here, nlp.box)
         size = np.where(own > abs(points), np.maximum(size, own), abs(points))
+        size = alike_within(nlp.arrays, size)
         model = on_active_set(here, nlp.box, size, multipliers)
     here = model.here
     moving = ~(abs(model.step) <= HALF_DIGITS * abs(points) + 10 * DUST * typical_scale)

@@ -137,7 +137,10 @@ class InteriorPoint:
         stuck |= ~np.isfinite(direction).all(axis=1)
         # Multipliers that outgrow the cost, as the violation stays, tend to Farkas's certificate.
         price = np.vecdot(state["multipliers"], now.residual * (abs(now.residual) > now.rounding))
-        state["hopeless"] = price > _HOPELESS * np.maximum(now.cost_scale, state["cost_scale"])
+        worth = np.maximum(now.cost_scale, state["cost_scale"]) + state["least_mu"] * len(
+            bounds.sides
+        )
+        state["hopeless"] = price > _HOPELESS * worth
         stuck |= state["hopeless"]
         stop = np.where(finished, Stop.SETTLED.value, stuck * Stop.STUCK.value)
         stop[state["is_ray"]] = Stop.RAN_AWAY.value
