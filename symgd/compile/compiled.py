@@ -1,6 +1,6 @@
 """A problem made numeric: what functions and fits have in common, and functions themselves."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from itertools import compress
@@ -221,7 +221,7 @@ class Compiled:
 
 @dataclass(frozen=True)
 class CompiledFunction(Compiled):
-    start: Floats | None = None  # NaN where none was given
+    start: Mapping[str, Any]
 
     @cached_property
     def expr(self) -> Expr:
@@ -237,7 +237,7 @@ class CompiledFunction(Compiled):
         """Nothing determines the unused entries, so they stay at their start."""
         if not self.unused.any():
             return self.box
-        start = np.zeros(self.layout.size) if self.start is None else np.nan_to_num(self.start)
+        start = self.layout.flat(self.start, 0.0, "start")
         return self.box.holding(self.box.clip(start), self.unused)
 
     def objective(self, stand_in: StandIn | None = None) -> Objective:

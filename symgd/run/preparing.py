@@ -42,7 +42,8 @@ def prepare_function(
     problem, given, options = function_problem(verb, formula, data, options)
     options = options.naming(problem.parameters)
     problem, variables, box, meter = _common(problem, options)
-    return CompiledFunction(noted(problem, given, variables), variables, box, meter), options
+    problem, start = noted(problem, given, variables), options.start
+    return CompiledFunction(problem, variables, box, meter, start), options
 
 
 def function_problem(
@@ -115,7 +116,7 @@ def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> tu
 def recompiled(problem: Problem, options: Options, fit: Compiled | None) -> Compiled:
     """The same data, if there is any, under a problem whose parameters are in another order."""
     if not isinstance(fit, Fit):
-        return CompiledFunction(*_common(problem, options))
+        return CompiledFunction(*_common(problem, options), options.start)
     return Fit(*_common(problem, options), fit.dataset, fit.source, fit.scales)
 
 
