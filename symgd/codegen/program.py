@@ -41,6 +41,7 @@ from ..symbolic.tree import (
     Plus,
     Sum,
     Times,
+    is_call,
     substitute,
     variables,
     walk,
@@ -104,6 +105,8 @@ class Program:
         self.layout = layout_of(self.problem.parameters, numbering)
         self._held = layout_of([*held, *self._widths], numbering)
         self.cost = with_limits(term)
+        branches = (arg for node in walk([term]) if is_call(node, "where") for arg in node.args)
+        self._in_branches = {name_of(n) for n in walk(branches) if isinstance(n, Indexed)}
         # Whether the derivatives have to look at the value, to be undefined where it is.
         self.has_domain = may_be_undefined(term)
         given = [*self._columns, *held]
@@ -233,6 +236,9 @@ class Program:
         span, terms = self.layout.by_name.get(name) or self._held.by_name[name], []
         for k, (index, axis) in enumerate(zip(variable.args[1:], span.axes, strict=True)):
             stride = prod(span.shape[k + 1 :])
+            if name in self._in_branches:  # one that is not taken may index beyond the array
+                index = Call("min", index, sp.Integer(axis[-1]))
+                index = Call("max", index, sp.Integer(axis[0]))
             terms.append(multiply(sp.Integer(stride), index))
             start -= stride * axis.start
         return self._whole(add(*terms, sp.Integer(start)))
