@@ -14,7 +14,7 @@ from sympy import Expr
 
 from ..arrays import Floats, Indices
 from ..errors import InputError
-from ..symbolic.tree import Indexed, Range
+from ..symbolic.tree import Indexed
 from .expansion import Expander, Expansion
 from .grids import ONE_TERM, Grids
 from .numbering import Axes, Numbering, Renumbered, name_of, reaches, spanned, wrong_shape
@@ -113,11 +113,6 @@ class Layout:
 
 def _label(name: str, indices: Sequence[int]) -> str:
     return f"{name}[{', '.join(map(str, indices))}]" if indices else name
-
-
-def grid_of(ranges: Iterable[Range], grids: Grids | None = None) -> dict[Expr, Indices]:
-    """The value of each index for every member. Limits in data need a problem's `grids`."""
-    return (grids or Grids()).of(ranges).indices
 
 
 def survey(roots: list[Expr], numbering: Numbering) -> tuple[list[Expansion], int]:
