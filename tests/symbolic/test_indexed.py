@@ -372,14 +372,20 @@ def test_entries_that_no_formula_uses_stay_at_their_start():
         assert result.params["x"] == pytest.approx(np.array([[1, 2], [rest, 4]]))
 
 
-def test_kinks_are_solved_within_families_and_inner_sums():
-    result = symgd.minimize(
-        "sum(sum((y[i, k] - k*i)^2, k = 1..2), i = 1..2)",
-        {"y": 0.1},
-        subject_to="max(abs(y[i, 1]), sum(abs(y[i, k]), k = 1..2)) <= 1 for i = 1..2",
-    )
+def test_each_member_rounds_its_kink_off_over_its_own_width():
+    nlp = compiled("x[1]^2", f"abs({ROW}) <= 1 for i = 1..6", data={"A": DATA["A"]}).nlp
+    anchor, step, point = np.random.default_rng(2).normal(size=(3, 6))
+    found = nlp.kinks.smoothed(anchor, step).constraints(point[None], Order.GRADIENT)
+    inside, matrix = DATA["A"] @ point, DATA["A"]
+    rounded = np.hypot(inside, matrix @ step)
+    assert found.values[0] == pytest.approx(rounded - 1)
+    assert found.dense()[0] == pytest.approx((inside / rounded)[:, None] * matrix)
+
+
+def test_a_minimum_on_the_kinks_of_inner_sums_is_found():
+    result = symgd.minimize("sum(abs(sum(x[j], j = 1..i) - i^2), i = 1..2)", {"x": 0})
     assert result.success
-    assert result.params["y"] == pytest.approx(np.array([[0, 1], [0, 1]]), abs=1e-6)
+    assert result.params["x"] == pytest.approx([1, 3])
 
 
 def test_an_edge_of_the_domain_is_followed_within_a_family():
