@@ -189,12 +189,6 @@ class Problem:
         return stabilised(self.model.row_loss if self.model else self.formula)
 
     @property
-    def named_term(self) -> Expr:
-        """The same, but a formula that defines names keeps them."""
-        written = self.written
-        return written.goal if not self.model and written.quantities([written.goal]) else self.term
-
-    @property
     def derived(self) -> Differentiated:
         return differentiated(self.term, tuple(map(sp.Symbol, self.parameters)))
 

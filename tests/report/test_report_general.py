@@ -214,3 +214,10 @@ def test_the_ends_of_a_vector_get_their_own_equations_and_names_are_kept():
     assert "∂L/∂xₙ = arc_p(xₙ) + λₙ₋₁ = 0" in text
     assert "arc_p(p) = ∂arc(p)/∂p = p/sqrt(1 + p²)" in text
     assert "λᵢ (xᵢ - xᵢ₊₁) = 0 for i = 1..n - 1 with λᵢ ≤ 0" in text
+
+
+def test_a_model_with_a_matrix_keeps_its_names():
+    data = {"x": np.eye(6, 2), "y": np.arange(6.0)}
+    text = flat(symgd.derive("z = dot(w, x) + b; y = exp(z)", data=data))
+    assert "rᵢ = yᵢ - exp(zᵢ)" in text
+    assert "∂J/∂wₖ = -(2/n) Σ rᵢ xᵢ,ₖ exp(zᵢ) for 1 ≤ k ≤ 2" in text

@@ -40,13 +40,13 @@ _MOST_SECOND = 21  # second derivatives, which is all of them for six variables
 
 def gradient(subject: Subject) -> Section:
     problem, model, shown = subject.problem, subject.problem.model, subject.shown()
-    lines, is_named = subject.residual_lines(), subject.backpropagation is not None
+    lines, is_named = subject.residual_lines(), bool(subject.quantities)
     if model:
         loss = subject.term if is_named else model.row_loss
         forms = subject.averaged(loss), *_cost_in_matrices(subject, model)
         lines.append(equation(subject.cost, *forms))
     is_rewritten = problem.term is not (model.row_loss if model else problem.formula)
-    if is_rewritten and not is_named and problem.named_term is problem.term:
+    if is_rewritten and not is_named:
         safe = subject.averaged(problem.term)
         lines.append(equation(None if model else subject.cost, safe, note=["safe from overflow"]))
     blocks: list[Block] = [Equations(lines := lines + gradient_lines(subject))]
@@ -103,7 +103,11 @@ def left_out(shown: int, total: int, things: str) -> list[Block]:
 
 def _products(subject: Subject) -> dict[Expr, RowProduct]:
     model = subject.problem.model
-    return matrix_products(subject.problem.formula, model.columns) if model else {}
+    return (
+        matrix_products(subject.problem.formula, model.columns)
+        if model and not subject.quantities
+        else {}
+    )
 
 
 def _matrices(subject: Subject) -> dict[Expr, Expr]:
@@ -178,7 +182,8 @@ def step_by_step(subject: Subject, left: Expr, expr: Expr, variable: Expr) -> Eq
 def _entrywise(subject: Subject, owner: Expr, arrays: list[str]) -> Iterator[Block]:
     """One term of each sum, and one member of each family, is differentiated by each entry."""
     problem = subject.problem
-    for total in _innermost_sums(problem.named_term):
+    roots = [subject.term, *(body for q, body in subject.quantities.items() if q.is_Symbol)]
+    for total in _innermost_sums(Plus(*roots)):
         yield from _one_term(subject, "Take one term of the sum:", *total, arrays)
     entries = joined(([subject.general[name].variable] for name in arrays), separator=" or ")
     yield paragraph("Collect every term in which ", *entries, " stands:")
@@ -194,8 +199,8 @@ def _entrywise(subject: Subject, owner: Expr, arrays: list[str]) -> Iterator[Blo
             opening = f"Take one member of constraint {k}, its left side less its right:"
             yield from _one_term(subject, opening, constraint.gap, indices, subject.shown())
     for (left, argument), found in list(subject.defined.partials.items())[: 2 * _HANDFUL]:
-        right = problem.written.by_name[left.name].right
-        if not problem.written.quantities([right]):
+        right = subject.defined.written.by_name[left.name].right
+        if not subject.defined.written.quantities([right]):
             yield paragraph("The derivative of ", left, " for ", argument, " is")
             yield step_by_step(subject, found.left, right, argument)
 
@@ -214,7 +219,7 @@ def _one_term(
 ) -> Iterator[Block]:
     """Each derivative rule by rule, unless the term is linear or keeps the formula's names."""
     own, term = Indexed(subject.letter("T", "S", "G"), *indices), with_tidy_indices(term)
-    is_named = bool(subject.problem.written.quantities([term]))
+    is_named = bool(subject.defined.written.quantities([term]))
     direct, stepwise = [], []
     for name in names:
         for found in subject.general[name].derive(term)[:_HANDFUL]:

@@ -53,6 +53,7 @@ class GeneralEntry:
         self,
         problem: Problem,
         name: str,
+        cost: Expr,
         names: Names,
         multipliers: Sequence[Expr],
         sizes: Mapping[Expr, float],
@@ -60,11 +61,11 @@ class GeneralEntry:
         self.variable = problem.general_entry(name)
         self.derive = Entrywise(self.variable, names)
         self._problem, self._multipliers, self._given = problem, multipliers, sizes
-        self._indices = self.variable.args[1:]
+        self._cost, self._indices = cost, self.variable.args[1:]
 
     @cached_property
     def of_cost(self) -> list[Contribution]:
-        return self.derive(self._problem.named_term)
+        return self.derive(self._cost)
 
     @cached_property
     def of_constraints(self) -> list[Contribution]:

@@ -21,7 +21,7 @@ from ...symbolic.backpropagation import Backpropagation
 from ...symbolic.entrywise import Names
 from ...symbolic.printing import as_divisor
 from ...symbolic.problem import Problem
-from ...symbolic.specification import Definition
+from ...symbolic.specification import Definition, Specification
 from ...symbolic.tree import (
     MINUS_ONE,
     ONE,
@@ -78,21 +78,33 @@ class Subject:
         return self.letter("J", "C") if self.problem.model else self.letter("f", "F")
 
     @cached_property
-    def backpropagation(self) -> Backpropagation | None:
-        """For a formula with named quantities, which its derivatives keep."""
+    def named(self) -> Specification | None:
+        """For a formula with named quantities, which its derivatives keep. Its goal is `term`."""
         written, model = self.problem.written, self.problem.model
-        if self.problem.ranks or not written.quantities([written.goal]):
+        if not written.quantities([written.goal]):
             return None
-        root = written.goal
-        if model:
-            signal = model.written_signal(written)
-            if model.loss.of_residual:
-                named = Definition(self.residual, signal)
-                written = replace(written, definitions=(*written.definitions, named))
-                signal = self.residual
-            root = model.loss_of(signal, written.goal.args[0])
-        found = Backpropagation(root, written)
+        if not model:
+            return written
+        signal, definitions = model.written_signal(written), written.definitions
+        if model.loss.of_residual:
+            signal, definitions = self.residual, (*definitions, Definition(self.residual, signal))
+        goal = model.loss_of(signal, written.goal.args[0])
+        return replace(written, goal=goal, definitions=definitions)
+
+    @cached_property
+    def backpropagation(self) -> Backpropagation | None:
+        """For named quantities that hold no array."""
+        if self.problem.ranks or not self.named:
+            return None
+        found = Backpropagation(self.named.goal, self.named)
         return found if found.bodies else None
+
+    @cached_property
+    def quantities(self) -> dict[Expr, Expr]:
+        """What each name in `term` equals."""
+        if self.named and self.problem.ranks:
+            return self.named.quantities([self.named.goal])
+        return self.backpropagation.bodies if self.backpropagation else {}
 
     @cached_property
     def residual(self) -> sp.Symbol:
@@ -100,13 +112,15 @@ class Subject:
 
     def residual_lines(self) -> list[Line]:
         """Among named quantities, the residual gets a name too."""
-        bodies = self.backpropagation.bodies if self.backpropagation else {}
+        bodies = self.quantities
         sides = [self.residual, bodies[self.residual]] if self.residual in bodies else []
         return [equation(*map(self.for_row, sides))] if sides else []
 
     @property
     def term(self) -> Expr:
-        return self.backpropagation.root if self.backpropagation else self.problem.term
+        if self.backpropagation:
+            return self.backpropagation.root
+        return self.named.goal if self.named and self.quantities else self.problem.term
 
     @cached_property
     def partials(self) -> dict[str, Expr]:
@@ -162,7 +176,7 @@ class Subject:
 
     @cached_property
     def defined(self) -> Names:
-        return Names(self.problem.written)
+        return Names(self.named or self.problem.written)
 
     @cached_property
     def general(self) -> dict[str, GeneralEntry]:
@@ -171,7 +185,10 @@ class Subject:
         letters = list(map(self.multiplier, range(len(problem.constraints[:MOST_CONSTRAINTS]))))
         fixed = dict(self.compiled.variables.numbers) if self.compiled else self.options.fixed
         sizes = {sp.Symbol(name): value for name, value in fixed.items() if not np.ndim(value)}
-        return {n: GeneralEntry(problem, n, self.defined, letters, sizes) for n in self.shown()}
+        return {
+            name: GeneralEntry(problem, name, self.term, self.defined, letters, sizes)
+            for name in self.shown()
+        }
 
     def multiplier(self, k: int) -> Expr:
         """λ, with the number of its constraint if there are several, and a family's indices."""
@@ -195,8 +212,10 @@ class Subject:
     @cached_property
     def _by_row(self) -> dict[Expr, Expr]:
         columns = {*map(sp.Symbol, self.problem.model.columns if self.problem.model else ())}
-        sources = self.backpropagation.sources if self.backpropagation else {}
-        varying = [quantity for quantity, found in sources.items() if found & columns]
+        varying: dict[Expr, None] = {}
+        for quantity, body in self.quantities.items() if columns else ():
+            if any(node in columns or node in varying for node in walk([body])):
+                varying[quantity] = None
         row = self.problem.row_index
         indexed = {c: Indexed(c, row) for c in (*columns, *(q for q in varying if q.is_Symbol))}
         # A function that is given no column shows the row behind its brackets.
