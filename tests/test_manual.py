@@ -77,6 +77,15 @@ def test_the_simulated_decay_is_recovered_within_its_errors():
         assert abs(result.params[name] - truth) < 3 * result.stderr[name]
 
 
+def test_the_design_examples_meet_their_constraints():
+    mix, cart = (
+        runpy.run_path(str(ROOT / "examples" / name))["result"]
+        for name in ("portfolio.py", "trajectory.py")
+    )
+    assert mix.success and mix.params["w"].sum() == pytest.approx(1)
+    assert cart.cost == pytest.approx(15)  # 25 m in 5 s at each end, and 50 m at 10 m/s
+
+
 def test_the_notebook_runs(folder, monkeypatch):
     monkeypatch.chdir(folder / "examples")
     cells, names = json.loads(Path("tour.ipynb").read_text())["cells"], {}
