@@ -10,6 +10,7 @@ from ..solve.objective import Order
 
 _BESIDE = 1e-10  # of each parameter's size: clear of rounding, and too little to change an error
 _NEAR, _JUMP = 1e-7, 1e-5  # of that size, and of the cost
+_APART = 1e-11  # of a normal's largest entry: any nearer to the others, it follows from them
 _MOST_ENTRIES = 1_000_000  # of the Jacobian, up to which its rank is quick to find
 
 
@@ -28,7 +29,8 @@ def has_dependent_normals(compiled: Compiled, point: Floats) -> bool:
         return bool(active.sum() > len(used))
     rows, normals = where.rows[kept], np.zeros((active.sum(), len(used)))
     normals[np.cumsum(active)[rows] - 1, columns] = np.nan_to_num(entries[kept] / largest[rows])
-    return bool(normals.size and np.linalg.matrix_rank(normals) < len(normals))
+    # The diagonal holds each normal's distance from the span of those before it.
+    return bool(normals.size and abs(np.linalg.qr(normals.T, mode="r").diagonal()).min() < _APART)
 
 
 def constraint_normals(fit: Fit, point: Floats) -> Floats:

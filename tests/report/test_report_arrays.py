@@ -178,3 +178,12 @@ def test_a_family_may_have_no_members():
     )
     assert result.multipliers[0].shape == result.indices[0]["i"].shape == (0,)
     assert "0 of 0" in flat(result)
+
+
+@pytest.mark.parametrize(("demands", "is_redundant"), [(3, True), (2, False)])
+def test_a_member_that_follows_from_the_others_is_noted(demands, is_redundant):
+    # The rows' totals fix the grand total, and so any two columns' totals fix the third.
+    rows = "sum(x[i, j], j = 1..3) = 3 for i = 1..2"
+    columns = f"sum(x[i, j], i = 1..2) = 2 for j = 1..{demands}"
+    result = symgd.minimize("sum(x[i, j]^2, i = 1..2, j = 1..3)", subject_to=[rows, columns])
+    assert ("follow from the others" in flat(result)) == is_redundant

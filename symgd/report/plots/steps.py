@@ -6,6 +6,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from ...arrays import Floats, Indices
 from ...solve.objective import Evaluation, Order
+from ...solve.tolerances import STEEPEST
 from .ranges import LARGEST, drawable, padded, telling
 from .scene import Mover, Run, Scene
 from .style import COLOURS, CURVE, DASHES, DENSE, GREY, PALE, legend, marks
@@ -155,7 +156,9 @@ def _optimality_errors(run: Run) -> Floats:
         slack = [found.values * multipliers, (path.points - path.points[-1]) * forces]
         gaps = np.hstack([found.violation, *slack])
     slopes = nlp.box.projected_gradient(Evaluation(path.points, path.costs, gradients))
-    return abs(np.hstack([slopes, gaps])).max(axis=1)
+    errors = abs(np.hstack([slopes, gaps])).max(axis=1)
+    # An infinite slope is stored as a huge one, which would flatten the rest of the curve.
+    return np.where(errors == STEEPEST, np.nan, errors)
 
 
 def _by_step(ax: Axes, run: Run, values: Floats, colour: str, label: str, dashes: str) -> Mover:
