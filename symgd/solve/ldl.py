@@ -6,7 +6,6 @@ negative eigenvalues. The order and the pattern of L are found once for each `Pa
 
 import threading
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -22,7 +21,8 @@ _SMALL = 120  # rows, up to which LAPACK is quicker whatever the pattern
 _BLOCKED = 12  # how many times more operations a second LAPACK does than QDLDL
 _NARROW = 32  # a band that no ordering improves on by much
 _MORE_SHIFT = (1, 1e3, 1e6)
-_REFINEMENTS, _REFINED = 8, 1e-11  # which undo the shifts, to this share of the right side
+_UNSTABLE = 1e-3  # of the right side: a residual that rounding alone should not leave
+_REFINEMENTS, _REFINED = 8, 1e-9  # which undo the shifts, to this share of the right side
 
 
 class Factors(NamedTuple):
@@ -37,7 +37,8 @@ def factorise(pattern: Pattern, entries: Floats, shifts: Floats) -> list[Factors
     """
     if _is_dense(pattern):
         return _dense(pattern.dense(entries))
-    return [_regularised(pattern, *pair) for pair in zip(entries, shifts, strict=True)]
+    each = (_Regularised(pattern, *pair) for pair in zip(entries, shifts, strict=True))
+    return [Factors(found.solve, found.negatives) for found in each]
 
 
 def factorise_definite(pattern: Pattern, entries: Floats) -> Solver | None:
@@ -134,28 +135,48 @@ def _sparse(pattern: Pattern, entries: Floats) -> Factors:
     return Factors(lambda vector: analysis.solve(entries, vector), (pivots < 0).sum())
 
 
-def _regularised(pattern: Pattern, entries: Floats, shifts: Floats) -> Factors:
-    # Each negative shift ensures a negative pivot, unless rounding has swamped it.
-    for factor in _MORE_SHIFT:
-        shifted = entries.copy()
-        shifted[pattern.on_diagonal] += factor * shifts
-        found = _sparse(pattern, shifted)
-        if found.negatives >= (shifts < 0).sum():
-            break
+class _Regularised:
+    """The least shifts err least. Where rounding swamps their pivots, larger ones take over."""
 
-    def times(vector: Floats) -> Floats:
-        return pattern.times(entries[None], vector[None])[0]
+    def __init__(self, pattern: Pattern, entries: Floats, shifts: Floats) -> None:
+        self._pattern, self._entries = pattern, entries
+        self._choices = (factor * shifts for factor in _MORE_SHIFT)
+        self._factors = _BROKEN
+        while self._factors is _BROKEN and self._shift_more():
+            pass
+        # Each negative shift ensures a negative pivot. If one is lost, its row was dependent.
+        self.negatives = np.maximum(self._factors.negatives, (shifts < 0).sum())
 
-    return found._replace(solve=partial(_refined, times, found.solve))
+    def _shift_more(self) -> bool:
+        if (shifts := next(self._choices, None)) is not None:
+            shifted = self._entries.copy()
+            shifted[self._pattern.on_diagonal] += shifts
+            self._shifts, self._factors = shifts, _sparse(self._pattern, shifted)
+        return shifts is not None
+
+    def _times(self, vector: Floats) -> Floats:
+        return self._pattern.times(self._entries[None], vector[None])[0]
+
+    def solve(self, right: Floats, noise: float = 0.0) -> Floats:
+        solution, size = self._factors.solve(right), norm(right)
+        residual = right - self._times(solution)
+        if (
+            norm(residual - self._shifts * solution) > _UNSTABLE * size + noise
+            and self._shift_more()
+        ):
+            return self.solve(right, noise)
+        return _refined(
+            self._times, self._factors.solve, solution, residual, _REFINED * size + noise
+        )
 
 
-def _refined(times: Solver, roughly: Solver, right: Floats, noise: float = 0.0) -> Floats:
+def _refined(
+    times: Solver, roughly: Solver, solution: Floats, residual: Floats, goal: float
+) -> Floats:
     """By generalised conjugate residuals (Eisenstat, Elman and Schultz, 1983).
 
     Plain refinement crawls along each eigenvector whose value is below the regularisation.
     """
-    solution = roughly(right)
-    residual, goal = right - times(solution), _REFINED * norm(right) + noise
     earlier: list[tuple[Floats, Floats]] = []
     for _ in range(_REFINEMENTS):
         if not norm(residual) > goal:

@@ -1,14 +1,16 @@
 """Where a sparse matrix has entries. That is found once, and only their values change."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats, Indices
 from .linalg import LARGE, scatter
 
-_COMPILED = 8000  # entries, from which SciPy's product is worth its set-up
+_COMPILED = 3000  # entries, from which SciPy's product is worth its set-up
 
 
 def distinct(keys: Indices) -> tuple[Indices, Indices]:
@@ -35,27 +37,32 @@ class Entries:
     def times(self, values: Floats, vectors: Floats) -> Floats:
         if len(self.rows) < _COMPILED:
             return scatter(values * vectors.take(self.columns, axis=1), self.rows, self.shape[0])
-        from scipy.sparse import csr_array
-
-        return self._each(csr_array, self.shape, values, vectors)
+        return _each(self._compiled[0], values, vectors)
 
     def transposed_times(self, values: Floats, vectors: Floats) -> Floats:
         if len(self.rows) < _COMPILED:
             return scatter(values * vectors.take(self.rows, axis=1), self.columns, self.shape[1])
-        from scipy.sparse import csc_array
-
-        return self._each(csc_array, self.shape[::-1], values, vectors)
-
-    def _each(self, kind: type, shape: tuple[int, ...], values: Floats, vectors: Floats) -> Floats:
-        if len(values) == 1:
-            return (kind((values[0], *self.compressed), shape) @ vectors.T).T
-        pairs = zip(values, np.broadcast_to(vectors, (len(values), shape[1])), strict=True)
-        return np.array([kind((row, *self.compressed), shape) @ vector for row, vector in pairs])
+        return _each(self._compiled[1], values, vectors)
 
     @cached_property
     def compressed(self) -> tuple[Indices, Indices]:
         starts = np.append(0, np.bincount(self.rows, minlength=self.shape[0]).cumsum())
         return self.columns.astype(np.int32), starts.astype(np.int32)
+
+    @cached_property
+    def _compiled(self) -> tuple[Any, Any]:
+        from scipy.sparse import csr_array
+
+        matrix = csr_array((np.zeros(len(self.rows), bool), *self.compressed), self.shape)
+        return matrix, matrix.T
+
+
+def _each(blank: Any, values: Floats, vectors: Floats) -> Floats:
+    matrix, products = copy(blank), np.empty((max(len(values), len(vectors)), blank.shape[0]))
+    for k in range(len(products)):
+        matrix.data = np.ascontiguousarray(values[k % len(values)])  # a new matrix would check all
+        products[k] = matrix @ vectors[k % len(vectors)]
+    return products
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,8 +21,10 @@ from ..objective import Box, Evaluation
 from ..pattern import Pattern
 from ..tolerances import CLEAR, EPS, SINGULAR, WEAK
 
-_STATIC = (
-    1e-13  # stands in for pivoting. More would hide how a fine grid's rows depend on each other
+# These stand in for pivoting. A larger dual one would swamp the second differences of a fine grid.
+_PRIMAL_SHIFT, _DUAL_SHIFT = 1e-11, 1e-13
+_HELD_SHARE = (
+    1e-6  # of its square, with which the slope of a held variable counts in its row's scale
 )
 _PROXIMAL = 1e-10  # the curvature given to flat directions, so that a step has a length
 
@@ -66,8 +68,11 @@ class Factorization:
         own = abs(diagonal)
         # Equilibrated, so that the regularisation means the same in every row.
         scale = np.zeros_like(own)
-        scale[:, :size] = kept[:, :size] / np.sqrt(np.maximum(own[:, :size], least))
-        squares = (pattern.upper.transposed_times(matrix.data**2, scale**2) + own)[:, size:]
+        scale[:, :size] = 1 / np.sqrt(np.maximum(own[:, :size], least))
+        # A row whose free variables have only rounding for slopes is not to hold those.
+        weights = scale**2 * np.where(kept, 1.0, _HELD_SHARE)
+        squares = (pattern.upper.transposed_times(matrix.data**2, weights) + own)[:, size:]
+        scale *= kept
         scale[:, size:] = np.where(kept[:, size:] & (squares > 0), 1 / np.sqrt(squares), 0.0)
         entries = matrix.data * scale.take(pattern.rows, axis=1)
         entries *= scale.take(pattern.columns, axis=1)
@@ -76,7 +81,11 @@ class Factorization:
         entries[:, pattern.on_diagonal] = diagonal
         entries = Sparse(entries, pattern).finite().data
         in_rows = pattern.upper.times(entries**2, np.broadcast_to((1 - signs) / 2, scale.shape))
-        found = factorise(pattern, entries, _STATIC * np.where(signs > 0, in_rows.clip(max=1), -1))
+        found = factorise(
+            pattern,
+            entries,
+            np.where(signs > 0, _PRIMAL_SHIFT * in_rows.clip(max=1), -_DUAL_SHIFT),
+        )
         self._factors = np.fromiter(found, object)
         negatives = np.array([factors.negatives for factors in self._factors])
         self._scale, self.is_minimum = scale, negatives == pattern.size - size

@@ -81,7 +81,10 @@ def newton_system(
             pull = least[own] * step
             answer = factors.solve(np.hstack([pull, 0 * compliance[own]]))[:, :count]
             needed = (excess - 1) * np.vecdot(pull, step) / np.vecdot(pull, answer)
-            long &= (needed > 0) & (needed * radius[rows] < 10)
+            # A shift that barely gives the inertia leaves a step far too long, though.
+            most = 10 / radius[rows]
+            long &= (needed > 0) & ((needed < most) | (tried > 0))
+            needed = np.minimum(needed, np.maximum(most, tried))
             more, radius[rows[long]] = np.where(long, needed, more), np.inf
         shift[rows] += more
         again = (long | ~sound) & (tried < 1e30)
