@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..language.parsing import Formula, Vocabulary, parse
 from ..language.reading import refuse_unknown
 from ..language.specifying import specify
-from ..language.vectors import Sizes, refuse_shorthands
+from ..language.vectors import Sizes, refuse_shorthands, standing_alone
 from ..solve.objective import Order
 from ..symbolic.algebra import add, multiply, negative
 from ..symbolic.calculus import differentiate
@@ -127,6 +127,8 @@ def _read(expr: Expr, problem: Problem, earlier: dict[Expr, Expr]) -> Quantity:
     written = specify(expr, definitions, (), (), Sizes())
     role, expr = f"The derived quantity {brief(expr)}", written.expanded(written.goal)
     refuse_unknown(names(expr), known, role)
+    for vector in problem.vectors.intersection(standing_alone(expr)):
+        raise InputError(f"{role} takes entries of {vector}, as in sum({vector}[i]^2, i = 1..3).")
     expr = written_out(substitute(expr, earlier))
     slopes = {
         to_text(v).strip("`"): differentiate(expr, v)

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
 from pathlib import Path
@@ -36,7 +36,7 @@ class Array:
 class Arrays:
     found: dict[str, Array] = field(default_factory=dict)
     headers: list[str] = field(default_factory=list)  # all that the sources hold
-    unused: list[str] = field(default_factory=list)  # those given by name
+    unused: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def add(self, name: str, array: Array) -> None:
@@ -126,20 +126,24 @@ class _Loader:
         with opened(source, self.wanted, reading) as table:
             if table.members is None:
                 self._columns(table, self.wanted, reading, is_table=True)
-                self.arrays.headers += table.headers
+                self._taken(table.headers)
             else:
                 self._members(table.members, table.origin)
         return table.members is None
 
-    def _members(self, members: Mapping[Any, Any], origin: str) -> None:
-        keys = list(members)
-        headers = [*map(str, keys)]
+    def _taken(self, headers: Sequence[str]) -> dict[int, str]:
+        """The name that each position serves. The others are noted as unused."""
         found = match(headers, self.wanted)
         taken = {p: name for name, ways in found.items() for way in ways for p in way}
         self.arrays.headers += headers
-        self.arrays.unused += [header for p, header in enumerate(headers) if p not in taken]
+        self.arrays.unused += [h for p, h in enumerate(headers) if h and p not in taken]
+        return taken
+
+    def _members(self, members: Mapping[Any, Any], origin: str) -> None:
+        keys = list(members)
+        headers = [*map(str, keys)]
         by_length: dict[int, dict[str, Any]] = defaultdict(dict)
-        for position, name in taken.items():
+        for position, name in self._taken(headers).items():
             value = members[keys[position]]
             if is_path(value) and origin == "the given data":
                 self.attempt(lambda reading: self._file(name, value, reading))  # noqa: B023

@@ -66,6 +66,7 @@ def _unnamed(
     if reading.names is None:
         raise InputError(
             f"The {width} columns of {origin} have no names. Name them in order, as in --names x,y."
+            + ' For one array, write data={"A": array}.' * wanted.by_place
         )
     names = tuple(map(str, reading.names))
     # One matrix may stand for all the columns that are left over.

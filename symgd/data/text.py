@@ -34,7 +34,8 @@ def open_text(opener: Callable[[], TextIO], origin: str, wanted: Wanted, reading
         return next(separator.rows(lines[start : start + 10], start))
 
     if wanted.whole:
-        separator = find_shape(Head(origin, lines[:GRID_LINES], SEPARATORS, row), SEPARATORS, [])[0]
+        possible = [each for each in SEPARATORS if each.delimiter != reading.decimal]
+        separator = find_shape(Head(origin, lines[:GRID_LINES], possible, row), possible, [])[0]
         with opener() as file:
             rows = separator.rows([line.removeprefix("\ufeff") for line in file])
         return open_grid(rows, separator, origin, wanted.whole)

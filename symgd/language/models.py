@@ -97,7 +97,7 @@ def read_model(
     left, right = map(written.expanded, written.goal.args)
     parameters = [name for name in names(left, right) if name not in columns]
     refuse_stray_values(fixed, parsed, parameters)
-    _refuse_misused_columns([left, right], columns, written.whole)
+    _refuse_misused_columns([left, right], columns)
     for name in parameters:
         if f"[{name}]" in data.headers and name not in declared:
             raise InputError(f"Square brackets only group. For the column, write `[{name}]`.")
@@ -178,18 +178,13 @@ def _with_e_settled(
     return replace(parsed, notes=(*parsed.notes, "e is read as Euler's number, not as the column."))
 
 
-def _refuse_misused_columns(
-    sides: list[Expr], columns: Collection[str], whole: Collection[str]
-) -> None:
-    """A row of a matrix can be multiplied by a vector of parameters, and that is all."""
+def _refuse_misused_columns(sides: list[Expr], columns: Collection[str]) -> None:
     for node in walk(sides, lambda node: bool(matrix_product(node, columns))):
-        if isinstance(node, Indexed) and node.args[0].name in {*columns} & {*whole}:
-            raise InputError(
-                f"The columns {node.args[0]} go with one vector of parameters, as in dot(w, x) "
-                "with the columns x1, x2, ..."
-            )
         if isinstance(node, Indexed) and node.args[0].name in columns:
-            raise InputError(f"A model describes one row. Write {node.args[0]} with no index.")
+            raise InputError(
+                f"A model describes one row. Write {node.args[0]} with no index. A matrix of data "
+                "needs a vector of parameters, such as dot(w, x) with the columns x1, x2, ..."
+            )
 
 
 def _model(

@@ -10,7 +10,7 @@ from sympy import Expr
 from ..errors import InputError
 from ..symbolic.printing import brief
 from ..symbolic.products import paired_entries
-from ..symbolic.tree import Applied, Indexed, is_call, names, walk
+from ..symbolic.tree import Applied, Indexed, Sum, is_call, names, walk
 from .models import Weighing, exponents_of_e, observed_side
 from .origins import Origins, origins_in
 from .parsing import Formula, Parsed, Vocabulary, parse
@@ -73,19 +73,27 @@ class Usage:
     names: tuple[str, ...]
     ranks: dict[str, int]  # of those that have indices
     whole: frozenset[str]  # those in `dot`, `sum` or `norm`
+    spellings: tuple[str, ...]  # all that its names in LaTeX could stand for
 
 
 @lru_cache(maxsize=128)
-def usage_of(formula: Formula, constraints: tuple[Formula, ...], declared: frozenset[str]) -> Usage:
-    draft = parse(formula, constraints, Vocabulary(declared, draft=True))
+def usage_of(
+    formula: Formula,
+    constraints: tuple[Formula, ...],
+    declared: frozenset[str],
+    ranks: tuple[tuple[str, int], ...] = (),
+) -> Usage:
+    draft = parse(formula, constraints, Vocabulary(declared, ranks=ranks, draft=True))
     roots = [*draft.lines, *draft.constraints]
     defined = {line.args[0].name for line in draft.lines if defines(line)}
     free = set().union(*map(uses, draft.lines), names(*draft.constraints)) - defined
     nodes = walk(roots)
+    indices = {node.args[1].name for node in nodes if isinstance(node, Sum)}
     return Usage(
         tuple(name for name in names(*roots) if name in free),
         {node.args[0].name: len(node.args) - 1 for node in nodes if isinstance(node, Indexed)},
         frozenset(taken_whole(roots)),
+        tuple(sorted(draft.spellings - defined - indices)),
     )
 
 

@@ -94,7 +94,7 @@ def parse(
         main.quoted,
         main.products.pieces,
         tuple(main.hidden),
-        main.spellings,
+        frozenset().union(*(text.spellings for text in texts)),
     )
 
 

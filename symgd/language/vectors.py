@@ -33,7 +33,7 @@ class Sizes:
     """What is known of how long the vectors are."""
 
     given: tuple[tuple[str, tuple[int, ...]], ...] = ()  # the shapes of data, starts and bounds
-    # The indices that the formulas use. While they are being found, each whole vector has one.
+    # The indices that the formulas use, once a provisional reading has shown them.
     used: tuple[tuple[str, tuple[range, ...]], ...] | None = None
     may_be_unknown: bool = False  # so that a length stays a symbol
 
@@ -100,7 +100,7 @@ def as_sums(written: Specification, sizes: Sizes) -> Specification:
         return written
     written = _with_operands_written_out(written)
     expansion = _Expansion(written, sizes)
-    return replace(written.rewritten(expansion), whole=frozenset(expansion.whole))
+    return replace(written.rewritten(expansion), is_provisional=expansion.is_provisional)
 
 
 def _with_operands_written_out(written: Specification) -> Specification:
@@ -139,9 +139,9 @@ class _Expansion:
         self._lengths |= {(n, k): size for n, shape in sizes.given for k, size in enumerate(shape)}
         self._groups: dict[tuple[str, int], set[tuple[str, int]]] = {}
         self._unknown: dict[tuple[str, int], Expr] = {}
-        self.whole: set[str] = set()
         for call in filter(is_shorthand, nodes):
             self._tie(self._summed_axes(call))
+        self.is_provisional = sizes.used is None and any(n in indexed for n, _ in self._groups)
 
     def __call__(self, expr: Expr) -> Expr:
         return self._at(expr, (), 0, is_inside=False)
@@ -183,7 +183,7 @@ class _Expansion:
 
     def _length(self, axis: tuple[str, int], call: Expr) -> Expr:
         group = sorted(self._groups[axis])
-        if self._sizes.used is None:
+        if self.is_provisional:
             return ONE
         reached = {(n, k): len(self._used[n][k]) for n, k in group if n in self._used}
         known = {member: self._lengths[member] for member in group if member in self._lengths}
@@ -224,7 +224,6 @@ class _Expansion:
             if is_shorthand(node):
                 found[node] = self._sum(node, indices if self._axes(node) else (), depth)
             elif is_inside and node.is_Symbol and self._ranks.get(node.name):
-                self.whole.add(node.name)
                 axes = self._used.get(node.name, [range(1, 2)] * len(indices))
                 shifts = (sp.Integer(min(axis.start, 1) - 1) for axis in axes)
                 found[node] = Indexed(node, *map(add, indices, shifts, strict=True))

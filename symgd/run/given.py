@@ -46,7 +46,8 @@ class Given:
 
     def _reading(self, name: str, span: Span | None, used: Any) -> str:
         array = self.used[name]
-        text = f"{name} is read from {array.origin}: {shown(array.values.shape)} values"
+        text = f"{name} is read from {array.origin}: {shown(array.values.shape)} value"
+        text += "s" * (array.values.size != 1)
         if span is None:
             return f"{text}."
         _refuse_gaps(name, array, used & ~np.isfinite(array.values), span.axes)
@@ -66,21 +67,27 @@ class Given:
 
 def read_data(formula: Formula, data: Any, options: Options) -> tuple[Given, Options]:
     """The options come back with the arrays, with the constants fixed, and with named starts."""
-    usage = usage_of(formula, options.subject_to, options.declared | {*options.wrt})
+    declared = options.declared | {*options.wrt}
+    usage = usage_of(formula, options.subject_to, declared)
     named = [value for *_, value in options.starts_and_bounds if isinstance(value, str)]
     wide = [name for name, rank in usage.ranks.items() if rank == 2]
     wanted = Wanted(
-        tuple(dict.fromkeys([*usage.names, *named])),
+        tuple(dict.fromkeys([*usage.names, *usage.spellings, *named])),
         parameters=options.declared,
         matrices=tuple(dict.fromkeys([*wide, *sorted(usage.whole), *named])),
         by_place=True,
     )
     arrays = load_arrays(data, wanted, options.reading)
+    if spelt := [name for name in usage.spellings if name in arrays.found]:
+        # The data tell whether \mu is their μ, and b_1 an entry of their b.
+        shapes = {name: arrays.found[name].values.squeeze().shape for name in spelt}
+        ranks = tuple((name, usage.ranks.get(name, len(s))) for name, s in shapes.items() if s)
+        usage = usage_of(formula, options.subject_to, declared | {*spelt}, ranks)
     arrays.notes += _near_misses(usage, arrays, options)
     used, constants = {}, {}
     for name in (name for name in usage.names if name in arrays.found):
         array = arrays.found[name]
-        if name in options.declared or name in options.wrt:
+        if name in declared:
             raise InputError(
                 f"{name} is in {array.origin}, so it is no variable, and takes no start, bound or "
                 "fixed value. Rename one."
@@ -90,7 +97,7 @@ def read_data(formula: Formula, data: Any, options: Options) -> tuple[Given, Opt
         else:
             constants[name] = _constant(name, array)
     rows = None
-    if _ROWS in usage.names and _ROWS not in {*options.declared, *options.wrt, *arrays.found}:
+    if _ROWS in usage.names and _ROWS not in {*declared, *arrays.found}:
         rows = constants[_ROWS] = _count_rows(used or arrays.found)
     resolved = replace(
         options,

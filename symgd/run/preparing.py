@@ -63,7 +63,7 @@ def function_problem(
         frozenset(options.data),
         given.headers if given else frozenset(),
     )
-    return _sized(read, options, {}), given, options
+    return _sized(read, verb, options, {}), given, options
 
 
 def noted(problem: Problem, given: Given | None, variables: Variables | None) -> Problem:
@@ -73,17 +73,17 @@ def noted(problem: Problem, given: Given | None, variables: Variables | None) ->
 
 
 def _sized(
-    read: Callable[[Sizes], Problem], options: Options, widths: Mapping[str, int]
+    read: Callable[[Sizes], Problem], verb: Verb, options: Options, widths: Mapping[str, int]
 ) -> Problem:
-    """A formula with whole vectors is read twice, as its other parts may tell their lengths."""
+    """A vector that is both taken whole and indexed needs a first reading, to tell its length."""
     shapes = options.shapes | {name: (width,) for name, width in widths.items()}
-    sizes = Sizes(tuple(shapes.items()))
+    sizes = Sizes(tuple(shapes.items()), may_be_unknown=verb == "derive")
     problem = read(sizes)
-    if not problem.written.whole:
+    if not problem.written.is_provisional:
         return problem
     is_symbolic = bool({*problem.fixed} - options.fixed.keys())
     used = {} if is_symbolic else numbering_of(problem, options.fixed, options.data).used
-    return read(replace(sizes, used=tuple(used.items()), may_be_unknown=problem.verb == "derive"))
+    return read(replace(sizes, used=tuple(used.items())))
 
 
 def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> tuple[Fit, Options]:
@@ -130,7 +130,7 @@ def read_problem(verb: Verb, formula: Formula, columns: Columns, options: Option
         options.subject_to,
         options.weighing,
     )
-    return _sized(read, options, dict(columns.widths))
+    return _sized(read, verb, options, dict(columns.widths))
 
 
 def with_data(data: Any, options: Options) -> tuple[Any, Options]:

@@ -40,9 +40,7 @@ class Specification:
     definitions: tuple[Definition, ...] = ()
     constraints: tuple[Expr, ...] = ()  # each one comparison
     label: Expr | None = None  # the L of `L = cost`, or the f(x) of `f(x) = cost`
-    whole: frozenset[str] = (
-        frozenset()
-    )  # the vectors of its sums that were typed as dot and the like
+    is_provisional: bool = False  # dot and the like take one entry, until its length is known
 
     @cached_property
     def by_name(self) -> dict[str, Definition]:

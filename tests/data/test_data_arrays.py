@@ -159,6 +159,12 @@ def test_data_that_do_not_suit_the_formula_are_refused(formula, options, message
         symgd.minimize(formula, **{"data": "assets.csv"} | options)
 
 
+def test_latex_finds_its_entries_and_greek_letters_in_the_data():
+    data = {"μ": [1, 2], "b": [3, 4], "c": [[1, 2], [3, 4]]}
+    formula = r"\sum_{i=1}^n (x_i - \mu_i - b_2 - c_{21})^2"
+    assert symgd.minimize(formula, data=data).params["x"] == pytest.approx([8, 9])
+
+
 def test_a_result_keeps_its_own_copy_of_the_data():
     data = {"S": S.copy(), "r": R.copy()}
     derivation = symgd.derive(QUADRATIC, data)
@@ -209,6 +215,8 @@ def test_a_wide_model_reads_back_and_takes_constraints_on_its_whole_vector():
     assert first.params["w"] == pytest.approx([0.2, 0.3, 0.5]) == again.params["w"]
     with pytest.raises(symgd.InputError, match="3 columns"):
         symgd.fit("y = sum(w[j]*x[j], j = 1..2)", data)
+    with pytest.raises(symgd.InputError, match="takes entries of w"):
+        symgd.fit("y = dot(w, x)", data, derived="norm(w)")
 
 
 def shell(capsys, *words):
