@@ -23,18 +23,18 @@ def with_ranges(line: Line) -> list[Line]:
     for token in _unbracketed(line):
         if token.kind == "close":
             opening, *inside = levels.pop()
-            inside, rest = _rewritten(inside, is_bracketed=True)
-            if rest:
-                raise Misread("Write sum as sum(x[i]^2, i = 1..10).", rest[0])
-            levels[-1] += [opening, *inside, token]
+            done, end = _rewritten(inside, 0, is_bracketed=True)
+            if end < len(inside):
+                raise Misread("Write sum as sum(x[i]^2, i = 1..10).", inside[end])
+            levels[-1] += [opening, *done, token]
         elif token.kind == "open":
             levels.append([token])
         else:
             levels[-1].append(token)
-    lines, rest = [], levels[0]
-    while rest:
-        first, rest = _rewritten(rest, is_bracketed=False)
-        lines.append(first)
+    lines, end = [], 0
+    while end < len(levels[0]):
+        done, end = _rewritten(levels[0], end, is_bracketed=False)
+        lines.append(done)
     for token, after in (pair for line in lines for pair in pairwise([*line, END])):
         if token.kind == "∈" or (
             token[:2] == ("name", "in") and after.kind == "open" and after.gap
@@ -81,13 +81,13 @@ def _unbracketed(line: Line) -> Line:
     return line
 
 
-def _rewritten(tokens: Line, is_bracketed: bool) -> tuple[Line, Line]:
-    """These tokens up to the end of their ranges, and those that follow."""
-    start = _opening(tokens, is_bracketed)
+def _rewritten(tokens: Line, begin: int, is_bracketed: bool) -> tuple[Line, int]:
+    """The tokens from `begin` to the end of their ranges, and the place of what follows."""
+    start = _opening(tokens, begin, is_bracketed)
     if start is None:
-        return tokens, []
-    body, mark = tokens[:start], tokens[start]
-    body = body[:-1] if at(body, start - 1).kind == "," else body
+        return tokens[begin:], len(tokens)
+    body, mark = tokens[begin:start], tokens[start]
+    body = body[:-1] if body and body[-1].kind == "," else body
     done: Line = []
     waiting: Line = []  # the i of `i, j = 1..n`
     resume = len(tokens)
@@ -99,33 +99,33 @@ def _rewritten(tokens: Line, is_bracketed: bool) -> tuple[Line, Line]:
         if part[0].kind in WORDS and _is_equals(part[1]) and (span := _span(part[2:])):
             ranges = [[index, *_typed("=", index), *span] for index in (*waiting, part[0])]
         elif waiting or not (ranges := _between(part, body)):
-            _refuse_unless_constraint(part, done, tokens[place:])
-            return _joined(body, done), tokens[resume:]
+            _refuse_unless_constraint(part, done, tokens, place)
+            return _joined(body, done), resume
         done += [token for limits in ranges for token in (*_typed(",", part[0]), *limits)]
         waiting = []
     if waiting or not done:
         index = waiting[0].text if waiting else "i"
         raise Misread(f"This needs a range. Write for {index} = 1..n.", at(waiting or [mark], 0))
-    return _joined(body, done), []
+    return _joined(body, done), len(tokens)
 
 
 def _joined(body: Line, ranges: Line) -> Line:
     return body + ranges if body else ranges[1:]
 
 
-def _opening(tokens: Line, is_bracketed: bool) -> int | None:
+def _opening(tokens: Line, begin: int, is_bracketed: bool) -> int | None:
     """Where the ranges begin: at `for`, or else at the first `i = 1..n` or `i, j = 1..n`."""
-    for place, token in outermost(tokens):
+    for place, token in outermost(tokens, begin):
         if token.kind == "for":
             return place
-        before = at(tokens, place - 1)
+        before = tokens[place - 1] if place > begin else END
         # A word that only follows another, as in `0 where i = 1..n`, is hardly a factor.
         is_word = before.kind in WORDS and before.text[1:] and at(tokens, place - 2).kind in ENDS
         if is_word and token.gap and _is_range(tokens, place):
             raise Misread(_FORM, before)
         is_apart = before.kind in ENDS and token.gap and not is_bracketed
         if (before.kind == "," or is_apart) and _is_range(tokens, place):
-            while place > 3 and _is_listed(tokens, place - 2):
+            while place > begin + 3 and _is_listed(tokens, place - 2):
                 place -= 2
             return place
     return None
@@ -210,12 +210,12 @@ def _is_index(word: Token, body: Line) -> bool:
     return word.kind in WORDS and not body
 
 
-def _refuse_unless_constraint(part: Line, ranges: Line, rest: Line) -> None:
+def _refuse_unless_constraint(part: Line, ranges: Line, tokens: Line, place: int) -> None:
     outer = [token for _, token in outermost(part)]
     if not (ranges and any(token.kind == "relation" for token in outer)):
         raise Misread(_FORM, part[0])
     indices = indices_in([ranges])
-    if any(token.text in indices for token in outer) and _opening(rest, False) is None:
+    if any(token.text in indices for token in outer) and _opening(tokens, place, False) is None:
         raise Misread(_CONDITION, part[0])
 
 

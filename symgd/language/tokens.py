@@ -188,10 +188,11 @@ def _refuse_joined_comparisons(breaks: list[tuple[Line, int]]) -> None:
             )
 
 
-def outermost(line: Line) -> Iterator[tuple[int, Token]]:
+def outermost(line: Line, begin: int = 0) -> Iterator[tuple[int, Token]]:
     """The tokens outside all brackets, with their places."""
     depth = 0
-    for place, token in enumerate(line):
+    for place in range(begin, len(line)):
+        token = line[place]
         depth += token.kind == "open"
         if not depth:
             yield place, token
