@@ -1,6 +1,6 @@
 """A problem made numeric: what functions and fits have in common, and functions themselves."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from itertools import compress
@@ -168,6 +168,8 @@ class Compiled:
 
     def constrained(self, nlp: NLP) -> NLP:
         """A problem that has only bounds, with the other constraints added."""
+        arrays = (self.layout.slices[span.name] for span in self.layout.spans if span.axes)
+        nlp = replace(nlp, arrays=tuple(arrays))
         if not (self.presolved and self._general):
             return nlp
         forms = Forms(self.variables, self.bounds)
@@ -187,7 +189,9 @@ class Compiled:
             stand_in = StandIn(smoothed, np.concatenate([point, point + step], axis=-1))
             constraints = self._general_stack(stand_in) if self._general else None
             kinks = Kinks(variables, unsmoothed=self.objective())
-            return replace(build(stand_in), constraints=constraints, kinks=kinks)
+            return replace(
+                build(stand_in), constraints=constraints, kinks=kinks, arrays=self.nlp.arrays
+            )
 
         return Kinks(variables, smooth if variables else None)
 
@@ -221,7 +225,7 @@ class Compiled:
 
 @dataclass(frozen=True)
 class CompiledFunction(Compiled):
-    start: Floats | None = None  # NaN where none was given
+    start: Mapping[str, Any]
 
     @cached_property
     def expr(self) -> Expr:
@@ -237,7 +241,7 @@ class CompiledFunction(Compiled):
         """Nothing determines the unused entries, so they stay at their start."""
         if not self.unused.any():
             return self.box
-        start = np.zeros(self.layout.size) if self.start is None else np.nan_to_num(self.start)
+        start = self.layout.flat(self.start, 0.0, "start")
         return self.box.holding(self.box.clip(start), self.unused)
 
     def objective(self, stand_in: StandIn | None = None) -> Objective:
