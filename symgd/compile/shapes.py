@@ -98,7 +98,7 @@ class Shape:
 
     def _repeats(self, key: tuple[Expr, ...]) -> Floats | int:
         """x[i] and x[j] are one variable in the terms where i = j, so their entry counts twice."""
-        if key[0] is key[-1] or not (same := self._spread(key[0]) == self._spread(key[1])).any():
+        if key[0] == key[-1] or not (same := self._spread(key[0]) == self._spread(key[1])).any():
             return 1
         return 1.0 + same
 
