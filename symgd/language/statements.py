@@ -17,6 +17,9 @@ from .tokens import WORDS, Line, Misread, at, lines_of
 
 _STYLED = re.compile(r"`[^`\n]+`|[\U0001d400-\U0001d7ffℎⅇ]")  # the italics of a word processor
 
+# The (2) at the margin of a constraint, as reports and books number them.
+_NUMBERED = re.compile(r"(?<=[^-+*/^=<>≤≥,(\s])\s{2,}\([0-9]+\)[ \t]*$", re.M)
+
 
 class Statement(NamedTuple):
     heading: tuple[str, ...]  # ("g", "m", "s") for `g(m, s) = ...`
@@ -45,7 +48,7 @@ def scanned(text: str, declared: Collection[str], ranks: Ranks, has_headings: bo
         text = text.replace(",", ".") if ";" in text else text  # as most of Europe writes it
     elif is_latex(text):
         dialect, (text, spellings) = "LaTeX", from_latex(text, declared, ranks)
-    text = with_entries(text, ranks)
+    text = with_entries(text if has_headings else _NUMBERED.sub("", text), ranks)
     with pointing(text):
         lines = [_with_keywords(part) for line in lines_of(text) for part in with_ranges(line)]
     if not lines:

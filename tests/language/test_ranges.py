@@ -148,6 +148,17 @@ def test_every_notation_of_a_family_reads_back_also_over_several_lines(seed):
             assert meaning(read(text)) == meaning(problem), text
 
 
+def test_the_numbered_constraints_of_a_report_read_back():
+    constraints = ["y[i+1, k] - y[i, k] = t*(y[i, k+1] + x[i]) for i = 0..n-1, k = 1..m"]
+    constraints += ["y[n, 2] = 5", "x[i] >= 2 for i = 0..n", "x[0] <= 4"]
+    derivation = symgd.derive("t", fixed={"n": 3, "m": 3}, subject_to=constraints)
+    reports = [derivation.to_text(width=w, ascii=a) for w in (50, 99) for a in (False, True)]
+    texts = [re.search(r"subject to\n(.*?)\n  Variables", text, re.S)[1] for text in reports]
+    texts.append(re.search(r"subject to\n(.*?\\end\{align\*\})", derivation.to_latex(), re.S)[1])
+    for text in texts:
+        assert meaning(read(text, cost="t")) == meaning(derivation.problem), text
+
+
 def test_a_formula_with_several_indices_reads_back_from_its_report():
     formula = "sum(v[i + 1, j]*v[0, j]^2/(1 + v[j, i]^2), i = 0..2, j = i..3)"
     derivation = symgd.derive(formula)
