@@ -66,9 +66,8 @@ def paths_in(data: Any) -> Iterator[Any]:
 
 def headers_of(data: Any, wanted: Wanted, reading: Reading) -> list[str] | None:
     """The names in the sources, without their rows. None if one is a stream, or is unreadable."""
-    if any(
-        not os.path.exists(path) or Path(path).is_fifo() or path == "-" for path in paths_in(data)
-    ):
+    paths = (Path(path).expanduser() for path in paths_in(data))
+    if not all(path.is_file() or path.is_dir() for path in paths):
         return None
     headers: list[str] = []
     try:
