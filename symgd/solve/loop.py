@@ -84,7 +84,7 @@ class Run:
 
 def descend(
     objective: Objective,
-    start: Floats,
+    start: Floats | Evaluation,
     method: Method,
     box: Box,
     limits: Limits,
@@ -93,13 +93,15 @@ def descend(
     resume: tuple[int, State] | None = None,
 ) -> Run:
     """Descend from each row of `start`. A turn makes one trial; finished members drop out."""
-    here = objective(box.clip(start), method.order, groups)
+    here = (
+        start if isinstance(start, Evaluation) else objective(box.clip(start), method.order, groups)
+    )
     first_step, state = resume or (0, method.begin(here, box))
-    members, steps = np.arange(len(start)), np.full(len(start), first_step)
+    members, steps = np.arange(len(here.cost)), np.full(len(here.cost), first_step)
     kept = {name: state[name].copy() for name in (state if method.kept is None else method.kept)}
     run = Run(here.copy(), np.zeros_like(members), np.zeros_like(members), kept)
     far = runaway_limits(here)
-    accepted = np.ones(len(start), bool)
+    accepted = np.ones(len(members), bool)
     ended = np.where(np.isfinite(here.cost), 0, Stop.UNDEFINED.value)
 
     def probe(points: Floats) -> Floats:

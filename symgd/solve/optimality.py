@@ -36,9 +36,11 @@ class Optimality:
 
 
 def check_optimality(
-    nlp: NLP, points: Floats, typical_scale: Floats, multipliers: Floats | None = None
+    nlp: NLP, at: Floats | Evaluation, typical_scale: Floats, multipliers: Floats | None = None
 ) -> Optimality:
-    here = _with_best_curvature(nlp, points)
+    """An evaluation has to hold the exact Hessian."""
+    here = at if isinstance(at, Evaluation) else _with_best_curvature(nlp, at)
+    points = here.point
     size = np.where(abs(points) > HALF_DIGITS * typical_scale, abs(points), typical_scale)
     if multipliers is None:
         model = _within_bounds(nlp, here, size)

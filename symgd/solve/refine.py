@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Floats, Indices, Mask
 from .curvature import Factor
+from .linalg import LARGE
 from .local import LocalRun, run_local
 from .loop import Limits, Stop
 from .nlp import NLP
@@ -30,8 +31,9 @@ def refine(nlp: NLP, run: LocalRun, limits: Limits) -> tuple[LocalRun, Optimalit
         if confirmed[0] and path.steps[-1] <= limits.max_steps:
             return replace(run, path=path, end=points[-1]), True
         run = run_local(nlp, run.point, nlp.method, limits, run)
-    run = snapped_to_zero(nlp, run)
-    optimality = check_optimality(nlp, run.point[None], run.typical_scale, run.multipliers)
+    unsnapped, run = run, snapped_to_zero(nlp, run)
+    at = run.end if run is unsnapped and nlp.constraints is not None else run.point[None]
+    optimality = check_optimality(nlp, at, run.typical_scale, run.multipliers)
     if run.multipliers is not None and optimality.stationary[0]:
         run = replace(run, multipliers=optimality.model.multipliers)
     if is_fit and optimality.confirmed[0] and nlp.fit and nlp.fit.precise and not nlp.expensive:
@@ -44,7 +46,8 @@ def refine(nlp: NLP, run: LocalRun, limits: Limits) -> tuple[LocalRun, Optimalit
 def snapped_to_zero(nlp: NLP, run: LocalRun) -> LocalRun:
     """Values such as 1e-33 are on their way to 0, and are made 0 if that is at least as good."""
     scale, slack = run.typical_scale, NEGLIGIBLE * run.end.noise[0] * (nlp.constraints is not None)
-    for share in (_UNDER_WAY, DUST):
+    # Of many entries some are small by chance, and each trial is as dear as a step.
+    for share in (_UNDER_WAY, DUST)[nlp.constraints is not None and len(scale) > LARGE :]:
         point = nlp.box.clip(np.where(abs(run.point) < share * scale, 0.0, run.point))
         if (point == run.point).all():
             break

@@ -14,7 +14,6 @@ from ..objective import Box, Evaluation, Order
 from ..tolerances import CLEAR, DUST, EPS, HALF_DIGITS, NEGLIGIBLE, STEEPEST
 from .kkt import NewtonStep, is_on, lagrangian_gradient, newton_step
 
-_IDLE_TURNS = 12  # without a smaller step than any before, after which it gives up
 _QUIET_STEPS = 2  # that gain nothing; each still doubles the digits of the point
 
 
@@ -37,6 +36,7 @@ class ActiveSet:
     multipliers: Floats
     active: Mask
     side: Floats
+    patience: int = 12  # turns without a smaller step than any before, after which it gives up
     order: Order = Order.HESSIAN
     kept = ("multipliers",)
 
@@ -106,7 +106,7 @@ class ActiveSet:
         gains = same & (newton.reduction < 0.9 * state["least"])
         state["least"] = np.where(gains, newton.reduction, state["least"])
         state["idle"] = (state["idle"] + 1) * ~gains
-        stuck = (state["idle"] > _IDLE_TURNS) | ~(abs(length * step) <= 10 * size).all(axis=1)
+        stuck = (state["idle"] > self.patience) | ~(abs(length * step) <= 10 * size).all(axis=1)
         points = np.where(landing[:, None], on_bounds, points)
         return points, np.where(settled, Stop.SETTLED.value, stuck * Stop.STUCK.value)
 

@@ -9,6 +9,7 @@ Constraints may leave no interior, as x + y ≤ 1 and x + y ≥ 1 do, and the mu
 without limit. So the residuals fall only in step with μ (Haeser, Hinder and Ye, 2021).
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,9 +49,12 @@ class InteriorPoint:
     exhaustive: bool = False  # whether to go on until only the noise is left to gain
     kept = None
 
-    def inside(self, points: Floats, box: Box) -> Floats:
+    def inside(self, points: Floats, box: Box, arrays: Iterable[slice]) -> Floats:
         """The points, moved a little way off their bounds."""
-        margin = self.barrier / 10 * np.minimum(self.size, box.high - box.low)
+        share, touches = np.full(points.shape, self.barrier / 10), box.touches(points)
+        for part in arrays:  # one that lies wholly on a bound is no guess at the answer
+            share[touches[:, part].all(axis=1), part] = min(self.barrier, 0.3)
+        margin = share * np.minimum(self.size, box.high - box.low)
         return np.clip(points, box.low + margin, box.high - margin)
 
     def begin(self, here: Evaluation, box: Box) -> State:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays import Floats, Indices, Mask
+from ..linalg import LARGE
 from ..loop import Limits, Method, Run, State, Stop, descend
 from ..methods.line_search import LineSearch
 from ..nlp import NLP
@@ -20,6 +21,7 @@ from .scales import alike_within, variable_sizes
 _COLD, _WARM = 0.1, 1e-5  # the first barrier; a small one keeps a run near its start
 _COLD_QUADRATIC = 3  # its start has no say in its end, and steps are longest far from the bounds
 _FINISHING_STEPS = 200  # x^4 gains a digit in six, where most optima need three in all
+_SHORT_PATIENCE = 3  # where each turn is a large factorisation, and the barrier can finish instead
 _EXHAUSTING_STEPS = 30
 _PLAINLY = 1e4  # times its gap: a multiplier that leaves no doubt that its bound is active
 
@@ -55,11 +57,13 @@ def descend_within(
         estimate,
         nlp.quadratic,
     )
-    inside = interior.inside(first.point, box) if limits.max_steps else first.point
+    inside = interior.inside(first.point, box, nlp.arrays) if limits.max_steps else first.point
     if journal is not None:
         journal.parts.append(Path.through(np.zeros(len(starts), int), first))
-    limits = replace(limits, max_steps=limits.max_steps - int((inside != first.point).any()))
-    run = descend(nlp.evaluate, inside, interior, box, limits, trace=_stage(journal))
+    has_moved = (inside != first.point).any()
+    limits = replace(limits, max_steps=limits.max_steps - int(has_moved))
+    start = inside if has_moved or interior.order is not Order.HESSIAN else first
+    run = descend(nlp.evaluate, start, interior, box, limits, trace=_stage(journal))
     if interior.order is not Order.HESSIAN:
         run.end = nlp.evaluate(run.end.point, Order.HESSIAN)
 
@@ -70,7 +74,9 @@ def descend_within(
     finishing = replace(limits, max_steps=min(left, _FINISHING_STEPS))
     end, state = run.end[rows], _of_members(run.state, rows)
     active_set = _active_set(end, state, interior.bounds)
-    last = descend(nlp.evaluate, end.point, active_set, box[rows], finishing, trace=_stage(journal))
+    if len(interior.bounds.places) > LARGE and not nlp.quadratic:
+        active_set = replace(active_set, patience=_SHORT_PATIENCE)
+    last = descend(nlp.evaluate, end, active_set, box[rows], finishing, trace=_stage(journal))
     rows = _adopt(run, rows, last, np.isin(last.stop, (Stop.SETTLED, Stop.ASKED)), journal)
 
     # Where very many bounds are all but active, as on the singular arc of a control problem,
@@ -91,7 +97,7 @@ def _exhaust(
     journal: Journal | None,
 ) -> None:
     method, box = replace(method, exhaustive=True, order=Order.HESSIAN), nlp.box
-    start, resume = run.end.point[rows], (0, _of_members(run.state, rows))
+    start, resume = run.end[rows], (0, _of_members(run.state, rows))
     last = descend(nlp.evaluate, start, method, box, limits, trace=_stage(journal), resume=resume)
     plain, end = _active_set(last.end, last.state, method.bounds, _PLAINLY), last.end
     there = nlp.evaluate(
