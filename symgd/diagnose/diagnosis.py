@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..solve.linalg import LARGE
 from ..solve.local import LocalRun, run_local
 from ..solve.loop import Limits, Method, Stop
 from ..solve.methods.fixed_rate import FixedRate
@@ -15,8 +14,8 @@ from ..solve.nlp import NLP
 from ..solve.objective import Order
 from ..solve.optimality import Optimality, check_optimality
 from ..solve.tolerances import CLEAR, DUST, FAR, HALF_DIGITS, HUGE, ROUGH_COST, RUNAWAY
+from . import probes
 from .identifiability import flat_directions, spare_parameters
-from .probes import probe
 from .profile import Profile
 from .verdict import OPTIMUM, Cause, Diagnosis, Verdict, indices
 
@@ -118,10 +117,9 @@ def _by_shape(nlp: NLP, run: LocalRun, found: Optimality, survey: bool) -> Diagn
         return by_form
     if not survey:
         return moving
-    count = len(run.point) + (0 if run.multipliers is None else run.multipliers.size)
-    is_dear = count > LARGE and (nlp.constraints or nlp.quadratic)
-    brief = probe(profile, directions, run) if is_dear and not nlp.nonsmooth else None
-    return (brief or profile.survey(directions)).lying_on(Cause.DEGENERATE)
+    if probes.suffices(nlp, run):
+        return probes.probe(profile, directions, run).lying_on(Cause.DEGENERATE)
+    return profile.survey(directions).lying_on(Cause.DEGENERATE)
 
 
 def _beyond_far(nlp: NLP, run: LocalRun) -> Diagnosis | None:

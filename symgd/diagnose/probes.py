@@ -4,30 +4,50 @@ All the pivots of the doubtful directions are held at a random blend, and the re
 again. If the cost is level there, then it is level in all of them, but for a coincidence.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..arrays import Floats, Mask
 from ..solve.constrained.kkt import newton_step
+from ..solve.linalg import LARGE
 from ..solve.local import LocalRun
+from ..solve.nlp import NLP
 from ..solve.objective import Evaluation, Order
 from ..solve.tolerances import NEGLIGIBLE, SIGNIFICANT
 from .profile import Profile
 from .verdict import OPTIMUM, Cause, Diagnosis, indices
 
 _NEAR = 0.031  # of a variable's size: x^8 rises clear of the noise there
+_BESIDE_KINKS = 1e-4  # between which the cost may be level for only a short way
 _FAR = 0.83  # which leads back to where a tail such as exp(-x) begins to rise
 _STEPS = 6
+_FEW = 12  # variables and constraints, up to which the whole grid is quick
+
+
+def suffices(nlp: NLP, run: LocalRun) -> bool:
+    """Whether probes are to stand in. A convex cost has no curved valley and no other minimum."""
+    count = len(run.point) + (0 if run.multipliers is None else run.multipliers.size)
+    is_large = count > LARGE and nlp.constraints is not None
+    return not nlp.nonsmooth and (is_large or (nlp.convex and not nlp.fit and count > _FEW))
 
 
 def probe(profile: Profile, directions: Floats, run: LocalRun) -> Diagnosis:
+    if profile.nlp.constraints is None:  # a variable that ends near zero is not small for that
+        profile = replace(profile, size=np.maximum(profile.size, profile.typical_scale))
     pivots, lines, involved = profile.lines(directions)
     named = indices(involved.any(axis=0))
     line = np.random.default_rng(0).uniform(0.5, 1, len(lines)) @ lines / len(lines)
-    near = [_rise(profile, pivots, side * _NEAR * line) for side in (1, -1)]
-    for rise, point in near:
-        if rise < 0:
-            return Diagnosis(Cause.SADDLE, named, point)
-    if all(rise > 0 for rise, _ in near):
+    distance = _BESIDE_KINKS if profile.nlp.kinks.variables else _NEAR
+    # If only some of the directions are level, then the flattest is one of them.
+    for held, offset in [(pivots, line), (pivots[:1], lines[0])][: len(lines)]:
+        near = [_rise(profile, held, side * distance * offset) for side in (1, -1)]
+        for rise, point in near:
+            if rise < 0:
+                return Diagnosis(Cause.SADDLE, named, point)
+        if not all(rise > 0 for rise, _ in near):
+            break
+    else:
         return OPTIMUM
     if not profile.nlp.quadratic and abs(run.point).max() > 10 * abs(run.path.points[0]).max():
         outward = _FAR * line * np.sign(line @ run.point)
@@ -43,7 +63,8 @@ def _rise(profile: Profile, pivots: list[int], offset: Floats) -> tuple[float, F
     start, pinned = nlp.box.clip(here.point + offset), np.isin(np.arange(len(offset)), pivots)
     if (start == here.point)[0, pivots].all():  # a bound is in the way
         return np.inf, start[0]
-    end = _by_newton(profile, start, pinned) if nlp.constraints else None
+    is_smooth = nlp.constraints and not nlp.kinks.variables
+    end = _by_newton(profile, start, pinned) if is_smooth else None
     end = end or profile.minimised(start, pinned, nlp.box)[0]
     rise = np.nan_to_num(end.cost[0] - here.cost[0], nan=np.inf, posinf=np.inf)
     return rise * (abs(rise) > SIGNIFICANT * (profile.floor + end.noise[0])), end.point[0]

@@ -70,7 +70,9 @@ def _narrowing(
     for power in range(widest, _NARROWEST + 1):
         before = stage
         step = uneven_step(stage.point, scale, 10.0**-power)
-        smooth = replace(nlp.kinks.smoothed(stage.point, step), box=nlp.box)
+        smooth = replace(
+            nlp.kinks.smoothed(stage.point, step), box=nlp.box, convex=nlp.convex and not nlp.fit
+        )
         budget = replace(limits, max_steps=stage.steps + _STAGE_STEPS)
         if power > widest:
             stage = run_nearby(smooth, guess, budget, stage)

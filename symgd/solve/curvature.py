@@ -219,14 +219,16 @@ def lowest_eigenpair(curvature: Curvature, scale: Floats) -> tuple[Floats, Float
     # Of a positive eigenvalue only the size matters. A negative one has to emerge from the rest.
     growth, settled = 0.0, 0.1 if shift < WEAK else HALF_DIGITS
     for _ in range(40):
-        vector, before = solve(vector / norm(vector)), growth
+        unit, before = vector / norm(vector), growth
+        vector = solve(unit)
         if not (growth := norm(vector)) > HALF_DIGITS:  # no direction is free
             return np.array([[np.inf]]), np.zeros((*scale.shape, 1))
         if abs(growth - before) < settled * growth:
             break
-    vector /= norm(vector)
+    vector /= growth
     value = curvature.along(vector / scale)
-    if 1 / growth - shift > 2 * abs(value[0]) + WEAK:  # constraints hold it, and give only slightly
+    # Regularised constraints give way slightly, and then add to the Rayleigh quotient.
+    if vector @ unit / growth - shift - value[0] > abs(value[0]) / 100 + WEAK:
         value[0] = np.inf
     return np.where(abs(value) > SINGULAR, value, 0.0)[None], vector[None, :, None]
 

@@ -77,14 +77,16 @@ class Factorization:
         entries = matrix.data * scale.take(pattern.rows, axis=1)
         entries *= scale.take(pattern.columns, axis=1)
         signs = np.repeat([1.0, -1.0], [size, pattern.size - size])
-        diagonal = diagonal * scale * scale + signs * np.where(scale > 0, SINGULAR, 1.0)
+        # A row with a compliance of its own is regular already, however slight that is.
+        needs = np.where((signs < 0) & (own > 0), 1e-4, 1.0)
+        diagonal = diagonal * scale * scale + signs * np.where(scale > 0, SINGULAR * needs, 1.0)
         entries[:, pattern.on_diagonal] = diagonal
         entries = Sparse(entries, pattern).finite().data
         in_rows = pattern.upper.times(entries**2, np.broadcast_to((1 - signs) / 2, scale.shape))
         found = factorise(
             pattern,
             entries,
-            np.where(signs > 0, _PRIMAL_SHIFT * in_rows.clip(max=1), -_DUAL_SHIFT),
+            np.where(signs > 0, _PRIMAL_SHIFT * in_rows.clip(max=1), -_DUAL_SHIFT * needs),
         )
         self._factors = np.fromiter(found, object)
         negatives = np.array([factors.negatives for factors in self._factors])
