@@ -14,7 +14,7 @@ from ..solve.linalg import LARGE
 from ..solve.local import LocalRun
 from ..solve.nlp import NLP
 from ..solve.objective import Evaluation, Order
-from ..solve.tolerances import NEGLIGIBLE, SIGNIFICANT
+from ..solve.tolerances import SIGNIFICANT
 from .profile import Profile
 from .verdict import OPTIMUM, Cause, Diagnosis, indices
 
@@ -82,10 +82,10 @@ def _by_newton(profile: Profile, points: Floats, pinned: Mask) -> Evaluation | N
     for _ in range(_STEPS):
         here = nlp.evaluate(points, Order.HESSIAN)
         newton = newton_step(here, multipliers, active, held | box.touches(points), size, box=box)
-        if newton.reduction[0] <= NEGLIGIBLE * model.here.noise[0]:
+        if newton.reduction[0] <= SIGNIFICANT * model.here.noise[0]:
             here.cost += np.vecdot(multipliers, here.constraints.values)
             return here
-        if not newton.reduction[0] < last / 2:
+        if not newton.reduction[0] < last:
             break
         points, multipliers, last = (
             box.clip(points + newton.step),
