@@ -65,13 +65,13 @@ def feasible_directions(model: Model, box: Box, directions: Floats, size: Floats
 
     There are none just when the normals balance with positive weights (Stiemke's theorem).
     """
-    from scipy.optimize import nnls
-
     here, weak = model.here, model.weakly_active
     if weak is None or not weak.any():
         return directions
     if model.values.shape[1] < len(size):  # only the flattest direction of a large problem
         return None
+    from scipy.optimize import nnls
+
     basis = np.linalg.qr((directions / size).T)[0].T * size
     found, sides = here.constraints, np.where(here.point - box.low < box.high - here.point, -1, 1)
     rises = found[np.zeros(len(basis), int)].times(basis) / found.row_scale(size[None])

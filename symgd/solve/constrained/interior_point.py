@@ -23,7 +23,7 @@ from .barrier import Bounds, Iterate, Trial, allowance, last_barrier, lower_barr
 from .estimate import estimated_matrix, update_estimate
 from .filter import acceptable
 from .kkt import kkt_matrix
-from .mehrotra import choose_barrier
+from .mehrotra import begin_probing, choose_barrier, resume_probing, review_probing
 from .rays import is_ray
 from .scales import cost_scale
 from .step import newton_system, step_to_boundary
@@ -84,12 +84,12 @@ class InteriorPoint:
             "free": free,
             "mu": mu,
             "least_mu": mu,
-            "probing": bounded.any(axis=1) & (self.quadratic and not self.estimate),
-            "idle": zeros,
-            "least_product": zeros + np.inf,
+            "first_mu": mu,
             "slacks": slacks,
             "relaxation": missed * (_RELAXED / worst / mu)[:, None],
             "shift": zeros.copy(),  # the last that gave the KKT matrix its inertia
+            "shifted": zeros > 0,  # whether the present step needed one
+            "indefinite": zeros > 0,
             "filter": np.full((len(size), _FILTER, 2), np.inf),
             "phase": np.full(len(size), _NEW),
             "solved": zeros > 0,
@@ -101,6 +101,7 @@ class InteriorPoint:
             "newton": np.zeros((len(size), bounds.size + len(equal))),
             "length": zeros + 1,
         }
+        state |= begin_probing(bounded.any(axis=1), self.quadratic and not self.estimate)
         now = Trial.at(here, slacks, state, bounds)
         one_sided = bounded & bounds.of_each(np.isinf(low) | np.isinf(high))
         lengths = np.maximum(bounds.of_each(np.hstack([size, row_scale])), now.gaps)
@@ -123,6 +124,10 @@ class InteriorPoint:
         finished = lower_barrier(here, now, state, bounds, new & ~state["probing"], last)
         if finished.all():
             return here.point, finished * Stop.SETTLED.value
+        if not self.estimate:
+            resume_probing(
+                state, new & (2 * last < state["mu"]) & (state["mu"] < state["first_mu"])
+            )
         if new.any():
             self._renew_steps(here, state, new, last)
         now.measure(here, state)
@@ -172,7 +177,7 @@ class InteriorPoint:
         else:
             state["system"][rows] = system
         if (rows := np.flatnonzero(probing)).size:
-            choose_barrier(now, state, bounds, probing, last)
+            choose_barrier(now, state, bounds, probing, last, self.quadratic)
             slopes = now.slopes(state["products"], state, bounds)
             residual = now.missed - allowance(state)
             state["newton"][rows] = state["system"][rows].solve(slopes[rows], residual[rows])
@@ -189,7 +194,8 @@ class InteriorPoint:
         after = Trial.at(trial, slacks, state, bounds)
         after.measure(trial, state)
         accepted, is_level = acceptable(here, trial, now, after, state, bounds)
-        accepted |= state["is_ray"] | (state["probing"] & (after.barrier < np.inf))
+        if self.quadratic:
+            accepted |= state["is_ray"] | (state["probing"] & (after.barrier < np.inf))
 
         duals = state["duals"]
         dual_step = (state["products"] - duals * (now.gaps + state["inwards"])) / now.gaps
@@ -209,7 +215,10 @@ class InteriorPoint:
         correct = (phase == _NEW) & (after.violation >= now.violation) & (after.violation < np.inf)
         if not accepted.all():
             state["correction"] = np.nan_to_num(taken * now.residual + after.residual)
-        state["phase"] = np.where(accepted, _NEW, np.where(correct, _CORRECTED, _SHORTENED))
+        renew = accepted.copy()
+        if not self.quadratic:
+            renew |= review_probing(state, accepted, ~(accepted | correct))
+        state["phase"] = np.where(renew, _NEW, np.where(correct, _CORRECTED, _SHORTENED))
         is_close = (length >= 1e-2) & (after.violation < 1e2 * state["first_violation"])
         shrink = np.where(is_close, 0.5, 0.1)
         state["length"] = np.where(state["phase"] == _SHORTENED, shrink * length, length)

@@ -8,6 +8,7 @@ import numpy as np
 from ...arrays import Floats, Indices
 from ..curvature import Sparse
 from ..loop import State
+from ..tolerances import WEAK
 from .barrier import Bounds, Iterate
 from .kkt import Factorization
 
@@ -52,7 +53,9 @@ def newton_system(
     compliance = np.where(free[:, count:], 1 / stiffness[:, count:], 0.0)
     kept = free | (np.arange(bounds.size) >= count)
     least = np.maximum(now.cost_scale, state["mu"])[:, None] / now.size**2
-    shift, radius = np.zeros(len(least)), state["radius"].copy()
+    shift, radius = state["shift"] / 3 * state["indefinite"], state["radius"].copy()
+    # Near the end, a large one would hide the slight slopes that are left.
+    first_shift = np.clip(1e3 * state["mu"] / now.cost_scale, WEAK, 1e-4)
     whole, places = None, np.arange(len(rows))
     while rows.size:
         own = slice(None) if len(rows) == len(least) else rows
@@ -71,7 +74,7 @@ def newton_system(
         step, last, tried = direction[:, :count], state["shift"][rows], shift[rows]
         excess = (abs(step) / now.size[own]).max(axis=1) / radius[rows]
         sound, long = factors.is_minimum & (excess < np.inf), excess > 2
-        first = np.where(last > 0, np.maximum(last / 3, 1e-16), 1e-4)
+        first = np.where(last > 0, np.maximum(last / 3, 1e-16), first_shift[rows])
         more = np.where(tried > 0, tried * np.where(last > 0, 7, 99), first)
         for_inertia = sound & (tried > 0) & (radius[rows] == state["radius"][rows])
         state["shift"][rows] = np.where(for_inertia, tried, last)
@@ -86,6 +89,9 @@ def newton_system(
             long &= (needed > 0) & ((needed < most) | (tried > 0))
             needed = np.minimum(needed, np.maximum(most, tried))
             more, radius[rows[long]] = np.where(long, needed, more), np.inf
+        # Where even a third of the last shift was too little, the next step skips trying none.
+        state["indefinite"][rows] = np.where(for_inertia, tried > last, state["indefinite"][rows])
+        state["shifted"][rows] = tried > 0
         shift[rows] += more
         again = (long | ~sound) & (tried < 1e30)
         rows, places = rows[again], places[again]
