@@ -1,6 +1,6 @@
 """Time and memory as the data grow. The wide fit writes an 8 GB file to a temporary folder.
 
-python benchmarks/scale.py [long] [wide] [cluster]
+python benchmarks/scale.py [long] [wide] [cluster] [chain]
 """
 
 import sys
@@ -9,6 +9,7 @@ import time
 import tracemalloc
 from pathlib import Path
 
+import designs
 import numpy as np
 from fits import fresh_fit, peak, simulated
 
@@ -57,6 +58,13 @@ def wide():
     )
 
 
+def chain():
+    for intervals in (15_000, 150_000):
+        problem = designs.chain(intervals)
+        result, seconds, most = measured(lambda: symgd.minimize(**problem))  # noqa: B023
+        print(f"a chain in {result.point.size:,} variables: {seconds:.2f} s, {most:.0f} MB")
+
+
 def cluster():
     import dask.array
     from distributed import Client, LocalCluster
@@ -84,5 +92,5 @@ def cluster():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["long", "wide", "cluster"]:
-        {"long": long, "wide": wide, "cluster": cluster}[name]()
+    for name in sys.argv[1:] or ["long", "wide", "cluster", "chain"]:
+        {"long": long, "wide": wide, "cluster": cluster, "chain": chain}[name]()

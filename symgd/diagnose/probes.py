@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Floats, Mask
 from ..solve.constrained.kkt import newton_step
-from ..solve.linalg import LARGE
+from ..solve.linalg import LARGE, dot
 from ..solve.local import LocalRun
 from ..solve.nlp import NLP
 from ..solve.objective import Evaluation, Order
@@ -82,8 +82,9 @@ def _by_newton(profile: Profile, points: Floats, pinned: Mask) -> Evaluation | N
     for _ in range(_STEPS):
         here = nlp.evaluate(points, Order.HESSIAN)
         newton = newton_step(here, multipliers, active, held | box.touches(points), size, box=box)
-        if newton.reduction[0] <= SIGNIFICANT * model.here.noise[0]:
-            here.cost += np.vecdot(multipliers, here.constraints.values)
+        here.cost += dot(multipliers, here.constraints.values)
+        precision = SIGNIFICANT * model.here.noise + abs(here.cost - model.here.cost) / 100
+        if newton.reduction[0] <= precision[0]:
             return here
         if not newton.reduction[0] < last:
             break

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arrays import Floats, Mask
 from .ldl import Solver, factorise_definite
-from .linalg import LARGE, invert_triangles, norm, triangle
+from .linalg import LARGE, dot, invert_triangles, norm, triangle
 from .pattern import Pattern
 from .tolerances import EPS, HALF_DIGITS, SINGULAR, WEAK
 
@@ -68,7 +68,7 @@ class Curvature:
         return Sparse(pattern.upper_of(matrices), pattern)
 
     def along(self, steps: Floats) -> Floats:
-        return np.vecdot(steps, self.times(steps))
+        return dot(steps, self.times(steps))
 
     def spectrum(self, scale: Floats) -> tuple[Floats, Floats]:
         """Scaled eigenvalues in rising order, those lost in rounding as 0, and their columns."""
@@ -132,7 +132,7 @@ class Factor(Curvature):
 
     def along(self, steps: Floats) -> Floats:
         image = np.einsum("bij,bj->bi", self.data, steps)
-        return np.vecdot(image, image)
+        return dot(image, image)
 
     def dense(self) -> Floats:
         return self.data.mT @ self.data
@@ -228,7 +228,7 @@ def lowest_eigenpair(curvature: Curvature, scale: Floats) -> tuple[Floats, Float
     vector /= growth
     value = curvature.along(vector / scale)
     # Regularised constraints give way slightly, and then add to the Rayleigh quotient.
-    if vector @ unit / growth - shift - value[0] > abs(value[0]) / 100 + WEAK:
+    if dot(vector, unit) / growth - shift - value[0] > abs(value[0]) / 100 + WEAK:
         value[0] = np.inf
     return np.where(abs(value) > SINGULAR, value, 0.0)[None], vector[None, :, None]
 
@@ -258,7 +258,7 @@ def _step_by_spectrum(values: Floats, vectors: Floats, region: Region) -> tuple[
         outside = length > 1.05 * radius
         if not outside.any():
             break
-        rate = np.vecdot(step / length, step / length / (values + shift))[:, None]
+        rate = dot(step / length, step / length / (values + shift))[:, None]
         shift = shift + np.where(outside, (length / radius - 1) / rate, 0.0)
     return -np.einsum("bij,bj->bi", vectors, step), (shift - lowest)[:, 0] == 0
 
@@ -273,7 +273,7 @@ def _step_by_shifts(
         length = norm(step)
         if not length > 1.25 * radius:
             break
-        shift += (length / radius - 1) * length**2 / (step @ solve(step))
+        shift += (length / radius - 1) * length**2 / dot(step, solve(step))
         solve = factorise(shift) or solve
     return step, shift <= 1e-13
 

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..arrays import Floats
-from .linalg import norm
+from .linalg import dot, norm
 from .pattern import Pattern
 
 Solver = Callable[..., Floats]  # of a right side and, optionally, the norm of its rounding error
@@ -184,11 +184,11 @@ def _refined(
         step = roughly(residual)
         image = times(step)
         for other, its_image in earlier:
-            overlap = image @ its_image
+            overlap = dot(image, its_image)
             step, image = step - overlap * other, image - overlap * its_image
         if not (length := norm(image)) > 0:
             break
         earlier.append((step := step / length, image := image / length))
-        share = image @ residual
+        share = dot(image, residual)
         solution, residual = solution + share * step, residual - share * image
     return solution

@@ -7,10 +7,19 @@ import numpy as np
 from ..arrays import Floats, Indices
 
 LARGE = 150  # above this many variables, factorising is much cheaper than diagonalising
+_THREADED = 10_000  # entries, from which OpenBLAS uses threads
+
+
+def dot(first: Floats, second: Floats) -> Floats:
+    """Along the last axis. BLAS would share a long one among threads, and on a busy machine wait
+    hundreds of times as long for those as the sum takes."""
+    if first.shape[-1] < _THREADED:
+        return np.vecdot(first, second)
+    return np.einsum("...i,...i->...", first, second)
 
 
 def norm(vectors: Floats) -> Floats:
-    return np.sqrt(np.vecdot(vectors, vectors))
+    return np.sqrt(dot(vectors, vectors))
 
 
 def scatter(values: Floats, places: Indices, size: int) -> Floats:

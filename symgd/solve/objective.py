@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Floats, Indices, Mask
 from .constraints import Linearization
 from .curvature import Curvature, Factor
+from .linalg import dot
 from .tolerances import EPS, STEEPEST
 
 
@@ -73,7 +74,7 @@ def clamp_nonfinite(here: Evaluation) -> Evaluation:
         here.curvature = curvature and curvature.finite()
     if curvature and not isinstance(curvature, Factor):  # a fit's factor has counted this
         stiffness = abs(here.curvature.diagonal())
-        here.noise = here.noise + np.vecdot(stiffness, (2 * EPS * here.point) ** 2)
+        here.noise = here.noise + dot(stiffness, (2 * EPS * here.point) ** 2)
     return here
 
 

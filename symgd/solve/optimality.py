@@ -13,7 +13,7 @@ from ..arrays import Floats, Indices, Mask
 from .constrained.conditions import on_active_set
 from .constrained.scales import alike_within, variable_sizes
 from .curvature import Factor, Region
-from .linalg import norm
+from .linalg import dot, norm
 from .nlp import NLP
 from .objective import Evaluation, Model, Order
 from .tolerances import DUST, EPS, HALF_DIGITS, NEGLIGIBLE, PROBE_RISE, RESOLVED, WEAK
@@ -53,7 +53,7 @@ def check_optimality(
     moving = ~(abs(model.step) <= HALF_DIGITS * abs(points) + 10 * DUST * typical_scale)
     # At exactly 0 the rounding of the point is no measure, so that of its size stands in.
     at_zero = EPS * size * (points == 0)
-    noise = here.noise + np.vecdot(abs(here.curvature.diagonal()), at_zero**2)
+    noise = here.noise + dot(abs(here.curvature.diagonal()), at_zero**2)
     floor = np.maximum(noise, model.reduction)
     stationary = (model.reduction <= NEGLIGIBLE * noise) | ~moving.any(axis=1)
     stationary &= np.isfinite(floor + here.cost)
@@ -93,7 +93,7 @@ def _within_bounds(nlp: NLP, here: Evaluation, size: Floats) -> Model:
         everywhere = Region(gradient, scale, np.array([np.inf]), np.zeros(1), False)
         step = here.curvature.step(everywhere)[0]
     values[np.einsum("bij,bi->bj", vectors**2, held) > 0.5] = np.inf
-    reduction = abs(np.vecdot(gradient, step)) / 2
+    reduction = abs(dot(gradient, step)) / 2
     return Model(here, scale, values, vectors.mT / scale[:, None], step / scale, reduction)
 
 
@@ -116,8 +116,8 @@ def _rises_as_predicted(nlp: NLP, model: Model, floor: Floats) -> Mask:
     steps, rise = there.point - here.point, there.cost - here.cost
     if model.multipliers is not None:
         moved = there.constraints.values - here.constraints.values
-        rise += np.vecdot(model.multipliers[twice], moved)
-    predicted = np.vecdot(steps, here.gradient) + here.curvature.along(steps) / 2
+        rise += dot(model.multipliers[twice], moved)
+    predicted = dot(steps, here.gradient) + here.curvature.along(steps) / 2
     agrees = (abs(rise - predicted) <= 0.3 * predicted + 4 * floor) | (norm(steps) == 0)
     agrees &= (predicted > NEGLIGIBLE * floor) | (there.point != wanted).any(axis=1)
     rises[members, tested] = agrees.reshape(2, -1).all(axis=0)
@@ -136,7 +136,7 @@ class FitOptimality:
         slopes = solved = np.einsum("bij,bi->bj", self.whiten, gradient)
         if self.whitened is not None:
             solved = np.linalg.solve(self.whitened, slopes[:, :, None])[:, :, 0]
-        return -np.einsum("bij,bj->bi", self.whiten, solved), np.vecdot(slopes, solved) / 2
+        return -np.einsum("bij,bj->bi", self.whiten, solved), dot(slopes, solved) / 2
 
 
 def check_fits(
@@ -153,7 +153,7 @@ def check_fits(
     whiten = inverse * (free / scale)[:, :, None]
     slopes = np.einsum("bij,bi->bj", whiten, gradient)
     inflation = np.einsum("bij,bij->bi", inverse, inverse)
-    level = np.vecdot(slopes, slopes) / 2 <= NEGLIGIBLE * here.noise + 2 * near * abs(here.cost)
+    level = dot(slopes, slopes) / 2 <= NEGLIGIBLE * here.noise + 2 * near * abs(here.cost)
     # Over this distance the cost changes by no more than its noise.
     blur = np.sqrt(inflation * here.noise[:, None]) / scale
     resolved = (blur <= RESOLVED * abs(here.point)) | ~free

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...arrays import Floats, Indices, Mask
-from ..linalg import scatter
+from ..linalg import dot, scatter
 from ..loop import State
 from ..objective import Evaluation
 from ..tolerances import EPS, NEGLIGIBLE, SIGNIFICANT
@@ -73,8 +73,8 @@ class Trial:
 
     def measure(self, here: Evaluation, state: State) -> None:
         self.residual = self.missed - allowance(state)
-        self.violation = np.vecdot(abs(self.residual), state["row_weights"])
-        terms = np.vecdot(state["damping"] * self.gaps - np.log(self.gaps), state["bounded"])
+        self.violation = dot(abs(self.residual), state["row_weights"])
+        terms = dot(state["damping"] * self.gaps - np.log(self.gaps), state["bounded"])
         self.barrier = here.cost + state["mu"] * terms
 
     def __getitem__(self, rows: Any) -> Trial:
@@ -106,7 +106,7 @@ class Iterate(Trial):
             cost_scale=np.where(scale > 0, scale, state["cost_scale"]),
             row_scale=rows,
             rounding=NEGLIGIBLE * (found.noise + EPS * rows),
-            noise=here.noise + np.vecdot(abs(multipliers), found.noise),
+            noise=here.noise + dot(abs(multipliers), found.noise),
             gradient=np.hstack([here.gradient + found.transposed_times(multipliers), multipliers]),
         )
 

@@ -12,6 +12,7 @@ import numpy as np
 from ...arrays import Floats, Indices
 from ..constraints import Linearization, Sparsity
 from ..curvature import Sparse
+from ..linalg import dot
 from ..nlp import NLP
 from ..objective import Box, Evaluation, Order
 from ..pattern import Pattern
@@ -36,7 +37,7 @@ def elastic(nlp: NLP, start: Floats) -> tuple[NLP, Floats]:
 
     def objective(points: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
         slopes = points * is_own
-        cost = np.vecdot(slopes, slopes) / 2
+        cost = dot(slopes, slopes) / 2
         is_defined = ~np.isnan(nlp.objective(points[:, :size], Order.COST).cost)
         curvature = Sparse(is_own + 0 * points, diagonal)
         return Evaluation(points, np.where(is_defined, cost, np.nan), slopes, EPS * cost, curvature)

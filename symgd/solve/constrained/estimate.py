@@ -6,6 +6,7 @@ import numpy as np
 
 from ...arrays import Floats, Mask
 from ..curvature import Hessian, Sparse
+from ..linalg import dot
 from ..loop import State
 from ..methods.line_search import Direction
 from ..objective import Evaluation
@@ -36,8 +37,8 @@ def update_estimate(
     step = trial.point - here.point
     after, before = (lagrangian_gradient(at, multipliers)[0] for at in (trial, here))
     change = after - before
-    expected = np.vecdot(state["hessian"], step[:, None])
-    seen, wanted = np.vecdot(step, change), np.vecdot(step, expected)
+    expected = dot(state["hessian"], step[:, None])
+    seen, wanted = dot(step, change), dot(step, expected)
     share = np.where(seen < 0.2 * wanted, 0.8 * wanted / (wanted - seen), 1.0)[:, None]
     has_moved = (abs(step) > HALF_DIGITS * state["now"].size).any(axis=1)
     rows = np.flatnonzero(accepted & (wanted > 0) & has_moved)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...arrays import Floats, Mask
+from ..linalg import dot
 from ..loop import State
 from ..objective import Evaluation
 from ..tolerances import EPS, NEGLIGIBLE
@@ -17,9 +18,9 @@ def acceptable(
     """Which trials the filter accepts, and where rounding hides what the step would gain."""
     violation, barrier, reached = now.violation, now.barrier, after.barrier
     noise = NEGLIGIBLE * (now.noise + EPS * abs(barrier))
-    blur = np.vecdot(now.rounding, state["row_weights"])
+    blur = dot(now.rounding, state["row_weights"])
     # Only the cost is linearised. Beside a bound, the barrier's slope promises far too much.
-    linear = here.cost + np.vecdot(here.gradient, trial.point - here.point)
+    linear = here.cost + dot(here.gradient, trial.point - here.point)
     predicted = barrier - (reached - trial.cost + linear)
     descent = np.fmax(predicted, 0.0) / state["length"] / now.cost_scale
     by_cost = state["length"] * descent**2.3 > violation**1.1  # the switching condition
@@ -38,8 +39,8 @@ def acceptable(
         entry = np.column_stack([(1 - 1e-5) * violation, barrier])[enter, None]
         entries[enter] = np.concatenate([entry, entries[enter, :-1]], axis=1)
     newton, pushes = state["newton"], state["bounded"] / now.gaps - state["damping"]
-    slope = np.vecdot(here.gradient, newton[:, : here.point.shape[1]])
-    slope -= state["mu"] * np.vecdot(pushes, bounds.inwards(newton))
+    slope = dot(here.gradient, newton[:, : here.point.shape[1]])
+    slope -= state["mu"] * dot(pushes, bounds.inwards(newton))
     return accepted, abs(slope) <= noise
 
 
@@ -49,4 +50,4 @@ def _charge(now: Iterate, after: Trial, state: State) -> Floats:
     growth = abs(after.residual) - np.maximum(abs(now.residual), free + now.rounding)
     growth = np.maximum(growth, 0.0)
     least = now.cost_scale * (growth / now.row_scale).max(axis=1)
-    return 2 * np.maximum(np.vecdot(abs(state["multipliers"]), growth), least)
+    return 2 * np.maximum(dot(abs(state["multipliers"]), growth), least)

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Floats, Indices, Mask
+from ..linalg import dot
 from ..loop import Probe, State, Stop
 from ..methods.line_search import Direction
 from ..objective import Box, Evaluation, Order
@@ -64,7 +65,7 @@ class InteriorPoint:
         scale = np.where((scale > 0) & (scale < np.inf), scale, 1.0)
         # Multipliers that start too small jam the steps against the bounds, and one constraint
         # may have to hold the slopes of all the variables.
-        together = np.nan_to_num(np.vecdot(abs(here.gradient), size), posinf=0.0)
+        together = np.nan_to_num(dot(abs(here.gradient), size), posinf=0.0)
         mu = self.barrier * (scale if self.quadratic else np.maximum(scale, together))
         slacks = np.maximum(-found.values, self.barrier / 10 * row_scale) * ~equal
         missed = found.values + slacks
@@ -145,7 +146,7 @@ class InteriorPoint:
         stuck = ~(state["length"] > _SHORTEST * longest) | (state["crawl"] >= _CRAWL)
         stuck |= ~np.isfinite(direction).all(axis=1)
         # Multipliers that outgrow the cost, as the violation stays, tend to Farkas's certificate.
-        price = np.vecdot(state["multipliers"], now.residual * (abs(now.residual) > now.rounding))
+        price = dot(state["multipliers"], now.residual * (abs(now.residual) > now.rounding))
         worth = np.maximum(now.cost_scale, state["cost_scale"]) + state["least_mu"] * len(
             bounds.sides
         )

@@ -16,7 +16,7 @@ from ...arrays import Floats, Indices, Mask
 from ..constraints import Linearization, Sparsity
 from ..curvature import Curvature, Sparse, lowest_eigenpair
 from ..ldl import Solver, factorise
-from ..linalg import LARGE, norm, scatter
+from ..linalg import LARGE, dot, norm, scatter
 from ..objective import Box, Evaluation
 from ..pattern import Pattern
 from ..tolerances import CLEAR, EPS, SINGULAR, WEAK
@@ -152,7 +152,7 @@ def newton_step(
     cost_scale = (abs(here.gradient) * size * ~held).max(axis=1)
     curved = (abs(matrix.diagonal()[:, :count]) * size**2 * ~held).max(axis=1)
     # At the origin nothing is rounded, so the last term stands for the rounding of the sizes.
-    noise = here.noise + np.vecdot(abs(multipliers), found.noise) + EPS**2 * curved
+    noise = here.noise + dot(abs(multipliers), found.noise) + EPS**2 * curved
     least = np.fmax(cost_scale, EPS * curved)
     least = np.where(least > 0, least, 1.0)[:, None] / size**2
     stiffness, compliance = _PROXIMAL * least, np.zeros_like(multipliers)
@@ -172,9 +172,9 @@ def newton_step(
     step, change = solution[:, :count], solution[:, count:]
     pushed = matrix.times(solution)[:, :count]
     along = matrix.along(np.concatenate([step, 0 * change], axis=1))
-    along = abs(along) + np.vecdot(stiffness, step**2)
+    along = abs(along) + dot(stiffness, step**2)
     after = multipliers + change * (compliance == 0)
-    reduction = along / 2 + np.vecdot(abs(after), abs(values))
+    reduction = along / 2 + dot(abs(after), abs(values))
     return NewtonStep(step, after, gradient + pushed, reduction, noise, cost_scale)
 
 

@@ -8,7 +8,7 @@ hold well, and else fall back on a μ that only falls (Nocedal, Wächter and Wal
 import numpy as np
 
 from ...arrays import Floats, Mask
-from ..linalg import LARGE
+from ..linalg import LARGE, dot
 from ..loop import State
 from .barrier import Bounds, Iterate
 from .step import step_to_boundary
@@ -59,8 +59,8 @@ def choose_barrier(
         values + step_to_boundary(values, step, 1.0)[:, None] * step
         for values, step in ((gaps, inwards), (duals, dual_step))
     ]
-    product = np.vecdot(duals, gaps) / count
-    centring = np.clip((np.vecdot(*reached) / count / product) ** 3, _STEEPEST_FALL[quadratic], 1)
+    product = dot(duals, gaps) / count
+    centring = np.clip((dot(*reached) / count / product) ** 3, _STEEPEST_FALL[quadratic], 1)
     mu = state["mu"] = np.where(rows, np.fmax(centring * product, last), state["mu"])
     corrected = mu[:, None] * state["bounded"] - inwards * dual_step
     state["products"] = np.where(rows[:, None], corrected, state["products"])

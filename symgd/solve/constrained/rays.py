@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...arrays import Floats, Mask
+from ..linalg import dot
 from ..loop import State
 from ..objective import Box, Evaluation
 from ..tolerances import CLEAR, EPS, HALF_DIGITS, RUNAWAY, WEAK
@@ -29,5 +30,5 @@ def is_ray(here: Evaluation, step: Floats, start: State, box: Box) -> Mask:
         & (np.isinf(np.where(step < 0, box.low, box.high)) | (step == 0)).all(axis=1)
         & (rise <= WEAK * found.times(abs(step), abs(found.jacobian))).all(axis=1)
         & (abs(hessian.times(step)) <= WEAK * abs(hessian).times(abs(step))).all(axis=1)
-        & (np.vecdot(gradient, step) < -np.vecdot(doubt, abs(step)))
+        & (dot(gradient, step) < -dot(doubt, abs(step)))
     )

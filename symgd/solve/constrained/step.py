@@ -7,6 +7,7 @@ import numpy as np
 
 from ...arrays import Floats, Indices
 from ..curvature import Sparse
+from ..linalg import dot
 from ..loop import State
 from ..tolerances import WEAK
 from .barrier import Bounds, Iterate
@@ -83,7 +84,7 @@ def newton_system(
             # part of a step that leads to the constraints.
             pull = least[own] * step
             answer = factors.solve(np.hstack([pull, 0 * compliance[own]]))[:, :count]
-            needed = (excess - 1) * np.vecdot(pull, step) / np.vecdot(pull, answer)
+            needed = (excess - 1) * dot(pull, step) / dot(pull, answer)
             # A shift that barely gives the inertia leaves a step far too long, though.
             most = 10 / radius[rows]
             long &= (needed > 0) & ((needed < most) | (tried > 0))

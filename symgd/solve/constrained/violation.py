@@ -6,6 +6,7 @@ import numpy as np
 
 from ...arrays import Floats, Indices
 from ..curvature import Sparse
+from ..linalg import dot
 from ..methods.trust_region import TrustRegion
 from ..nlp import NLP, Kinks
 from ..objective import Box, Evaluation, Order, clamp_nonfinite
@@ -35,14 +36,14 @@ def least_violation(nlp: NLP, start: Floats) -> NLP:
         found = constraints(points, order)
         missed = weights * (found.sparsity.equal | ~(found.values < 0))
         residuals = missed * np.where(missed > 0, found.values, 0.0)
-        cost = np.vecdot(residuals, residuals) / 2
+        cost = dot(residuals, residuals) / 2
         here = Evaluation(
             points, np.where(np.isnan(nlp.objective(points, Order.COST).cost), np.nan, cost)
         )
         if order >= Order.GRADIENT:
             noise = missed * found.noise
             here.gradient = found.transposed_times(missed * residuals)
-            here.noise = np.vecdot(abs(residuals) + noise, noise)
+            here.noise = dot(abs(residuals) + noise, noise)
         if order > Order.GRADIENT:
             level = replace(here, curvature=Sparse(0 * points, diagonal), constraints=found)
             here.curvature = Augmented.of(level, missed * residuals, missed)

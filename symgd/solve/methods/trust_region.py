@@ -6,7 +6,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ..curvature import Region
-from ..linalg import norm
+from ..linalg import dot, norm
 from ..loop import Probe, State, Stop
 from ..objective import Box, Evaluation, Order
 from ..tolerances import EPS, NEGLIGIBLE, SIGNIFICANT
@@ -126,7 +126,7 @@ class TrustRegion:
 
 def _predicted_reduction(here: Evaluation, step: Floats) -> Floats:
     """How much the quadratic model falls over a step."""
-    return -np.vecdot(here.gradient, step) - 0.5 * here.curvature.along(step)
+    return -dot(here.gradient, step) - 0.5 * here.curvature.along(step)
 
 
 def _scale(here: Evaluation, typical: Floats, before: Floats) -> Floats:
