@@ -14,8 +14,8 @@ from ..solve.nlp import NLP
 from ..solve.objective import Order
 from ..solve.optimality import Optimality, check_optimality
 from ..solve.tolerances import CLEAR, DUST, FAR, HALF_DIGITS, HUGE, ROUGH_COST, RUNAWAY
-from . import probes
 from .identifiability import flat_directions, spare_parameters
+from .probes import probe
 from .profile import Profile
 from .verdict import OPTIMUM, Cause, Diagnosis, Verdict, indices
 
@@ -117,9 +117,9 @@ def _by_shape(nlp: NLP, run: LocalRun, found: Optimality, survey: bool) -> Diagn
         return by_form
     if not survey:
         return moving
-    if probes.suffices(nlp, run):
-        return probes.probe(profile, directions, run).lying_on(Cause.DEGENERATE)
-    return profile.survey(directions).lying_on(Cause.DEGENERATE)
+    return (probe(profile, directions, run) or profile.survey(directions)).lying_on(
+        Cause.DEGENERATE
+    )
 
 
 def _beyond_far(nlp: NLP, run: LocalRun) -> Diagnosis | None:

@@ -1,4 +1,4 @@
-"""For a large problem, two points of the profile stand in for its whole grid.
+"""For a problem of many variables, a few points of the profile stand in for its whole grid.
 
 All the pivots of the doubtful directions are held at a random blend, and the rest is minimised
 again. If the cost is level there, then it is level in all of them, but for a coincidence.
@@ -12,49 +12,62 @@ from ..arrays import Floats, Mask
 from ..solve.constrained.kkt import newton_step
 from ..solve.linalg import LARGE, dot
 from ..solve.local import LocalRun
-from ..solve.nlp import NLP
 from ..solve.objective import Evaluation, Order
-from ..solve.tolerances import SIGNIFICANT
+from ..solve.tolerances import CLEAR, HALF_DIGITS, SIGNIFICANT
 from .profile import Profile
 from .verdict import OPTIMUM, Cause, Diagnosis, indices
 
 _NEAR = 0.031  # of a variable's size: x^8 rises clear of the noise there
 _BESIDE_KINKS = 1e-4  # between which the cost may be level for only a short way
 _FAR = 0.83  # which leads back to where a tail such as exp(-x) begins to rise
-_STEPS = 6
+_STEPS = 20
 _FEW = 12  # variables and constraints, up to which the whole grid is quick
 
 
-def suffices(nlp: NLP, run: LocalRun) -> bool:
-    """Whether probes are to stand in. A convex cost has no curved valley and no other minimum."""
+def probe(profile: Profile, directions: Floats, run: LocalRun) -> Diagnosis | None:
+    """None where the whole grid is quick, or is needed."""
+    nlp = profile.nlp
     count = len(run.point) + (0 if run.multipliers is None else run.multipliers.size)
-    is_large = count > LARGE and nlp.constraints is not None
-    return not nlp.nonsmooth and (is_large or (nlp.convex and not nlp.fit and count > _FEW))
-
-
-def probe(profile: Profile, directions: Floats, run: LocalRun) -> Diagnosis:
-    if profile.nlp.constraints is None:  # a variable that ends near zero is not small for that
+    if count <= _FEW or nlp.nonsmooth or (nlp.fit and nlp.constraints is None):
+        return None
+    if nlp.constraints is None:  # a variable that ends near zero is not small for that
         profile = replace(profile, size=np.maximum(profile.size, profile.typical_scale))
     pivots, lines, involved = profile.lines(directions)
+    if not nlp.quadratic and _has_faded(profile)[pivots].any():
+        return None
     named = indices(involved.any(axis=0))
-    line = np.random.default_rng(0).uniform(0.5, 1, len(lines)) @ lines / len(lines)
-    distance = _BESIDE_KINKS if profile.nlp.kinks.variables else _NEAR
+    blend = np.random.default_rng(0).uniform(0.5, 1, len(lines)) @ lines / len(lines)
+    distance = _BESIDE_KINKS if nlp.kinks.variables else _NEAR
     # If only some of the directions are level, then the flattest is one of them.
-    for held, offset in [(pivots, line), (pivots[:1], lines[0])][: len(lines)]:
-        near = [_rise(profile, held, side * distance * offset) for side in (1, -1)]
+    for held, line in [(pivots, blend), (pivots[:1], lines[0])][: len(lines)]:
+        near = [_rise(profile, held, side * distance * line) for side in (1, -1)]
         for rise, point in near:
             if rise < 0:
                 return Diagnosis(Cause.SADDLE, named, point)
         if not all(rise > 0 for rise, _ in near):
-            break
-    else:
-        return OPTIMUM
-    if not profile.nlp.quadratic and abs(run.point).max() > 10 * abs(run.path.points[0]).max():
-        outward = _FAR * line * np.sign(line @ run.point)
-        inner, outer = (_rise(profile, pivots, side * outward)[0] for side in (-1, 1))
-        if outer == 0 and 0 < inner < np.inf:
-            return Diagnosis(Cause.RUNAWAY, named)
-    return Diagnosis(Cause.FLAT, named)
+            is_tail = not nlp.quadratic and _is_tail(profile, held, line, run)
+            return Diagnosis(Cause.RUNAWAY if is_tail else Cause.FLAT, named)
+    # A convex cost cannot fall in another blend of them, and a large grid takes too long.
+    return OPTIMUM if nlp.convex or (count > LARGE and nlp.constraints) else None
+
+
+def _has_faded(profile: Profile) -> Mask:
+    """The variables that have no effect here, though they may have one further off."""
+    found, faded = profile.here.constraints, profile.stiffness <= CLEAR * profile.floor
+    if found is None:
+        return faded
+    size = profile.size[None]
+    effects = found.transposed_times(1 / found.row_scale(size), abs(found.jacobian)) * size
+    return faded & (effects[0] < HALF_DIGITS)
+
+
+def _is_tail(profile: Profile, pivots: list[int], line: Floats, run: LocalRun) -> bool:
+    """Whether the run has come far, along a valley that rises behind it and is level ahead."""
+    if abs(run.point).max() <= 10 * abs(run.path.points[0]).clip(min=1).max():
+        return False
+    outward = _FAR * line * np.sign(dot(line, run.point))
+    behind, ahead = (_rise(profile, pivots, side * outward)[0] for side in (-1, 1))
+    return ahead == 0 and 0 < behind < np.inf
 
 
 def _rise(profile: Profile, pivots: list[int], offset: Floats) -> tuple[float, Floats]:
@@ -73,8 +86,7 @@ def _rise(profile: Profile, pivots: list[int], offset: Floats) -> tuple[float, F
 def _by_newton(profile: Profile, points: Floats, pinned: Mask) -> Evaluation | None:
     """On the active set of the optimum, with the Lagrangian as the cost.
 
-    Where its steps do not settle, nothing is known, which counts as level unless the cost curves
-    downwards.
+    Where its steps do not settle, a large problem counts as level, unless it curves downwards.
     """
     nlp, model, box, size = profile.nlp, profile.model, profile.nlp.box, profile.size[None]
     multipliers, held, last = model.multipliers, pinned | np.isinf(model.scale), np.inf
@@ -86,11 +98,11 @@ def _by_newton(profile: Profile, points: Floats, pinned: Mask) -> Evaluation | N
         precision = SIGNIFICANT * model.here.noise + abs(here.cost - model.here.cost) / 100
         if newton.reduction[0] <= precision[0]:
             return here
-        if not newton.reduction[0] < last:
+        if not newton.reduction[0] < 0.7 * last:
             break
         points, multipliers, last = (
             box.clip(points + newton.step),
             newton.multipliers,
             newton.reduction[0],
         )
-    return None if model.values[0].min() < 0 else model.here
+    return model.here if len(profile.size) > LARGE and model.values[0].min() >= 0 else None

@@ -110,7 +110,7 @@ class Profile:
         if nlp.quadratic:
             cause = Cause.OFF_CENTRE if is_off_centre(nlp, here) else Cause.FLAT
             return Diagnosis(cause, indices(named))
-        linear, stiffness = nlp.fit.linear, self._stiffness
+        linear, stiffness = nlp.fit.linear, self.stiffness
         slight = ROUGH_COST / 10 * (abs(here.cost[0]) + stiffness.max())
         acting = stiffness > min(CLEAR * self.floor, slight)
         acting[linear] |= stiffness[linear] > 0  # an offset near zero has not faded
@@ -140,7 +140,7 @@ class Profile:
         return next((point for point in found if point is not None), None)
 
     @property
-    def _stiffness(self) -> Floats:
+    def stiffness(self) -> Floats:
         """How much the cost would change if each variable alone moved by its size."""
         return abs(self.here.curvature.diagonal()[0]) * self.size**2
 
@@ -179,7 +179,7 @@ class Profile:
     def _along(self, pivot: int, involved: tuple[int, ...], line: Floats) -> Diagnosis:
         nlp, x = self.nlp, self.here.point[0]
         inward, outward = sides = self._sides(pivot, x, line)
-        idle = self._stiffness[pivot] <= CLEAR * self.floor
+        idle = self.stiffness[pivot] <= CLEAR * self.floor
         for side in sides:
             if side.lower is not None:
                 cause = Cause.PLATEAU if idle and not side.steep else Cause.SADDLE
@@ -298,7 +298,7 @@ class Profile:
         narrow = _NARROW
         if pivot in self.nlp.kinks.variables or rise[first] == np.inf:
             # Between kinks or constraints, a profile can be truly level over a short stretch.
-            narrow = 2 * _NEAR[0 if self._stiffness[pivot] <= CLEAR * self.floor else 2]
+            narrow = 2 * _NEAR[0 if self.stiffness[pivot] <= CLEAR * self.floor else 2]
         late = 2 < first < len(rise) and bool(sound[first])
         gradual = late and self._begins_gradually(pivot, grid[first - 1 :])
         return _Side(

@@ -91,6 +91,7 @@ def _best_of(nlp: NLP, pool: Pool, limits: Limits) -> Solution:
         # A search stops short of a kink, so the cost of a point elsewhere says little.
         elsewhere = abs(point - best.point).max() > RESOLVED * abs(best.point).max()
         sure = best.verdict is Verdict.OPTIMUM and not (best.cause is Cause.KINK and elsewhere)
+        sure |= best.verdict is Verdict.NOT_UNIQUE and not nlp.fit and nlp.constraints is not None
         if best.cause is Cause.INTERRUPTED:
             break
         if (promising or not (sure or nlp.convex)) and point.tobytes() not in tried:
