@@ -132,7 +132,7 @@ class Expander:
             for branch, terms in ((True, holds), (False, ~holds)):
                 part = chosen(plain, condition, branch)
                 yield from self._pieces(part, grid.taking(terms), owners[terms], cases // 2)
-        elif plain is expr:
+        elif plain == expr:
             yield self._piece(expr, grid, owners)
         else:
             yield from self._pieces(plain, grid, owners, cases)

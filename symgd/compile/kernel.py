@@ -64,7 +64,7 @@ class NumPyPrinter(Printer):
         raised = self.at_least(base, Binding.ATOM)
         # A Python float would raise on overflow, and make roots of negative numbers complex.
         raised = raised if leaves(base) else f"float64({raised})"
-        by = str(exponent) if exponent is TWO else self.at_least(exponent, Binding.ATOM)
+        by = str(exponent) if exponent == TWO else self.at_least(exponent, Binding.ATOM)
         return Piece(f"{raised}**{by}", Binding.POWER)
 
     def call(self, name: str, args: tuple[Expr, ...]) -> Piece:

@@ -58,7 +58,7 @@ class RowFormula:
 
     @cached_property
     def squares(self) -> bool:
-        return self.loss is SQUARE and self.weight is TWO
+        return self.loss is SQUARE and self.weight == TWO
 
     def _of_signal(self, expr: Expr) -> Expr:
         return substitute(expr, {SIGNAL: self.signal})
@@ -131,7 +131,7 @@ def row_formula(
     for variable in variables(signal, loss, weight):
         if isinstance(variable, Indexed) or variable.name in layout.slices:
             slots.append(slot_of(variable, layout))
-        elif variable is not SIGNAL:
+        elif variable != SIGNAL:
             columns.append(variable)
     slots.sort(key=lambda slot: slot.places.start)
     return RowFormula(

@@ -34,7 +34,7 @@ def open_grid(rows: Iterable[Row], separator: Separator, origin: str, name: str)
     while last < len(rows) and is_gap(rows[last]):
         last += 1
     above = [row for row in rows[:first] if any(row.cells)]
-    body = [row for row in rows[first:last] if row.cells or width == 1]
+    body = [row for row in rows[first:last] if row.cells[1:] or any(row.cells) or width == 1]
     header = above[-1].cells if above and len(above[-1].cells) >= width - 1 else None
     if body[1:] and width > 1 and header is None and _is_header(body, width, origin):
         header, body = body[0].cells, body[1:]

@@ -57,6 +57,8 @@ def _match(headers: Sequence[str], names: list[str], wanted: Wanted) -> Found:
             ways = [[p] for p, header in spelled.items() if header == key and p in free]
             if not ways and name in wanted.matrices and name not in wanted.parameters:
                 ways = _numbered(key, spelled)
+                if wanted.by_place and not wanted.whole and not _is_matrix(ways, spelled, names):
+                    continue
             if ways:
                 found[name] = ways
                 for position in ways[0]:
@@ -89,6 +91,12 @@ def _numbered(stem: str, headers: dict[int, str]) -> list[list[int]]:
         if number == following:
             return [[one], [other]]
     return [[position for _, position in hits]] if hits else []
+
+
+def _is_matrix(ways: list[list[int]], headers: dict[int, str], names: list[str]) -> bool:
+    """A lone x0, or one that the formula names, belongs to a variable x and does not replace it."""
+    columns = {headers[position] for way in ways for position in way}
+    return sum(map(len, ways)) > 1 and columns.isdisjoint(names)
 
 
 def used_positions(found: Found, wanted: Wanted) -> list[int]:

@@ -53,6 +53,12 @@ def call_of(name: str, items: list[Item], dialect: str, token: Token) -> Expr:
         return Call(
             "sqrt", over_ranges("sum", Power(value(items[0], token), TWO), items[1:], token)
         )
+    if name in ("min", "max") and are_ranges(items[1:]):
+        raise Misread(
+            f"{name} takes no range. Put a variable t in its place, with the constraint "
+            f"t {'>=' if name == 'max' else '<='} x[i] for i = 1..n.",
+            token,
+        )
     conditions = items[:1] if name == "where" else []
     args = [*conditions, *(value(item, token) for item in items[len(conditions) :])]
     if conditions and (isinstance(args[0], tuple) or not is_comparison(args[0])):
@@ -65,7 +71,10 @@ def call_of(name: str, items: list[Item], dialect: str, token: Token) -> Expr:
         return Applied(name, *args)
     if name == "norm" and args:
         if len(args) == 2 and is_whole(args[1]) and word == "norm":
-            message = "The number could be an entry or the order of the norm. Write the root out."
+            message = (
+                "The number could be an entry or the order of the norm. Write the root out; "
+                "for a vector, write norm(w) or sum(abs(w))."
+            )
             raise Misread(message, token)
         return norm(*args)
     counts = (count for short, count in SHORTHANDS if short == name)

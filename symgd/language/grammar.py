@@ -223,7 +223,7 @@ class Grammar:
             raise Misread(f"Excel reads this as {brief(excel)}. Write that, or {usual}.", first)
         while (token := self.peek()).kind in STARTS:
             before = self.peek(-1)
-            if token.kind == before.kind == "number" or (token.text[:1] == "_" and not token.gap):
+            if token.kind == before.kind == "number" or _is_subscript(token):
                 message = "Write a number with no separators, a sum with + and a product with *."
                 raise Misread(f"An operator is missing before {token.text}. {message}", token)
             if token.kind == "number":
@@ -266,6 +266,8 @@ class Grammar:
 
     def _postfix(self) -> Expr:
         expr = self._nested(self.atom)
+        if is_call(expr, "norm") and _is_subscript(self.peek()):
+            expr = _of_order(expr, self.advance())
         while mark := self.take("!", "°", "superscript"):
             if mark.kind == "superscript":
                 expr = Power(expr, self.atom())
@@ -306,6 +308,18 @@ class Grammar:
             one, other = Times(Call(root, inside), factor), Call(root, Times(inside, factor))
             raise two_readings(one, other, after)
         return shallow(Call(root, inside))
+
+
+def _is_subscript(token: Token) -> bool:
+    return token.text.startswith(("_", *"₀₁₂₃₄₅₆₇₈₉")) and not token.gap
+
+
+def _of_order(norm: Expr, order: Token) -> Expr:
+    if order.text in ("_1", "₁"):
+        return Call("sum", Call("abs", *norm.args))
+    if order.text not in ("_2", "₂"):
+        raise Misread("A norm has the order 1 or 2. Write any other out.", order)
+    return norm
 
 
 def two_readings(one: Expr, other: Expr, token: Token) -> Misread:

@@ -103,7 +103,7 @@ def read_model(
             raise InputError(f"Square brackets only group. For the column, write `[{name}]`.")
     model = _model(left, right, parameters, [*written.by_name], weighing)
     constraints = constraints_of(written)
-    for constraint in constraints:
+    for constraint in () if written.is_provisional else constraints:
         refuse_unknown(names(constraint.expr), parameters, f"The constraint {constraint}")
     notes = [*parsed.notes, *filter(None, [model.loss.reading])]
     if data.rows is None:

@@ -8,7 +8,7 @@ from .tokens import END, ENDS, STEP, WORDS, Line, Misread, Token, at, outermost,
 _FORM = "Write ranges as in x[i, j] >= 0 for i = 1..n, j = 1..m."
 _CONDITION = (
     "A range takes no condition. Put it into the limits, as in for i = 1..n, j = i+1..n, "
-    "and give each such range a constraint or a sum of its own."
+    "or into the term, as in sum(where(to[k] = i, x[k], 0), k = 1..m)."
 )
 _MEMBER = "∈ belongs in a range, as in i ∈ 1..n. Write an interval as 0 <= x <= 1."
 

@@ -22,6 +22,11 @@ from .vectors import Sizes, standing_alone, taken_whole
 def refuse_unknown(given: Iterable[str], known: Collection[str], role: str) -> None:
     for name in given:
         if name not in known:
+            if (array := str(name).partition("[")[0]) in known:
+                raise InputError(
+                    f"{role} names the entry {name}, and takes only all of {array}. Give {array} "
+                    f"an array, or hold the entry with a constraint such as {name} = 1."
+                )
             listed = ", ".join(list(known)[:12]) + (", ..." if len(known) > 12 else "")
             raise InputError(
                 f"{role} names {name}, which is not among the parameters ({listed})."
@@ -56,16 +61,27 @@ def read_function(
     expr, constraints = written.expanded(written.goal), constraints_of(written)
     roots = [expr, *(constraint.expr for constraint in constraints)]
     used = sorted(names(*roots), key=_natural_order)
-    refuse_stray_values(fixed, parsed, used)
+    free = [name for name in used if name not in data]
+    refuse_stray_values(fixed, parsed, free)
+    _refuse_data_with_no_index(roots, data, sizes)
     idle = _unused(written)
     _refuse_cost_written_first(written, idle)
     notes = [*parsed.notes, *[f"The cost does not use {', '.join(idle[:12])}."] * bool(idle)]
-    free = [name for name in used if name not in data]
     beside = taken_whole([*parsed.lines, *parsed.constraints]) & {*standing_alone(*roots)}
     for name in (name for name in free if name in beside and name not in dict(fixed)):
         notes.append(f"{name} is read as one number. For a vector, give it a list as its start.")
     given = tuple(name for name in used if name in data)
     return problem_of(verb, written, expr, free, fixed, constraints, notes, data=given)
+
+
+def _refuse_data_with_no_index(roots: list[Expr], data: frozenset[str], sizes: Sizes) -> None:
+    for name in (name for name in standing_alone(*roots) if name in data):
+        shape = dict(sizes.given)[name]
+        raise InputError(
+            f"{name} has {' × '.join(f'{length:,}' for length in shape)} values in the data, and "
+            f"stands with no index. Write {name}[{', '.join('ijkl'[: len(shape)])}] in a sum or "
+            "before a for; or, if it is a variable, rename it."
+        )
 
 
 def refuse_stray_values(fixed: Fixed, parsed: Parsed, used: list[str]) -> None:

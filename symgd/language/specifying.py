@@ -29,7 +29,7 @@ from ..symbolic.tree import (
 )
 from .constraints import links_of
 from .indices import refuse_shared_indices
-from .vectors import Sizes, as_sums
+from .vectors import Sizes, with_indices
 
 type Fixed = tuple[tuple[str, int | None], ...]  # each fixed name, with its value if that is whole
 
@@ -74,7 +74,7 @@ def specify(
     refuse_shared_indices([goal, *others, *constraints])
     draft = Specification(goal, definitions, (), label)
     draft = replace(draft, constraints=tuple(links_of(constraints, draft.expanded)))
-    draft = as_sums(draft, sizes)
+    draft = with_indices(draft, sizes, dict(fixed))
     values = {sp.Symbol(name): sp.Integer(value) for name, value in fixed if value is not None}
     return draft.rewritten(lambda expr: with_real_roots(_multiplied_out(expr, draft, values)))
 

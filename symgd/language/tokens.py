@@ -65,7 +65,7 @@ _TOKEN = re.compile("|".join(f"({pattern})" for pattern in _PATTERNS.values()))
 _RELATIONS = {"==": "=", ":=": "=", "≤": "<=", "⩽": "<=", "≥": ">=", "⩾": ">="}
 _RELATIONS |= dict.fromkeys(["≠", "~=", "<>"], "!=")
 _PAIRS = ("()", "[]", "{}", "||", "‖‖", "⌊⌋", "⌈⌉", "⟨⟩")
-_TRANSPOSE = "There are no transposes. Write products of vectors as sum(w[i]*x[i], i = 1..n)."
+_TRANSPOSE = "There are no transposes and no @. Write products as dot(w, x) and dot(A, x)."
 STEP = "A range counts up in steps of 1. For other steps, write x[2*i] for i = 1..m."
 _STRAYS = {
     "`": "This backtick is not closed. Quote a name as `Time (s)`.",

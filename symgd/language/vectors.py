@@ -1,8 +1,10 @@
-"""`dot(r, w)`, `sum(w)` and `norm(w)` take whole vectors, and are short for sums over entries."""
+"""Whole vectors: `dot(r, w)`, `sum(w)` and `norm(w)` are short for sums over their entries, and
+`dot(A, x) <= b` for a family of constraints."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count
+from math import inf
 
 import sympy as sp
 from sympy import Expr
@@ -20,12 +22,15 @@ from ..symbolic.tree import (
     Power,
     Sum,
     Times,
+    for_each,
     is_call,
     names,
     rewrite,
     substitute,
     walk,
 )
+
+type Axis = tuple[str, int]  # an array, and the place of one of its indices
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,10 @@ class Sizes:
 
 def is_shorthand(node: Expr) -> bool:
     return is_call(node, "dot", "sum", "norm")
+
+
+def _is_closed(node: Expr) -> bool:
+    return isinstance(node, Indexed) or is_shorthand(node)
 
 
 def standing_alone(*roots: Expr) -> list[str]:
@@ -95,11 +104,14 @@ def refuse_shorthands(*roots: Expr) -> None:
         raise InputError(f"{brief(node)} cannot stand here. Write sum(w[i]*x[i], i = 1..n).")
 
 
-def as_sums(written: Specification, sizes: Sizes) -> Specification:
-    if not any(map(is_shorthand, walk([*written.lines, *written.constraints]))):
+def with_indices(written: Specification, sizes: Sizes, fixed: Collection[str]) -> Specification:
+    nodes = walk([*written.lines, *written.constraints])
+    arrays = {*dict(sizes.given), *(n.args[0].name for n in nodes if isinstance(n, Indexed))}
+    compared = standing_alone(*written.constraints) if arrays else ()
+    if arrays.isdisjoint(compared) and not any(map(is_shorthand, nodes)):
         return written
     written = _with_operands_written_out(written)
-    expansion = _Expansion(written, sizes)
+    expansion = _Expansion(written, sizes, fixed)
     return replace(written.rewritten(expansion), is_provisional=expansion.is_provisional)
 
 
@@ -119,13 +131,13 @@ def _with_operands_written_out(written: Specification) -> Specification:
 
 
 class _Expansion:
-    def __init__(self, written: Specification, sizes: Sizes) -> None:
+    def __init__(self, written: Specification, sizes: Sizes, fixed: Collection[str]) -> None:
         nodes = walk([*written.lines, *written.constraints])
         self._sizes = sizes
         self._taken = {node.name for node in nodes if node.is_Symbol} | {*written.by_name}
         entries = [node for node in nodes if isinstance(node, Indexed)]
-        indexed = {entry.args[0].name for entry in entries}
-        self._used = {name: axes for name, axes in sizes.used or () if name in indexed}
+        self._indexed = {entry.args[0].name for entry in entries}
+        self._used = {name: axes for name, axes in sizes.used or () if name in self._indexed}
         self._ranks = dict.fromkeys(named_vectors(nodes), 1)
         self._ranks |= {entry.args[0].name: len(entry.args) - 1 for entry in entries}
         self._ranks |= {name: len(shape) for name, shape in sizes.given}
@@ -135,18 +147,43 @@ class _Expansion:
             (name, axis): len(indices)
             for name in {entry.args[0].name for entry in in_cost}
             for axis, indices in enumerate(self._used.get(name, ()))
+            if indices.start <= 1
         }
         self._lengths |= {(n, k): size for n, shape in sizes.given for k, size in enumerate(shape)}
-        self._groups: dict[tuple[str, int], set[tuple[str, int]]] = {}
-        self._unknown: dict[tuple[str, int], Expr] = {}
+        self._groups: dict[Axis, set[Axis]] = {}
+        self._unknown: dict[Axis, Expr] = {}
         for call in filter(is_shorthand, nodes):
-            self._tie(self._summed_axes(call))
-        self.is_provisional = sizes.used is None and any(n in indexed for n, _ in self._groups)
+            self._tie(self._summed_axes(call), call)
+        # Beside a range, a vector that stands alone has more likely lost its index.
+        plain = (c for c in written.constraints if not any(isinstance(n, Sum) for n in walk([c])))
+        self._families = {link: axes for link in plain if (axes := self._axes(link))}
+        for link, axes in self._families.items():
+            self._refuse_unknown_ranks(link, written, fixed)
+            self._tie(axes, link)
+        self.is_provisional = sizes.used is None and any(
+            name in self._indexed for name, _ in self._groups
+        )
 
     def __call__(self, expr: Expr) -> Expr:
-        return self._at(expr, (), 0, is_inside=False)
+        if not (axes := self._families.get(expr)):
+            return self._at(expr, (), 0, is_inside=False)
+        ranges = [(self._index(k), ONE, self._length(a[0], expr)) for k, a in enumerate(axes)]
+        return for_each(self._at(expr, tuple(r[0] for r in ranges), len(axes)), ranges)
 
-    def _axes(self, expr: Expr) -> list[list[tuple[str, int]]]:
+    def _refuse_unknown_ranks(
+        self, link: Expr, written: Specification, fixed: Collection[str]
+    ) -> None:
+        """The t of `x <= t` is one number if it is so in the cost. A slack may be meant as many."""
+        outside = walk(written.lines, _is_closed) if link.name != "=" else ()
+        numbers = {node.name for node in outside if node.is_Symbol} | {*fixed, *written.by_name}
+        for name in standing_alone(link):
+            if name not in self._ranks and name not in numbers:
+                raise InputError(
+                    f"In {brief(link)}, {name} could be one number or a vector. Give it a list as "
+                    "its start, or write the constraint with indices and for i = 1..n."
+                )
+
+    def _axes(self, expr: Expr) -> list[list[Axis]]:
         """For each axis of an operand, the axes of the arrays that run along it."""
         if expr.is_Symbol:
             return [[(expr.name, k)] for k in range(self._ranks.get(expr.name, 0))]
@@ -163,12 +200,12 @@ class _Expansion:
             )
         return [[*chain(*along)] for along in zip(*parts, strict=True)]
 
-    def _summed_axes(self, call: Expr) -> list[list[tuple[str, int]]]:
+    def _summed_axes(self, call: Expr) -> list[list[Axis]]:
         operands = [self._axes(arg) for arg in call.args]
         if not all(operands) and call.name != "norm":
             raise InputError(
                 f"{brief(call)} takes whole vectors, and {brief(call.args[operands.index([])])} is "
-                "one number. Write a sum as sum(x[i]^2, i = 1..10)."
+                "one number. Write a sum with its range, as in sum(A[i, j]*x[j], j = 1..n)."
             )
         if call.name == "norm" and operands[0][1:]:
             raise InputError(
@@ -176,24 +213,41 @@ class _Expansion:
             )
         return [operands[0][-1] + operands[1][0]] if call.name == "dot" else operands[0]
 
-    def _tie(self, axes: list[list[tuple[str, int]]]) -> None:
+    def _tie(self, axes: list[list[Axis]], call: Expr) -> None:
+        """Note that these axes are equally long."""
         for along in axes:
             group = set().union(*(self._groups.get(axis, {axis}) for axis in along))
             self._groups |= dict.fromkeys(group, group)
+            known = {axis: self._lengths[axis] for axis in sorted(group) if axis in self._lengths}
+            longest = max(known.values(), default=inf)
+            beyond = {a: len(span) for a, span in self._spans(group).items() if len(span) > longest}
+            if len({*(sizes := beyond | known).values()}) > 1:
+                each = " and ".join(self._described(*pair) for pair in sizes.items())
+                raise InputError(
+                    f"{brief(call)} needs equally many entries, but {each}. Check the sizes."
+                )
 
-    def _length(self, axis: tuple[str, int], call: Expr) -> Expr:
+    def _described(self, axis: Axis, length: int) -> str:
+        name, place = axis
+        unit = (" rows", " columns")[place] if self._ranks[name] == 2 else ""
+        return f"{name} has {length:,}{unit}"
+
+    def _spans(self, group: Iterable[Axis]) -> dict[Axis, range]:
+        return {(name, k): self._used[name][k] for name, k in sorted(group) if name in self._used}
+
+    def _length(self, axis: Axis, call: Expr) -> Expr:
         group = sorted(self._groups[axis])
         if self.is_provisional:
             return ONE
-        reached = {(n, k): len(self._used[n][k]) for n, k in group if n in self._used}
-        known = {member: self._lengths[member] for member in group if member in self._lengths}
-        longest = max((known or reached).values(), default=0)
-        sizes = {m: size for m, size in reached.items() if size > longest} | known
-        if len({*sizes.values()}) > 1:
-            each = " and ".join(f"{name} has {size:,}" for (name, _), size in sizes.items())
-            raise InputError(
-                f"{brief(call)} needs equally many entries, but {each}. Check the sizes."
-            )
+        spans = self._spans(group)
+        known = [self._lengths[member] for member in group if member in self._lengths]
+        longest = max(known or [len(span) for span in spans.values() if span.start <= 1] or [0])
+        for (name, _), span in spans.items():
+            if span.start > 1 and span[-1] > longest:  # as years are
+                raise InputError(
+                    f"{brief(call)} takes {name} from its first entry on, and elsewhere its index "
+                    f"runs from {span[0]} to {span[-1]}. Write the indices and their range out."
+                )
         if longest:
             return sp.Integer(longest)
         if not self._sizes.may_be_unknown:
@@ -218,7 +272,7 @@ class _Expansion:
         self, expr: Expr, indices: tuple[Expr, ...], depth: int, is_inside: bool = True
     ) -> Expr:
         """An entry of an operand. Its indices count from 1."""
-        parts = walk([expr], lambda node: isinstance(node, Indexed) or is_shorthand(node))
+        parts = walk([expr], _is_closed)
         found = {}
         for node in parts:
             if is_shorthand(node):
@@ -226,8 +280,13 @@ class _Expansion:
             elif is_inside and node.is_Symbol and self._ranks.get(node.name):
                 axes = self._used.get(node.name, [range(1, 2)] * len(indices))
                 shifts = (sp.Integer(min(axis.start, 1) - 1) for axis in axes)
-                found[node] = Indexed(node, *map(add, indices, shifts, strict=True))
+                found[node] = Indexed(self._array(node), *map(add, indices, shifts, strict=True))
         return substitute(expr, found)
+
+    def _array(self, name: sp.Symbol) -> sp.Symbol:
+        """A provisional entry must not count among the indices that will tell the length."""
+        is_open = self.is_provisional and name.name in self._indexed
+        return sp.Symbol(f"`{name.name}") if is_open else name
 
     def _sum(self, call: Expr, outer: tuple[Expr, ...], depth: int) -> Expr:
         if len(self._axes(call)) != len(outer):

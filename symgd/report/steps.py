@@ -36,11 +36,11 @@ def steps(expr: Expr, variable: Expr, sign: str = "∂") -> Iterator[Rewriting]:
     for depth in range(1, _MOST_LINES + 1):
         expansion = _Expansion(variable, sign, derivatives)
         before, line = line, expansion(expr, depth)
-        if size(line) > _LONGEST and line is not last:
+        if size(line) > _LONGEST and line != last:
             break
-        if line is not before:
+        if line != before:
             yield Rewriting(line, expansion.reason())
-        if line is last:
+        if line == last:
             return
     yield Rewriting(last, ["and so on, by the same rules"])
 

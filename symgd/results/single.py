@@ -182,9 +182,13 @@ class Result(Formulas, Reportable):
         ]
 
     @cached_property
+    @quietly
     def multipliers(self) -> list[Any]:
         """For each constraint, how fast the best cost changes as its right side rises."""
-        rates = self.compiled.sign * self._forces[0] if self.families else np.zeros(0)
+        if not self.families:
+            return []
+        # The solver may end just inside a constraint, with a trace of a multiplier left.
+        rates = np.where(self._constraint_values.active[0], self.compiled.sign * self._forces[0], 0)
         return self._signed(-rates + (0.0 if self.success else np.nan))
 
     @cached_property
@@ -275,6 +279,7 @@ class Result(Formulas, Reportable):
             "constraints": [str(constraint) for constraint in self.problem.constraints],
             "active": self.active,
             "multipliers": self.multipliers,
+            "gaps": self.gaps,
             "indices": self.indices,
             "active_bounds": self.active_bounds,
             "minima": [vars(minimum) for minimum in self.minima],

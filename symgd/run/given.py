@@ -11,6 +11,7 @@ from ..compile.compiled import Variables
 from ..compile.layout import Span
 from ..compile.numbering import shown
 from ..data import Array, Arrays, Wanted, load_arrays
+from ..data.labelled import refuse_other_order
 from ..data.names import fold, lookalike, typed
 from ..data.table import listed
 from ..errors import InputError, did_you_mean
@@ -78,9 +79,12 @@ def read_data(formula: Formula, data: Any, options: Options) -> tuple[Given, Opt
         by_place=True,
     )
     arrays = load_arrays(data, wanted, options.reading)
-    if spelt := [name for name in usage.spellings if name in arrays.found]:
-        # The data tell whether \mu is their μ, and b_1 an entry of their b.
-        shapes = {name: arrays.found[name].values.squeeze().shape for name in spelt}
+    for option, labels in options.labels:
+        refuse_other_order(option, labels, arrays.found)
+    spelt = [name for name in usage.spellings if name in arrays.found]
+    shapes = {name: array.values.squeeze().shape for name, array in arrays.found.items()}
+    if spelt or any(shapes.get(name) for name in {*usage.names} - {*usage.ranks, *usage.whole}):
+        # The data tell whether \mu is their μ, and b_1 or b[to[i] + 1] an entry of their b.
         ranks = tuple((name, usage.ranks.get(name, len(s))) for name, s in shapes.items() if s)
         usage = usage_of(formula, options.subject_to, declared | {*spelt}, ranks)
     arrays.notes += _near_misses(usage, arrays, options)
@@ -92,7 +96,7 @@ def read_data(formula: Formula, data: Any, options: Options) -> tuple[Given, Opt
                 f"{name} is in {array.origin}, so it is no variable, and takes no start, bound or "
                 "fixed value. Rename one."
             )
-        if name in usage.ranks or (name in usage.whole and array.values.size > 1):
+        if name in usage.ranks or array.values.size != 1:
             used[name] = _in_rank(name, array, usage.ranks.get(name))
         else:
             constants[name] = _constant(name, array)
@@ -145,12 +149,6 @@ def _in_rank(name: str, array: Array, rank: int | None) -> Array:
 
 
 def _constant(name: str, array: Array) -> float:
-    if array.values.size != 1:
-        entry = f"{name}[{', '.join('ijkl'[: max(array.values.squeeze().ndim, 1)])}]"
-        raise InputError(
-            f"{name} has {shown(array.values.shape)} values in {array.origin}, and stands with no "
-            f"index. Write {entry} in a sum or before a for; or, if it is a variable, rename it."
-        )
     if not np.isfinite(value := array.values.item()):
         raise InputError(f"{name} is {value} in {array.origin}. Give a finite number.")
     return value

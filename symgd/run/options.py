@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from ..data import Reading
+from ..data.labelled import Labels, labels_within
 from ..errors import InputError, did_you_mean
 from ..language.models import Weighing
 from ..language.parsing import Formula
@@ -91,6 +92,7 @@ class Options:
     bounds: dict[str, tuple[Any, Any]] = field(default_factory=dict)
     fixed: dict[str, Any] = field(default_factory=dict)
     data: dict[str, Any] = field(default_factory=dict)  # the arrays of a function
+    labels: tuple[tuple[str, Labels], ...] = ()  # that a start, bound or fixed value came with
     subject_to: tuple[Formula, ...] = ()
     method: tuple[str, ...] = ("auto",)
     rate: tuple[float, ...] = ()
@@ -196,7 +198,12 @@ def read_options(
         name for name, method in METHODS.items() if implied and implied <= {*method.options()}
     )
     checked.setdefault("method", (next(owners, "auto"),))
-    options = Options(**checked, settings=settings, reading=reading)
+    labels = tuple(
+        (option, found)
+        for option in ("start", "bounds", "fixed")
+        for found in labels_within(given.get(option))
+    )
+    options = Options(**checked, settings=settings, reading=reading, labels=labels)
     for option, name, value in () if has_arrays else options.starts_and_bounds:
         if isinstance(value, str):
             raise InputError(

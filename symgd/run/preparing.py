@@ -29,6 +29,7 @@ from ..symbolic.problem import Problem, Verb
 from ..symbolic.products import matrix_products
 from ..symbolic.structure import whole
 from ..symbolic.tree import names
+from .checks import UNNAMED
 from .given import Given, read_data
 from .observations import with_observations_read
 from .options import Options
@@ -54,6 +55,7 @@ def function_problem(
         options.reading.refuse("a formula with no data", *options.reading.given)
     else:
         given, options = read_data(formula, data, _with_inputs(data, options))
+    options = _with_lists_named(formula, options)
     read = partial(
         read_function,
         verb,
@@ -65,6 +67,15 @@ def function_problem(
         given.headers if given else frozenset(),
     )
     return _sized(read, verb, options, {}), given, options
+
+
+def _with_lists_named(formula: Formula, options: Options) -> Options:
+    """A list with no name may be all that tells the length of a whole vector."""
+    if not any(np.ndim(value) for _, name, value in options.starts_and_bounds if name == UNNAMED):
+        return options
+    usage = usage_of(formula, options.subject_to, options.declared)
+    free = [name for name in usage.names if name not in (*options.fixed, *options.data)]
+    return options.naming(free) if free and {*free} <= usage.whole else options
 
 
 def noted(problem: Problem, given: Given | None, variables: Variables | None) -> Problem:

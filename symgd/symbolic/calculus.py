@@ -83,7 +83,7 @@ def rule(expr: Expr, d: Callable[[Expr], Expr]) -> Expr:
         return ZERO if d(args[0]) is ZERO else Sum(d(args[0]), *args[1:])
     if is_call(expr, "where"):  # chosen and not multiplied, as the other branch may be undefined
         yes, no = d(args[1]), d(args[2])
-        return yes if yes is no else Call("where", args[0], yes, no)
+        return yes if yes == no else Call("where", args[0], yes, no)
     varying = [(k, slope) for k, slope in enumerate(map(d, args)) if slope is not ZERO]
     return add(*(_chained(expr, k, slope) for k, slope in varying))
 

@@ -108,9 +108,9 @@ def _product(node: Expr, args: list[Form], forms: dict[Expr, Form]) -> Form:
     if len(varying) == 2:
         first, second = varying
         entropy = any(
-            is_call(b, "log") and b.args[0] is a for a, b in ((first, second), (second, first))
+            is_call(b, "log") and b.args[0] == a for a, b in ((first, second), (second, first))
         )
-        if (entropy or first is second) and (forms[first].affine or forms[second].affine):
+        if (entropy or first == second) and (forms[first].affine or forms[second].affine):
             return Form(convex=True, degree=sum(form.degree for form in args)).times(sign)
     for part in varying:
         sign *= forms[part].sign

@@ -148,7 +148,7 @@ def _root_of(node: Expr) -> _Root:
         if not leaves(slope := differentiate(node, variable)) and slope is not ZERO:
             others = [term for term in node.args if variable not in leaves(term)]
             holding = [term for term in node.args if variable in leaves(term)]
-            if multiply(*holding) is multiply(slope, variable):
+            if multiply(*holding) == multiply(slope, variable):
                 centre = add(*(negative(divide(term, slope)) for term in others))
                 return _Root(variable, centre, divide(node, slope))
     return _Root(node, ZERO, node)
@@ -217,7 +217,7 @@ class _Series:
         """A bound that needs no terms, since those of tanh' are made from those of tanh."""
         if _T not in leaves(node):
             return 0
-        if node is _T:
+        if node == _T:
             return 1
         if is_call(node, *_RECIPROCALS):
             return -self.order(*_divisor(node))
@@ -238,7 +238,7 @@ class _Series:
         return self._terms[node, k]
 
     def _term(self, node: Expr, k: int) -> Expr:
-        if node is _T:
+        if node == _T:
             return ONE if k == 1 else ZERO
         if k and _T not in leaves(node):
             return ZERO

@@ -65,7 +65,7 @@ def test_a_triangular_family_is_flat_and_has_its_indices():
 def test_the_report_summarises_arrays_and_families(capped):
     text = flat(capped)
     assert "Variable x (5 × 8 values, from x₀,₁)" in text
-    assert "t (5 × 8 values, from t₀,₁)" in text
+    assert "5 × 8 values, t[0, 1] to t[4, 8]" in text
     assert "∂f/∂xₖ,ₗ = 2 (xₖ,ₗ - tₖ,ₗ) for 0 ≤ k ≤ 4, 1 ≤ l ≤ 8" in text
     assert "- 2 λ₁,ₖ,ₗ xₖ,ₗ if k ≥ 2" in text
     assert "x 5 × 8 2 x₀,₁ 18.5 30" in text
@@ -121,7 +121,8 @@ def test_the_member_that_is_missed_is_named():
 
 def test_a_large_result_stays_small_and_names_only_what_it_shows(monkeypatch):
     n = 20_000
-    result = symgd.minimize(f"sum((x[i] - i)^2, i = 1..{n})", {"x": 1}, bounds={"x": (0, 100.5)})
+    formula, data = "sum((x[i] - r[i])^2, i = 1..n)", {"r": np.arange(1, n + 1)}
+    result = symgd.minimize(formula, {"x": 1}, data=data, bounds={"x": (0, 100.5)})
     with monkeypatch.context() as patch:
         patch.setattr(Layout, "labels", None)
         assert "with 19,900 entries of x on a bound" in result.message
@@ -187,3 +188,19 @@ def test_a_member_that_follows_from_the_others_is_noted(demands, is_redundant):
     columns = f"sum(x[i, j], i = 1..2) = 2 for j = 1..{demands}"
     result = symgd.minimize("sum(x[i, j]^2, i = 1..2, j = 1..3)", subject_to=[rows, columns])
     assert ("follow from the others" in flat(result)) == is_redundant
+
+
+def test_a_slack_constraint_has_no_trace_of_a_multiplier():
+    result = symgd.minimize("(x - 1)^2 + (y - 1)^2", subject_to=["x + y <= 1", "x - y <= 1"])
+    result.outcome.solution.multipliers[0, 1] = 1e-12
+    assert result.multipliers == [pytest.approx(-1), 0]
+
+
+def test_the_shape_of_an_array_is_stated_once():
+    text = symgd.minimize("(x - sum(r))^2", data={"r": np.ones(7)}).to_text()
+    assert text.count("7 values") == 1
+
+
+def test_one_long_vector_keeps_a_row_for_each_step_in_csv():
+    result = symgd.minimize("sum((x[i] - 1)^2, i = 1..8200)", {"x": 0})
+    assert result.render("csv").startswith("step,x[1],x[2],")

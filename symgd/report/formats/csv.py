@@ -13,8 +13,6 @@ from ...symbolic.printing import brief
 from ...symbolic.tree import family_of
 from . import Style
 
-_SHEET = 16_384  # columns that a spreadsheet has
-
 
 def render(result: Any, style: Style) -> str:
     if isinstance(result, Result) and not style.trace and _is_by_entry(result):
@@ -35,8 +33,7 @@ def _is_by_entry(result: Result) -> bool:
     """Whether the answer is one of arrays, which rows of steps or parameters would not hold."""
     problem, spans = result.problem, result.compiled.layout.spans
     has_matrix = any(len(span.axes) > 1 for span in spans)
-    is_wide = not problem.model and 2 * len(result.point) + 2 > _SHEET
-    return has_matrix or is_wide or bool(problem.data) or any(c.ranges for c in problem.constraints)
+    return has_matrix or bool(problem.data) or any(c.ranges for c in problem.constraints)
 
 
 def _entries(result: Result) -> list[tuple[str, list[Any]]]:

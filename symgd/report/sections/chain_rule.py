@@ -57,7 +57,7 @@ def _gathered(
         return
     for user in users[:_MOST_QUANTITIES]:
         lines = step_by_step(subject, slope(user, variable), through.bodies[user], variable).lines
-        if (short := row(through.local(user, variable))) is not lines[-1].links[-1][1]:
+        if (short := row(through.local(user, variable))) != lines[-1].links[-1][1]:
             lines.append(equation(None, short, note=["by the line for ", row(user)]))
         yield Equations(lines)
     paths = [Times(slope(owner, user), slope(user, variable)) for user in users]

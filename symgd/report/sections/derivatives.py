@@ -45,7 +45,7 @@ def gradient(subject: Subject) -> Section:
         loss = subject.term if is_named else model.row_loss
         forms = subject.averaged(loss), *_cost_in_matrices(subject, model)
         lines.append(equation(subject.cost, *forms))
-    is_rewritten = problem.term is not (model.row_loss if model else problem.formula)
+    is_rewritten = problem.term != (model.row_loss if model else problem.formula)
     if is_rewritten and not is_named:
         safe = subject.averaged(problem.term)
         lines.append(equation(None if model else subject.cost, safe, note=["safe from overflow"]))

@@ -78,7 +78,7 @@ def _constraint_row(subject: Subject, run: Result, k: int) -> list[Inline]:
         digits(run.value_of(constraint.left), 7),
         "active" if active else "slack",
         subject.multiplier(k),
-        digits(run.multipliers[k] if active else 0, 7),
+        digits(run.multipliers[k], 7),
     ]
 
 
@@ -96,7 +96,7 @@ def _family_rows(subject: Subject, run: Result) -> Iterator[list[Inline]]:
                 member if size(member) < _SHORT_MEMBER else f"constraint {k + 1}",
                 _share(active),
                 *_largest(run.violations[family.rows], 2, partial(_member, family)),
-                *_largest(run.multipliers[k].ravel() * active, 5, partial(_member, family)),
+                *_largest(run.multipliers[k].ravel(), 5, partial(_member, family)),
             ]
 
 

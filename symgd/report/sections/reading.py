@@ -65,7 +65,6 @@ def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:
     label = "Parameter" if problem.model else "Variable"
     named = (_parameter(subject, name) for name in problem.parameters)
     yield label + "s" * bool(problem.parameters[1:]), joined(named)
-    yield "Data", joined(_parameter(subject, name) for name in problem.data)
     yield "Fixed", joined(_given(name, options.fixed.get(name)) for name in problem.fixed)
     yield "Bounds", joined(_bounded(name, *ends) for name, ends in options.bounds.items())
     if problem.model:
@@ -76,7 +75,7 @@ def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:
 def _parameter(subject: Subject, name: str) -> Text:
     """An array has its shape, and where its indices begin if that is not at 1."""
     variables = subject.compiled and subject.compiled.variables
-    span = variables and (variables.free.by_name.get(name) or variables.held.by_name.get(name))
+    span = variables and variables.free.by_name.get(name)
     if not (span and span.axes):
         return [sp.Symbol(name)]
     firsts = [axis.start for axis in span.axes]
