@@ -88,17 +88,20 @@ def _is_header(body: list[Row], width: int, origin: str) -> bool:
     """Whether a first row that holds numbers labels the columns."""
     top, second = body[0], body[1]
     corner, side = top.cell(0), [row.cell(0) for row in body[1:]]
-    if cells.is_word(corner) and top.cells[1:] == side:
+    # A symmetric matrix mirrors its first row too, but hardly with nothing but whole numbers.
+    is_mirrored = top.cells[1:] == side
+    is_listed = is_mirrored and all(text.isdigit() or cells.is_word(text) for text in side)
+    if cells.is_word(corner) and is_listed:
         return True
     if any(map(cells.is_word, top.cells[1:])) and count_values(top.cells) <= width // 2:
         return True
     is_numbered = _counts(top.cells[1:width])
     # A matrix of distances may have an empty diagonal, and so an empty corner.
-    is_labelled = (is_numbered or top.cells[1:] == side) and second.cell(1)
+    is_labelled = (is_numbered or is_listed) and second.cell(1)
     if not corner and (is_labelled or all(map(cells.is_word, side))):
         return True
     is_doubtful = not corner and bool(second.cell(1) or is_numbered)
-    is_doubtful |= cells.is_word(corner) and is_numbered and width > 2
+    is_doubtful |= cells.is_word(corner) and (is_mirrored or (is_numbered and width > 2))
     is_doubtful |= _counts(top.cells, (0,)) and len(body) != width
     if is_doubtful:
         raise InputError(

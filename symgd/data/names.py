@@ -118,6 +118,8 @@ def select(origin: str, headers: Sequence[str], wanted: Wanted) -> Selection:
         raise InputError(
             f"No name in the formula is a column of {origin}. "
             f"The columns are: {listed(filter(None, headers)) or 'none'}."
+            + " If all of it is one matrix S, give it as S=FILE, or {'S': path}."
+            * wanted.by_place
         )
     for name, ways in found.items():
         if len(ways) > 1:

@@ -203,9 +203,14 @@ class _Expansion:
     def _summed_axes(self, call: Expr) -> list[list[Axis]]:
         operands = [self._axes(arg) for arg in call.args]
         if not all(operands) and call.name != "norm":
+            number = call.args[operands.index([])]
+            fix = (
+                "If it holds a matrix, give that in the data or as a start."
+                if is_call(number, "dot")
+                else "Write a sum with its range, as in sum(A[i, j]*x[j], j = 1..n)."
+            )
             raise InputError(
-                f"{brief(call)} takes whole vectors, and {brief(call.args[operands.index([])])} is "
-                "one number. Write a sum with its range, as in sum(A[i, j]*x[j], j = 1..n)."
+                f"{brief(call)} takes whole vectors, and {brief(number)} is one number. {fix}"
             )
         if call.name == "norm" and operands[0][1:]:
             raise InputError(

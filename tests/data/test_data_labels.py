@@ -31,3 +31,15 @@ def test_a_bound_has_to_be_in_the_order_of_the_data():
     assert result.cost == pytest.approx(14)
     with pytest.raises(symgd.InputError, match="bounds has the labels of r in another order"):
         symgd.maximize("dot(r, x)", data={"r": GAINS}, bounds={"x": (0, GAINS[::-1])})
+
+
+@pytest.mark.parametrize("corner", ["", "about 4"])
+def test_a_symmetric_matrix_with_a_bad_corner_does_not_lose_its_first_row(tmp_path, corner):
+    with pytest.raises(symgd.InputError, match="could label the columns"):
+        weighted(tmp_path / "S.csv", f"{corner},1.5,0\n1.5,3,0.5\n0,0.5,2\n")
+
+
+def test_a_matrix_that_is_given_as_a_table_is_told_how_to_name_it(tmp_path):
+    (path := tmp_path / "S.csv").write_text(",a,b\na,1,0\nb,0,1\n")
+    with pytest.raises(symgd.InputError, match="S=FILE"):
+        symgd.minimize("dot(w, dot(S, w))", data=path)

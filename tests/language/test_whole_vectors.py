@@ -55,6 +55,7 @@ def test_the_best_cost_is_that_of_the_indices_written_out(formula, options, cost
         ("dot(c, x)", {"subject_to": "sum(c[i]*x, i = 1..5) = 1"}, "also stands alone"),
         ("dot(c, x)", {"fixed": {"x[1]": 1}}, r"a constraint such as x\[1\] = 1"),
         ("c[1]*sum(x[t]^2, t = 2020..2023)", {"subject_to": "sum(x) = 1"}, "from 2020 to 2023"),
+        ("dot(c, dot(S, x))", {}, "If it holds a matrix, give that in the data"),
         ("mean((x - c)^2)", {}, "no function mean"),
         ("max(c[i]*x[i], i = 1..5)", {}, r"t >= x\[i\] for"),
         ("‖x - c‖₃", {}, "order 1 or 2"),
