@@ -57,6 +57,8 @@ def _match(headers: Sequence[str], names: list[str], wanted: Wanted) -> Found:
             ways = [[p] for p, header in spelled.items() if header == key and p in free]
             if not ways and name in wanted.matrices and name not in wanted.parameters:
                 ways = _numbered(key, spelled)
+                if wanted.by_place and not wanted.whole and not _is_matrix(ways, spelled, names):
+                    continue
             if ways:
                 found[name] = ways
                 for position in ways[0]:
@@ -91,6 +93,12 @@ def _numbered(stem: str, headers: dict[int, str]) -> list[list[int]]:
     return [[position for _, position in hits]] if hits else []
 
 
+def _is_matrix(ways: list[list[int]], headers: dict[int, str], names: list[str]) -> bool:
+    """A lone x0, or one that the formula names, belongs to a variable x and does not replace it."""
+    columns = {headers[position] for way in ways for position in way}
+    return sum(map(len, ways)) > 1 and columns.isdisjoint(names)
+
+
 def used_positions(found: Found, wanted: Wanted) -> list[int]:
     """Where the formula's numbers stand; of a wide matrix, the first few."""
     return [p for name, ways in found.items() if name != wanted.label for p in ways[0][:20]]
@@ -110,6 +118,8 @@ def select(origin: str, headers: Sequence[str], wanted: Wanted) -> Selection:
         raise InputError(
             f"No name in the formula is a column of {origin}. "
             f"The columns are: {listed(filter(None, headers)) or 'none'}."
+            + " If all of it is one matrix S, give it as S=FILE, or {'S': path}."
+            * wanted.by_place
         )
     for name, ways in found.items():
         if len(ways) > 1:
