@@ -118,6 +118,8 @@ class ActiveSet:
         repelled = (side * trial.gradient >= STEEPEST) | (steep & (side * slopes > 0))
         repelled = (repelled | undefined) & (side != 0) & (trial.point != here.point)
         accepted = ~(repelled | undefined).any(axis=1)
+        # A last step of next to nothing can still leave a constraint whose terms are all zero.
+        accepted &= ~state["settled"] | is_on(found, state["next_active"])
         state["open"] = state["open"] | repelled
         state["share"] = np.where(accepted | repelled.any(axis=1), 1.0, state["share"] / 4)
         state["side"] = state["side"] * ~repelled

@@ -9,7 +9,7 @@ from ..objective import Evaluation
 from ..tolerances import EPS, NEGLIGIBLE
 from .barrier import Bounds, Iterate, Trial
 
-_TOLERATED = (1e-4, 1e-2)  # of its scale, as μ allows: what a step may leave free of charge
+_TOLERATED = 1e-2  # of its scale: the most that a step may leave free of charge
 
 
 def acceptable(
@@ -46,7 +46,10 @@ def acceptable(
 
 def _charge(now: Iterate, after: Trial, state: State) -> Floats:
     """A filter alone would trade violation for cost without end, so that is given a price."""
-    free = np.clip(state["mu"] / now.cost_scale, *_TOLERATED)[:, None] * now.row_scale
+    free = (
+        np.clip(state["mu"] / now.cost_scale, state["tolerated"], _TOLERATED)[:, None]
+        * now.row_scale
+    )
     growth = abs(after.residual) - np.maximum(abs(now.residual), free + now.rounding)
     growth = np.maximum(growth, 0.0)
     least = now.cost_scale * (growth / now.row_scale).max(axis=1)

@@ -31,6 +31,9 @@ from .step import newton_system, step_to_boundary
 
 _DAMPING = 0.1  # a slope, times μ, that keeps a one-sided barrier from pushing for ever
 _RELAXED = 1e-3  # the share of its first residual that a constraint is allowed at the first μ
+_TOLERATED = (
+    1e-4  # of its scale, a violation that even the last steps may leave; kinks would zigzag
+)
 _FILTER = 24  # entries that the filter remembers
 _RADIUS = 4  # in sizes of the variables: the first step's limit, where constraints may curve
 _SHORTEST = 1e-12  # the share of a step at which the line search gives up
@@ -47,6 +50,7 @@ class InteriorPoint:
     order: Order = Order.HESSIAN
     estimate: Direction | None = None  # of the inverse Hessian, in place of the derived one
     quadratic: bool = False  # so its Newton equations are exact, and a ray goes on for ever
+    smooth: bool = True  # false also where a kink is only rounded off
     exhaustive: bool = False  # whether to go on until only the noise is left to gain
     kept = None
 
@@ -92,6 +96,7 @@ class InteriorPoint:
             "shifted": zeros > 0,  # whether the present step needed one
             "indefinite": zeros > 0,
             "filter": np.full((len(size), _FILTER, 2), np.inf),
+            "tolerated": zeros + _TOLERATED * self.smooth,
             "phase": np.full(len(size), _NEW),
             "solved": zeros > 0,
             "crawl": zeros,

@@ -56,6 +56,7 @@ def descend_within(
         Order.HESSIAN if estimate else method.order,
         estimate,
         nlp.quadratic,
+        smooth=not nlp.kinks.variables,
     )
     inside = interior.inside(first.point, box, nlp.arrays) if limits.max_steps else first.point
     if journal is not None:
