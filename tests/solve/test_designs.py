@@ -59,9 +59,10 @@ def test_a_rising_sequence_is_that_of_pooled_adjacent_violators():
 
 
 def test_a_degenerate_assignment_costs_what_the_hungarian_method_finds():
-    problem = more_designs.assignment(30)
-    costs = problem["data"]["c"]
-    assert solved(problem).cost == pytest.approx(costs[linear_sum_assignment(costs)].sum())
+    problem = more_designs.assignment(80)
+    result, costs = solved(problem), problem["data"]["c"]
+    assert result.cost == pytest.approx(costs[linear_sum_assignment(costs)].sum())
+    assert result.steps < 40
 
 
 def test_power_fills_the_quietest_channels_to_one_level():

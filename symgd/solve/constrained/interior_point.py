@@ -38,6 +38,7 @@ _FILTER = 24  # entries that the filter remembers
 _RADIUS = 4  # in sizes of the variables: the first step's limit, where constraints may curve
 _SHORTEST = 1e-12  # the share of a step at which the line search gives up
 _CRAWL = 10  # short steps in a row that leave the violation as it is, which ends the run
+_NEARLY_DONE = 1e-7  # of the cost's scale: a μ at which the active set shows well enough
 _HOPELESS = 1e6  # times the cost's scale: a price of the violation that shows it to be lasting
 _NEW, _CORRECTED, _SHORTENED = range(3)  # what the next trial step is
 
@@ -202,6 +203,8 @@ class InteriorPoint:
         accepted, is_level = acceptable(here, trial, now, after, state, bounds)
         if self.quadratic:
             accepted |= state["is_ray"] | (state["probing"] & (after.barrier < np.inf))
+            is_spent = _is_spent(now, after, state)
+            accepted, state["crawl"] = accepted & ~is_spent, state["crawl"] + _CRAWL * is_spent
 
         duals = state["duals"]
         dual_step = (state["products"] - duals * (now.gaps + state["inwards"])) / now.gaps
@@ -253,6 +256,13 @@ class InteriorPoint:
             crawls &= (after.size < 1.5 * now.size).all(axis=1)
         state["crawl"] = np.where(accepted, crawls * (state["crawl"] + 1), state["crawl"])
         state["solved"] = accepted & is_level & (length > 0.5)
+
+
+def _is_spent(now: Iterate, after: Trial, state: State) -> Mask:
+    """Linear residuals grow only by a solve's rounding, which near the end swamps the step."""
+    grows = after.violation > 2 * now.violation + dot(now.rounding, state["row_weights"])
+    product = dot(state["duals"], now.gaps) / now.gaps.shape[1]
+    return grows & (product < _NEARLY_DONE * now.cost_scale) & ~state["is_ray"]
 
 
 def box_with_slacks(box: Box, here: Evaluation) -> tuple[Floats, Floats]:
