@@ -117,9 +117,7 @@ def _by_shape(nlp: NLP, run: LocalRun, found: Optimality, survey: bool) -> Diagn
         return by_form
     if not survey:
         return moving
-    return (probe(profile, directions, run) or profile.survey(directions)).lying_on(
-        Cause.DEGENERATE
-    )
+    return probe(profile, directions, run) or profile.survey(directions).lying_on(Cause.DEGENERATE)
 
 
 def _beyond_far(nlp: NLP, run: LocalRun) -> Diagnosis | None:

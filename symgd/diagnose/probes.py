@@ -35,6 +35,7 @@ def probe(profile: Profile, directions: Floats, run: LocalRun) -> Diagnosis | No
     pivots, lines, involved = profile.lines(directions)
     if not nlp.quadratic and _has_faded(profile)[pivots].any():
         return None
+    is_large = count > LARGE and nlp.constraints is not None
     named = indices(involved.any(axis=0))
     blend = np.random.default_rng(0).uniform(0.5, 1, len(lines)) @ lines / len(lines)
     distance = _BESIDE_KINKS if nlp.kinks.variables else _NEAR
@@ -45,10 +46,14 @@ def probe(profile: Profile, directions: Floats, run: LocalRun) -> Diagnosis | No
             if rise < 0:
                 return Diagnosis(Cause.SADDLE, named, point)
         if not all(rise > 0 for rise, _ in near):
-            is_tail = not nlp.quadratic and _is_tail(profile, held, line, run)
-            return Diagnosis(Cause.RUNAWAY if is_tail else Cause.FLAT, named)
+            if not nlp.quadratic and _is_tail(profile, held, line, run):
+                return Diagnosis(Cause.RUNAWAY, named)
+            # A curvature too slight to show at this distance is not refuted by it.
+            predicted = profile.here.curvature.along(distance * line[None])[0] / 2
+            is_slight = profile.model.values.min() > 0 and predicted < CLEAR * profile.floor
+            return OPTIMUM if is_slight and is_large else Diagnosis(Cause.FLAT, named)
     # A convex cost cannot fall in another blend of them, and a large grid takes too long.
-    return OPTIMUM if nlp.convex or (count > LARGE and nlp.constraints) else None
+    return Diagnosis(Cause.DEGENERATE) if nlp.convex or is_large else None
 
 
 def _has_faded(profile: Profile) -> Mask:

@@ -107,7 +107,7 @@ def run_batch(
     if method == nlp.method and limits.tol is None and not warm and _has_obstacles(nlp, starts):
         inside = replace(nlp, constraints=no_constraints(starts.shape[1]))
         run = descend_within(inside, starts, method, limits, journal)
-        if run.stop[0] == Stop.SETTLED:
+        if run.stop[0] not in (Stop.STUCK, Stop.RAN_AWAY):
             end = run.end
             return Run(
                 Evaluation(end.point, end.cost, end.gradient, end.noise, end.curvature),

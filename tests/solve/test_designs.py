@@ -78,6 +78,10 @@ def test_charges_on_a_sphere_can_turn_without_changing_their_energy():
     assert result.cost == pytest.approx(968.713455344, rel=1e-10)  # Thomson's problem
 
 
+def test_the_slight_curvature_of_a_singular_arc_is_not_taken_for_none():
+    assert solved(designs.rocket(700)).verdict == "optimum"
+
+
 def test_the_steps_against_an_obstacle_do_not_grow_with_the_grid():
     coarse, fine = (solved(designs.torsion(size)) for size in (25, 75))
     assert fine.verdict == "optimum"
@@ -140,3 +144,8 @@ def test_every_factorisation_solves_and_counts_the_negative_eigenvalues(reach):
         assert matrix @ factors.solve(right) == pytest.approx(right, abs=1e-8)
     assert matrices[0] @ factorise_definite(pattern, entries[0])(right) == pytest.approx(right)
     assert factorise_definite(pattern, entries[1]) is None
+
+
+def test_a_callback_stops_a_descent_against_an_obstacle():
+    result = symgd.minimize(**designs.torsion(25), callback=lambda step: step.step == 3)
+    assert (result.verdict, result.steps) == ("step-limit", 3)

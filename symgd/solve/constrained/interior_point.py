@@ -132,9 +132,8 @@ class InteriorPoint:
         if finished.all():
             return here.point, finished * Stop.SETTLED.value
         if not self.estimate:
-            resume_probing(
-                state, new & (2 * last < state["mu"]) & (state["mu"] < state["first_mu"])
-            )
+            is_midway = (2 * last < state["mu"]) & (state["mu"] < state["first_mu"])
+            resume_probing(state, new & is_midway)
         if new.any():
             self._renew_steps(here, state, new, last)
         now.measure(here, state)
@@ -153,9 +152,8 @@ class InteriorPoint:
         stuck |= ~np.isfinite(direction).all(axis=1)
         # Multipliers that outgrow the cost, as the violation stays, tend to Farkas's certificate.
         price = dot(state["multipliers"], now.residual * (abs(now.residual) > now.rounding))
-        worth = np.maximum(now.cost_scale, state["cost_scale"]) + state["least_mu"] * len(
-            bounds.sides
-        )
+        barrier = state["least_mu"] * len(bounds.sides)
+        worth = np.maximum(now.cost_scale, state["cost_scale"]) + barrier
         state["hopeless"] = price > _HOPELESS * worth
         stuck |= state["hopeless"]
         stop = np.where(finished, Stop.SETTLED.value, stuck * Stop.STUCK.value)

@@ -23,6 +23,7 @@ _COLD_QUADRATIC = 3  # its start has no say in its end, and steps are longest fa
 _FINISHING_STEPS = 200  # x^4 gains a digit in six, where most optima need three in all
 _SHORT_PATIENCE = 3  # where each turn is a large factorisation, and the barrier can finish instead
 _EXHAUSTING_STEPS = 30
+_DONE = (Stop.SETTLED, Stop.ASKED)
 _PLAINLY = 1e4  # times its gap: a multiplier that leaves no doubt that its bound is active
 
 
@@ -59,6 +60,8 @@ def descend_within(
         smooth=not nlp.kinks.variables,
     )
     inside = interior.inside(first.point, box, nlp.arrays) if limits.max_steps else first.point
+    if limits.callback and limits.callback(first):  # it sees the start, as the history does
+        inside, limits = first.point, replace(limits, callback=lambda _: True)
     if journal is not None:
         journal.parts.append(Path.through(np.zeros(len(starts), int), first))
     has_moved = (inside != first.point).any()
@@ -78,7 +81,7 @@ def descend_within(
     if len(interior.bounds.places) > LARGE and not nlp.quadratic:
         active_set = replace(active_set, patience=_SHORT_PATIENCE)
     last = descend(nlp.evaluate, end, active_set, box[rows], finishing, trace=_stage(journal))
-    rows = _adopt(run, rows, last, np.isin(last.stop, (Stop.SETTLED, Stop.ASKED)), journal)
+    rows = _adopt(run, rows, last, np.isin(last.stop, _DONE), journal)
 
     # Where very many bounds are all but active, as on the singular arc of a control problem,
     # there is no telling which of them are. The barrier then goes on to the last digits itself.
@@ -97,21 +100,20 @@ def _exhaust(
     limits: Limits,
     journal: Journal | None,
 ) -> None:
+    """Lower the barrier to the noise, then land on the bounds that are plainly active."""
     method, box = replace(method, exhaustive=True, order=Order.HESSIAN), nlp.box
     start, resume = run.end[rows], (0, _of_members(run.state, rows))
     last = descend(nlp.evaluate, start, method, box, limits, trace=_stage(journal), resume=resume)
     plain, end = _active_set(last.end, last.state, method.bounds, _PLAINLY), last.end
-    there = nlp.evaluate(
-        np.choose(plain.side.astype(int), [end.point, box.high, box.low], mode="wrap"),
-        Order.HESSIAN,
-    )
+    on_bounds = np.where(plain.side == 0, end.point, np.where(plain.side < 0, box.low, box.high))
+    there = nlp.evaluate(on_bounds, Order.HESSIAN)
     multipliers, held = last.state["multipliers"], (plain.side != 0) | (box.low == box.high)
     active = there.constraints.sparsity.equal | (multipliers != 0)
     back = newton_step(there, multipliers, active, held, plain.size, False, box)
     there = nlp.evaluate(box.clip(there.point + back.step), Order.HESSIAN)
     as_good = there.constraints.feasible & (there.cost <= end.cost + NEGLIGIBLE * back.noise)
     end[as_good] = there[as_good]
-    _adopt(run, rows, last, done := last.stop == Stop.SETTLED, journal)
+    _adopt(run, rows, last, done := np.isin(last.stop, _DONE), journal)
     if journal is not None and done[0]:
         journal.parts.append(Path.through(last.steps, end))
 
