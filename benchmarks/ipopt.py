@@ -11,6 +11,7 @@ import os
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import gc
 import inspect
 import multiprocessing
 import statistics
@@ -84,8 +85,9 @@ def compare(name, size):
 
 def main(chosen):
     pairs = [(name, int(size or usual_size(name))) for name, _, size in chosen]
-    for side in (ours, theirs):  # loads the libraries of each
-        side("chain", 200)
+    for side in (ours, theirs):  # loads the libraries of each, the sparse and the dense
+        side("chain", 200), side("chain", 10)
+    gc.freeze()  # or each process would copy all that it inherits
     all_well = True
     for title, problems in ({"Chosen": pairs} if pairs else GROUPS).items():
         print(f"\n{title}\n")

@@ -251,7 +251,7 @@ class Reduced(Augmented):
     _compliance = 0.0
 
     def spectrum(self, scale: Floats) -> tuple[Floats, Floats]:
-        if self.size > 4 * LARGE:
+        if self.size > 2 * LARGE:
             values, vectors = lowest_eigenpair(self, scale)
         else:
             hessian, jacobian = self._blocks()
