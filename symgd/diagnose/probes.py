@@ -89,10 +89,7 @@ def _rise(profile: Profile, pivots: list[int], offset: Floats) -> tuple[float, F
 
 
 def _by_newton(profile: Profile, points: Floats, pinned: Mask) -> Evaluation | None:
-    """On the active set of the optimum, with the Lagrangian as the cost.
-
-    Where its steps do not settle, a large problem counts as level, unless it curves downwards.
-    """
+    """On the active set of the optimum, with the Lagrangian as the cost; None if that fails."""
     nlp, model, box, size = profile.nlp, profile.model, profile.nlp.box, profile.size[None]
     multipliers, held, last = model.multipliers, pinned | np.isinf(model.scale), np.inf
     active = model.here.constraints.sparsity.equal | (multipliers != 0)
@@ -110,4 +107,4 @@ def _by_newton(profile: Profile, points: Floats, pinned: Mask) -> Evaluation | N
             newton.multipliers,
             newton.reduction[0],
         )
-    return model.here if len(profile.size) > LARGE and model.values[0].min() >= 0 else None
+    return None

@@ -70,7 +70,7 @@ class Curvature:
     def along(self, steps: Floats) -> Floats:
         return dot(steps, self.times(steps))
 
-    def spectrum(self, scale: Floats) -> tuple[Floats, Floats]:
+    def spectrum(self, scale: Floats, lead: Floats | None = None) -> tuple[Floats, Floats]:
         """Scaled eigenvalues in rising order, those lost in rounding as 0, and their columns."""
         values, vectors = np.linalg.eigh(self._scaled(scale))
         floor = 8 * EPS * np.sqrt(values.shape[1]) * abs(values).max(axis=1, keepdims=True)
@@ -137,7 +137,7 @@ class Factor(Curvature):
     def dense(self) -> Floats:
         return self.data.mT @ self.data
 
-    def spectrum(self, scale: Floats) -> tuple[Floats, Floats]:
+    def spectrum(self, scale: Floats, lead: Floats | None = None) -> tuple[Floats, Floats]:
         scaled = _finite(self.data / scale[:, None, :])
         if np.isinf(scale).any():
             scaled = np.concatenate([scaled, _with_held(np.zeros_like(scaled), scale)], axis=1)
@@ -208,14 +208,22 @@ class Sparse(Curvature):
 
         return factorise
 
-    def spectrum(self, scale: Floats) -> tuple[Floats, Floats]:
-        return lowest_eigenpair(self, scale)
+    def spectrum(self, scale: Floats, lead: Floats | None = None) -> tuple[Floats, Floats]:
+        return lowest_eigenpair(self, scale, lead)
 
 
-def lowest_eigenpair(curvature: Curvature, scale: Floats) -> tuple[Floats, Floats]:
-    """The start of one member's spectrum, by inverse iteration."""
+def lowest_eigenpair(
+    curvature: Curvature, scale: Floats, lead: Floats | None
+) -> tuple[Floats, Floats]:
+    """The start of one member's spectrum, by inverse iteration.
+
+    Among eigenvalues that are alike, the vector stays near `lead`, the scaled step that is left.
+    Scaling hides the fading curvature of x^3, but a run is still moving along it.
+    """
     solve, shift = least_shift(curvature.factoriser(0, scale[0]))
     vector = np.random.default_rng(0).normal(size=scale.shape[1]) * np.isfinite(scale[0])
+    if lead is not None and shift < WEAK and 0 < norm(lead[0]) < np.inf:
+        vector = vector / norm(vector) / 100 + lead[0] / norm(lead[0])
     # Of a positive eigenvalue only the size matters. A negative one has to emerge from the rest.
     growth, settled = 0.0, 0.1 if shift < WEAK else HALF_DIGITS
     for _ in range(40):

@@ -84,8 +84,8 @@ def _within_bounds(nlp: NLP, here: Evaluation, size: Floats) -> Model:
     stiffest = np.sqrt((diagonal * size**2).max(axis=1, keepdims=True))
     scale = np.where(diagonal > 0, np.sqrt(diagonal), np.where(stiffest > 0, stiffest, 1.0) / size)
     scale[held] = np.inf
-    values, vectors = here.curvature.spectrum(scale)
     gradient = here.gradient / scale
+    values, vectors = here.curvature.spectrum(scale, gradient)
     if values.shape == size.shape:
         slopes = np.einsum("bij,bi->bj", vectors, gradient)
         step = -np.einsum("bij,bj->bi", vectors, np.where(values != 0, slopes / values, 0.0))

@@ -120,12 +120,14 @@ def test_a_direction_with_no_curvature_is_probed(term, verdict):
     assert result.cost == pytest.approx(0, abs=1e-20)
 
 
-def test_a_large_inflection_is_no_optimum():
+@pytest.mark.parametrize("size", [100, 200, 400])
+def test_a_large_inflection_is_no_optimum(size):
     result = symgd.minimize(
-        "x[1]^3 + sum((y[i] - 1)^2, i = 1..200)",
-        {"x": np.arange(201.0), "y": 1},
-        bounds={"x": (-2, 500)},
-        subject_to="x[i+1] = x[i] + y[i]^3 for i = 1..200",
+        "x[1]^3 + sum((y[i] - 1)^2, i = 1..n)",
+        {"x": np.arange(size + 1.0), "y": 1},
+        bounds={"x": (-2, 2000)},
+        fixed={"n": size},
+        subject_to="x[i+1] = x[i] + y[i]^3 for i = 1..n",
     )
     assert result.cost == pytest.approx(-8)
 

@@ -42,7 +42,7 @@ def on_active_set(here: Evaluation, box: Box, size: Floats, multipliers: Floats)
     stiffness = abs(curvature.diagonal()) * size**2 * ~held
     least = np.maximum(newton.cost_scale, WEAK * stiffness.max(axis=1))[:, None]
     scale = np.where(held, np.inf, np.sqrt(stiffness + np.where(least > 0, least, 1.0)) / size)
-    values, vectors = curvature.spectrum(scale)
+    values, vectors = curvature.spectrum(scale, np.where(held, 0.0, newton.step * scale))
     room = np.minimum(here.point - box.low, box.high - here.point) / size
     weak = np.hstack([room, abs(found.values) / found.row_scale(size)]) <= _TOUCHING
     gradient = here.gradient + found.transposed_times(newton.multipliers)

@@ -227,8 +227,12 @@ class Augmented(Curvature):
         hessian, jacobian = self._blocks()
         return hessian + self._compliance * jacobian.mT @ jacobian
 
-    def spectrum(self, scale: Floats) -> tuple[Floats, Floats]:
-        return lowest_eigenpair(self, scale) if self.size > 4 * LARGE else super().spectrum(scale)
+    def spectrum(self, scale: Floats, lead: Floats | None = None) -> tuple[Floats, Floats]:
+        return (
+            lowest_eigenpair(self, scale, lead)
+            if self.size > 4 * LARGE
+            else super().spectrum(scale)
+        )
 
     def factoriser(self, member: int, scale: Floats) -> Callable[[float], Solver | None]:
         free, rows = np.isfinite(scale), np.ones(self.pattern.size - self.size)
@@ -250,9 +254,9 @@ class Reduced(Augmented):
 
     _compliance = 0.0
 
-    def spectrum(self, scale: Floats) -> tuple[Floats, Floats]:
+    def spectrum(self, scale: Floats, lead: Floats | None = None) -> tuple[Floats, Floats]:
         if self.size > 2 * LARGE:
-            values, vectors = lowest_eigenpair(self, scale)
+            values, vectors = lowest_eigenpair(self, scale, lead)
         else:
             hessian, jacobian = self._blocks()
             hessian = hessian / scale[:, :, None] / scale[:, None, :]
