@@ -20,7 +20,7 @@ from .verdict import OPTIMUM, Cause, Diagnosis, indices
 _NEAR = 0.031  # of a variable's size: x^8 rises clear of the noise there
 _BESIDE_KINKS = 1e-4  # between which the cost may be level for only a short way
 _FAR = 0.83  # which leads back to where a tail such as exp(-x) begins to rise
-_STEPS = 20
+_STEPS, _SETBACKS = 20, 3  # a bound that clips a step can undo some of the progress
 _FEW = 12  # variables and constraints, up to which the whole grid is quick
 
 
@@ -93,6 +93,7 @@ def _by_newton(profile: Profile, points: Floats, pinned: Mask) -> Evaluation | N
     nlp, model, box, size = profile.nlp, profile.model, profile.nlp.box, profile.size[None]
     multipliers, held, last = model.multipliers, pinned | np.isinf(model.scale), np.inf
     active = model.here.constraints.sparsity.equal | (multipliers != 0)
+    setbacks = 0
     for _ in range(_STEPS):
         here = nlp.evaluate(points, Order.HESSIAN)
         newton = newton_step(here, multipliers, active, held | box.touches(points), size, box=box)
@@ -100,7 +101,8 @@ def _by_newton(profile: Profile, points: Floats, pinned: Mask) -> Evaluation | N
         precision = SIGNIFICANT * model.here.noise + abs(here.cost - model.here.cost) / 100
         if newton.reduction[0] <= precision[0]:
             return here
-        if not newton.reduction[0] < 0.7 * last:
+        setbacks += not newton.reduction[0] < 0.7 * last
+        if setbacks > _SETBACKS:
             break
         points, multipliers, last = (
             box.clip(points + newton.step),
