@@ -16,8 +16,11 @@ _NAMES = {function.sympy: name for name, function in FUNCTIONS.items()}
 _TIDIED_DEPTH, _TIDIED_POWER = 12, 100
 
 
-def to_sympy(expr: Expr) -> Expr:
-    """The same formula in SymPy's own classes, over symbols with no assumptions."""
+def to_sympy(expr: Expr, exact: bool = False) -> Expr:
+    """The same formula in SymPy's own classes, over symbols with no assumptions.
+
+    With `exact`, a decimal is the ratio that it names.
+    """
 
     untidy: set[Expr] = set()
 
@@ -27,6 +30,8 @@ def to_sympy(expr: Expr) -> Expr:
             untidy.add(node)
         tidy = node not in untidy
         match node:
+            case Numeral(name=text) if exact:
+                return sp.Rational(text)
             case Numeral(name=text):
                 return sp.Float(
                     text, max(15, sum(map(str.isdigit, text.split("e")[0].lstrip("0."))))
