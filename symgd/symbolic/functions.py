@@ -8,6 +8,7 @@ from typing import Literal
 import sympy as sp
 from sympy import Expr
 
+from . import enclosures
 from .algebra import add, divide, multiply, negative, power, subtract
 from .kinks import (
     nearest_whole,
@@ -45,6 +46,7 @@ class Function:
     increasing: bool = False  # in every argument
     edges: tuple[Expr, ...] = ()  # the arguments at which its domain ends
     jump: Callable[..., Expr] | None = None  # the nearest first argument at which its value jumps
+    interval: enclosures.Enclosure = enclosures.UNKNOWN
     periodic: bool = False
     oscillates: bool = False  # as a periodic one does, though it fades
     infix: bool = False
@@ -133,14 +135,18 @@ def _trigonometric() -> dict[str, Function]:
                 table["a" + f] = Function(inverse, getattr(sp, "a" + f), aliases=("arc" + f,))
     for name in ("asin", "acos", "asec", "acsc", "acosh"):
         table[name] = replace(table[name], edges=(ONE, -ONE))
+    table["sin"] = replace(table["sin"], interval=enclosures.SIN)
+    table["cos"] = replace(table["cos"], interval=enclosures.COS)
     table["sinh"] = replace(table["sinh"], split=_split_hyperbolic("sinh"))
     table["cosh"] = replace(table["cosh"], split=_split_hyperbolic("cosh"), convexity="convex")
     return table
 
 
-def _comparison(python: str, relation: Callable[..., Expr]) -> Function:
+def _comparison(
+    python: str, relation: Callable[..., Expr], interval: enclosures.Enclosure
+) -> Function:
     source = f"({{0}} {python} {{1}})"
-    return Function(source, relation, arity=2, infix=True)
+    return Function(source, relation, arity=2, infix=True, interval=interval)
 
 
 def _logarithm(base: int) -> Function:
@@ -155,10 +161,21 @@ def _logarithm(base: int) -> Function:
 
 FUNCTIONS: dict[str, Function] = {
     "exp": Function(
-        "exp({0})", sp.exp, split=lambda u: (ONE, u), convexity="convex", increasing=True
+        "exp({0})",
+        sp.exp,
+        interval=enclosures.EXP,
+        split=lambda u: (ONE, u),
+        convexity="convex",
+        increasing=True,
     ),
     "log": Function(
-        "log({0})", sp.log, aliases=("ln",), edges=(ZERO,), convexity="concave", increasing=True
+        "log({0})",
+        sp.log,
+        interval=enclosures.LOG,
+        aliases=("ln",),
+        edges=(ZERO,),
+        convexity="concave",
+        increasing=True,
     ),
     "expm1": Function(
         "expm1({0})",
@@ -201,10 +218,18 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "atan2": Function("atan2({0}, {1})", sp.atan2, arity=2, aliases=("arctan2",)),
     # At a kink the slope is the mean of the two sides: sign(0) = 0 and step(0) = 1/2.
-    "abs": Function("abs({0})", sp.Abs, smooth=smooth_abs, convexity="convex", c="fabs({0})"),
+    "abs": Function(
+        "abs({0})",
+        sp.Abs,
+        interval=enclosures.ABS,
+        smooth=smooth_abs,
+        convexity="convex",
+        c="fabs({0})",
+    ),
     "sign": Function(
         "sign({0})",
         sp.sign,
+        interval=enclosures.SIGN,
         smooth=lambda width, u: subtract(multiply(TWO, smooth_step(width, u)), ONE),
         jump=lambda u: ZERO,
         c="(isnan({0}) ? NAN : (double)(({0} > 0) - ({0} < 0)))",
@@ -212,6 +237,7 @@ FUNCTIONS: dict[str, Function] = {
     "step": Function(
         "(0.5 + 0.5*sign({0}))",
         sp.Heaviside,
+        interval=enclosures.STEP,
         smooth=smooth_step,
         jump=lambda u: ZERO,
         aliases=("heaviside",),
@@ -248,6 +274,7 @@ FUNCTIONS: dict[str, Function] = {
     "max": Function(
         "maximum({0}, {1})",
         sp.Max,
+        interval=enclosures.MAX,
         convexity="convex",
         increasing=True,
         arity=None,
@@ -257,6 +284,7 @@ FUNCTIONS: dict[str, Function] = {
     "min": Function(
         "minimum({0}, {1})",
         sp.Min,
+        interval=enclosures.MIN,
         convexity="concave",
         increasing=True,
         arity=None,
@@ -269,6 +297,7 @@ FUNCTIONS: dict[str, Function] = {
         lambda condition, yes, no: sp.Piecewise((yes, condition), (no, True)),
         arity=3,
         smooth=smooth_where,
+        interval=enclosures.WHERE,
         c="({0} ? {1} : {2})",
     ),
     "erf": Function("erf({0})", sp.erf),
@@ -342,13 +371,13 @@ FUNCTIONS: dict[str, Function] = {
         convexity="convex",
         increasing=True,
     ),
-    "<": _comparison("<", sp.Lt),
-    "<=": _comparison("<=", sp.Le),
-    ">": _comparison(">", sp.Gt),
-    ">=": _comparison(">=", sp.Ge),
-    "=": _comparison("==", sp.Eq),
-    "!=": _comparison("!=", sp.Ne),
-    "and": _comparison("&", sp.And),  # joins the links of a chain, `0 < x < 1`
+    "<": _comparison("<", sp.Lt, enclosures.LESS),
+    "<=": _comparison("<=", sp.Le, enclosures.LESS),
+    ">": _comparison(">", sp.Gt, enclosures.GREATER),
+    ">=": _comparison(">=", sp.Ge, enclosures.GREATER),
+    "=": _comparison("==", sp.Eq, enclosures.EQUAL),
+    "!=": _comparison("!=", sp.Ne, enclosures.UNKNOWN),
+    "and": _comparison("&", sp.And, enclosures.MIN),  # joins the links of a chain, `0 < x < 1`
 }
 
 # Forms that only compiled code holds.

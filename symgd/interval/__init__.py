@@ -1,0 +1,1 @@
+"""Ranges of formulas over batches of boxes, which hold whatever the rounding."""

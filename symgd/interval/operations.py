@@ -1,0 +1,59 @@
+"""The interval form of each operation that a tape can hold."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Mask
+from ..symbolic import intervals
+from ..symbolic.enclosures import X_LOG_X, Enclosure
+from ..symbolic.functions import FUNCTIONS
+from ..symbolic.intervals import Interval
+from .tape import Ratio
+
+
+def _has_whole(u: Interval) -> Mask:
+    return np.floor(u[1]) >= u[0]
+
+
+def _power_sign(base: Interval, exponent: Interval) -> Interval:
+    return np.array([np.where(base[0] < 0, -1.0, 1.0), np.ones_like(base[0])])
+
+
+def _power_domain(base: Interval, exponent: Interval) -> Interval:
+    """A negative number has whole powers."""
+    return np.array([base[0], np.where(_has_whole(exponent), np.maximum(base[1], 0.0), base[1])])
+
+
+_OWN = {
+    "product": Enclosure(intervals.multiply),
+    "x log x": X_LOG_X,
+    "power sign": Enclosure(_power_sign, lambda base, _: base[0] < 0),
+    "power domain": Enclosure(_power_domain),
+}
+
+
+def _power(exponent: Ratio) -> Enclosure:
+    def enclose(u: Interval) -> Interval:
+        return intervals.power(u, exponent)
+
+    if exponent.denominator > 1:
+        return Enclosure(enclose, lambda u: u[0] < 0 if exponent > 0 else u[0] <= 0)
+    return Enclosure(enclose, None if exponent > 0 else lambda u: intervals.holds(u, 0.0))
+
+
+def _break(name: str, detail: Any) -> Enclosure:
+    breaks = enclosure_of(name, detail).breaks
+    assert breaks is not None
+    return Enclosure(lambda *args: intervals.entire_where(breaks(*args), np.zeros_like(args[0])))
+
+
+@lru_cache(maxsize=1024)
+def enclosure_of(name: str, detail: Any = None) -> Enclosure:
+    """For any operation that has arguments and is not linear."""
+    if name == "power":
+        return _power(detail)
+    if name == "break":
+        return _break(*detail)
+    return _OWN.get(name) or FUNCTIONS[name].interval

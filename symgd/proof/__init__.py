@@ -1,0 +1,1 @@
+"""Bounds on the best cost, by branch and bound."""

@@ -1,0 +1,132 @@
+"""Interval arithmetic on arrays (Moore, Kearfott and Cloud, 2009).
+
+An interval is an array whose first axis holds the lower and the upper end. No end is NaN, and
+only a lower end is -inf or an upper end +inf. Every result is rounded outwards, but an exact zero
+stays one, as signs decide much. Callers silence NumPy's warnings.
+"""
+
+import sys
+from fractions import Fraction
+
+import numpy as np
+
+from ..arrays import Floats, Mask
+
+type Interval = Floats
+
+EPS = sys.float_info.epsilon
+LIBRARY_ERROR = 16 * EPS  # NumPy's vectorised functions are off by at most 4 in the last place
+TINY = 1e-300  # stands for what underflows
+HUGE = 1e300  # the inner end of what overflows, low enough for many to be added
+
+
+def outwards(low: Floats, high: Floats, error: float = EPS) -> Interval:
+    """From ends that are right to this relative error."""
+    ends = np.empty((2, *np.shape(low)))
+    np.minimum(low, HUGE, out=ends[0, ...])
+    np.maximum(high, -HUGE, out=ends[1, ...])
+    slack = abs(ends)
+    slack *= error
+    ends[0] -= slack[0]
+    ends[1] += slack[1]
+    return ends
+
+
+def entire_where(unknown: Mask, known: Interval) -> Interval:
+    if np.count_nonzero(unknown):
+        known[0][unknown], known[1][unknown] = -np.inf, np.inf
+    return known
+
+
+def holds(u: Interval, value: float | Floats) -> Mask:
+    return (u[0] <= value) & (u[1] >= value)
+
+
+def magnitude(u: Interval) -> Interval:
+    ends, below, above = np.empty_like(u), -u[0], -u[1]
+    np.maximum(np.maximum(u[0], above), 0.0, out=ends[0, ...])
+    np.maximum(below, u[1], out=ends[1, ...])
+    return ends + 0.0  # no -0, whose reciprocal is -inf
+
+
+@np.errstate(under="raise", invalid="raise")
+def _plain_products(a: Floats, b: Floats) -> Floats:
+    return a * b
+
+
+def products(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """Each product rounded down and up, but for its relative error. 0 times infinity is 0."""
+    try:
+        found = _plain_products(a, b)
+    except FloatingPointError:
+        is_zero = (a == 0) | (b == 0)
+        found = np.where(is_zero, 0.0, a * b)
+        is_lost, is_negative = (abs(found) < TINY) & ~is_zero, np.signbit(found)
+        down = np.where(is_lost, -TINY * is_negative, found)
+        return down, np.where(is_lost, TINY * ~is_negative, found)
+    return found, found
+
+
+def add(u: Interval, v: Interval) -> Interval:
+    return outwards(u[0] + v[0], u[1] + v[1])
+
+
+def total(low: Floats, high: Floats, axis: int = 0) -> Interval:
+    """Of terms whose ends have been rounded up to twice (Higham, 2002, section 4.2)."""
+    error = (low.shape[axis] + 2) * EPS
+    low, high = np.minimum(low, HUGE), np.maximum(high, -HUGE)
+    ends = np.array([low.sum(axis), high.sum(axis)])
+    ends[0] -= error * abs(low).sum(axis)
+    ends[1] += error * abs(high).sum(axis)
+    return ends
+
+
+def multiply(u: Interval, v: Interval) -> Interval:
+    down, up = products(u[:, None], v)
+    low, high = np.minimum(down[0], down[1]), np.maximum(up[0], up[1])
+    return outwards(np.minimum(low[0], low[1]), np.maximum(high[0], high[1]))
+
+
+def reciprocal(u: Interval) -> Interval:
+    low, high = -1 / (0.0 - u[1]), 1 / (u[0] + 0.0)  # an end at 0 is approached from within
+    return entire_where((u[0] < 0) & (u[1] > 0) | (low > high) | _is_zero(u), _inverted(low, high))
+
+
+def _inverted(low: Floats, high: Floats) -> Interval:
+    return outwards(low, high, 8 * EPS)  # the reciprocal of the largest floats is subnormal
+
+
+def _is_zero(u: Interval) -> Mask:
+    return (u[0] == 0) & (u[1] == 0)
+
+
+def power(u: Interval, exponent: Fraction | int) -> Interval:
+    """A fractional power takes the part of its base that is not negative."""
+    if exponent < 0:
+        return reciprocal(power(u, -exponent))
+    if exponent.denominator == 1:
+        return _whole_power(u if exponent % 2 else magnitude(u), int(exponent))
+    base = np.maximum(u, 0.0)
+    if exponent.denominator == 2 and exponent.numerator == 1:
+        return outwards(*np.sqrt(base))
+    ends = base ** float(exponent)
+    # The rounding of the exponent counts as often as the logarithm of the result is large.
+    return _above_underflow(outwards(*ends, 1000 * EPS), base)
+
+
+def _whole_power(base: Interval, exponent: int) -> Interval:
+    """Of a base on which the power increases. Squaring is many times quicker than NumPy's power."""
+    if exponent > 1000:
+        return _above_underflow(outwards(*base ** float(exponent), LIBRARY_ERROR), base)
+    ends = base
+    for bit in f"{exponent:b}"[1:]:
+        ends = ends * ends * base if bit == "1" else ends * ends
+    return _above_underflow(outwards(*ends, exponent * EPS), base)
+
+
+def _above_underflow(ends: Interval, base: Interval) -> Interval:
+    is_lost = (abs(ends) < TINY) & (base != 0)
+    if np.count_nonzero(is_lost):
+        ends[0] = np.where(is_lost[0], -TINY * (base[0] < 0), ends[0])
+        ends[1] = np.where(is_lost[1], TINY * (base[1] > 0), ends[1])
+    return ends
