@@ -5,16 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Mask
 from ..symbolic import intervals
 from ..symbolic.enclosures import X_LOG_X, Enclosure
 from ..symbolic.functions import FUNCTIONS
 from ..symbolic.intervals import Interval
 from .tape import Ratio
-
-
-def _has_whole(u: Interval) -> Mask:
-    return np.floor(u[1]) >= u[0]
 
 
 def _power_sign(base: Interval, exponent: Interval) -> Interval:
@@ -23,7 +18,9 @@ def _power_sign(base: Interval, exponent: Interval) -> Interval:
 
 def _power_domain(base: Interval, exponent: Interval) -> Interval:
     """A negative number has whole powers."""
-    return np.array([base[0], np.where(_has_whole(exponent), np.maximum(base[1], 0.0), base[1])])
+    return np.array(
+        [base[0], np.where(intervals.holds_whole(exponent), np.maximum(base[1], 0.0), base[1])]
+    )
 
 
 _OWN = {

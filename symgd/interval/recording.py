@@ -70,6 +70,8 @@ class Recorder:
                 return tape.multiply(*map(self, factors_of(expr)))
             case Power():
                 return self._power(*expr.args)
+            case Call() if formula := FUNCTIONS[expr.name].interval.formula:
+                return self(formula(*expr.args))
             case Call(name="where"):
                 return self._where(*expr.args)
             case Call() if is_comparison(expr):
@@ -92,8 +94,6 @@ class Recorder:
 
     def _call(self, name: str, args: tuple[Expr, ...]) -> Value:
         tape, function = self.tape, FUNCTIONS[name]
-        if name == "sqrt":
-            return self._power(args[0], sp.S.Half)
         values = [self(arg) for arg in args]
         if function.arity is None:  # two at a time, as their partial derivatives are
             found = values[0]
@@ -130,8 +130,6 @@ class Recorder:
         tape = self.tape
         if name == "and":
             return self._both(self(left), self(right))
-        if name == "!=":
-            return tape.add([ONE, self._comparison("=", left, right).times(-1)])
         (u, first), (v, second) = self._apart(left), self._apart(right)
         if u.is_number and v.is_number:
             found = Value(int(_COMPARISONS[name](u.factor, v.factor)))

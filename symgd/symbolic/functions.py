@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Literal
 
+import numpy as np
 import sympy as sp
 from sympy import Expr
 
 from . import enclosures
 from .algebra import add, divide, multiply, negative, power, subtract
+from .enclosures import Enclosure, even, monotone, written_as
 from .kinks import (
     nearest_whole,
     smooth_abs,
@@ -19,6 +21,7 @@ from .kinks import (
     smooth_tip,
     smooth_where,
 )
+from .special import NAMESPACE
 from .tree import HALF, MINUS_ONE, ONE, TWO, ZERO, Call, Plus, Power, Times
 from .voigt import Voigt, VoigtDerivative, voigt_partials
 
@@ -46,7 +49,7 @@ class Function:
     increasing: bool = False  # in every argument
     edges: tuple[Expr, ...] = ()  # the arguments at which its domain ends
     jump: Callable[..., Expr] | None = None  # the nearest first argument at which its value jumps
-    interval: enclosures.Enclosure = enclosures.UNKNOWN
+    interval: Enclosure = enclosures.UNKNOWN
     periodic: bool = False
     oscillates: bool = False  # as a periodic one does, though it fades
     infix: bool = False
@@ -104,6 +107,7 @@ def _real_powers() -> dict[str, Function]:
             arity=2,
             smooth=lambda width, u, r: Power(smooth_abs(width, u), r),
             c="pow(fabs({0}), {1})",
+            interval=enclosures.EVEN_POWER,
         ),
         "odd power": Function(
             "copysign(abs({0})**{1}, {0})",
@@ -111,6 +115,7 @@ def _real_powers() -> dict[str, Function]:
             partials("odd power", "even power"),
             arity=2,
             c="copysign(pow(fabs({0}), {1}), {0})",
+            interval=enclosures.ODD_POWER,
         ),
     }
 
@@ -121,6 +126,42 @@ def _split_hyperbolic(name: str) -> Callable[[Expr], tuple[Expr, Expr]]:
         return Call(name, near), Call("abs", Plus(u, negative(near)))
 
     return split
+
+
+def _one_over(name: str) -> Enclosure:
+    return written_as(lambda u: Power(Call(name, u), MINUS_ONE))
+
+
+def _of_one_over(name: str) -> Enclosure:
+    return written_as(lambda u: Call(name, Power(u, MINUS_ONE)))
+
+
+_TRIGONOMETRIC = {
+    "sin": enclosures.SIN,
+    "cos": enclosures.COS,
+    "tan": enclosures.TAN,
+    "csc": _one_over("sin"),
+    "sec": _one_over("cos"),
+    "cot": written_as(lambda u: divide(Call("cos", u), Call("sin", u))),
+    "asin": monotone(np.asin, on=(-1, 1)),
+    "acos": monotone(np.acos, on=(-1, 1)),
+    "atan": monotone(np.atan),
+    "acsc": _of_one_over("asin"),
+    "asec": _of_one_over("acos"),
+    "acot": enclosures.ACOT,
+    "sinh": monotone(np.sinh),
+    "cosh": even(monotone(np.cosh, onto=(1, np.inf))),
+    "tanh": monotone(np.tanh, onto=(-1, 1)),
+    "csch": _one_over("sinh"),
+    "sech": _one_over("cosh"),
+    "coth": _one_over("tanh"),
+    "asinh": monotone(np.asinh),
+    "acosh": monotone(np.acosh, on=(1, np.inf)),
+    "atanh": monotone(np.atanh, on=(-1, 1)),
+    "acsch": _of_one_over("asinh"),
+    "asech": _of_one_over("acosh"),
+    "acoth": _of_one_over("atanh"),
+}
 
 
 def _trigonometric() -> dict[str, Function]:
@@ -135,16 +176,12 @@ def _trigonometric() -> dict[str, Function]:
                 table["a" + f] = Function(inverse, getattr(sp, "a" + f), aliases=("arc" + f,))
     for name in ("asin", "acos", "asec", "acsc", "acosh"):
         table[name] = replace(table[name], edges=(ONE, -ONE))
-    table["sin"] = replace(table["sin"], interval=enclosures.SIN)
-    table["cos"] = replace(table["cos"], interval=enclosures.COS)
     table["sinh"] = replace(table["sinh"], split=_split_hyperbolic("sinh"))
     table["cosh"] = replace(table["cosh"], split=_split_hyperbolic("cosh"), convexity="convex")
-    return table
+    return {name: replace(row, interval=_TRIGONOMETRIC[name]) for name, row in table.items()}
 
 
-def _comparison(
-    python: str, relation: Callable[..., Expr], interval: enclosures.Enclosure
-) -> Function:
+def _comparison(python: str, relation: Callable[..., Expr], interval: Enclosure) -> Function:
     source = f"({{0}} {python} {{1}})"
     return Function(source, relation, arity=2, infix=True, interval=interval)
 
@@ -153,6 +190,7 @@ def _logarithm(base: int) -> Function:
     return Function(
         f"log{base}({{0}})",
         lambda u: sp.log(u) / sp.log(base),
+        interval=written_as(lambda u: divide(Call("log", u), Call("log", sp.Integer(base)))),
         edges=(ZERO,),
         convexity="concave",
         increasing=True,
@@ -180,6 +218,7 @@ FUNCTIONS: dict[str, Function] = {
     "expm1": Function(
         "expm1({0})",
         lambda u: sp.exp(u, evaluate=False) - 1,
+        interval=monotone(np.expm1, onto=(-1, np.inf)),
         split=_split_expm1,
         convexity="convex",
         increasing=True,
@@ -187,6 +226,7 @@ FUNCTIONS: dict[str, Function] = {
     "log1p": Function(
         "log1p({0})",
         lambda u: sp.log(1 + u),
+        interval=monotone(np.log1p, on=(-1, np.inf)),
         edges=(MINUS_ONE,),
         convexity="concave",
         increasing=True,
@@ -196,6 +236,7 @@ FUNCTIONS: dict[str, Function] = {
     "sqrt": Function(
         "sqrt({0})",
         sp.sqrt,
+        interval=written_as(lambda u: Power(u, HALF)),
         edges=(ZERO,),
         convexity="concave",
         increasing=True,
@@ -205,6 +246,7 @@ FUNCTIONS: dict[str, Function] = {
         "cbrt({0})",
         lambda u: sp.sign(u) * sp.cbrt(sp.Abs(u)),
         lambda u: [multiply(sp.Rational(1, 3), power(Call("cbrt", u), -2))],
+        interval=monotone(np.cbrt),
     ),
     **_real_powers(),
     **_trigonometric(),
@@ -212,11 +254,14 @@ FUNCTIONS: dict[str, Function] = {
         "sinc({0}/3.141592653589793)",
         sp.sinc,
         lambda u: [divide(subtract(Call("cos", u), Call("sinc", u)), u)],
+        interval=enclosures.SINC,
         accurate=_accurate_sinc,
         oscillates=True,
         c="({0} == 0 ? 1.0 : sin({0})/{0})",
     ),
-    "atan2": Function("atan2({0}, {1})", sp.atan2, arity=2, aliases=("arctan2",)),
+    "atan2": Function(
+        "atan2({0}, {1})", sp.atan2, arity=2, aliases=("arctan2",), interval=enclosures.ATAN2
+    ),
     # At a kink the slope is the mean of the two sides: sign(0) = 0 and step(0) = 1/2.
     "abs": Function(
         "abs({0})",
@@ -246,13 +291,19 @@ FUNCTIONS: dict[str, Function] = {
     "relu": Function(
         "maximum({0}, 0.0)",
         lambda u: sp.Max(u, 0),
+        interval=written_as(lambda u: Call("max", u, ZERO)),
         smooth=lambda width, u: smooth_max(width, u, ZERO),
         convexity="convex",
         increasing=True,
         c="nan_max({0}, 0.0)",
     ),
     "floor": Function(
-        "floor({0})", sp.floor, lambda u: [ZERO], smooth=smooth_floor, jump=nearest_whole
+        "floor({0})",
+        sp.floor,
+        lambda u: [ZERO],
+        interval=enclosures.FLOOR,
+        smooth=smooth_floor,
+        jump=nearest_whole,
     ),
     "ceil": Function(
         "ceil({0})",
@@ -260,6 +311,7 @@ FUNCTIONS: dict[str, Function] = {
         lambda u: [ZERO],
         smooth=lambda width, u: negative(smooth_floor(width, negative(u))),
         jump=nearest_whole,
+        interval=enclosures.CEIL,
         aliases=("ceiling",),
     ),
     "mod": Function(
@@ -269,6 +321,7 @@ FUNCTIONS: dict[str, Function] = {
         arity=2,
         smooth=lambda width, a, b: subtract(a, multiply(b, smooth_floor(width, divide(a, b)))),
         jump=lambda a, b: multiply(b, nearest_whole(divide(a, b))),
+        interval=enclosures.MOD,
         c="({0} - {1}*floor({0}/{1}))",
     ),
     "max": Function(
@@ -300,8 +353,13 @@ FUNCTIONS: dict[str, Function] = {
         interval=enclosures.WHERE,
         c="({0} ? {1} : {2})",
     ),
-    "erf": Function("erf({0})", sp.erf),
-    "erfc": Function("erfc({0})", sp.erfc, split=_split_erfc),
+    "erf": Function("erf({0})", sp.erf, interval=monotone(NAMESPACE["erf"], onto=(-1, 1))),
+    "erfc": Function(
+        "erfc({0})",
+        sp.erfc,
+        split=_split_erfc,
+        interval=monotone(NAMESPACE["erfc"], onto=(0, 2), error=1e-12),
+    ),
     "erfcx": Function(
         "erfcx({0})",
         lambda u: sp.exp(u**2, evaluate=False) * sp.erfc(u),
@@ -362,11 +420,13 @@ FUNCTIONS: dict[str, Function] = {
         lambda u: 1 / (1 + sp.exp(-u, evaluate=False)),
         # Not s*(1 - s), which loses every digit once s rounds to 1.
         lambda u: [multiply(Call("sigmoid", u), Call("sigmoid", negative(u)))],
+        interval=monotone(lambda u: 1 / (1 + np.exp(-u)), onto=(0, 1)),
     ),
     "softplus": Function(
         "logaddexp(0, {0})",
         lambda u: sp.log(1 + sp.exp(u, evaluate=False)),
         lambda u: [Call("sigmoid", u)],
+        interval=monotone(lambda u: np.logaddexp(0, u), onto=(0, np.inf)),
         c="(fmax({0}, 0) + log1p(exp(-fabs({0}))))",
         convexity="convex",
         increasing=True,
@@ -376,7 +436,7 @@ FUNCTIONS: dict[str, Function] = {
     ">": _comparison(">", sp.Gt, enclosures.GREATER),
     ">=": _comparison(">=", sp.Ge, enclosures.GREATER),
     "=": _comparison("==", sp.Eq, enclosures.EQUAL),
-    "!=": _comparison("!=", sp.Ne, enclosures.UNKNOWN),
+    "!=": _comparison("!=", sp.Ne, written_as(lambda u, v: subtract(ONE, Call("=", u, v)))),
     "and": _comparison("&", sp.And, enclosures.MIN),  # joins the links of a chain, `0 < x < 1`
 }
 

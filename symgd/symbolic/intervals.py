@@ -32,6 +32,27 @@ def outwards(low: Floats, high: Floats, error: float = EPS) -> Interval:
     return ends
 
 
+def from_library(low: Floats, high: Floats, error: float = LIBRARY_ERROR) -> Interval:
+    """From the values of a function, which have no relative accuracy once they are subnormal."""
+    ends = outwards(low, high, error)
+    slack = np.minimum(abs(ends), TINY)
+    ends[0] -= slack[0]
+    ends[1] += slack[1]
+    return ends
+
+
+def clipped(u: Interval, low: float | Floats, high: float | Floats) -> Interval:
+    return np.minimum(np.maximum(u, low), high)
+
+
+def hull(u: Interval, v: Interval) -> Interval:
+    return np.array([np.minimum(u[0], v[0]), np.maximum(u[1], v[1])])
+
+
+def negative(u: Interval) -> Interval:
+    return -u[::-1]
+
+
 def entire_where(unknown: Mask, known: Interval) -> Interval:
     if np.count_nonzero(unknown):
         known[0][unknown], known[1][unknown] = -np.inf, np.inf
@@ -40,6 +61,10 @@ def entire_where(unknown: Mask, known: Interval) -> Interval:
 
 def holds(u: Interval, value: float | Floats) -> Mask:
     return (u[0] <= value) & (u[1] >= value)
+
+
+def holds_whole(u: Interval) -> Mask:
+    return np.floor(u[1]) >= u[0]
 
 
 def magnitude(u: Interval) -> Interval:
