@@ -28,11 +28,12 @@ class Recorder:
     entry: Callable[[str, tuple[int, ...]], Value] | None = None  # of an array
     # Each of these is at least 0 wherever all that was recorded has a value.
     domain: dict[Value, None] = field(default_factory=dict)
+    strict: bool = False  # whether, too, all has a value wherever each of those is above 0
 
     def within(self, values: Mapping[Expr, Value]) -> Recorder:
         """With more symbols. Whatever else is recorded may depend on them, so is forgotten."""
         symbols = {symbol: value for symbol, value in self.values.items() if symbol.is_Symbol}
-        return Recorder(self.tape, symbols | dict(values), self.entry, self.domain)
+        return Recorder(self.tape, symbols | dict(values), self.entry, self.domain, self.strict)
 
     def __call__(self, expr: Expr) -> Value:
         value = self.values.get(expr)
@@ -89,7 +90,7 @@ class Recorder:
         return {sp.pi: tape.record("pi"), sp.E: tape.call("exp", ONE)}[expr]
 
     def _require(self, value: Value) -> None:
-        if not _is_never_negative(self.tape, value):
+        if self.strict or not _is_never_negative(self.tape, value):
             self.domain[value] = None
 
     def _call(self, name: str, args: tuple[Expr, ...]) -> Value:
@@ -112,6 +113,8 @@ class Recorder:
         if v.is_number:
             if v.factor.denominator > 1:
                 self._require(u)
+            elif v.factor < 0 and self.strict:
+                self._require(tape.call("abs", u))
             return tape.power(u, _plain(v.factor))
         if _is_never_negative(tape, u):
             return tape.call("exp", tape.multiply(v, tape.call("log", u)))
