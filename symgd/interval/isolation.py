@@ -9,6 +9,7 @@ from .newton import System, hansen_sengupta, is_empty, may_vanish, middle
 SMALLEST, LARGEST = 1e-40, 1e40  # the sizes of numbers between which boxes are cut
 _DIGITS = 1e-14  # nor is a side cut that is this narrow beside its ends
 _FEWEST, _MOST = 128, 2048  # boxes in a round. Fewer would take no less time.
+_TEST = 20  # a box that may hold a root costs as much as this many others
 _WORK = 8_000_000  # operations on intervals
 
 
@@ -19,8 +20,8 @@ def isolate(system: System, box: Interval) -> tuple[Interval, Interval]:
     while urgency.size and budget > 0:
         order = np.argsort(-urgency, kind="stable")
         taken, left = np.split(order, [min(_MOST, budget)])
-        budget -= taken.size + _FEWEST
         done, shrinking, parts = _round(system, waiting[:, :, taken])
+        budget -= _FEWEST + taken.size + _TEST * done.shape[2]
         narrow.append(done)
         waiting = np.concatenate([waiting[:, :, left], shrinking, parts], axis=2)
         first = np.full(shrinking.shape[2], np.inf)
@@ -30,7 +31,7 @@ def isolate(system: System, box: Interval) -> tuple[Interval, Interval]:
 
 def _urgency(boxes: Interval) -> Floats:
     """Wide ones first, so that no curve of roots takes all the work, and far ones last."""
-    ends = np.atan(boxes / 8)
+    ends = np.atan(boxes)
     return (ends[1] - ends[0]).max(axis=0)
 
 
@@ -53,7 +54,7 @@ def _round(system: System, boxes: Interval) -> tuple[Interval, Interval, Interva
     noise += (steepness * _finest(boxes)).sum(axis=1) * np.isfinite(slopes).all(axis=(0, 2))
     can_cut = _can_cut(found)
     is_left = ~is_empty(found)
-    is_done = (may_vanish(values) & (change <= 4 * noise).all(axis=0)) | ~can_cut.any(axis=0)
+    is_done = (np.maximum(change, magnitude(values)[0]) <= 4 * noise).all(axis=0) | ~can_cut.any(axis=0)
     is_shrinking = ~is_done & ((widths < before / 4) | ~can_cut).all(axis=0)
     is_cut = is_left & ~is_done & ~is_shrinking
     scores = _scores(found[:, :, is_cut], smear[:, :, is_cut])

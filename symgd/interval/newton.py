@@ -16,17 +16,19 @@ from .tape import Tape, Value
 
 
 class System:
+    """It has an equation for each unknown, and then any that follow from those."""
+
     def __init__(self, tape: Tape, equations: Sequence[Value], domain: Sequence[Value]) -> None:
-        self.size = tape.size
+        self.size, self._count = tape.size, len(equations)
         self.values = Program(tape, equations)
         self._domain = Program(tape, domain) if domain else None
         self._slopes = Program(tape, [slope for f in equations for slope in gradient(tape, f)])
         # Operations for each box of a search.
-        self.work = (self.size + 2) * self.values.length + self._slopes.length + 6 * self.size**2
+        self.work = (self.size + 2) * self.values.length + self._slopes.length + 6 * self.size * self._count
 
     def slopes(self, boxes: Interval) -> Interval:
         """As (2, equations, unknowns, boxes)."""
-        return self._slopes(boxes).reshape(2, self.size, self.size, boxes.shape[2])
+        return self._slopes(boxes).reshape(2, self._count, self.size, boxes.shape[2])
 
     def margin(self, boxes: Interval) -> Interval:
         """Negative outside the domain, and positive within."""
@@ -46,8 +48,8 @@ class System:
 
     def stepped(self, points: Floats) -> Floats:
         """By Newton's method in floating point."""
-        inverse = _inverses(middle(self.slopes(np.array([points, points]))).transpose(2, 0, 1))
-        moved = points - np.matvec(inverse, middle(self.at(points)).T).T
+        slopes = middle(self.slopes(np.array([points, points])))[: self.size].transpose(2, 0, 1)
+        moved = points - np.matvec(_inverses(slopes), middle(self.at(points))[: self.size].T).T
         return np.where(np.isfinite(moved).all(axis=0), moved, points)
 
 
@@ -67,7 +69,7 @@ def hansen_sengupta(boxes: Interval, slopes: Interval, values: Interval) -> tupl
     preconditioned equation changes sign between two faces and the diagonal dominates.
     """
     size, centre = boxes.shape[1], middle(boxes)
-    linear = np.concatenate([slopes, values[:, :, None]], axis=2).transpose(0, 3, 1, 2)
+    linear = np.concatenate([slopes, values[:, :, None]], axis=2)[:, :size].transpose(0, 3, 1, 2)
     mean, rounding = middle(linear), (size + 4) * EPS
     inverse = _inverses(mean[:, :, :size])
     spread = abs(inverse) @ (radius(linear, mean) + rounding * abs(mean) + TINY)

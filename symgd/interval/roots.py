@@ -9,6 +9,7 @@ from sympy import Expr
 from ..arrays import Floats, Mask
 from ..symbolic.intervals import EPS, Interval, clipped, holds, hull
 from .clusters import merged
+from .elimination import consequences
 from .isolation import SMALLEST, isolate
 from .newton import System, hansen_sengupta, is_empty, may_vanish, middle
 from .program import OutOfRange, Program
@@ -37,9 +38,11 @@ def roots_of(
 ) -> Roots:
     """The bounds may be infinite. A point where an equation has no value is no root."""
     box, recorder = np.array([low, high], float), _recorder(unknowns)
+    tape = recorder.tape
     try:
         values = [recorder(equation) for equation in equations]
-        system = System(recorder.tape, values, list(recorder.domain))
+        values += consequences(tape, values, np.flatnonzero(np.isinf(box).any(axis=0)).tolist())
+        system = System(tape, values, list(recorder.domain))
     except TooLong, OutOfRange:
         return Roots(np.empty((0, len(unknowns))), np.empty((2, 0, len(unknowns))), box[:, None])
     narrow, unreached = isolate(system, box)
