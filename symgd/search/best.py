@@ -13,7 +13,7 @@ from ..solve.loop import Limits
 from ..solve.nlp import NLP
 from ..solve.tolerances import CLEAR, RESOLVED, ROUGH_COST
 from .functions import descend_batch
-from .minima import minima_of
+from .minima import with_first_as_answer
 from .multistart import Pool
 
 _FINALISTS = 4
@@ -46,9 +46,10 @@ def solve(
     only_further = first and (first.verdict, best.verdict) == (Verdict.UNBOUNDED, Verdict.STALLED)
     if first and (only_further or not best.beats(first)):
         return Outcome(first, pool.descents)
+    best, minima = with_first_as_answer(nlp, pool, best, limits)
     if first and given and np.isfinite(first.cost):
         best = replace(best, path=first.path.then(best.path))
-    return Outcome(best, pool.descents, first if given else None, minima_of(nlp, pool, best))
+    return Outcome(best, pool.descents, first if given else None, minima)
 
 
 def _is_final(nlp: NLP, run: Solution, limits: Limits) -> bool:

@@ -42,7 +42,9 @@ def explore(compiled: Compiled, start: Floats, seed: int, method: Method | None 
         # A number is a position where it is subtracted, and a scale's inverse where it multiplies.
         scatter = Scatter(compiled.bounds, start, np.append(sizes, 1 / sizes))
         multistart = function_multistart(compiled.nlp, scatter, method)
-        return search(multistart, compiled.default_start(start)[None, None], rng)
+        pool = search(multistart, compiled.default_start(start)[None, None], rng)
+        pool.has_start = not np.isnan(start).all()
+        return pool
     if compiled.nlp.convex:  # there is one valley, so any start will do
         seeds = np.tile(compiled.bounds.clip(np.nan_to_num(start)), (compiled.groups, 1, 1))
         return Pool(seeds, seeds, np.zeros((compiled.groups, 1)))

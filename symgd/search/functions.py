@@ -102,7 +102,16 @@ def function_multistart(nlp: NLP, scatter: Scatter, method: Method | None = None
     roomy = min(1.0, (12 / size) ** 1.5) * (1 if nlp.constraints is None else 0.4)
     singles = np.eye(min(size, 200), size, dtype=bool)
     steps, rounds = (120, 40) if nlp.constraints is None else (60, 5)
-    centre = np.nan_to_num(scatter.start, nan=1.0)
+
+    def tie_break(points: Floats) -> Floats:
+        if np.isnan(
+            scatter.start
+        ).all():  # as `minima.in_order` lists them, as far as one number can
+            return norm(points) * (
+                1 + 1e-3 * (points < 0) @ (1 + 1 / np.arange(1, size + 1)) / size
+            )
+        return np.log1p(abs(points - np.nan_to_num(scatter.start, nan=1.0))).sum(axis=1)
+
     return Multistart(
         nlp.box,
         scatter,
@@ -113,5 +122,5 @@ def function_multistart(nlp: NLP, scatter: Scatter, method: Method | None = None
         candidates=max(4, int(256 * roomy)),
         least_patience=1,
         most_rounds=rounds,
-        tie_break=lambda points: np.log1p(abs(points - centre)).sum(axis=1),
+        tie_break=tie_break,
     )

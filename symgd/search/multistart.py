@@ -48,6 +48,7 @@ class Pool:
     descents: int = 0
     met: list[tuple[Floats, Floats]] = field(default_factory=list)  # every end, for a single group
     canonical: Callable[[Floats], Floats] = np.asarray  # the usual one of several equal answers
+    has_start: bool = True  # whether the user gave a start, near which equal answers are preferred
 
 
 def search(
