@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from sympy import Expr
+from sympy import Array, Expr
 
 from ..analysis.advice import Advice, advise
 from ..analysis.entries import Family, families_of, on_bounds
@@ -17,6 +17,7 @@ from ..analysis.messages import message
 from ..arrays import Floats, Indices, Mask
 from ..compile.compiled import Compiled
 from ..diagnose.verdict import Cause, Diagnosis, Verdict
+from ..exact.optimum import ExactOptimum, exact_optimum
 from ..language.writing import readable
 from ..run.options import Options
 from ..run.plans import Plan
@@ -25,7 +26,7 @@ from ..solve.constraints import Linearization
 from ..solve.methods.fixed_rate import FixedRate
 from ..solve.objective import Order
 from ..solve.path import Path
-from ..symbolic.convert import to_sympy
+from ..symbolic.convert import from_sympy, to_sympy
 from ..symbolic.problem import Problem
 from .reportable import Reportable
 
@@ -106,6 +107,27 @@ class Result(Formulas, Reportable):
     def params(self) -> dict[str, Any]:
         """Every parameter, the fixed ones last."""
         return self.compiled.variables.named(self.point)
+
+    @cached_property
+    @quietly
+    def exact_optimum(self) -> ExactOptimum | None:
+        return exact_optimum(self.compiled, self.outcome.solution)
+
+    @cached_property
+    def exact(self) -> dict[str, Any] | None:
+        """The optimum in SymPy numbers, if it has a short closed form that holds exactly."""
+        if self.exact_optimum is None:
+            return None
+        forms, layout = self.exact_optimum.point, self.compiled.layout
+        return {
+            span.name: Array(forms[part], span.shape) if span.axes else forms[part.start]
+            for span, part in zip(layout.spans, layout.slices.values(), strict=True)
+        }
+
+    @property
+    def exact_cost(self) -> Expr | None:
+        """The cost at `exact`, if that is short too."""
+        return self.exact_optimum.cost if self.exact_optimum else None
 
     @property
     def verdict(self) -> Verdict:
@@ -272,6 +294,8 @@ class Result(Formulas, Reportable):
             "params": self.params,
             "fixed": self.problem.fixed,
             "cost": self.cost,
+            "exact": self.exact and {name: _typed(form) for name, form in self.exact.items()},
+            "exact_cost": None if self.exact_cost is None else _typed(self.exact_cost),
             "method": self.method,
             "steps": self.steps,
             "evaluations": self.evaluations,
@@ -299,6 +323,11 @@ class Result(Formulas, Reportable):
         named = islice(self.params.items(), 8)
         shown = ", ".join(f"{name}={_briefly(np.asarray(value))}" for name, value in named)
         return f"<{type(self).__name__} {self.verdict}: {shown}; cost={self.cost:.8g}>"
+
+
+def _typed(form: Any) -> Any:
+    """An exact number in the formula language, and an array of them as lists."""
+    return [*map(_typed, form)] if isinstance(form, Array) else readable(from_sympy(form))
 
 
 def _briefly(values: Floats) -> str:

@@ -1,20 +1,25 @@
 """What one run found: the verdict first, then the values and what qualifies them."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from sympy import Expr
 
 from ...analysis.entries import unused
 from ...compile.layout import Span
 from ...results import FitResult, Result
+from ...symbolic.tree import exact
+from ..closed_forms import closed_form
 from ..digits import aligned, digits, numeral
 from ..document import (
     Block,
     Digits,
     Equations,
     Inline,
+    Line,
     Section,
     counted,
     equation,
@@ -69,13 +74,26 @@ def _values(subject: Subject, run: Result, remarks: dict[int, str]) -> Iterator[
         )
         yield table([kind, "Value", ""], rows)
         places = []
+    forms = dict(enumerate(run.exact_optimum.point if run.exact_optimum else ()))
     lines = [
-        equation(
-            subject.places[k], numeral(run.point[k]), note=[remarks[k]] if k in remarks else ()
-        )
-        for k in places
+        _value(run, subject.places[k], run.point[k], forms.get(k), remarks.get(k)) for k in places
     ]
-    yield Equations([*lines, equation(subject.cost, numeral(run.cost))])
+    yield Equations([*lines, _value(run, subject.cost, run.cost, run.exact_cost)])
+
+
+def _value(
+    run: Result, name: Expr, found: float, form: Expr | None, remark: str | None = None
+) -> Line:
+    note: list[Inline] = [remark] if remark else []
+    if form is None:
+        return equation(name, numeral(found), note=note)
+    decimal = numeral(float(form))
+    is_plain = form.is_Rational and exact(decimal) == Fraction(form.p, form.q)
+    forms = [decimal] if is_plain else [closed_form(form), decimal]
+    # Whoever names a method is shown where its last step ended.
+    if run.plan.method and numeral(found) != decimal:
+        return equation(name, numeral(found), note=note or ["tends to ", forms[0]])
+    return equation(name, *forms, note=note)
 
 
 def _summary(subject: Subject, run: Result, span: Span) -> list[Inline]:

@@ -1,0 +1,1 @@
+"""Exact mathematics, by SymPy on inputs whose size shows them to be safe."""
