@@ -81,7 +81,7 @@ class Program:
         rows, factors = np.full((len(group), width), UNIT), np.zeros((len(group), width))
         for k, (_, args, ratios) in enumerate(group):
             rows[k, : len(args)] = [self._rows[arg] for arg in args]
-            factors[k, : len(args)] = [_rounded(ratio) for ratio in ratios]
+            factors[k, : len(args)] = [rounded(ratio) for ratio in ratios]
         sides = np.array([factors.T < 0, factors.T >= 0], int)
         return partial(_signed_sums if detail else _sums, sides, rows.T, factors.T[:, :, None])
 
@@ -108,7 +108,7 @@ class OutOfRange(Exception):
     """A number in the formulas is too large or too small for floating point."""
 
 
-def _rounded(ratio: Ratio) -> float:
+def rounded(ratio: Ratio) -> float:
     if abs(ratio.numerator.bit_length() - ratio.denominator.bit_length()) > 1020:
         raise OutOfRange
     return float(ratio)
