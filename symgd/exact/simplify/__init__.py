@@ -1,0 +1,172 @@
+"""A formula as a textbook would leave it: the shortest of a few candidates, checked to be equal.
+
+`sympy.simplify` takes tenths of a second at best, cannot be stopped, and does not know that an odd
+root is real. So the algebra is done here within a budget, and SymPy factors what is small.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+
+import sympy as sp
+from sympy import Expr
+
+from ...errors import InputError
+from ...symbolic.algebra import multiply
+from ...symbolic.specification import Specification
+from ...symbolic.tree import (
+    Call,
+    Plus,
+    Power,
+    Sum,
+    Times,
+    difference,
+    is_call,
+    size,
+    substitute,
+    variables,
+    walk,
+)
+from .checking import agrees
+from .factored import Algebra, Form
+from .length import OPERATION, Length
+from .polynomials import Budget, TooLarge, atoms_of, merged, shared
+from .reading import Reader, is_closed
+from .writing import Writer, plus
+
+# Units of work for one formula, of a few microseconds each.
+THOROUGH, QUICK = 40_000, 4_000
+_LARGEST, _DEEPEST = 800, 30  # nodes of a formula that is tried at all, and their nesting
+_NESTED_SUMS = 4
+
+
+@lru_cache(maxsize=512)
+def simplified(expr: Expr, written: Specification | None = None, work: int = THOROUGH) -> Expr:
+    """An equal formula that is shorter, or else the same one.
+
+    It is defined wherever `expr` is. `written` is the problem that `expr` comes from, whose
+    names, brackets and spelling it keeps.
+    """
+    if not expr.args or not _is_small(expr):
+        return expr
+    written = written or Specification(expr)
+    own = dict.fromkeys(walk(written.lines) if sum(map(size, written.lines)) < 10_000 else ())
+    budget = Budget(work)
+    found = _Simplifier(own, written.by_name, {}, budget).whole(expr)
+    meanings: dict[Expr, Expr] = {}
+    with suppress(InputError, KeyError):  # a name that only a report defines stays closed
+        meanings = written.quantities([expr])
+    if meanings and sum(map(size, meanings.values())) < _LARGEST and _is_small(written.expanded(expr)):
+        # Names may cancel through what they stand for, but 1 - h^2 is not to become sech(z)^2.
+        opened = _Simplifier(own, written.by_name, meanings, budget).whole(found)
+        if _functions(opened) <= _functions(found) and agrees(*map(written.expanded, (opened, expr))):
+            return opened
+    return found if found is expr or agrees(found, expr) else expr
+
+
+def _is_small(expr: Expr) -> bool:
+    if size(expr) > _LARGEST or getattr(expr, "depth", 0) > _DEEPEST:
+        return False
+    return len({node.args[1] for node in walk([expr]) if isinstance(node, Sum)}) <= _NESTED_SUMS
+
+
+def _functions(expr: Expr) -> set[str]:
+    return {node.name for node in walk([expr]) if isinstance(node, Call)}
+
+
+class _Simplifier:
+    def __init__(
+        self, own: Collection[Expr], defined: Collection[str], meanings: Mapping[Expr, Expr], budget: Budget
+    ) -> None:
+        self._own, self._meanings, self._length = own, meanings, Length(own)
+        self._algebra, self._defined = Algebra(budget), defined
+        self._read = Reader(self._algebra, meanings)
+        raises_e = any(isinstance(node, Power) and node.args[0] is sp.E for node in own)
+        self._writer = Writer(self._read, self._length, raises_e, defined)
+
+    def whole(self, expr: Expr) -> Expr:
+        present = {*variables(expr)}
+        for leaf in filter(present.__contains__, self._own):  # numbered in the formula's order
+            self._algebra.number_of("tree", leaf)
+        self._read.prepare(walk([expr, *self._meanings.values()], is_closed))
+        expr = self._with_complements(expr)
+        self._read(expr)
+        for name in self._meanings:
+            self._writer.learn(self._read(name), name)
+        nodes = walk([expr], is_closed)
+        for node in nodes:
+            self._writer.learn(self._read(node), node)
+        factors = {arg for node in nodes if isinstance(node, Times) for arg in node.args}
+        done: dict[Expr, Expr] = {}
+        for node in nodes:
+            tree = self._rebuilt(node, done)
+            if node.args and (node not in factors or isinstance(node, Plus)):
+                tree = self._improved(node, tree, done, node is expr)
+            done[node] = tree
+            self._writer.learn(self._read(node), tree)
+        return done[expr]
+
+    def _with_complements(self, expr: Expr) -> Expr:
+        """Beside σ(u), σ(-u) is written 1 - σ(u)."""
+        calls = {self._read(n.args[0]): n for n in walk([expr], is_closed) if is_call(n, "sigmoid")}
+        complements = {
+            call: difference(sp.S.One, calls[u.scaled(-1)])
+            for u, call in calls.items()
+            if u.scaled(-1) in calls and ("sigmoid", (u,)) not in self._algebra.numbers
+        }
+        return substitute(expr, complements)
+
+    def _rebuilt(self, node: Expr, done: dict[Expr, Expr]) -> Expr:
+        if is_call(node, "where"):
+            apart = (_Simplifier(self._own, self._defined, {}, self._algebra.budget) for _ in node.args[1:])
+            return Call("where", node.args[0], *map(_Simplifier.whole, apart, node.args[1:]))
+        if is_closed(node) or (args := tuple(done[arg] for arg in node.args)) == node.args:
+            return node
+        if isinstance(node, Plus | Times):
+            return plus(args) if isinstance(node, Plus) else multiply(*args)
+        return node.func(*args)
+
+    def _improved(self, node: Expr, tree: Expr, done: dict[Expr, Expr], is_root: bool) -> Expr:
+        if is_closed(node):
+            return tree
+        best = self._writer.best(self._candidates(node, done))
+        # A part that the user wrote stays recognisable, unless it collapses.
+        is_own = node in self._own and not is_root
+        enough = self._length(tree) / 2 if is_own else self._length(tree) - OPERATION / 2
+        return best if best is not None and self._length(best) < enough else tree
+
+    def _candidates(self, node: Expr, done: dict[Expr, Expr]) -> Iterator[Expr | None]:
+        writer, form = self._writer, self._read(node)
+        yield writer.shortest(form)
+        if not isinstance(node, Plus):
+            return
+        groups = self._groups(node.args)
+        if 1 < len(groups) < len(node.args):
+            yield plus(self._added(group, done) for group in groups)
+        terms = [self._read(term) for term in node.args]
+        if common := shared(term.powers for term in terms):
+            rests = (self._algebra.times(term, Form(1, common), -1) for term in terms)
+            if (inside := writer.added(rests)) is not None:
+                yield writer.beside(Form(1, common), inside)
+
+    def _added(self, terms: list[Expr], done: dict[Expr, Expr]) -> Expr:
+        tree = plus(done[term] for term in terms)
+        return self._improved(Plus(*terms), tree, done, False) if terms[1:] else tree
+
+    def _groups(self, terms: tuple[Expr, ...]) -> list[list[Expr]]:
+        """The terms that share a function or a divisor, and those that are polynomials."""
+        algebra = self._algebra
+        groups: list[tuple[set, list[Expr]]] = []
+        for term in terms:
+            marks: set = set()
+            for atom, exponent in self._read(term).powers:
+                inner = atoms_of(algebra.brackets[atom]) if atom in algebra.brackets else [atom]
+                marks |= {algebra.atoms[a].parts[0] for a in inner if algebra.atoms[a].kind != "tree"}
+                marks |= {atom} if exponent < 0 else set()
+            marks = marks or {None}
+            joined = [group for group in groups if group[0] & marks]
+            if joined:
+                joined[0][0].update(marks, *(group[0] for group in joined))
+                joined[0][1].extend([*(t for group in joined[1:] for t in group[1]), term])
+            groups = [g for g in groups if g not in joined[1:]] + [(marks, [term])] * (not joined)
+        return [members for _, members in groups]

@@ -1,0 +1,390 @@
+"""A factored form to the shortest tree among the ways in which one writes it by hand."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from fractions import Fraction
+from itertools import combinations
+
+import sympy as sp
+from sympy import Expr
+
+from ...symbolic.algebra import number
+from ...symbolic.printing import without_sign
+from ...symbolic.rewrites import with_real_roots
+from ...symbolic.tree import (
+    HALF,
+    MINUS_ONE,
+    ONE,
+    ZERO,
+    Applied,
+    Call,
+    Indexed,
+    Plus,
+    Power,
+    Sum,
+    Times,
+    is_call,
+    leaves,
+    walk,
+)
+from .factored import PAIRS, UNIT, Form, count_in, squares, without
+from .length import Length
+from .polynomials import Monomial, Polynomial, Ratio, TooLarge, atoms_of, collected, divided, merged
+from .reading import TRIGONOMETRIC, Reader
+
+_NAMED = {row: name for name, row in TRIGONOMETRIC.items()}
+_COLLECTED = 6  # atoms by whose powers a polynomial is tried
+_WRITTEN_TERMS = 16  # of a sum that is still worth writing out
+
+
+class Writer:
+    def __init__(self, reader: Reader, length: Length, raises_e: bool, defined: Collection[str]) -> None:
+        self._reader, self._algebra, self._length = reader, reader.algebra, length
+        self._raises_e, self._defined = raises_e, defined
+        self.known: dict[Form, Expr] = {}  # the shortest tree that has been met for each
+        self._short: dict[Form, Expr] = {}  # parts of a product that have a spelling of their own
+        self._products: dict[Form, Expr | None] = {}
+        self._plain: dict[Form, Expr | None] = {}
+        self._sums: dict[Form, Expr | None] = {}
+        self._identities: dict[int, list[tuple[Form, Form]]] = {}
+
+    def learn(self, form: Form, tree: Expr) -> None:
+        self.known[form] = self.best([self.known.get(form), tree]) or tree
+        is_whole = isinstance(tree, Plus | Applied) or tree.is_Symbol or is_call(tree, "exp")
+        if is_whole and form.powers and form != self._algebra.atom("tree", tree):
+            self._short[form] = self.best([self._short.get(form), tree]) or tree
+
+    def best(self, trees: Iterable[Expr | None]) -> Expr | None:
+        """The first of the shortest, among those that the budget allows."""
+        found = []
+        with suppress(TooLarge):
+            for tree in trees:
+                found += [] if tree is None else [tree]
+        return min(found, key=self._length, default=None)
+
+    def shortest(self, form: Form) -> Expr:
+        if (tree := self.best(self._ways(form))) is None:
+            raise TooLarge
+        return tree
+
+    def _ways(self, form: Form) -> Iterator[Expr | None]:
+        yield self.known.get(form)
+        yield self.product(form)
+        yield self._sum(form)
+        brackets = self._algebra.brackets
+        above = tuple((a, e) for a, e in form.powers if a in brackets and e == 1)
+        below = tuple((a, e) for a, e in form.powers if e < 0 and a not in self._algebra.roots)
+        in_brackets = tuple(pair for pair in below if pair[0] in brackets)
+        parts = [Form(1, merged(above, part)) for part in ((), in_brackets, below)]
+        parts += [part.scaled(form.number) for part in parts]
+        for part in dict.fromkeys(parts if above else ()):
+            if part != form and (tree := self._sum(part)) is not None:
+                yield self.beside(self._algebra.times(form, part, -1), tree)
+
+    def beside(self, form: Form, tree: Expr) -> Expr | None:
+        return self.product(self._algebra.times(form, self._algebra.atom("tree", tree)))
+
+    def _argument(self, form: Form) -> Expr:
+        return self.known[form] if form in self.known else self.shortest(form)
+
+    # Sums
+
+    def _sum(self, form: Form) -> Expr | None:
+        if form not in self._sums:
+            self._sums[form] = None
+            self._sums[form] = self.best(map(self.added, self._splits(form)))
+        return self._sums[form]
+
+    def _splits(self, form: Form) -> Iterator[list[Form]]:
+        """Its terms: one by one, by the powers of an atom, or as a quotient and a remainder."""
+        algebra = self._algebra
+        above = tuple((a, e) for a, e in form.powers if a in algebra.brackets and e > 0)
+        if not above:
+            return
+        whole = algebra.expanded(Form(1, above))
+        rest = Form(form.number, merged(form.powers, above, -1))
+        others = (way for pair in algebra.pairs[:] for way in algebra.without_squares(whole, *pair))
+        for way in (whole, *others):
+            if len(way) <= _WRITTEN_TERMS:
+                yield [algebra.times(rest, Form(way[m], m)) for m in sorted(way, key=self._place)]
+        for atom, exponent in rest.powers:
+            divisor = algebra.brackets.get(atom, {}) if exponent < 0 else {}
+            for first in atoms_of(divisor)[:_COLLECTED]:
+                quotient, remainder = divided(whole, divisor, algebra.budget, first)
+                if quotient and len(remainder) <= len(whole):
+                    front = algebra.times(algebra.factored(quotient), Form(1, ((atom, 1),)))
+                    yield [algebra.times(rest, p) for p in (algebra.factored(remainder), front)]
+        for atom in atoms_of(whole)[:_COLLECTED]:
+            parts = collected(whole, atom)
+            if 1 < len(parts) < len(whole):
+                yield [self._term(rest, atom, *part) for part in parts.items()]
+
+    def _term(self, rest: Form, atom: int, exponent: Ratio, factor: Polynomial) -> Form:
+        raised = Form(rest.number, merged(rest.powers, ((atom, exponent),)))
+        return self._algebra.times(raised, self._algebra.factored(factor))
+
+    def _place(self, monomial: Monomial) -> tuple:
+        """Falling powers, and otherwise the order of the formula."""
+        return -sum(exponent for _, exponent in monomial), [(a, -e) for a, e in monomial]
+
+    def added(self, terms: Iterable[Form]) -> Expr | None:
+        trees = [self.product(term) for term in terms]
+        return None if None in trees else plus(trees)
+
+    # Products
+
+    def product(self, form: Form) -> Expr | None:
+        """As one product, after each exchange of factors that shortens it."""
+        if form not in self._products:
+            tree, current = self._as_it_stands(form), form
+            while True:
+                tried = ((self._as_it_stands(other), other) for other in self._exchanges(current))
+                found = [(self._length(t), k, t, f) for k, (t, f) in enumerate(tried) if t is not None]
+                if not found or (tree is not None and min(found)[0] >= self._length(tree)):
+                    break
+                tree, current = min(found)[2:]
+            self._products[form] = tree
+        return self._products[form]
+
+    def _exchanges(self, form: Form) -> Iterator[Form]:
+        algebra = self._algebra
+        algebra.budget.spend(1 + len(self._short) // 3)
+        for old, tree in list(self._short.items()):
+            # Powers of e are free to move, as between exp(x) + exp(-x) and exp(2 x) + 1.
+            bound = tuple(pair for pair in old.powers if not self._is_exponential(pair[0]))
+            if count := count_in(form, Form(1, bound or old.powers)):
+                yield algebra.times(algebra.times(form, old, -count), algebra.atom("tree", tree), count)
+        for atom, _ in form.powers:
+            for old, new in self._identities_of(atom):
+                if count := count_in(form, old):
+                    yield algebra.times(algebra.times(form, old, -count), new, count)
+        for (a, e), (b, f) in combinations(form.powers, 2):
+            if a in algebra.brackets and b in algebra.brackets and e == f:
+                pair = Form(1, ((a, 1), (b, 1)))
+                if len(whole := algebra.expanded(pair)) <= 3:
+                    rest = without(without(form, a), b)
+                    yield algebra.times(rest, algebra.bracket(whole), int(e))
+            elif a in algebra.roots and b in algebra.roots and e == f:
+                under = algebra.times(algebra.roots[a], algebra.roots[b])
+                yield algebra.times(without(without(form, a), b), algebra.power(under, e))
+
+    def _is_exponential(self, atom: int) -> bool:
+        kind, parts = self._algebra.atoms[atom]
+        return kind == "power" and parts[0] == self._reader.e
+
+    def _identities_of(self, atom: int) -> list[tuple[Form, Form]]:
+        """Pairs of equal forms, of which the second is defined wherever the first is."""
+        if atom not in self._identities:
+            self._identities[atom] = list(self._find_identities(atom))
+        return self._identities[atom]
+
+    def _find_identities(self, atom: int) -> Iterator[tuple[Form, Form]]:
+        algebra = self._algebra
+        if atom in algebra.signs:
+            u, sign = algebra.signs[atom], Form(1, ((atom, 1),))
+            size = algebra.atom("abs", u)
+            yield algebra.times(sign, u), size
+            yield algebra.times(sign, u, -1), algebra.power(size, -1)
+        inside = atoms_of(algebra.brackets[atom]) if atom in algebra.brackets else [atom]
+        for s, c, sign in list(algebra.pairs):
+            kind, (u,) = algebra.atoms[s]
+            if not {s, c}.issuperset(inside):
+                continue
+            sine, cosine = (algebra.atom(name, u.scaled(2)) for name in (kind, PAIRS[kind][0]))
+            ss, cc = ((s, 2),), ((c, 2),)
+            yield Form(2, ((s, 1), (c, 1))), sine
+            doubles: list[Polynomial] = [{cc: 1, ss: -sign}, {cc: 2, (): -1}, {(): 1, ss: -2 * sign}]
+            if atom in algebra.brackets:
+                yield from ((self._two_terms(double), cosine) for double in doubles)
+                for root, equal in squares(s, c, sign).items():
+                    square, product = Form(1, ((root, 2),)), self._two_terms(equal)
+                    yield from [(square, product), (product, square)]
+
+    def _two_terms(self, whole: Polynomial) -> Form:
+        """A sum or a difference of squares, factored."""
+        (a, m), (b, n) = whole.items()
+        if m * n != -1:
+            return self._algebra.bracket(whole)
+        a, b = (tuple((atom, 1) for atom, _ in square) for square in (a, b))
+        halves = (self._algebra.bracket({a: 1, b: sign}) for sign in (1, -1))
+        return self._algebra.times(next(halves), next(halves)).scaled(m)
+
+    def _as_it_stands(self, form: Form) -> Expr | None:
+        if form not in self._plain:
+            self._algebra.budget.spend(10 + 4 * len(form.powers))
+            self._plain[form] = self._written(form)
+        return self._plain[form]
+
+    def _written(self, form: Form) -> Expr | None:
+        algebra, reader = self._algebra, self._reader
+        if not form.number:
+            return ZERO
+        factors: list[Expr] = []
+        for base, terms in self._powers(form).items():
+            for atom, _ in form.powers:
+                if algebra.atoms[atom].kind == "power" and algebra.atoms[atom].parts[0] == base:
+                    form = without(form, atom)
+            whole = count_in(form, base)  # x x^a is x^(a + 1)
+            form = algebra.times(form, base, -whole)
+            if not base.powers and len(terms) == 1 and not terms[0].powers:
+                whole = self._whole_powers(form.number, base.number, terms[0].number)
+                form = algebra.times(form, base, -whole)
+            factors.append(self._raised(base, algebra.total([*terms, Form(whole)])))
+        powers = dict(form.powers)
+        # x^(a - 1) may be defined at 0, where x^a/x is not.
+        if any(powers.get(a, 0) < 0 for a in reader.bases - reader.poles - algebra.positive):
+            return None
+        for sine, cosine, _ in algebra.pairs:
+            if sine in powers or cosine in powers:
+                factors += self._trigonometric(sine, powers.pop(sine, 0), powers.pop(cosine, 0))
+        turned, count = self._turned(form.number, powers)
+        for atom, exponent in powers.items():
+            factors.append(raised(self._atom(atom, -1 if atom in turned else 1), exponent))
+        return times(self._number(count), factors, self._defined)
+
+    @staticmethod
+    def _whole_powers(count: Ratio, base: Ratio, exponent: Ratio) -> int:
+        """sqrt(2)/2 is 1/sqrt(2), and 2/sqrt(2) is sqrt(2)."""
+        if base.denominator > 1 or abs(exponent) > 1:
+            return 0
+        if exponent > 0:
+            return -(count.denominator == base)
+        return int(count.numerator % base == 0)
+
+    def _powers(self, form: Form) -> dict[Form, list[Form]]:
+        """The terms of the exponent of each base."""
+        found: dict[Form, list[Form]] = {}
+        for atom, count in form.powers:
+            kind, parts = self._algebra.atoms[atom]
+            if kind == "power":
+                found.setdefault(parts[0], []).append(parts[1].scaled(count))
+        return found
+
+    def _raised(self, base: Form, exponent: Form) -> Expr:
+        if base == self._reader.e and exponent.number:
+            above = self._argument(exponent)
+            return Power(sp.E, above) if self._raises_e else Call("exp", above)
+        tree = self._argument(base)
+        if exponent.powers:
+            return Power(tree, self._argument(exponent))
+        size = abs(exponent.number)
+        if size.denominator == 1:
+            return raised(tree, exponent.number)
+        power = Call("sqrt", tree) if size == 0.5 else self._root(tree, size)
+        return raised(power, 1 if exponent.number > 0 else -1)
+
+    def _root(self, base: Expr, size: Ratio) -> Expr:
+        is_typed = self._length.has_decimals and size.denominator % 5 == 0
+        exponent = times(self._number(size), []) if is_typed else sp.Rational(size)
+        return with_real_roots(Power(base, exponent))
+
+    def _trigonometric(self, sine: int, above: Ratio, beside: Ratio) -> Iterator[Expr]:
+        kind, (u,) = self._algebra.atoms[sine]
+        argument = self._argument(u)
+        ratio = min(abs(above), abs(beside)) * (above * beside < 0)
+        step = 1 if above > 0 else -1
+        counts = {(step, -step): ratio}
+        above, beside = above - step * ratio, beside + step * ratio
+        counts[-1 if above < 0 else 1, 0] = abs(above)
+        counts[0, -1 if beside < 0 else 1] = abs(beside)
+        for powers, count in counts.items():
+            if count:
+                yield raised(Call(_NAMED[kind, *powers], argument), count)
+
+    def _turned(self, count: Ratio, powers: dict[int, Ratio]) -> tuple[set[int], Ratio]:
+        """The brackets that are written with the opposite sign, and the number that results."""
+        gains = {}
+        for atom in powers:
+            if self._algebra.atoms[atom].kind in ("bracket", "total"):
+                plain, turned = (self._length(self._atom(atom, sign)) for sign in (1, -1))
+                gains[atom] = plain - turned
+        chosen = {atom for atom, gain in gains.items() if gain > 0}
+        odd = [atom for atom in gains if powers[atom] % 2]
+        count *= (-1) ** len(chosen.intersection(odd))
+        # A minus sign goes into a difference, though not into a divisor that the user wrote.
+        willing = [atom for atom in odd if abs(gains[atom]) < 5 and powers[atom] > 0]
+        willing += [atom for atom in odd if not gains[atom]]
+        if count < 0 and willing:
+            return chosen ^ {willing[0]}, -count
+        return chosen, count
+
+    def _atom(self, atom: int, sign: int) -> Expr:
+        kind, parts = self._algebra.atoms[atom]
+        form = Form(sign, ((atom, 1),))
+        if kind == "tree":
+            return self._short.get(form, parts[0])
+        if kind == "total":
+            return Sum(self.shortest(parts[0].scaled(sign)), *parts[1:])
+        if kind != "bracket":
+            return self._short.get(form) or Call(kind, *map(self._argument, parts))
+        if (tree := self.best([self._short.get(form), self._sum(form)])) is None:
+            raise TooLarge
+        return tree
+
+    def _number(self, value: Ratio) -> Expr:
+        is_decimal = self._length.has_decimals and 10**40 % value.denominator == 0
+        if is_decimal or (value.denominator == 1 and abs(value) >= 2**53):
+            tree = number(value)
+            if (written := without_sign(tree) or tree).is_Integer or Fraction(written.name) == abs(value):
+                return tree
+        if max(abs(value.numerator), value.denominator) >= 2**53:
+            raise TooLarge
+        return sp.Rational(value.numerator, value.denominator)
+
+
+def raised(base: Expr, exponent: Ratio) -> Expr:
+    if exponent == -1 and isinstance(base, Power) and base.args[1].is_Rational:
+        return Power(base.args[0], -base.args[1])
+    return ONE if not exponent else base if exponent == 1 else Power(base, sp.Integer(exponent))
+
+
+def times(front: Expr, factors: Iterable[Expr], defined: Collection[str] = ()) -> Expr:
+    """The product in a textbook's order, which has the error first in (σ - y) x."""
+    flat = [part for factor in factors for part in _parts(factor, Times) if part is not ONE]
+    ordered = sorted(flat, key=lambda part: (not _is_error(part, defined), _place(part)))
+    kept = [part for part in _parts(front, Times) if part is not ONE] + ordered
+    return Times(*kept) if kept[1:] else kept[0] if kept else ONE
+
+
+def plus(terms: Iterable[Expr]) -> Expr:
+    """The sum, as 1 - x and 1 + cos(x) rather than -x + 1 and cos(x) + 1."""
+    flat = [part for term in terms for part in _parts(term, Plus) if part is not ZERO]
+    positive = [term for term in flat if without_sign(term) is None]
+    if len(positive) == 1:
+        flat.insert(0, flat.pop(flat.index(positive[0])))
+    elif len(flat) == 2 and flat[1] is ONE and isinstance(flat[0], Call):
+        flat.reverse()
+    return Plus(*flat) if flat[1:] else flat[0] if flat else ZERO
+
+
+def _parts(node: Expr, kind: type) -> tuple[Expr, ...]:
+    return node.args if isinstance(node, kind) else (node,)
+
+
+def _is_plain(node: Expr) -> bool:
+    return bool(node.is_Symbol) or isinstance(node, Indexed)
+
+
+def _is_error(node: Expr, defined: Collection[str]) -> bool:
+    """A prediction less its target."""
+    if not (isinstance(node, Plus) and len(node.args) == 2):
+        return False
+    target = without_sign(node.args[1])
+    is_prediction = is_call(node.args[0], "sigmoid") or getattr(node.args[0], "name", "") in defined
+    return is_prediction and target is not None and _is_plain(target)
+
+
+def _place(factor: Expr) -> tuple[bool, float]:
+    """Constants, names, brackets, powers of e, functions, brackets with functions, and sums."""
+    base, exponent = factor.args if isinstance(factor, Power) else (factor, ONE)
+    if base is sp.E or is_call(base, "exp"):
+        rank: float = 3
+    elif not leaves(base):
+        rank = 0 if not base.args or is_call(base, "sqrt") else 4
+    elif _is_plain(base):
+        rank = 1.5 if leaves(exponent) else 1
+    elif isinstance(base, Plus):
+        rank = 5 if any(isinstance(node, Call) for node in walk([base])) else 2
+    else:
+        rank = 6 if isinstance(base, Sum) else 4
+    return bool(exponent.is_Rational and exponent.p < 0), rank
