@@ -1,4 +1,4 @@
-"""The four verbs."""
+"""The verbs."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
@@ -16,10 +16,12 @@ from .language.models import Columns
 from .language.outline import columns_by_custom, is_model
 from .language.parsing import Formula
 from .language.reading import with_respect_to
-from .results import Comparison, Derivation, FitResult, GroupFits, Result
+from .results import Comparison, CriticalPoints, Derivation, FitResult, GroupFits, Result
 from .results.single import quietly
+from .run.critical import prepare_critical
 from .run.grouped import run_groups, run_shared, with_loss_scale
 from .run.options import (
+    CriticalKeywords,
     DeriveKeywords,
     FitKeywords,
     FitRunKeywords,
@@ -211,6 +213,21 @@ def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]
     if checked.hessian:
         chosen.hessian  # noqa: B018  (refused now if it is too large)
     return Derivation(chosen, checked, compiled)
+
+
+@quietly
+def critical(formula: Formula, **options: Unpack[CriticalKeywords]) -> CriticalPoints:
+    """Find every point where the gradient vanishes, and say what kind each is.
+
+    >>> [(point.exact, point.kind) for point in critical("x^3 - 6x").points]
+    [({'x': -sqrt(2)}, 'maximum'), ({'x': sqrt(2)}, 'minimum')]
+
+    Under equalities these are the Lagrange points. Names outside `wrt` are positive constants.
+    """
+    if "start" in options:
+        raise InputError("critical finds every point, so it takes no start. Drop it.")
+    checked = read_options("critical", CriticalKeywords.__annotations__, options)
+    return CriticalPoints(*prepare_critical(formula, checked))
 
 
 def _optimum(verb: Verb, formula: Formula, data: Any, options: dict[str, Any]) -> Any:

@@ -17,13 +17,14 @@ from .diagnose.verdict import Cause
 from .errors import InputError
 from .report.output import check_output
 from .report.plots import KINDS
-from .run.options import DeriveKeywords, FitKeywords, Keywords
+from .run.options import CriticalKeywords, DeriveKeywords, FitKeywords, Keywords
 from .symbolic import limits
 from .symbolic.printing import NAME
 
 _SHOWING = {"output", "ascii"}
 _RUNNING = {"column", "start", "trace", "explain", "plot", "plot_kind", "range", *_SHOWING}
 _BRITISH = {"minimise": "minimize", "maximise": "maximize"}
+_EXACT = ("derive", "critical")  # the verbs that take no steps
 _FORMATS = ["text", "json", "latex", "markdown", "html"]
 
 # verb: (its keywords, formats beyond the usual, help)
@@ -55,6 +56,13 @@ _VERBS = {
         "Differentiate a formula or a model's cost, rule by rule.\n\n\b\n"
         'symgd derive "x^2*sin(x*y)" --format latex',
     ),
+    "critical": (
+        {*CriticalKeywords.__annotations__, *_SHOWING, "explain", "plot", "range"},
+        ["csv"],
+        "Find every critical point, and say what kind each is.\n\n\b\n"
+        'symgd critical "x^3 - 3x + y^3 - 3y" --plot points.png\n'
+        'symgd critical "x^a*y^(1-a)" --subject-to "px*x + py*y = M" --wrt x,y',
+    ),
 }
 
 
@@ -80,9 +88,9 @@ def _run(verb: str, formula: str, format: str, files: tuple[str, ...] = (), **gi
     for path in pictures:
         check_output(path, kind, inputs, picture=True)
 
-    if verb != "derive":
+    if verb not in _EXACT:
         keywords.setdefault("progress", sys.stderr.isatty())
-    result = getattr(api, verb)(formula, data=data, **keywords)
+    result = getattr(api, verb)(formula, **keywords, **{"data": data} if verb != "critical" else {})
 
     if format == "text":  # for a terminal, which may lack the signs
         only_ascii = only_ascii or "utf" not in (sys.stdout.encoding or "utf").lower()
@@ -93,9 +101,7 @@ def _run(verb: str, formula: str, format: str, files: tuple[str, ...] = (), **gi
         result.save(path, **detail)
     for path in pictures:
         result.save(path, **view)
-    results = (
-        result.values() if isinstance(result, Mapping) else [] if verb == "derive" else [result]
-    )
+    results = result.values() if isinstance(result, Mapping) else [] if verb in _EXACT else [result]
     return 0 if all(map(_ended_well, results)) else 1
 
 
@@ -145,7 +151,7 @@ def _kind(verb: str, keywords: dict[str, Any]) -> str:
         return "groups"
     if any(len(set(keywords.get(name, ()))) > 1 for name in ("rate", "method")):
         return "comparison"
-    return {"derive": "derivation", "fit": "fit"}.get(verb, "result")
+    return {"derive": "derivation", "fit": "fit", "critical": "critical"}.get(verb, "result")
 
 
 def _data(verb: str, files: tuple[str, ...], columns: dict[str, Any] | None) -> Any:
@@ -174,9 +180,9 @@ def _named_files(files: tuple[str, ...]) -> dict[str, tuple[str, str]]:
 def _command(verb: str) -> click.Command:
     keywords, formats, help = _VERBS[verb]
     arguments: list[click.Parameter] = [click.Argument(["formula"])]
-    arguments += [
-        click.Argument(["files"], nargs=-1, metavar="[FILE]" + " [NAME=FILE]..." * (verb != "fit"))
-    ]
+    if "column" in keywords:
+        shown = "[FILE]" + " [NAME=FILE]..." * (verb != "fit")
+        arguments.append(click.Argument(["files"], nargs=-1, metavar=shown))
     format = click.Option(
         ["--format"], type=click.Choice(_FORMATS + formats), default="text", help="What to print."
     )

@@ -18,7 +18,7 @@ class Choices(TypedDict, total=False):
 
 
 class Reportable:
-    kind: str  # "result", "fit", "groups", "comparison" or "derivation"
+    kind: str  # "result", "fit", "groups", "comparison", "derivation" or "critical"
     options: Options
 
     def render(self, format: str = "text", **choices: Unpack[Choices]) -> str:

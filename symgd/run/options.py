@@ -71,6 +71,13 @@ class DeriveKeywords(ModelKeywords, total=False):
     subject_to: Formula | Sequence[Formula] | None
 
 
+class CriticalKeywords(TypedDict, total=False):
+    wrt: str | Sequence[str] | None
+    bounds: Mapping[Any, tuple[Any, Any]] | tuple[Any, Any] | None
+    subject_to: Formula | Sequence[Formula] | None
+    fixed: Values | None
+
+
 class FitRunKeywords(RunKeywords, ModelKeywords, total=False):
     scale_errors: bool | None
     errors: bool | None
@@ -181,7 +188,7 @@ def read_options(
         if name not in known and name != "start":
             hint = (
                 " It belongs to fit."
-                if name in FitKeywords.__annotations__ and verb != "derive"
+                if name in FitKeywords.__annotations__ and verb not in ("derive", "critical")
                 else did_you_mean(name.removeprefix("learning_"), known)
             )
             raise InputError(f"{verb} has no option {name}.{hint}")

@@ -37,7 +37,7 @@ from .tree import (
     walk,
 )
 
-Verb = Literal["minimize", "maximize", "fit", "derive"]
+Verb = Literal["minimize", "maximize", "fit", "derive", "critical"]
 
 
 @dataclass(frozen=True)
@@ -140,9 +140,9 @@ class Problem:
 
     def unused_symbol(self, *wishes: str) -> sp.Symbol:
         """The first of these names that the formula does not use."""
-        return next(self._unused_symbols(*wishes))
+        return next(self.unused_symbols(*wishes))
 
-    def _unused_symbols(self, *wishes: str) -> Iterator[sp.Symbol]:
+    def unused_symbols(self, *wishes: str) -> Iterator[sp.Symbol]:
         taken = {node.name for node in walk(self.roots) if node.is_Symbol}
         taken.update(self.written.by_name)
         taken.update([*self.model.columns, self.model.scale_name] if self.model else [])
@@ -166,7 +166,7 @@ class Problem:
     @cached_property
     def entry_indices(self) -> tuple[sp.Symbol, ...]:
         """The k and l of `v[k, l]`, in the partial derivative for a general entry."""
-        free = self._unused_symbols("k", "l", "p", "m", "j", "q")
+        free = self.unused_symbols("k", "l", "p", "m", "j", "q")
         return tuple(islice(free, max(self.ranks.values(), default=0)))
 
     def general_entry(self, name: str) -> Expr:

@@ -14,6 +14,7 @@ KINDS = {
     "groups": "fits by group",
     "comparison": "a comparison of rates or methods",
     "derivation": "derive",
+    "critical": "critical",
 }
 
 
@@ -28,7 +29,7 @@ FORMATS = {
     "latex": Format(".tex"),
     "markdown": Format(".md"),
     "html": Format(".html"),
-    "csv": Format(".csv", ("result", "fit", "groups", "comparison")),
+    "csv": Format(".csv", ("result", "fit", "groups", "comparison", "critical")),
     "python": Format(".py", ("derivation",)),
     "c": Format(".c", ("derivation",)),
 }

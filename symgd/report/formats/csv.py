@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ...results import FitResult, Result
+from ...results import CriticalPoints, FitResult, Result
 from ...symbolic.printing import brief
 from ...symbolic.tree import family_of
 from . import Style
 
 
 def render(result: Any, style: Style) -> str:
-    if isinstance(result, Result) and not style.trace and _is_by_entry(result):
+    if isinstance(result, CriticalPoints):
+        columns = [*result.table().items()]
+    elif isinstance(result, Result) and not style.trace and _is_by_entry(result):
         columns = _entries(result)
     elif type(result) is Result or style.trace:
         columns = _steps(result)

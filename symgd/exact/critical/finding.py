@@ -1,0 +1,245 @@
+"""From an exercise to its answer. Each part is worked out when it is first read."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import combinations
+
+from sympy import Expr
+
+from ...errors import InputError
+from ..solving.budget import TooHardError, budget, share
+from ..solving.enclosure import IV, Root, approximate, enclosure, names_in
+from ..solving.factors import derivative, tidy
+from ..solving.signs import NONZERO, NULL, Condition, Region
+from .compactness import is_bounded
+from .exercise import Exercise
+from .faces import Face, Found
+from .kinds import Slope, Test, slope_on_seam, tested, tested_without_derivative
+from .loci import Locus, contains, distinct, is_endless, sample
+from .pieces import Piece, Pieces, pieces_of
+from .rays import changes_sign_for_ever
+
+WORK = 120_000  # for each of the parts: a few seconds at the most
+_MOST_FACES = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Spot:
+    """A locus, with the value of the formula there and its kind."""
+
+    locus: Locus
+    value: Expr
+    test: Test = field(default_factory=Test)
+    slope: Slope | None = None  # on a seam
+
+
+@dataclass
+class Spots:
+    each: list[Spot]
+    complete: bool
+    assumed: list[Expr]  # expressions in the constants, taken as not 0
+
+
+@dataclass(frozen=True)
+class Extremes:
+    highest: list[Spot]
+    lowest: list[Spot]
+
+
+class Answer:
+    def __init__(self, exercise: Exercise, work: float = WORK) -> None:
+        self.exercise, self._work = exercise, work
+        try:
+            with budget(work):
+                self.pieces: Pieces = pieces_of(exercise)
+        except TooHardError:
+            raise InputError(
+                "The numbers in this formula are too large or too tangled to work with exactly. "
+                "Use minimize or maximize."
+            ) from None
+
+    @property
+    def smooth(self) -> list[Piece]:
+        return [piece for piece in self.pieces.each if not piece.seams]
+
+    @cached_property
+    def stationary(self) -> Spots:
+        """Where the gradient vanishes or, under equalities, that of the Lagrangian."""
+        found = self._gathered(Face.stationary, [Face(self.exercise, p) for p in self.smooth])
+        spots = self._judged(found, lambda locus: tested(self.exercise, self.pieces.each, locus))
+        seams = self._on_seams
+        spots.each = _in_order(spots.each + [s for s in seams.each if s.slope is Slope.VANISHES])
+        spots.complete &= seams.complete and all(s.slope is not Slope.UNKNOWN for s in seams.each)
+        spots.assumed += [expr for expr in seams.assumed if expr not in spots.assumed]
+        return spots
+
+    @cached_property
+    def _on_seams(self) -> Spots:
+        exercise, pieces = self.exercise, self.pieces.each
+        found = self._gathered(Face.candidates, [Face(exercise, p) for p in pieces if p.seams])
+        spots = self._judged(found, lambda l: tested_without_derivative(exercise, pieces, l))
+        with budget(self._work):
+            spots.each = [replace(s, slope=slope_on_seam(exercise, s.locus)) for s in spots.each]
+        return spots
+
+    @cached_property
+    def singular(self) -> Spots:
+        """Where the derivative does not exist, or the gradients of the equalities are dependent."""
+        found = self._gathered(Face.dependent, [Face(self.exercise, p) for p in self.smooth])
+        with budget(self._work), suppress(TooHardError):
+            known = [spot.locus for spot in self.stationary.each]
+            found.loci = [l for l in found.loci if not any(contains(k, l) for k in known)]
+        spots = self._judged(
+            found, lambda l: tested_without_derivative(self.exercise, self.pieces.each, l)
+        )
+        smooth = (Slope.VANISHES, Slope.EXISTS)
+        spots.each += [spot for spot in self._on_seams.each if spot.slope not in smooth]
+        spots.complete &= self._on_seams.complete
+        return spots
+
+    @cached_property
+    def boundary(self) -> Spots:
+        """The candidates for an extreme on the bounds and inequalities."""
+        found = Found(complete=False)
+        with budget(self._work), suppress(TooHardError):
+            faces = [face for piece in self.pieces.each for face in self._faces(piece)]
+            found = self._gathered(Face.candidates, faces)
+            found.loci += [s.locus for s in self._on_seams.each if _is_on_a_limit(s.locus)]
+        found.complete &= self._on_seams.complete
+        return self._judged(found, lambda locus: Test())
+
+    def _faces(self, piece: Piece) -> Iterator[Face]:
+        region = Region([*self.exercise.bounds, *piece.all_conditions])
+        limits = [limit for limit in piece.limits if len(region.signs(limit)) > 1]
+        room = len(self.exercise.variables) - len(piece.equalities) - len(piece.seams)
+        count = 0
+        for size in range(1, max(room, 1) + 1):
+            for active in combinations(limits, size):
+                if not region.given(*(Condition(limit, NULL) for limit in active)).is_empty:
+                    if (count := count + 1) > _MOST_FACES:
+                        raise TooHardError
+                    yield Face(self.exercise, piece, active)
+
+    def _gathered(self, solve: Callable[[Face], Found], faces: Sequence[Face]) -> Found:
+        found = Found()
+        with budget(self._work):
+            for face in faces:
+                with share(0.6 if faces[1:] else 1):
+                    found.add(solve(face))
+        return found
+
+    def _judged(self, found: Found, test: Callable[[Locus], Test]) -> Spots:
+        spots = Spots([], found.complete, found.assumed)
+        with budget(self._work):
+            try:
+                with share(0.4):
+                    loci = distinct(found.loci)
+                    values = [tidy(locus.at(locus.piece.formula)) for locus in loci]
+            except TooHardError:
+                return Spots([], False, [])
+            spots.each = [Spot(l, v, test(l)) for l, v in zip(loci, values, strict=True)]
+        spots.each = _in_order(spots.each)
+        return spots
+
+    @cached_property
+    def representatives(self) -> list[Spot]:
+        """The stationary points, and one from each family that repeats."""
+        found = []
+        with budget(self._work):
+            for spot in self.stationary.each:
+                with suppress(TooHardError):
+                    if spot.locus.is_point:
+                        found.append(spot)
+                    elif not spot.locus.free and (first := sample(spot.locus)):
+                        found.append(Spot(first, tidy(first.at(first.piece.formula)), spot.test))
+        return _in_order(found)
+
+    @property
+    def assumptions(self) -> list[Condition]:
+        with budget(math.inf):
+            region = Region(self.pieces.each[0].premises)
+            assumed = region.given(*(Condition(e, NONZERO) for e in self.stationary.assumed))
+            return assumed.conditions[len(region.conditions) :]
+
+    @cached_property
+    def is_infinite(self) -> bool:
+        with budget(math.inf):
+            loci = [spot.locus for spot in self.stationary.each]
+            return any(locus.free or is_endless(locus) for locus in loci) or self._oscillates
+
+    @property
+    def _oscillates(self) -> bool:
+        """Whether the slope is shown to change its sign infinitely often."""
+        if self.stationary.complete or self.exercise.variables[1:] or self.exercise.equalities:
+            return False
+        (x,) = self.exercise.variables
+        with budget(self._work), suppress(TooHardError):
+            return any(
+                changes_sign_for_ever(derivative(piece.formula, x), x, piece.all_conditions)
+                for piece in self.smooth
+            )
+        return False
+
+    @cached_property
+    def is_compact(self) -> bool:
+        """Whether the formula is shown to be continuous on a closed and bounded region."""
+        with budget(self._work), suppress(TooHardError):
+            return self.pieces.is_continuous and all(
+                is_bounded(piece, self.exercise.variables) for piece in self.pieces.each
+            )
+        return False
+
+    @cached_property
+    def extremes(self) -> Extremes | None:
+        """The highest and the lowest points of all, where that is proven."""
+        if not self.is_compact:
+            return None
+        parts = [self.stationary, self.singular, self._on_seams, self.boundary]
+        if not all(part.complete for part in parts):
+            return None
+        return self.best_of([spot for part in parts for spot in part.each])
+
+    def best_of(self, spots: Sequence[Spot]) -> Extremes | None:
+        """None if they cannot be compared, as for values that depend on constants."""
+        is_level = all(not spot.value.has(*spot.locus.free, *spot.locus.integers) for spot in spots)
+        with budget(self._work), suppress(TooHardError):
+            if spots and is_level and not any(map(_is_conditional, spots)):
+                return Extremes(_furthest(spots, 1), _furthest(spots, -1))
+        return None
+
+
+def _is_on_a_limit(locus: Locus) -> bool:
+    return any(locus.region.signs(locus.at(limit)) == NULL for limit in locus.piece.limits)
+
+
+def _is_conditional(spot: Spot) -> bool:
+    return any(not s.is_Dummy for c in spot.locus.provisos for s in c.expr.free_symbols)
+
+
+def _furthest(spots: Sequence[Spot], side: int) -> list[Spot]:
+    """Values that are known only by intervals are equal if those meet."""
+    best, region = [spots[0]], Region(spots[0].locus.piece.premises)
+    for spot in spots[1:]:
+        gap = spot.value - best[0].value
+        is_tie = gap.has(Root) and not names_in(gap) and 0 in enclosure(gap)
+        if (sign := 0 if is_tie else region.sign(gap)) is None:
+            raise TooHardError
+        best = [spot] if sign == side else [*best, spot] if sign == 0 else best
+    kept = distinct([spot.locus for spot in best])
+    return _in_order([spot for spot in best if spot.locus in kept])
+
+
+def _in_order(spots: Sequence[Spot]) -> list[Spot]:
+    """Points from left to right, and then families. A constant counts as 1."""
+
+    def place(spot: Spot) -> tuple:
+        values = spot.locus.place.values()
+        ranges = {s: IV.mpf(int(not s.is_Dummy)) for v in values for s in names_in(v)}
+        near = (approximate(value, ranges) for value in values)
+        return spot.locus.dimension, [float(f"{value:.12g}") for value in near]
+
+    with budget(math.inf):
+        return sorted(spots, key=place)

@@ -1,0 +1,1 @@
+"""Real solutions of systems of equations, by steps that each keep every solution."""

@@ -1,0 +1,173 @@
+"""Interval Newton, for what has no exact solution. Roots with a short form are given it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import product
+from typing import TYPE_CHECKING
+
+import numpy as np
+import sympy as sp
+from sympy import Expr
+
+from ...arrays import Floats
+from ...errors import InputError
+from ...interval.roots import enclose, roots_of
+from ...symbolic.convert import from_sympy
+from ..recognition import candidates
+from .budget import TooHardError, share, spend
+from .enclosure import IV, LINE, Interval, Root, between, enclosure, is_undefined, names_in
+from .factors import substituted
+from .signs import NULL, Condition, Region, signs_within
+
+if TYPE_CHECKING:
+    from .systems import Case
+
+_SEARCH = 8000  # the work that one search counts as
+_NAMED_ROOTS = 40  # for which a short form is looked for
+_HIGHEST_MULTIPLE = 8
+
+
+def by_intervals(case: Case, region: Region) -> tuple[list[Case], bool]:
+    """The solutions, and whether there is no other. Spare equations are checked afterwards."""
+    unknowns = case.unknowns_in(*case.equations)
+    equations = _square(case.equations, unknowns)
+    if any(equation.free_symbols - {*unknowns} for equation in equations):
+        raise TooHardError
+    spend(_SEARCH)
+    plain = [sp.Symbol(f"x{k}") for k in range(len(unknowns))]
+    trees = [_tree(e.xreplace(dict(zip(unknowns, plain, strict=True)))) for e in equations]
+    low, high = np.transpose([_floats(enclosure(x, region.ranges)) for x in unknowns])
+    roots = roots_of(trees, plain, low, high)
+    found, complete = [], True
+    for count, (point, box) in enumerate(zip(roots.points, roots.boxes.swapaxes(0, 1), strict=True)):
+        values = dict(zip(unknowns, map(Root.within, map(between, *box.tolist())), strict=True))
+        if count < _NAMED_ROOTS:
+            values = _with_short_forms(equations, values, point)
+        try:
+            found += _checked(case, equations, values)
+        except TooHardError:
+            complete = False
+    for count, box in enumerate(roots.unresolved.swapaxes(0, 1)):
+        ranges = dict(zip(unknowns, map(between, *box.tolist()), strict=True))
+        if count >= _NAMED_ROOTS:
+            return found, False
+        if not _is_excluded(case, ranges):
+            values = next(_exact_roots(equations, unknowns, box), None)
+            found += _checked(case, equations, values) if values else []
+            complete &= values is not None and _is_alone(equations, values, ranges)
+    return found, complete
+
+
+def _square(equations: Sequence[Expr], unknowns: Sequence[Expr]) -> list[Expr]:
+    """As many equations as there are unknowns, with all of those in them."""
+    spare, chosen = list(equations), list[Expr]()
+    for x in unknowns:
+        if holding := [equation for equation in spare if equation.has(x)]:
+            chosen.append(holding[0])
+            spare.remove(holding[0])
+    chosen += spare[: len(unknowns) - len(chosen)]
+    if len(chosen) < len(unknowns):
+        raise TooHardError
+    return chosen
+
+
+def _tree(expr: Expr) -> Expr:
+    try:
+        return from_sympy(expr)
+    except InputError:
+        raise TooHardError from None
+
+
+def _floats(interval: Interval) -> tuple[float, float]:
+    low, high = float(interval.a), float(interval.b)
+    return low and math.nextafter(low, -math.inf), high and math.nextafter(high, math.inf)
+
+
+def _checked(case: Case, solved: Sequence[Expr], values: dict[Expr, Expr]) -> list[Case]:
+    rest = replace(case, equations=tuple(e for e in case.equations if e not in solved))
+    rest = rest.with_values(values)
+    region = Region([*rest.conditions, *(Condition(e, NULL) for e in rest.equations)])
+    if region.is_empty:
+        return []
+    if any(not names_in(condition.expr) for condition in region.conditions):
+        raise TooHardError
+    return [replace(rest, equations=(), conditions=tuple(region.conditions))]
+
+
+def _is_excluded(case: Case, ranges: dict[Expr, Interval]) -> bool:
+    conditions = [*case.conditions, *(Condition(e, NULL) for e in case.equations)]
+    return any(signs.isdisjoint(signs_within(enclosure(e, ranges))) for e, signs in conditions)
+
+
+def _with_short_forms(
+    equations: Sequence[Expr], values: dict[Expr, Expr], point: Floats
+) -> dict[Expr, Expr]:
+    """A box holds one root, so an exact root within it is that one."""
+    options = []
+    for root, value in zip(values.values(), point.tolist(), strict=True):
+        forms = candidates(0.0 if 0 in root.interval else value)
+        options.append([form for form in forms if enclosure(form) in root.interval][:2])
+    return next(_vanishing(equations, list(values), options), values)
+
+
+def _exact_roots(
+    equations: Sequence[Expr], unknowns: Sequence[Expr], box: Floats
+) -> Iterator[dict[Expr, Expr]]:
+    """A multiple root is known to few digits, so only the plainest numbers are tried."""
+    options = []
+    for low, high in box.T.tolist():
+        if not high - low < 0.1:
+            return
+        steps = [sp.Rational(1, n) * unit for n in (1, 2, 3, 4) for unit in (1, sp.pi)]
+        forms = (round((low + high) / 2 / float(step)) * step for step in steps)
+        options.append(list(dict.fromkeys(f for f in forms if low <= float(f) <= high))[:2])
+    yield from _vanishing(equations, unknowns, options)
+
+
+def _vanishing(
+    equations: Sequence[Expr], unknowns: Sequence[Expr], options: list[list[Expr]]
+) -> Iterator[dict[Expr, Expr]]:
+    with suppress(TooHardError):
+        for forms in product(*options):
+            values = dict(zip(unknowns, forms, strict=True))
+            with share(0.2):
+                vanishes = all(_is_zero(substituted(e, values)) for e in equations)
+            if vanishes:
+                yield values
+
+
+def _is_zero(number: Expr) -> bool:
+    return not is_undefined(number) and Region().signs(number) == NULL
+
+
+def _is_alone(
+    equations: Sequence[Expr], root: dict[Expr, Expr], ranges: dict[Expr, Interval]
+) -> bool:
+    """By Rolle's theorem, a root of order n is alone where the nth derivative is never 0."""
+    if len(root) > 1:
+        return False
+    (x,), slope = root, equations[0]
+    for _ in range(_HIGHEST_MULTIPLE):
+        if sp.count_ops(slope) > 200:
+            break
+        slope = sp.diff(slope, x)
+        if not _is_zero(substituted(slope, root)):
+            span = enclosure(slope, ranges)
+            return 0 not in span and span.delta < IV.inf
+    return False
+
+
+def enclosure_of_call(call: Expr, args: list[Interval]) -> Interval:
+    """For a function that mpmath has no intervals of, to the digits of a float."""
+    spend(30)
+    varying = {k: sp.Symbol(f"x{k}") for k, arg in enumerate(call.args) if not arg.is_Integer}
+    varying = varying or {len(args) - 1: sp.Symbol("x")}
+    try:
+        tree = _tree(call.func(*(varying.get(k, arg) for k, arg in enumerate(call.args))))
+    except TooHardError:
+        return LINE
+    box = np.transpose([_floats(args[k]) for k in varying])[:, None]
+    low, high = enclose([tree], list(varying.values()), box).ravel().tolist()
+    return between(low, high) if low <= high else LINE
