@@ -12,6 +12,7 @@ from ..exact.critical.finding import Spot
 from ..exact.critical.loci import Locus
 from ..exact.solving.budget import budget
 from ..exact.solving.enclosure import Root, approximate, names_in
+from ..exact.solving.gathering import gathered
 from ..exact.solving.signs import NEGATIVE, NONNEGATIVE, NONZERO, NULL, POSITIVE, Condition
 from ..symbolic.problem import Problem
 
@@ -74,6 +75,8 @@ class Naming:
             known, rest = expr.as_independent(*names_in(expr))
             if known.args and known.has(Root):
                 return expr.func(self(known, figures), self(rest, figures))
+        if expr.is_Mul:
+            return gathered(expr, lambda part: self(part, figures))
         return expr.func(*(self(arg, figures) for arg in expr.args))
 
     def exact(self, expr: Expr) -> Expr | None:

@@ -1,12 +1,13 @@
 """Whether a region is bounded, so that a continuous formula has its extremes in it."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import sympy as sp
 from sympy import Expr
 
 from ..solving.enclosure import IV, enclosure
-from ..solving.factors import derivative, expanded
+from ..solving.factors import derivative, expanded, substituted
 from ..solving.signs import NONZERO, POSITIVE, Region, coefficients
 from .kinds import leading_minors
 from .pieces import Piece
@@ -20,7 +21,12 @@ def is_bounded(piece: Piece, variables: Sequence[Expr]) -> bool:
     capped = [sign * g for g in piece.equalities for sign in (1, -1)]
     for expr, allowed in piece.all_conditions:
         capped += [sign * expr for sign in NONZERO - allowed]
-    capped = [expanded(expr) for expr in capped if expr.has(*variables)]
+    own = [expanded(expr) for expr in capped if expr.has(*variables)]
+    capped = list(own)
+    for g, x in product(piece.equalities, variables):  # a plane may close a paraboloid
+        if (terms := coefficients(expanded(g), x)) and max(terms) == 1 and terms[1].is_number:
+            value = -terms.get(0, sp.S.Zero) / terms[1]
+            capped += [expanded(substituted(expr, {x: value})) for expr in own if expr.has(x)]
     ends = {(x, side) for x in variables for side in (1, -1)}
     while closed := {end for g in capped for end in _closed_by(g, ends, variables, region)}:
         ends -= closed

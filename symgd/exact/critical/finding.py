@@ -228,8 +228,8 @@ def _furthest(spots: Sequence[Spot], side: int) -> list[Spot]:
         if (sign := 0 if is_tie else region.sign(gap)) is None:
             raise TooHardError
         best = [spot] if sign == side else [*best, spot] if sign == 0 else best
-    kept = distinct([spot.locus for spot in best])
-    return _in_order([spot for spot in best if spot.locus in kept])
+    by_locus = {spot.locus: spot for spot in best}
+    return _in_order([by_locus[locus] for locus in distinct(list(by_locus))])
 
 
 def _in_order(spots: Sequence[Spot]) -> list[Spot]:

@@ -130,13 +130,15 @@ def _cases(minors: list[Expr], region: Region) -> Iterator[tuple[Kind, list[Cond
 
 def _across(exercise: Exercise, locus: Locus) -> Test:
     """The signs of the eigenvalues that are not 0, by Descartes' rule of signs."""
-    matrix, signs = hessian(exercise, locus.piece), []
+    matrix, sums = hessian(exercise, locus.piece), []
     for size in range(1, len(matrix) - locus.dimension + 1):
         chosen = combinations(range(len(matrix)), size)
         minors = (determinant([[matrix[i][j] for j in own] for i in own]) for own in chosen)
-        signs.append(locus.region.sign(locus.at(tidy(sp.Add(*minors)))))
-    kind = _by_signs(signs) if signs else None
-    return Test(kind, Ground.ACROSS) if kind else Test()
+        sums.append(locus.at(tidy(sp.Add(*minors))))
+    signs = list(map(locus.region.sign, sums))
+    if kind := _by_signs(signs):
+        return Test(kind, Ground.ACROSS)
+    return Test(cases=tuple(_cases(sums, locus.region)) if None in signs else ())
 
 
 def _everywhere(pieces: Sequence[Piece], locus: Locus, test: Test) -> Test:

@@ -10,7 +10,7 @@ from sympy import Expr
 
 from ...symbolic.tree import exact, is_call, walk
 from ..solving.budget import TooHardError, share
-from ..solving.factors import ONE, ZERO, Base, factored, substituted
+from ..solving.factors import ONE, ZERO, Base, derivative, factored, substituted
 from ..solving.signs import Condition, Region, Signs
 from ..solving.waves import period, waves_in
 from .exercise import Exercise
@@ -74,10 +74,14 @@ def change_along(exercise: Exercise, locus: Locus, direction: Sequence[int]) -> 
     ray = {x: value + d * _T**degree for (x, value), d in zip(locus.place.items(), direction, strict=True)}
     meanings = {name: ray.get(meaning, meaning) for name, meaning in exercise.meanings.items()}
     try:
-        there = _Along(meanings, locus.region)(exercise.formula)
+        there = (smooth := _Along(meanings, locus.region))(exercise.formula)
     except UndefinedError:
         return None
-    coefficient, power = leading(there - locus.at(locus.piece.formula), locus.region)
+    if smooth.may_jump:
+        coefficient, power = leading(there - locus.at(locus.piece.formula), locus.region)
+    else:  # the slope has a series where the formula may not, as for asin at 1
+        coefficient, power = leading(_T * derivative(there, _T), locus.region)
+        coefficient /= power
     return Leading(coefficient, power / degree)
 
 

@@ -92,7 +92,7 @@ def _enclosed(node: Expr, args: list[Interval]) -> Interval:
         return IV.mpf(_CONSTANTS[node])
     if node.func in _FUNCTIONS:
         return _FUNCTIONS[node.func](*args)
-    if node.args and all(arg.delta < 1e-6 for arg in args):
+    if node.args:
         from .numerical import enclosure_of_call
 
         return enclosure_of_call(node, args)

@@ -20,6 +20,7 @@ _MOST_DIGITS = 2000  # of a coefficient
 _MOST_EXPONENT = 1000  # in its numerator or its denominator
 # Beyond these, a sum is left unfactored.
 _FACTORED_TERMS, _FACTORED_DEGREE, _FACTORED_DIGITS = 120, 40, 60
+_FACTORIALS = (sp.gamma, sp.factorial, sp.loggamma, sp.polygamma)
 
 
 class Base(NamedTuple):
@@ -312,12 +313,11 @@ def applied(function: type, *args: Expr) -> Expr:
         digits = max(map(_digits, args[0].atoms(sp.Rational)), default=0.0)
         if args[0] is not sp.E and count.is_Rational and digits * max(abs(count.p), count.q) > 3000:
             raise TooHardError
-    if function is not sp.Add and function is not sp.Mul and function is not sp.Pow:
-        grows = function in (sp.gamma, sp.factorial, sp.loggamma, sp.polygamma)
-        if (grows or (function is sp.exp and args[0].has(sp.log))) and any(
-            max(abs(r.p), r.q) > _MOST_EXPONENT for r in args[-1].atoms(sp.Rational)
-        ):
-            raise TooHardError
+    grows = function in _FACTORIALS or (function is sp.exp and args[0].has(sp.log))
+    if grows and any(max(abs(r.p), r.q) > _MOST_EXPONENT for r in args[-1].atoms(sp.Rational)):
+        raise TooHardError
+    if function in (sp.sin, sp.cos) and args[0].has(sp.pi):  # so that SymPy sees whole turns
+        return function(expanded(args[0]))
     return function(*args)
 
 
@@ -326,6 +326,8 @@ def tidy(expr: Expr) -> Expr:
     if expr.is_Atom:
         return expr
     try:
+        if any(symbol.is_integer for symbol in expr.free_symbols):  # as in π/4 + 2πk
+            return expanded(expr)
         product = factored(expr)
         rational = _rationalised(product)
         forms = [rational.expr, expanded(rational.expr), *[expr] * (rational is product)]

@@ -10,6 +10,19 @@ from .matrices import cofactor, determinant
 from .signs import NONZERO, POSITIVE, Condition, Region
 
 
+def exponents_of(equation: Expr, unknowns: Sequence[Expr]) -> list[Expr] | None:
+    """Of each unknown in its first term over its second, if it has two, and they are powers."""
+    terms, row = collected(equation, set(unknowns)), dict.fromkeys(unknowns, ZERO)
+    if len(terms) != 2:
+        return None
+    for sign, factors in zip((1, -1), terms, strict=True):
+        for part, power in factors:
+            if part.base not in row or part.unit.has(*unknowns):
+                return None
+            row[part.base] += sign * power * part.unit
+    return list(row.values())
+
+
 def by_logarithms(
     equations: Sequence[Expr], unknowns: Sequence[Expr], region: Region
 ) -> tuple[dict[Expr, Expr], tuple[Condition, ...], Expr] | None:
@@ -18,17 +31,12 @@ def by_logarithms(
         return None
     rows, sides = [], []
     for equation in equations:
-        terms = collected(equation, set(unknowns))
-        if len(terms) != 2 or any(0 in region.signs(c) for c in terms.values()):
+        if (row := exponents_of(equation, unknowns)) is None:
             return None
-        row = dict.fromkeys(unknowns, ZERO)
-        for sign, factors in zip((1, -1), terms, strict=True):
-            for part, power in factors:
-                if part.base not in row or part.unit.has(*unknowns):
-                    return None
-                row[part.base] += sign * power * part.unit
-        a, b = terms.values()
-        rows.append(list(row.values()))
+        a, b = collected(equation, set(unknowns)).values()
+        if 0 in region.signs(a) | region.signs(b):
+            return None
+        rows.append(row)
         sides.append(tidy(-b / a))
     if (whole := determinant(rows)) == 0:
         return None

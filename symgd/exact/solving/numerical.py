@@ -18,15 +18,17 @@ from ...symbolic.convert import from_sympy
 from ..recognition import candidates
 from .budget import TooHardError, share, spend
 from .enclosure import IV, LINE, Interval, Root, between, enclosure, is_undefined, names_in
-from .factors import substituted
-from .signs import NULL, Condition, Region, signs_within
+from .factors import derivative, substituted
+from .signs import NONNEGATIVE, NULL, Condition, Region, signs_within
 
 if TYPE_CHECKING:
     from .systems import Case
 
 _SEARCH = 8000  # the work that one search counts as
 _NAMED_ROOTS = 40  # for which a short form is looked for
+_MOST_ROOTS = 400  # beyond which only those nearest the origin are kept
 _HIGHEST_MULTIPLE = 8
+_FAR = 2**20
 
 
 def by_intervals(case: Case, region: Region) -> tuple[list[Case], bool]:
@@ -40,24 +42,27 @@ def by_intervals(case: Case, region: Region) -> tuple[list[Case], bool]:
     trees = [_tree(e.xreplace(dict(zip(unknowns, plain, strict=True)))) for e in equations]
     low, high = np.transpose([_floats(enclosure(x, region.ranges)) for x in unknowns])
     roots = roots_of(trees, plain, low, high)
-    found, complete = [], True
-    for count, (point, box) in enumerate(zip(roots.points, roots.boxes.swapaxes(0, 1), strict=True)):
-        values = dict(zip(unknowns, map(Root.within, map(between, *box.tolist())), strict=True))
+    complete = len(roots.points) <= _MOST_ROOTS
+    found, nearest = [], np.argsort(abs(roots.points).max(axis=1), kind="stable")
+    for count, k in enumerate(nearest[: _MOST_ROOTS if complete else _NAMED_ROOTS]):
+        ends = roots.boxes[:, k].tolist()
+        values = dict(zip(unknowns, map(Root.within, map(between, *ends)), strict=True))
         if count < _NAMED_ROOTS:
-            values = _with_short_forms(equations, values, point)
+            values = _with_short_forms(equations, values, roots.points[k])
         try:
             found += _checked(case, equations, values)
         except TooHardError:
             complete = False
-    for count, box in enumerate(roots.unresolved.swapaxes(0, 1)):
-        ranges = dict(zip(unknowns, map(between, *box.tolist()), strict=True))
-        if count >= _NAMED_ROOTS:
-            return found, False
-        if not _is_excluded(case, ranges):
-            values = next(_exact_roots(equations, unknowns, box), None)
-            found += _checked(case, equations, values) if values else []
-            complete &= values is not None and _is_alone(equations, values, ranges)
-    return found, complete
+    doubts = roots.unresolved.swapaxes(0, 1)
+    for box in doubts[:_NAMED_ROOTS]:
+        ranges, is_settled = dict(zip(unknowns, map(between, *box.tolist()), strict=True)), False
+        with suppress(TooHardError), share(0.2):
+            is_settled = _is_excluded(case, ranges) or _leaves_zero(case, ranges)
+            if not is_settled and (root := next(_exact_roots(equations, unknowns, box), None)):
+                found += _checked(case, equations, root)
+                is_settled = _is_alone(equations, root, ranges)
+        complete &= is_settled
+    return found, complete and len(doubts) <= _NAMED_ROOTS
 
 
 def _square(equations: Sequence[Expr], unknowns: Sequence[Expr]) -> list[Expr]:
@@ -99,6 +104,27 @@ def _checked(case: Case, solved: Sequence[Expr], values: dict[Expr, Expr]) -> li
 def _is_excluded(case: Case, ranges: dict[Expr, Interval]) -> bool:
     conditions = [*case.conditions, *(Condition(e, NULL) for e in case.equations)]
     return any(signs.isdisjoint(signs_within(enclosure(e, ranges))) for e, signs in conditions)
+
+
+def _leaves_zero(case: Case, ranges: dict[Expr, Interval]) -> bool:
+    """Whether an equation in one unknown moves away from 0 all the way out to infinity."""
+    (x, span), *others = ranges.items()
+    side = 1 if span.a > 1 else -1 if span.b < -1 else 0
+    if others or not side:
+        return False
+    end = side * sp.Integer(min(int(abs(span).a), _FAR))
+    beyond = Region([Condition(side * (x - end), NONNEGATIVE)])
+    if not all(beyond.signs(e) <= signs for e, signs in case.conditions):  # it may have poles
+        return False
+    slope = case.equations[0]
+    sign = Region().sign(substituted(slope, {x: end}))
+    for _ in range(_HIGHEST_MULTIPLE if sign else 0):
+        slope = side * derivative(slope, x)
+        if beyond.sign(slope) == sign:
+            return True
+        if Region().sign(substituted(slope, {x: end})) != sign:
+            break
+    return False
 
 
 def _with_short_forms(
@@ -150,9 +176,7 @@ def _is_alone(
         return False
     (x,), slope = root, equations[0]
     for _ in range(_HIGHEST_MULTIPLE):
-        if sp.count_ops(slope) > 200:
-            break
-        slope = sp.diff(slope, x)
+        slope = derivative(slope, x)
         if not _is_zero(substituted(slope, root)):
             span = enclosure(slope, ranges)
             return 0 not in span and span.delta < IV.inf

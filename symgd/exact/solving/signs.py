@@ -84,7 +84,7 @@ class Region:
                 found &= self._of_product(factored(expr))
             if len(found) > 1 and 0 in found and not names_in(expr):
                 spend(100)
-                found = NULL if _has_no_root(expr) and is_zero(expr) else found
+                found = NULL if not expr.has(Root) and is_zero(expr) else found
         return found
 
     def _of_product(self, factors: Product) -> Signs:
@@ -130,6 +130,10 @@ class Region:
             if (terms := coefficients(expr, x)) is None:
                 continue
             degree = max(terms)
+            if x.is_integer and degree == 1 and symbols == [x]:
+                root = enclosure(terms.get(0, sp.S.Zero) / terms[1])
+                is_between = root.delta < 0.5 and int(abs(root).mid + 0.5) not in abs(root)
+                return NONZERO if is_between else ANY
             if all(c.is_Rational for c in terms.values()) and 1 < degree <= _COUNTED_DEGREE:
                 return self._between_roots(sp.Poly(expr, x), x)
             if degree == 2 and len(lead := self._by_form(terms[2])) == 1 and lead != NULL:
@@ -188,10 +192,6 @@ class Region:
         span = between(LINE if -1 in sides else end, LINE if 1 in sides else end)
         if (narrower := common(span, enclosure(x, self.ranges))) is not None:
             self.ranges[x] = narrower
-
-
-def _has_no_root(expr: Expr) -> bool:
-    return not expr.has(Root)
 
 
 def coefficients(expr: Expr, x: Expr) -> dict[int, Expr] | None:

@@ -14,10 +14,10 @@ from sympy import Expr
 
 from .budget import TooHardError, share, spend
 from .enclosure import IV, enclosure, is_undefined, names_in
-from .factors import ONE, Base, expanded, factored, substituted, tidy
+from .factors import ONE, factored, substituted, tidy
 from .groebner import triangular
 from .inversion import Branch, inverted
-from .monomials import by_logarithms
+from .monomials import by_logarithms, exponents_of
 from .signs import NEGATIVE, NONNEGATIVE, NONZERO, NULL, POSITIVE, Condition, Region, coefficients
 from .waves import in_single_angles, waves_in
 
@@ -119,6 +119,8 @@ def _solved(case: Case, may_approximate: bool) -> Solutions:
         raise TooHardError
     for equation in equations:
         if not case.unknowns_in(equation):
+            if (turns := _whole_root(equation)) is not None:
+                return _solved(case.with_values(turns), may_approximate)
             return Solutions(assumed=[_generically_nonzero(equation)])
     for condition in region.conditions:
         if condition.allowed == NULL:  # it is an equation too
@@ -184,6 +186,14 @@ def _essential(case: Case, region: Region) -> tuple[Expr, ...] | None:
 
 def _size(expr: Expr) -> int:
     return 1 + sum(map(_size, expr.args))
+
+
+def _whole_root(equation: Expr) -> dict[Expr, Expr] | None:
+    """Of an equation that is linear in a count of turns."""
+    k, *others = names_in(equation) or [ONE]
+    terms = coefficients(equation, k) if k.is_Symbol and k.is_integer and not others else None
+    root = tidy(-terms.get(0, sp.S.Zero) / terms[1]) if terms and max(terms) == 1 else None
+    return {k: root} if root is not None and root.is_Integer else None
 
 
 def _generically_nonzero(expr: Expr) -> Expr:
@@ -287,6 +297,16 @@ def _isolate(case: Case, region: Region) -> Iterator[Iterable[Case]]:
             yield from _undoing(case, region, equation, {x})
 
 
+def _take_ratio(case: Case, region: Region) -> Iterator[Iterable[Case]]:
+    """x^r y = c x y^r says that x is a multiple of y, which eliminating either would hide."""
+    for equation in case.equations:
+        unknowns = case.unknowns_in(equation)
+        if len(unknowns) == 2 and all(x.is_positive for x in unknowns):
+            row = exponents_of(equation, unknowns)
+            if row and tidy(sp.Add(*row)) == 0 and abs(row[0]) != 1:
+                yield from _undoing(case, region, equation, {unknowns[0]})
+
+
 def _take_logarithms(case: Case, region: Region) -> Iterator[Iterable[Case]]:
     unknowns = case.unknowns_in(*case.equations)
     if found := by_logarithms(case.equations, unknowns, region):
@@ -348,6 +368,7 @@ def _drop_multiplier(case: Case, region: Region) -> Iterator[Iterable[Case]]:
 
 # The first of these that applies is taken.
 _SURE: list[Step] = [
+    _take_ratio,
     _substitute,
     _split_product,
     _split_absolute,
