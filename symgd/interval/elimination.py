@@ -128,6 +128,8 @@ def _determinant(matrix: list[list[Polynomial]]) -> Polynomial:
 
 def _recorded(tape: Tape, p: Polynomial) -> Value:
     return tape.add(
-        tape.multiply(Value(ratio), *(tape.power(Value(1, node), e) for node, e in sorted(monomial)))
+        tape.multiply(
+            Value(ratio), *(tape.power(Value(1, node), e) for node, e in sorted(monomial))
+        )
         for monomial, ratio in p.items()
     )

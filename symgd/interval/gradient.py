@@ -49,6 +49,8 @@ def _partial(tape: Tape, node: int, k: int) -> Value:
             return tape.power(Value(1, nodes[0]), detail - 1).times(detail)
         case "x log x":
             return tape.add([ONE, tape.call("log", tape.call("abs", *args))])
+        case "sinc" | "exprel":
+            return tape.record(name, nodes, (detail or 0) + 1)
         case "break":
             return Value(1, node)
         case "where":  # any factor will do for the condition, whose own slope is 0 or unknown
@@ -57,6 +59,8 @@ def _partial(tape: Tape, node: int, k: int) -> Value:
             return ZERO
         case "power domain":  # which no slope bounds
             return tape.power(ZERO, -1)
+    if detail is not None:  # an order
+        args, k = [Value(detail), *args], k + 1
     if FUNCTIONS[name].infix or k < FUNCTIONS[name].orders:
         return ZERO if FUNCTIONS[name].infix else tape.power(ZERO, -1)
     recorder = Recorder(tape, dict(zip(placeholders(len(args)), args, strict=True)))

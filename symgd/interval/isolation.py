@@ -10,7 +10,7 @@ SMALLEST, LARGEST = 1e-40, 1e40  # the sizes of numbers between which boxes are 
 _DIGITS = 1e-14  # nor is a side cut that is this narrow beside its ends
 _FEWEST, _MOST = 128, 2048  # boxes in a round. Fewer would take no less time.
 _TEST = 20  # a box that may hold a root costs as much as this many others
-_WORK = 8_000_000  # operations on intervals
+_WORK = 12_000_000  # operations on intervals
 
 
 def isolate(system: System, box: Interval) -> tuple[Interval, Interval]:
@@ -21,7 +21,7 @@ def isolate(system: System, box: Interval) -> tuple[Interval, Interval]:
         order = np.argsort(-urgency, kind="stable")
         taken, left = np.split(order, [min(_MOST, budget)])
         done, shrinking, parts = _round(system, waiting[:, :, taken])
-        budget -= _FEWEST + taken.size + _TEST * done.shape[2]
+        budget -= _FEWEST + taken.size + _TEST * np.count_nonzero(_is_small(done))
         narrow.append(done)
         waiting = np.concatenate([waiting[:, :, left], shrinking, parts], axis=2)
         first = np.full(shrinking.shape[2], np.inf)
@@ -29,10 +29,14 @@ def isolate(system: System, box: Interval) -> tuple[Interval, Interval]:
     return np.concatenate(narrow, axis=2), waiting[:, :, np.argsort(-urgency, kind="stable")]
 
 
+def _is_small(boxes: Interval) -> Mask:
+    return (boxes[1] - boxes[0] < 1e4 * _finest(boxes)).all(axis=0)
+
+
 def _urgency(boxes: Interval) -> Floats:
     """Wide ones first, so that no curve of roots takes all the work, and far ones last."""
-    ends = np.atan(boxes)
-    return (ends[1] - ends[0]).max(axis=0)
+    distance = 1 + magnitude(boxes)[0].max(axis=0)
+    return np.minimum((boxes[1] - boxes[0]).max(axis=0), distance) / distance**2
 
 
 def _round(system: System, boxes: Interval) -> tuple[Interval, Interval, Interval]:
@@ -54,7 +58,8 @@ def _round(system: System, boxes: Interval) -> tuple[Interval, Interval, Interva
     noise += (steepness * _finest(boxes)).sum(axis=1) * np.isfinite(slopes).all(axis=(0, 2))
     can_cut = _can_cut(found)
     is_left = ~is_empty(found)
-    is_done = (np.maximum(change, magnitude(values)[0]) <= 4 * noise).all(axis=0) | ~can_cut.any(axis=0)
+    is_done = (np.maximum(change, magnitude(values)[0]) <= 4 * noise).all(axis=0)
+    is_done |= ~_can_cut(boxes).any(axis=0)
     is_shrinking = ~is_done & ((widths < before / 4) | ~can_cut).all(axis=0)
     is_cut = is_left & ~is_done & ~is_shrinking
     scores = _scores(found[:, :, is_cut], smear[:, :, is_cut])

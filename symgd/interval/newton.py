@@ -24,7 +24,9 @@ class System:
         self._domain = Program(tape, domain) if domain else None
         self._slopes = Program(tape, [slope for f in equations for slope in gradient(tape, f)])
         # Operations for each box of a search.
-        self.work = (self.size + 2) * self.values.length + self._slopes.length + 6 * self.size * self._count
+        self.work = (
+            (self.size + 2) * self.values.length + self._slopes.length + 6 * self.size * self._count
+        )
 
     def slopes(self, boxes: Interval) -> Interval:
         """As (2, equations, unknowns, boxes)."""

@@ -9,6 +9,7 @@ from ..symbolic import intervals
 from ..symbolic.enclosures import X_LOG_X, Enclosure
 from ..symbolic.functions import FUNCTIONS
 from ..symbolic.intervals import Interval
+from ..symbolic.special_enclosures import EXPREL
 from .tape import Ratio
 
 
@@ -26,6 +27,7 @@ def _power_domain(base: Interval, exponent: Interval) -> Interval:
 _OWN = {
     "product": Enclosure(intervals.multiply),
     "x log x": X_LOG_X,
+    "exprel": EXPREL,  # (exp(u) - 1)/u
     "power sign": Enclosure(_power_sign, lambda base, _: base[0] < 0),
     "power domain": Enclosure(_power_domain),
 }
@@ -53,4 +55,5 @@ def enclosure_of(name: str, detail: Any = None) -> Enclosure:
         return _power(detail)
     if name == "break":
         return _break(*detail)
-    return _OWN.get(name) or FUNCTIONS[name].interval
+    form = _OWN.get(name) or FUNCTIONS[name].interval
+    return form.of_order(detail) if form.of_order and detail is not None else form

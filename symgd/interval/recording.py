@@ -1,9 +1,11 @@
 """Puts formulas on a tape, with their sums written out, and notes where they have a value."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
-from operator import eq, ge, gt, le, lt
+from math import ceil, floor
+from operator import eq, ge, gt, le, lt, mod
 
 import sympy as sp
 from sympy import Expr
@@ -11,9 +13,21 @@ from sympy import Expr
 from ..symbolic.functions import FUNCTIONS, is_comparison
 from ..symbolic.structure import factors_of
 from ..symbolic.tree import Call, For, Indexed, Numeral, Plus, Power, Sum, Times
+from .quotients import product_with_limits
 from .tape import ONE, ZERO, Ratio, Tape, TooLong, Value
 
 _COMPARISONS = {"<": lt, "<=": le, ">": gt, ">=": ge, "=": eq}
+# Rounding would blur these at their jumps, where whole numbers such as indices put them.
+_EXACT: dict[str, Callable[..., Ratio]] = {
+    "floor": floor,
+    "ceil": ceil,
+    "mod": mod,
+    "abs": abs,
+    "max": max,
+    "min": min,
+    "sign": lambda u: (u > 0) - (u < 0),
+    "step": lambda u: Fraction((u > 0) + (u >= 0), 2),
+}
 _ARGUMENTS = sp.symbols("`u:5")
 
 
@@ -58,7 +72,7 @@ class Recorder:
 
     def _whole(self, expr: Expr) -> int:
         value = self(expr)
-        if not value.is_number or value.factor.denominator != 1:
+        if not _is_whole(value):
             raise TooLong
         return int(value.factor)
 
@@ -68,7 +82,7 @@ class Recorder:
             case Plus():
                 return tape.add([self(term) for term in expr.args])
             case Times():
-                return tape.multiply(*map(self, factors_of(expr)))
+                return product_with_limits(tape, [self(factor) for factor in factors_of(expr)])
             case Power():
                 return self._power(*expr.args)
             case Call() if formula := FUNCTIONS[expr.name].interval.formula:
@@ -96,6 +110,11 @@ class Recorder:
     def _call(self, name: str, args: tuple[Expr, ...]) -> Value:
         tape, function = self.tape, FUNCTIONS[name]
         values = [self(arg) for arg in args]
+        if name in _EXACT and all(value.is_number for value in values):
+            with suppress(ZeroDivisionError):
+                return Value(_plain(_EXACT[name](*(value.factor for value in values))))
+        if function.orders and function.interval.of_order and _is_whole(values[0]):
+            return tape.record(name, (tape.node(values[1]),), int(values[0].factor))
         if function.arity is None:  # two at a time, as their partial derivatives are
             found = values[0]
             for value in values[1:]:
@@ -116,7 +135,12 @@ class Recorder:
             elif v.factor < 0 and self.strict:
                 self._require(tape.call("abs", u))
             return tape.power(u, _plain(v.factor))
+        if u == ZERO:  # as in a row of data. Its logarithm would leave every slope unbounded.
+            self._require(v)
+            return tape.call("<=", v, ZERO)
         if _is_never_negative(tape, u):
+            if self.strict:
+                self._require(u)
             return tape.call("exp", tape.multiply(v, tape.call("log", u)))
         self._require(tape.call("power domain", u, v))
         size = tape.call("exp", tape.multiply(v, tape.call("log", tape.call("abs", u))))
@@ -157,6 +181,10 @@ class Recorder:
         for value in second:
             self._require(tape.call("where", chosen, ONE, value))
         return tape.call("where", chosen, u, v)
+
+
+def _is_whole(value: Value) -> bool:
+    return value.is_number and value.factor.denominator == 1
 
 
 def _plain(ratio: Ratio) -> Ratio:

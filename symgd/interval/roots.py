@@ -71,7 +71,7 @@ def _recorder(unknowns: Sequence[Expr]) -> Recorder:
 
 
 def _meets(boxes: Interval, box: Interval) -> Mask:
-    return ((boxes[0].T <= box[1]) & (boxes[1].T >= box[0])).all(axis=1)
+    return ((box[1] >= boxes[0].T) & (box[0] <= boxes[1].T)).all(axis=1)
 
 
 def _guesses(system: System, boxes: Interval) -> Interval:

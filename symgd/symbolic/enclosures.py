@@ -48,6 +48,8 @@ class Enclosure:
     domain: Callable[..., Expr] | None = None
     # An equal formula in other functions, which takes its place.
     formula: Callable[..., Expr] | None = None
+    # For a family of functions of one argument, the form of the one with this whole order.
+    of_order: Callable[[int], Enclosure] | None = None
 
 
 def _anywhere(*args: Interval) -> Mask:
@@ -159,16 +161,6 @@ def _mod(a: Interval, b: Interval) -> Interval:
     return clipped(add(a, negative(whole_part)), np.minimum(b[0], 0.0), np.maximum(b[1], 0.0))
 
 
-def _sinc(u: Interval) -> Interval:
-    """It falls until 4.49, where it is least."""
-    size = magnitude(u)
-    near, far = clipped(size, 1e-20, 3.0), np.maximum(size, 3.0)
-    near = outwards(*(np.sin(near) / near)[::-1], 2 * LIBRARY_ERROR)
-    far = multiply(SIN.range(far), reciprocal(far))
-    ends = np.where(size[1] < 3, near, np.where(size[0] > 3, far, hull(near, far)))
-    return clipped(ends, -0.21724, 1.0)
-
-
 def _sign(u: Interval) -> Interval:
     return np.array([np.where(u[0] > 0, 1.0, -1.0), np.where(u[1] < 0, -1.0, 1.0)])
 
@@ -219,7 +211,6 @@ EVEN_POWER, ODD_POWER = Enclosure(_even_power, _power_breaks), Enclosure(_odd_po
 FLOOR = Enclosure(_floor, holds_whole)
 CEIL = Enclosure(lambda u: negative(_floor(negative(u))), holds_whole)
 MOD = Enclosure(_mod, lambda a, b: holds(b, 0.0) | holds_whole(multiply(a, reciprocal(b))))
-SINC = Enclosure(_sinc)
 ABS = Enclosure(magnitude)
 SIGN = Enclosure(_sign, _at_zero)
 STEP = Enclosure(lambda u: (_sign(u) + 1) / 2, _at_zero)

@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 from sympy import Expr
 
-from . import enclosures
+from . import enclosures, special_enclosures
 from .algebra import add, divide, multiply, negative, power, subtract
 from .enclosures import Enclosure, even, monotone, written_as
 from .kinks import (
@@ -21,7 +21,6 @@ from .kinks import (
     smooth_tip,
     smooth_where,
 )
-from .special import NAMESPACE
 from .tree import HALF, MINUS_ONE, ONE, TWO, ZERO, Call, Plus, Power, Times
 from .voigt import Voigt, VoigtDerivative, voigt_partials
 
@@ -254,7 +253,7 @@ FUNCTIONS: dict[str, Function] = {
         "sinc({0}/3.141592653589793)",
         sp.sinc,
         lambda u: [divide(subtract(Call("cos", u), Call("sinc", u)), u)],
-        interval=enclosures.SINC,
+        interval=special_enclosures.SINC,
         accurate=_accurate_sinc,
         oscillates=True,
         c="({0} == 0 ? 1.0 : sin({0})/{0})",
@@ -353,31 +352,49 @@ FUNCTIONS: dict[str, Function] = {
         interval=enclosures.WHERE,
         c="({0} ? {1} : {2})",
     ),
-    "erf": Function("erf({0})", sp.erf, interval=monotone(NAMESPACE["erf"], onto=(-1, 1))),
+    "erf": Function("erf({0})", sp.erf, interval=special_enclosures.ERF),
     "erfc": Function(
         "erfc({0})",
         sp.erfc,
         split=_split_erfc,
-        interval=monotone(NAMESPACE["erfc"], onto=(0, 2), error=1e-12),
+        interval=special_enclosures.ERFC,
     ),
     "erfcx": Function(
         "erfcx({0})",
         lambda u: sp.exp(u**2, evaluate=False) * sp.erfc(u),
         lambda u: [subtract(multiply(TWO, u, Call("erfcx", u)), divide(TWO, _ROOT_PI))],
         accurate=lambda u: Call("where", *_far_erfcx(u), Call("erfcx", u)),
+        interval=special_enclosures.ERFCX,
         c="(exp({0}*{0})*erfc({0}))",
     ),
-    "gamma": Function("gamma({0})", sp.gamma, c="tgamma({0})", split=_split_gamma),
+    "gamma": Function(
+        "gamma({0})",
+        sp.gamma,
+        c="tgamma({0})",
+        split=_split_gamma,
+        interval=special_enclosures.GAMMA,
+    ),
     "factorial": Function(
         "gamma({0} + 1)",
         sp.factorial,
+        interval=written_as(lambda u: Call("gamma", Plus(u, ONE))),
         c="tgamma({0} + 1)",
         split=lambda u: _split_gamma(Plus(u, ONE)),
     ),
     "loggamma": Function(
-        "gammaln({0})", sp.loggamma, aliases=("lgamma", "gammaln"), c="lgamma({0})"
+        "gammaln({0})",
+        sp.loggamma,
+        aliases=("lgamma", "gammaln"),
+        c="lgamma({0})",
+        interval=special_enclosures.LOGGAMMA,
     ),
-    "polygamma": Function("polygamma({0}, {1})", sp.polygamma, arity=2, orders=1),
+    "polygamma": Function(
+        "polygamma({0}, {1})",
+        sp.polygamma,
+        arity=2,
+        orders=1,
+        interval=special_enclosures.POLYGAMMA,
+    ),
     "lambertw": Function(
         "real_lambertw({0})",
         sp.LambertW,
@@ -385,16 +402,26 @@ FUNCTIONS: dict[str, Function] = {
         lambda u: [
             divide(Call("exp", negative(Call("lambertw", u))), add(ONE, Call("lambertw", u)))
         ],
+        interval=special_enclosures.LAMBERTW,
         edges=(negative(Call("exp", MINUS_ONE)),),
         convexity="concave",
         increasing=True,
     ),
-    "besselj": Function("jv({0}, {1})", sp.besselj, arity=2, orders=1, oscillates=True, c=""),
+    "besselj": Function(
+        "jv({0}, {1})",
+        sp.besselj,
+        arity=2,
+        orders=1,
+        oscillates=True,
+        c="",
+        interval=special_enclosures.BESSELJ,
+    ),
     "besseli": Function(
         "iv({0}, {1})",
         sp.besseli,
         arity=2,
         orders=1,
+        interval=special_enclosures.BESSELI,
         split=lambda n, u: (Call("scaled besseli", n, u), Call("abs", u)),
         c="",
     ),

@@ -134,7 +134,11 @@ def power(u: Interval, exponent: Fraction | int) -> Interval:
     base = np.maximum(u, 0.0)
     if exponent.denominator == 2 and exponent.numerator == 1:
         return outwards(*np.sqrt(base))
-    ends = base ** float(exponent)
+    return _rising_power(base, exponent)
+
+
+def _rising_power(base: Interval, exponent: Fraction | int) -> Interval:
+    ends = np.copysign(abs(base) ** float(min(max(exponent, TINY), HUGE)), base)
     # The rounding of the exponent counts as often as the logarithm of the result is large.
     return _above_underflow(outwards(*ends, 1000 * EPS), base)
 
@@ -142,7 +146,7 @@ def power(u: Interval, exponent: Fraction | int) -> Interval:
 def _whole_power(base: Interval, exponent: int) -> Interval:
     """Of a base on which the power increases. Squaring is many times quicker than NumPy's power."""
     if exponent > 1000:
-        return _above_underflow(outwards(*base ** float(exponent), LIBRARY_ERROR), base)
+        return _rising_power(base, exponent)
     ends = base
     for bit in f"{exponent:b}"[1:]:
         ends = ends * ends * base if bit == "1" else ends * ends
