@@ -164,6 +164,7 @@ FLAGS: dict[str, tuple[Reader | None, str, str]] = {
     "tol": (number, "1e-3", "Stop when every partial derivative is below this."),
     "max-steps": (number, "N", "The most steps to take."),
     "search": (text, "HOW", "local or global."),
+    "prove": (None, "", "Work far longer on a proof that the optimum is global, or try none."),
     "seed": (number, "N", "The seed of all randomness."),
     "momentum": (number, "0.9", "For momentum and nesterov."),
     "decay": (number, "0.9", "For rmsprop."),
@@ -205,7 +206,7 @@ FLAGS: dict[str, tuple[Reader | None, str, str]] = {
     "range": (ranges, "x=-50..50", "What the picture spans."),
     "ascii": (None, "", "Print ASCII only."),
 }
-_NEGATABLE = ("scale-errors", "errors", "progress")
+_NEGATABLE = ("scale-errors", "errors", "progress", "prove")
 
 
 def options(keywords: set[str]) -> list[click.Parameter]:

@@ -1,6 +1,7 @@
 """Why the verdict is what it is, in the formula's own names, and what to try."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from decimal import ROUND_FLOOR, Context, Decimal
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from ..compile.compiled import Compiled
 from ..compile.layout import Layout
 from ..diagnose.solution import Solution
 from ..diagnose.verdict import Cause, Verdict
+from ..proof.certificate import Certificate
 from ..search.best import Outcome
 from ..solve.objective import Order
 from ..symbolic.printing import to_text
@@ -93,27 +95,67 @@ _MESSAGES = {
 }
 
 
-def message(compiled: Compiled, outcome: Outcome, rate: float | None, advice: Advice | None) -> str:
+def message(
+    compiled: Compiled,
+    outcome: Outcome,
+    certificate: Certificate,
+    rate: float | None,
+    advice: Advice | None,
+) -> str:
     local, before = outcome.solution, outcome.abandoned
     verdict, words = local.diagnosis.verdict, _Lazy(_words(compiled, local, rate, advice))
     sentences = [_MESSAGES[local.cause].format_map(words)]
     if verdict is Verdict.STEP_LIMIT and compiled.constraints and _is_off(compiled, local):
         sentences.append(f"The point misses {words['missed']}.")
-    if before is not None:
+    if before is not None and before.verdict.success:
+        sentences.append(f"The run from the given start ended at a worse {words['extreme']}.")
+    elif before is not None:
         reason = f"ended {before.diagnosis.verdict}"
         if before.cause is Cause.UNDEFINED:
             reason = f"could not begin, since {compiled.undefined_at(before.point)} there"
         sentences.append(f"The run from the given start {reason}, so other starts were searched.")
-    if outcome.is_global:
-        sentences.append(f"The problem is convex, so no other {words['extreme']} is better.")
-    elif outcome.descents and verdict.success:
+    is_open = outcome.descents and not certificate.is_proof and certificate.bound < np.inf
+    if is_open and verdict.success:
         sentences.append(
             f"It is the best of {outcome.descents:,} descents in a search, "
             "which is no proof that it is the global one."
         )
-    elif outcome.descents:
+    elif is_open:
         sentences.append(f"A search from {outcome.descents:,} starts found nothing better.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *_on_proof(compiled, local, certificate, words)])
+
+
+def _on_proof(
+    compiled: Compiled, local: Solution, certificate: Certificate, words: dict[str, object]
+) -> Iterator[str]:
+    extreme, cost, sign = words["extreme"], words["cost"], compiled.sign
+    if certificate.is_proof and certificate.method == "convexity":
+        yield f"The problem is convex, so no other {extreme} is better."
+    elif certificate.bound == np.inf:
+        yield "Interval arithmetic proves that there is no such point."
+    elif certificate.better is not None:
+        point, lower = certificate.better
+        at = _listed(range(len(point)), lambda k: f"{compiled.layout.label(k)} = {point[k]:.6g}")
+        yield (
+            f"It is not the global {extreme}: the {cost} is {sign * lower + 0.0:.6g} at {at}. "
+            "Start there, or ask for the best with prove."
+        )
+    elif local.verdict.success and certificate.bound > -np.inf:
+        gap = local.cost - certificate.bound
+        side, bound = "below" if sign > 0 else "above", _rounded_down(certificate.bound, gap)
+        fact = f"the {cost} is nowhere {side} {sign * bound + 0:g}"
+        if certificate.is_proof:
+            yield f"It is the global {extreme}: interval arithmetic proves that {fact}."
+        else:
+            more = " With prove, it works for longer." * certificate.is_out_of_work
+            yield f"Interval arithmetic shows only that {fact}.{more}"
+
+
+def _rounded_down(bound: float, gap: float) -> Decimal:
+    """Still a bound, with the digits that show how near it is."""
+    digits = int(np.clip(np.log10(abs(bound) / gap) + 2, 2, 8)) if gap and bound else 8
+    shortened = Context(digits, ROUND_FLOOR).create_decimal_from_float(bound).normalize()
+    return shortened + 0 if abs(bound) < 1e8 else shortened
 
 
 def _is_off(compiled: Compiled, local: Solution) -> bool:

@@ -118,7 +118,7 @@ class Compiled:
 
     def _general_stack(self, stand_in: StandIn | None = None, edges: Iterable[Expr] = ()) -> Stack:
         """What the solver is given."""
-        constraints = [*self._general, *((edge, True) for edge in edges)]
+        constraints = [*self.general_constraints, *((edge, True) for edge in edges)]
         return self._stack(constraints, stand_in, self.presolved and self.presolved.idle)
 
     @cached_property
@@ -141,7 +141,7 @@ class Compiled:
         """The bounds, with the x >= 0 that sqrt(x) or log(x) implies, for the barrier to keep."""
         low, high = self._box.low.copy(), self._box.high
         curved = (expr for expr, _ in compress(self._constraints, ~self._is_linear))
-        for root in (self._cost, *curved):
+        for root in (self.prepared_cost, *curved):
             for piece in self.variables.expansion(root).pieces:
                 for variable in kept_positive(piece.source):
                     if variable in piece.entries and name_of(variable) in self.layout.slices:
@@ -150,7 +150,7 @@ class Compiled:
         return Box.of(low, high)
 
     @cached_property
-    def _cost(self) -> Expr:
+    def prepared_cost(self) -> Expr:
         return self.variables.prepared(cost_of(self.problem))
 
     @property
@@ -163,19 +163,21 @@ class Compiled:
         return self.presolved.box if self.presolved else self._box
 
     @cached_property
-    def _general(self) -> list[tuple[Expr, bool]]:
+    def general_constraints(self) -> list[tuple[Expr, bool]]:
         return [self._constraints[k] for k in self.presolved.families] if self.presolved else []
 
     def constrained(self, nlp: NLP) -> NLP:
         """A problem that has only bounds, with the other constraints added."""
         arrays = (self.layout.slices[span.name] for span in self.layout.spans if span.axes)
         nlp = replace(nlp, arrays=tuple(arrays))
-        if not (self.presolved and self._general):
+        if not (self.presolved and self.general_constraints):
             return nlp
         forms = Forms(self.variables, self.bounds)
-        curved = list(compress(self._general, ~self._is_linear[self.presolved.families]))
+        curved = list(compress(self.general_constraints, ~self._is_linear[self.presolved.families]))
         convex = nlp.convex and all(not equal and forms(expr).convex for expr, equal in curved)
-        whole = len(self._general) == len(self._constraints) and not len(self.presolved.idle)
+        whole = len(self.general_constraints) == len(self._constraints) and not len(
+            self.presolved.idle
+        )
         stack = self.constraints if whole else self._general_stack()
         return replace(
             nlp, constraints=stack, convex=convex, quadratic=nlp.quadratic and not curved
@@ -183,11 +185,13 @@ class Compiled:
 
     def kinks(self, variables: frozenset[int], build: Callable[[StandIn], NLP]) -> Kinks:
         """Those of the cost, which these variables reach, and of the constraints."""
-        variables |= kink_variables(tuple(expr for expr, _ in self._general), self.layout)
+        variables |= kink_variables(
+            tuple(expr for expr, _ in self.general_constraints), self.layout
+        )
 
         def smooth(point: Floats, step: Floats) -> NLP:
             stand_in = StandIn(smoothed, np.concatenate([point, point + step], axis=-1))
-            constraints = self._general_stack(stand_in) if self._general else None
+            constraints = self._general_stack(stand_in) if self.general_constraints else None
             kinks = Kinks(variables, unsmoothed=self.objective())
             return replace(
                 build(stand_in), constraints=constraints, kinks=kinks, arrays=self.nlp.arrays
@@ -197,7 +201,9 @@ class Compiled:
 
     def on_edges(self, build: Callable[[StandIn], NLP], point: Floats, step: Floats) -> NLP | None:
         anchors = np.stack([point, point + step])
-        edges = self.near_edges(anchors) + self._near([expr for expr, _ in self._general], anchors)
+        edges = self.near_edges(anchors) + self._near(
+            [expr for expr, _ in self.general_constraints], anchors
+        )
         if not 0 < len(edges) <= _MOST_EDGES:
             return None
         stand_in = StandIn(pinned, anchors.ravel())
@@ -234,7 +240,7 @@ class CompiledFunction(Compiled):
     @cached_property
     def unused(self) -> Mask:
         """The entries of arrays that no formula holds, such as the corners of a grid."""
-        return self.variables.unused([self._cost, *(expr for expr, _ in self._constraints)])
+        return self.variables.unused([self.prepared_cost, *(expr for expr, _ in self._constraints)])
 
     @cached_property
     def _box(self) -> Box:
@@ -252,7 +258,7 @@ class CompiledFunction(Compiled):
         def build(stand_in: StandIn) -> NLP:
             return NLP(self.metered(self.objective(stand_in)), self.bounds)
 
-        expr = self._cost
+        expr = self.prepared_cost
         form = Forms(self.variables, self.bounds)(expr)
         nlp = NLP(
             self.metered(self.objective(), True),
@@ -265,7 +271,7 @@ class CompiledFunction(Compiled):
         return self.constrained(nlp)
 
     def near_edges(self, anchors: Floats) -> list[Expr]:
-        return self._near([self._cost], anchors)
+        return self._near([self.prepared_cost], anchors)
 
     def undefined_at(self, point: Floats) -> str:
         roots = [self.variables.prepared(self.problem.formula), *(e for e, _ in self._constraints)]

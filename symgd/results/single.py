@@ -19,9 +19,12 @@ from ..compile.compiled import Compiled
 from ..diagnose.verdict import Cause, Diagnosis, Verdict
 from ..exact.optimum import ExactOptimum, exact_optimum
 from ..language.writing import readable
+from ..proof.certificate import Certificate
 from ..run.options import Options
 from ..run.plans import Plan
+from ..run.running import minima_met
 from ..search.best import Outcome
+from ..search.proving import certify
 from ..solve.constraints import Linearization
 from ..solve.methods.fixed_rate import FixedRate
 from ..solve.objective import Order
@@ -142,13 +145,35 @@ class Result(Formulas, Reportable):
         return self.plan.name
 
     @cached_property
+    @quietly
+    def certificate(self) -> Certificate:
+        if self.options.prove is False:
+            return Certificate()
+        solution, is_asked = self.outcome.solution, bool(self.options.prove)
+        return self.outcome.certificate or certify(self.compiled, solution, is_asked)
+
+    @property
+    def proven(self) -> bool:
+        """Whether no feasible point is better by over a millionth of the cost, or 1e-9 near 0."""
+        return self.certificate.is_proof
+
+    @property
+    def bound(self) -> float | None:
+        """No feasible point is better than this. None if no such value is known."""
+        bound = self.certificate.bound
+        return self.compiled.sign * bound + 0.0 if math.isfinite(bound) else None
+
+    @cached_property
     def message(self) -> str:
         return self._explained()
 
     @quietly
     def _explained(self) -> str:
         advice = self.advice if self.verdict is Verdict.DIVERGED else None
-        text = message(self.compiled, self.outcome, self.plan.rate, advice)
+        # Whoever names a method wants to see it work, and hears of a proof only on request.
+        is_quiet = self.plan.method is not None and not self.options.prove
+        certificate = Certificate() if is_quiet else self.certificate
+        text = message(self.compiled, self.outcome, certificate, self.plan.rate, advice)
         slow = self.diagnosis.cause is Cause.OUT_OF_STEPS and self.plan.rate
         return f"{text} {self.advice.text}" if slow and self.advice else text
 
@@ -254,12 +279,16 @@ class Result(Formulas, Reportable):
         return {self.compiled.layout.labels[k]: float(self.bound_multipliers[k]) for k in edge}
 
     @cached_property
+    @quietly
+    def minima_met(self) -> list[tuple[Floats, float]]:
+        """`minima` as the solver has them: vectors, and costs to be minimised."""
+        return minima_met(self.compiled, self.options, self.outcome)
+
+    @cached_property
     def minima(self) -> list[Minimum]:
         """The distinct optima that a search met, the best first."""
         layout, sign = self.compiled.layout, self.compiled.sign
-        return [
-            Minimum(layout.named(point), sign * cost + 0.0) for point, cost in self.outcome.minima
-        ]
+        return [Minimum(layout.named(point), sign * cost + 0.0) for point, cost in self.minima_met]
 
     @cached_property
     @quietly
@@ -296,6 +325,8 @@ class Result(Formulas, Reportable):
             "cost": self.cost,
             "exact": self.exact and {name: _typed(form) for name, form in self.exact.items()},
             "exact_cost": None if self.exact_cost is None else _typed(self.exact_cost),
+            "proven": self.proven,
+            "bound": self.bound,
             "method": self.method,
             "steps": self.steps,
             "evaluations": self.evaluations,

@@ -185,6 +185,6 @@ CHECKS: dict[str, Callable[[str, Any], Any]] = {
     **dict.fromkeys(["shared", "wrt"], _several(_name)),
     **dict.fromkeys(["tol", "epsilon", "loss_scale"], _number(0)),
     **dict.fromkeys(["momentum", "decay", "beta1", "beta2"], _fraction),
-    **dict.fromkeys(["progress", "scale_errors", "errors", "profile", "hessian"], _flag),
+    **dict.fromkeys(["progress", "scale_errors", "errors", "profile", "hessian", "prove"], _flag),
     **dict.fromkeys(["loss", "sheet", "encoding", "scheduler"], _text),
 }

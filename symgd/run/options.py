@@ -39,6 +39,7 @@ class RunKeywords(ReadingKeywords, total=False):
     iterations: int | None
     lr: float | None
     search: Literal["local", "global"] | None
+    prove: bool | None
     seed: int | None
     callback: Callable[[Any], object] | None
     progress: bool | None
@@ -101,6 +102,7 @@ class Options:
     tol: float | None = None
     max_steps: int | None = None
     search: Literal["local", "global"] | None = None
+    prove: bool | None = None
     seed: int = 0
     callback: Callable[[Any], object] | None = None
     progress: bool = False
@@ -270,6 +272,7 @@ def _refuse_clashes(verb: str, options: Options) -> None:
             "profile needs the squares, poisson or logistic loss, and no shared parameters. "
             "Drop it.",
         ),
+        (options.by and options.prove, "prove works on one fit at a time. Drop it, or by."),
         (several and options.callback, "callback follows one run. Give one rate and one method."),
         (
             options.loss_scale and options.loss not in ("huber", "cauchy"),

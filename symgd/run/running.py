@@ -17,6 +17,8 @@ from ..driver.named import diagnosed, run_named
 from ..errors import InputError
 from ..search.best import Outcome, solve
 from ..search.fits import explore, is_searched_whole, with_outlying_rows
+from ..search.minima import minima_of
+from ..search.proving import solve_with_proof
 from ..solve.local import LocalRun
 from ..solve.loop import Method, Stop
 from ..solve.methods.fixed_rate import FixedRate
@@ -35,6 +37,15 @@ def searches_first(start: Floats, options: Options, method: Method | None) -> bo
     return by_default or options.search == "global"
 
 
+def _proves_at_once(compiled: Compiled, options: Options, search: bool) -> bool:
+    """Whether a proof may change the answer. Otherwise one is tried when it is first read."""
+    if options.prove is not None:
+        return options.prove and options.search != "local"
+    if not isinstance(compiled, Fit):
+        return search
+    return search and bool(np.isfinite(compiled.bounds.high - compiled.bounds.low).all())
+
+
 def run(
     compiled: Compiled, plan: Plan, options: Options, start: Floats | None = None
 ) -> list[Outcome]:
@@ -45,10 +56,18 @@ def run(
     find = partial(explore, compiled, given, options.seed, plan.method)
     if plan.method is None:
         fallback = None if options.search == "local" else find
-        outcome = solve(compiled.nlp, first, fallback, plan.limits, given=not search)
-        if isinstance(compiled, Fit) and outcome.descents:
-            outcome = _checked_on_all_rows(compiled, outcome, plan, options)
-        return [outcome]
+
+        def solved() -> Outcome:
+            outcome = solve(compiled.nlp, first, fallback, plan.limits, given=not search)
+            if isinstance(compiled, Fit) and outcome.descents:
+                return _checked_on_all_rows(compiled, outcome, plan, options)
+            return outcome
+
+        if not _proves_at_once(compiled, options, search):
+            return [solved()]
+        # The search of a fit also chooses the usual one of its equal answers.
+        centre = np.nan_to_num(given) if search and not isinstance(compiled, Fit) else None
+        return [solve_with_proof(compiled, solved, plan.limits, centre, bool(options.prove))]
     pool = find() if search else None
     starts = np.tile(pool.starts[0, 0] if pool else first, (len(plan.singly()), 1))
     method, stand_in, stepper = plan.method, None, None
@@ -85,6 +104,16 @@ def _checked_on_all_rows(fit: Fit, outcome: Outcome, plan: Plan, options: Option
     again = solve(nlp, best.point, find, plan.limits, given=False)
     again = replace(again, descents=outcome.descents + again.descents)
     return again if is_lower(again.solution, best) else outcome
+
+
+def minima_met(
+    compiled: Compiled, options: Options, outcome: Outcome
+) -> list[tuple[Floats, float]]:
+    """Where a proof has spared the search, one round of it lists the other minima."""
+    if not outcome.is_search_spared:
+        return outcome.minima
+    pool = explore(compiled, start_of(compiled, options), options.seed, briefly=True)
+    return minima_of(compiled.nlp, pool, outcome.solution)
 
 
 def refuse_undefined(compiled: Compiled, outcome: Outcome) -> None:

@@ -9,6 +9,7 @@ from ..arrays import Floats
 from ..diagnose.solution import Solution
 from ..diagnose.verdict import Cause, Verdict
 from ..driver.driver import solve_local
+from ..proof.certificate import Certificate
 from ..solve.loop import Limits
 from ..solve.nlp import NLP
 from ..solve.tolerances import CLEAR, RESOLVED, ROUGH_COST
@@ -25,7 +26,8 @@ class Outcome:
     descents: int = 0  # how many starts a search descended from
     abandoned: Solution | None = None  # the run from the user's start, if a search did better
     minima: list[tuple[Floats, float]] = field(default_factory=list)
-    is_global: bool = False  # whether a search was left out because the problem is convex
+    certificate: Certificate | None = None  # None until it is asked for
+    is_search_spared: bool = False  # by a proof, so that the other minima are yet to be listed
 
 
 def solve(
@@ -36,7 +38,7 @@ def solve(
     if first and (explore is None or _is_final(nlp, first, limits)):
         if given or not first.verdict.success:
             return Outcome(first)
-        return Outcome(first, minima=[(first.point, first.cost)], is_global=True)
+        return Outcome(first, minima=[(first.point, first.cost)])
     assert explore is not None
     if limits.journal is not None:
         limits.journal.parts = []

@@ -33,7 +33,13 @@ _ALIAS_HANDICAP = 25  # in χ²: among endless aliases, one always fits the nois
 _LEFT = sp.Symbol("`left")
 
 
-def explore(compiled: Compiled, start: Floats, seed: int, method: Method | None = None) -> Pool:
+def explore(
+    compiled: Compiled,
+    start: Floats,
+    seed: int,
+    method: Method | None = None,
+    briefly: bool = False,
+) -> Pool:
     """Good points for each group. The start is NaN where none was given."""
     rng = np.random.default_rng(seed)
     if not isinstance(compiled, Fit):
@@ -42,6 +48,7 @@ def explore(compiled: Compiled, start: Floats, seed: int, method: Method | None 
         # A number is a position where it is subtracted, and a scale's inverse where it multiplies.
         scatter = Scatter(compiled.bounds, start, np.append(sizes, 1 / sizes))
         multistart = function_multistart(compiled.nlp, scatter, method)
+        multistart = replace(multistart, most_rounds=1) if briefly else multistart
         pool = search(multistart, compiled.default_start(start)[None, None], rng)
         pool.has_start = not np.isnan(start).all()
         return pool

@@ -62,6 +62,10 @@ def with_first_as_answer(
     return first, [(first.point, first.cost), *minima[1:]]
 
 
+def nearest_first(points: Floats) -> Indices:
+    return _order(points, np.zeros(len(points)), np.zeros(len(points)))
+
+
 def _order(points: Floats, costs: Floats, margins: Floats) -> Indices:
     distances = np.linalg.norm(points, axis=1)
     close = _ALIKE * distances

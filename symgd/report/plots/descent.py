@@ -44,7 +44,7 @@ def draw_descent(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     for run in runs:
         label = f"{run.label} " if runs[1:] else ""
         movers += draw_trail(ax, run, places(run.path.points, run.path.costs), label)
-    if others := scene.first.outcome.minima[1:]:
+    if others := scene.first.minima_met[1:]:
         points, costs = map(np.array, zip(*others, strict=True))
         sign = scene.first.compiled.sign
         label = "other minima " if sign > 0 else "other maxima "

@@ -106,7 +106,7 @@ def window(scene: Scene) -> list[Interval]:
     for run, path in zip(scene.runs, list(paths), strict=True):
         if run.result.verdict is Verdict.DIVERGED:  # it overshoots a valley, so show both sides
             paths.append(2 * run.path.points[run.best] - path)
-    minima = [point for point, _ in first.outcome.minima[:_MINIMA]]
+    minima = [point for point, _ in first.minima_met[:_MINIMA]]
     points = np.vstack([*paths, *minima])
     points = points[(abs(points) < LARGEST / 10).all(axis=1)]
     points = points if len(points) else np.zeros((1, len(box.low)))
@@ -114,7 +114,8 @@ def window(scene: Scene) -> list[Interval]:
     span, size = high - low, np.maximum(abs(low), abs(high))
     usual = _usual_width(scene, size)
     # A search hands over a point that is already good, so its path says nothing of the scale.
-    searched = first.outcome.descents > 0 and first.outcome.abandoned is None
+    outcome = first.outcome
+    searched = outcome.is_search_spared or (outcome.descents > 0 and outcome.abandoned is None)
     is_blind = (span <= 1e-9 * size) | (searched and len(minima) < 2)
     span = np.where(is_blind, np.maximum(span, usual), span)
     # An optimum looks like one only if the far side of its valley is in view.

@@ -111,7 +111,7 @@ def _summary(subject: Subject, run: Result, span: Span) -> list[Inline]:
 
 
 def _minima(subject: Subject, run: Result) -> Section | None:
-    found = run.outcome.minima
+    found = run.minima_met
     if len(found) < 2:
         return None
     rows: list[list[Inline] | None] = [

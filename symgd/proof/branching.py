@@ -1,0 +1,151 @@
+"""Interval branch and bound, on thousands of boxes at a time."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Floats, Indices
+from ..interval.boxes import bisected, midpoints
+from ..symbolic.intervals import Interval
+from .blocks import Blocks
+from .bounding import Batch, examine
+
+# Work is counted in operations on one box, and never in seconds, so that results repeat.
+_CALL = 600  # what one of NumPy's calls on a few boxes is worth
+_CALLS_OF_A_PASS = 25  # beside those of the formulas
+_MOST_CUT = 4096  # boxes in one pass, the lowest first
+_MOST_CUTS = 10  # of one box in one pass
+_MOST_RIVALS = 8
+_ROUGHLY = 1e4  # margins, by which the centre of a closed box may miss the least cost in it
+_APART = 0.01  # of the whole box
+_PATIENCE = 10  # passes with no finite bound, after which the cost is taken to have none
+
+
+class BranchAndBound:
+    """The least cost in a finite box. It can be stopped, told of a feasible point, and go on."""
+
+    def __init__(
+        self, blocks: Blocks, whole: Interval, tolerance: Callable[[float], float]
+    ) -> None:
+        self.blocks, self._tolerance = blocks, tolerance
+        self.costs = np.full(blocks.count, np.inf)  # of the best point known for each block
+        self.points = np.zeros((blocks.width, blocks.count))
+        self.boxes = self.work = 0
+        self.cover(whole)
+
+    @cached_property
+    def _per_pass(self) -> int:
+        blocks = self.blocks
+        own = _CALLS_OF_A_PASS * min(blocks.height, 3)
+        return _CALL * (own + blocks.slopes.calls + blocks.values.calls)
+
+    @cached_property
+    def _per_box(self) -> int:
+        blocks = self.blocks
+        return blocks.slopes.length // blocks.count + 2 * blocks.width * blocks.height
+
+    def cover(self, whole: Interval) -> None:
+        """Start anew on this box, with the best points kept."""
+        self._whole = whole = self.blocks.split(whole)
+        owners, unknown = np.arange(self.blocks.count), np.full(self.blocks.count, np.inf)
+        merits = (whole[1] > whole[0]).astype(float)
+        self._open = Batch(whole, owners, -unknown, merits, midpoints(whole), unknown)
+        self._closed: list[Batch] = []
+        self._least_closed, self._unbounded_passes = unknown.copy(), 0
+        self.is_stuck = False
+
+    @property
+    def is_finished(self) -> bool:
+        return not len(self._open)
+
+    @property
+    def bounds(self) -> Floats:
+        """For each block."""
+        least = np.minimum(self._least_closed, self.costs)
+        np.minimum.at(least, self._open.owners, self._open.bounds)
+        return least
+
+    @property
+    def lowest(self) -> Floats:
+        """For each block, the centre of its lowest open box, or else its best point."""
+        points = self.points.copy()
+        firsts = _firsts(self._open.owners, self._open.bounds)
+        points[:, self._open.owners[firsts]] = self._open.centres[:, firsts]
+        return points
+
+    def offer(self, points: Floats, owners: Indices, costs: Floats) -> None:
+        """Feasible points of blocks."""
+        better = np.flatnonzero(costs < self.costs[owners])
+        if len(better):
+            better = better[_firsts(owners[better], costs[better])]
+            self.costs[owners[better]] = costs[better]
+            self.points[:, owners[better]] = points[:, better]
+
+    def run(self, budget: float) -> None:
+        """Until it is finished or stuck, or its work in all has reached the budget."""
+        self._close(self._open)
+        while len(self._open) and not self.is_stuck and self.work < budget:
+            cut, waiting = self._open, self._open[np.zeros(0, int)]
+            if len(cut) > _MOST_CUT:
+                order = (cut.bounds - self.bounds[cut.owners]).argpartition(_MOST_CUT)
+                cut, waiting = cut[order[:_MOST_CUT]], cut[order[_MOST_CUT:]]
+            # A few boxes are cut finely, until they take as long as the calls on them.
+            times = int(np.log2(2 + self._per_pass / (self._per_box * len(cut))))
+            boxes, parents = bisected(cut.boxes, cut.merits, min(times, _MOST_CUTS))
+            cutoffs = self.costs + self._margin
+            found = examine(self.blocks, boxes, cut.owners[parents], self._whole, cutoffs)
+            self.boxes += len(parents)
+            self.work += self._per_pass + self._per_box * len(parents)
+            self.offer(found.centres, found.owners, found.costs)
+            self._close(waiting + found)
+            if self.is_finished and (self._least_closed < self.costs - self._margin).any():
+                # The margin has shrunk with the cost of another block.
+                closed, self._closed = sum(self._closed[1:], self._closed[0]), []
+                self._least_closed[:] = np.inf
+                self._close(closed)
+
+    @property
+    def _margin(self) -> float:
+        cost = self.costs.sum()
+        return self._tolerance(cost) / self.blocks.count if np.isfinite(cost) else 0.0
+
+    def _close(self, batch: Batch) -> None:
+        """Set aside the boxes that cannot gain more than the tolerance."""
+        costs, margin = self.costs[batch.owners], self._margin
+        is_open = batch.bounds < costs - margin
+        self._open = batch[is_open]
+        if len(closed := batch[~is_open & (batch.bounds < costs + margin)]):
+            self._closed.append(closed)
+            np.minimum.at(self._least_closed, closed.owners, closed.bounds)
+        boxes = self._open.boxes
+        self._unbounded_passes += self._open.bounds.min(initial=0.0) == -np.inf
+        is_point = (boxes[1] - boxes[0] <= 4 * np.spacing(abs(boxes[0]))).all(axis=0)
+        self.is_stuck = self._unbounded_passes > _PATIENCE or bool(is_point.any())
+
+    def rivals(self, centre: Floats) -> list[Floats]:
+        """Points far apart that may be as good as the best, the nearest to the centre first."""
+        found = [self.points]
+        if not self._closed:
+            return found
+        closed, costs = sum(self._closed[1:], self._closed[0]), self.costs
+        gaps = closed.costs - costs[closed.owners]
+        is_close = (gaps <= _ROUGHLY * self._margin) | (gaps == np.inf)
+        closed = closed[(closed.bounds <= costs[closed.owners]) & is_close]
+        apart = _APART * (self._whole[1] - self._whole[0])
+        for _ in range(_MOST_RIVALS):
+            gaps = abs(closed.centres - found[-1][:, closed.owners]) - apart[:, closed.owners]
+            closed = closed[(gaps > closed.boxes[1] - closed.boxes[0]).any(axis=0)]
+            if not len(closed):
+                break
+            distances = ((closed.centres - centre[:, closed.owners]) ** 2).sum(axis=0)
+            firsts = _firsts(closed.owners, distances)
+            found.append(self.points.copy())
+            found[-1][:, closed.owners[firsts]] = closed.centres[:, firsts]
+        return found
+
+
+def _firsts(owners: Indices, keys: Floats) -> Indices:
+    """For each owner, the place of its least key."""
+    order = np.lexsort([keys, owners])
+    return order[np.diff(owners[order], prepend=-1) > 0]

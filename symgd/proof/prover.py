@@ -1,0 +1,194 @@
+"""A proof in progress: branch and bound on a finite box, and a reason to look no further out."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Floats
+from ..compile.compiled import Compiled
+from ..interval.far_field import finite_box
+from ..interval.program import OutOfRange
+from ..interval.tape import TooLong
+from ..symbolic.intervals import Interval
+from .blocks import Blocks
+from .branching import BranchAndBound
+from .certificate import FLOOR, SHARE, Certificate
+from .statement import Statement
+
+_AIM = 0.9  # of the margin, which leaves some for the last digits of the cost
+_TIE = 1e-5  # of the margin, within which two costs are equal
+_NEAR = 10.0  # how far an open domain is searched before it is known how far it must be
+# At an effort of 1:
+_LONGEST = 1500  # operations
+_WIDEST = 12  # variables of a block, above which only the whole domain is bounded
+_LARGEST = 400  # variables times rows of a block
+
+
+class Prover:
+    def __init__(self, compiled: Compiled, effort: int) -> None:
+        self._statement = statement = Statement.of(compiled, _LONGEST * effort)
+        self._blocks = blocks = Blocks(statement)
+        self._effort, self._start = effort, compiled.default_start(np.zeros(statement.tape.size))
+        self._owners = np.arange(blocks.count)
+        self._floor_at: tuple[float, float] = (np.nan, FLOOR)
+        whole = blocks.run(blocks.values, blocks.split(statement.box), self._owners)
+        self._at_least = whole[0, 0]  # for each block, anywhere
+        self._is_finite = np.isfinite(blocks.split(statement.box)).all(axis=(0, 1))
+        self._beyond = np.where(self._is_finite, np.inf, -np.inf)  # outside the box searched
+        self._box = _near_part(statement.box)
+        self._search = BranchAndBound(blocks, self._box, lambda cost: _AIM * self._margin(cost))
+        self._can_branch = blocks.width <= _WIDEST * min(effort, 4)
+        self._can_branch &= blocks.width * blocks.height <= _LARGEST * min(effort, 10)
+        self._tried_at = np.nan  # the cost at which the box was last found wanting
+
+    @classmethod
+    def of(cls, compiled: Compiled, effort: int) -> Prover | None:
+        """None for a problem that is too large."""
+        try:
+            return cls(compiled, effort)
+        except TooLong, OutOfRange:
+            return None
+
+    @property
+    def work(self) -> int:
+        return self._search.work
+
+    @property
+    def cost(self) -> float:
+        """Of the best feasible point that is known."""
+        return float(self._search.costs.sum())
+
+    @property
+    def point(self) -> Floats:
+        return self._blocks.joined(self._search.points, self._start)
+
+    @property
+    def promising(self) -> Floats:
+        """Where the cost may be lowest."""
+        return self._blocks.joined(self._search.lowest, self._start)
+
+    def rivals(self, centre: Floats) -> Floats:
+        """The best point, and others that may be as good. Those nearest the centre are kept."""
+        parts = self._search.rivals(self._blocks.split(centre))
+        return np.array([self._blocks.joined(each, self._start) for each in parts])
+
+    def best_parts(self, points: Floats) -> Floats:
+        """One point made of the best part of these for each block; of equal ones, the first."""
+        parts, count = self._blocks.split(points), self._blocks.count
+        ranges = self._ranges(np.hstack(parts), np.tile(self._owners, len(points)))
+        low, high = ranges.reshape(2, -1, count)
+        is_best = low <= high.min(axis=0) + _TIE * self._margin(self.cost)
+        return self._blocks.joined(parts[is_best.argmax(axis=0), :, self._owners].T, self._start)
+
+    @property
+    def bound(self) -> float:
+        within = np.minimum(self._search.bounds, self._beyond)
+        bounds = np.maximum(within, self._at_least)
+        return -np.inf if (bounds == -np.inf).any() else float(bounds.sum() - _rounding(bounds))
+
+    def proves(self, cost: float) -> bool:
+        return bool(cost - self.bound <= self._margin(cost))
+
+    def improves_on(self, cost: float) -> bool:
+        return bool(self.cost < cost - (1 - _AIM) / 2 * self._margin(self.cost))
+
+    @property
+    def can_go_on(self) -> bool:
+        search = self._search
+        is_done = search.is_finished or search.is_stuck or self.proves(self.cost)
+        return self._can_branch and not is_done
+
+    def offer(self, point: Floats, cost: float) -> None:
+        """A point that the solver found feasible."""
+        parts = self._blocks.split(point)
+        costs = self._ranges(parts, self._owners)[1]
+        if self._blocks.count == 1 and not costs[0] < cost + self._margin(cost):
+            costs[0] = cost  # as at a removable 0/0
+        self._search.offer(parts, self._owners, costs)
+
+    def run(self, budget: float) -> None:
+        """Until the work in all has reached the budget."""
+        if self._can_branch:
+            self._search.run(budget)
+            if self._search.is_finished and self.confine():
+                self._search.run(budget)
+
+    def confine(self) -> bool:
+        """Find a finite box with no better point outside it, and say whether there is one."""
+        unconfined = np.flatnonzero(self._beyond == -np.inf)
+        if not len(unconfined) or self._tried_at == self.cost:
+            return not len(unconfined)
+        margin = _AIM * self._margin(self.cost) / self._blocks.count
+        cutoffs = self._search.costs - (margin if np.isfinite(margin) else 0.0)
+        box, is_larger = self._box.copy(), False
+        for owner in unconfined[cutoffs[unconfined] > self._at_least[unconfined]]:
+            conditions = self._blocks.conditions(owner, cutoffs[owner])
+            found = finite_box(self._statement.tape, conditions, self._statement.box, self._effort)
+            if found is None:
+                self._tried_at = self.cost
+                return False
+            own = self._blocks.variables(owner)
+            if (found[0] <= found[1]).all():
+                is_larger |= ((found[0] < box[0]) | (found[1] > box[1]))[own].any()
+                box[:, own] = found[:, own]
+        self._beyond[unconfined] = cutoffs[unconfined]
+        if is_larger or not self._search.is_finished:
+            self._box = box
+            self._search.cover(box)
+        return True
+
+    def certificate(self, cost: float, is_optimum: bool) -> Certificate:
+        """For the point that is reported, which has this cost."""
+        is_proof = is_optimum and self.proves(cost)
+        is_beaten = not is_proof and self.cost < cost - self._margin(cost)
+        return Certificate(
+            min(self.bound, cost),
+            is_proof,
+            "intervals",
+            self._search.boxes,
+            self.can_go_on and self.work > 0,
+            (self.point, self.cost) if is_beaten else None,
+        )
+
+    def _ranges(self, parts: Floats, owners: Floats) -> Interval:
+        return self._blocks.run(self._blocks.values, np.array([parts, parts]), owners)[:, 0]
+
+    def _margin(self, cost: float) -> float:
+        if not SHARE * abs(cost) < FLOOR:
+            return SHARE * abs(cost)
+        if self._floor_at[0] != self.cost:
+            self._floor_at = self.cost, self._floor()
+        return max(SHARE * abs(cost), self._floor_at[1])
+
+    def _floor(self) -> float:
+        """Lower than `FLOOR` for a formula in small units, but clear of the cost's rounding."""
+        blocks, width = self._blocks, self._blocks.width
+        steps = self._finest * np.hstack([np.zeros((width, 1)), np.eye(width), -np.eye(width)])
+        points = (self._search.points[:, None] + steps[:, :, None]).reshape(width, -1)
+        low, high = self._ranges(points, np.tile(self._owners, 1 + 2 * width))
+        rises = abs(high.reshape(-1, blocks.count) - high[: blocks.count])
+        rise = rises.max(initial=0.0, where=np.isfinite(rises))
+        return float(np.fmin(FLOOR, max(SHARE * rise, 1e3 * (high - low)[: blocks.count].sum())))
+
+    @cached_property
+    def _finest(self) -> float:
+        """The least length that the formulas' numbers suggest."""
+        operations = self._statement.tape.operations
+        sizes = [abs(n) for name, _, numbers in operations if name == "linear" for n in numbers]
+        return float(min(1, *filter(None, sizes), 1 / max(1, *sizes, 1), 1))
+
+
+def _near_part(box: Interval) -> Interval:
+    low, high = box
+    reach = _NEAR + np.nan_to_num(abs(box), posinf=0.0).max(axis=0)
+    return np.array(
+        [
+            np.where(low > -np.inf, low, np.minimum(high, 0.0) - reach),
+            np.where(high < np.inf, high, np.maximum(low, 0.0) + reach),
+        ]
+    )
+
+
+def _rounding(terms: Floats) -> float:
+    """Of their sum."""
+    return (len(terms) - 1) * np.spacing(np.nan_to_num(abs(terms), posinf=0.0).sum())
