@@ -90,7 +90,7 @@ class Recorder:
         return {sp.pi: tape.record("pi"), sp.E: tape.call("exp", ONE)}[expr]
 
     def _require(self, value: Value) -> None:
-        if self.strict or not _is_never_negative(self.tape, value):
+        if self.strict or not is_never_negative(self.tape, value):
             self.domain[value] = None
 
     def _call(self, name: str, args: tuple[Expr, ...]) -> Value:
@@ -116,7 +116,7 @@ class Recorder:
             elif v.factor < 0 and self.strict:
                 self._require(tape.call("abs", u))
             return tape.power(u, _plain(v.factor))
-        if _is_never_negative(tape, u):
+        if is_never_negative(tape, u):
             return tape.call("exp", tape.multiply(v, tape.call("log", u)))
         self._require(tape.call("power domain", u, v))
         size = tape.call("exp", tape.multiply(v, tape.call("log", tape.call("abs", u))))
@@ -163,14 +163,12 @@ def _plain(ratio: Ratio) -> Ratio:
     return ratio.numerator if ratio.denominator == 1 else ratio
 
 
-def _is_never_negative(tape: Tape, value: Value) -> bool:
+def is_never_negative(tape: Tape, value: Value) -> bool:
     name, args, detail = tape.operations[value.node]
     if value.factor < 0:
         return False
     if name == "linear":
-        return all(
-            _is_never_negative(tape, Value(*term)) for term in zip(detail, args, strict=True)
-        )
+        return all(is_never_negative(tape, Value(*term)) for term in zip(detail, args, strict=True))
     if name == "power":
         return detail.denominator > 1 or detail % 2 == 0
     return name in ("unit", "pi", "exp", "abs")
