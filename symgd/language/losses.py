@@ -56,6 +56,10 @@ def read_loss(text: str, model: Expr, parameters: set[Expr]) -> tuple[Loss, Expr
     return Loss(text, _formula(formula), kind, tuning, reading, convex), signal, prediction  # type: ignore[arg-type]
 
 
+def cross_entropy(probability: Expr, observed: Expr) -> Expr:
+    return substitute(_formula(LOSSES["logistic"][0]), {SIGNAL: probability, OBSERVED: observed})
+
+
 def _is_squashed(model: Expr, parameters: set[Expr]) -> bool:
     """Whether a parameter passes through something that can keep a value between 0 and 1."""
     return any(

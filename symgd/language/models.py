@@ -93,7 +93,7 @@ def read_model(
     goal = Call("=", observed_side(line), line.args[1])
     written = specify(goal, others, parsed.constraints, fixed, sizes)
     refuse_defined(declared, written)
-    written = counted_from(written, data.origins)
+    written = replace(counted_from(written, data.origins), logarithm=parsed.logarithm)
     left, right = map(written.expanded, written.goal.args)
     parameters = [name for name in names(left, right) if name not in columns]
     refuse_stray_values(fixed, parsed, parameters)

@@ -77,6 +77,9 @@ class Parser(Grammar):
             return self._from_library(token)
         if word in self.functions:
             return self._applied(token)
+        if self._is_sigmoid(word) and (given := self.brackets("(")):
+            self.advance()
+            return shallow(call_of("sigmoid", given.items, self.dialect, token))
         if token.kind == "name":
             if word in OVER_A_RANGE and (limits := self.brackets("[")) and are_ranges(limits.items):
                 self.advance()
@@ -98,6 +101,11 @@ class Parser(Grammar):
                 return Indexed(sp.Symbol(word), after.operand())
             self._refuse_unknown_function(token, after)
         return sp.Symbol(word)
+
+    def _is_sigmoid(self, word: str) -> bool:
+        """LaTeX has σ(u) for it, unless σ is also a number there."""
+        is_number = word in self.declared or word in self.alone
+        return self.dialect == "LaTeX" and word in ("σ", "sigma") and not is_number
 
     def _applied(self, token: Token) -> Expr:
         if not (given := self.brackets("(", "[")):

@@ -48,6 +48,7 @@ class Parsed:
     pieces: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the words that are split
     hidden: tuple[str, ...] = ()  # the names that any word might be split into
     spellings: frozenset[str] = frozenset()  # all that its names in LaTeX could stand for
+    logarithm: str = ""  # "ln" or "log", if the formula has either
 
 
 @lru_cache(maxsize=256)
@@ -95,6 +96,7 @@ def parse(
         main.products.pieces,
         tuple(main.hidden),
         frozenset().union(*(text.spellings for text in texts)),
+        next((word for word in ("ln", "log") if word in present), ""),
     )
 
 

@@ -52,6 +52,7 @@ def read_function(
     )
     parsed = parse(formula, subject_to, vocabulary)
     written = of_cost(parsed.lines, parsed.constraints, fixed, sizes)
+    written = replace(written, logarithm=parsed.logarithm)
     refuse_defined(declared, written)
     if is_comparison(written.goal):
         raise InputError(

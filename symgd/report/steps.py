@@ -1,7 +1,8 @@
 """A derivative, one rule at a time.
 
 Line k applies `calculus.rule` down to depth k and leaves the rest as derivatives still to take.
-So the last line is built by the same calls as the gradient that is compiled, and is the same tree.
+So the lines are built by the same calls as the gradient that is compiled, and end in the same tree.
+Only a quotient and a sigmoid are first written as a textbook has them.
 """
 
 from collections.abc import Iterator
@@ -9,18 +10,20 @@ from typing import NamedTuple
 
 from sympy import Expr
 
+from ..symbolic.algebra import multiply, subtract
 from ..symbolic.calculus import Derivatives, rule
 from ..symbolic.functions import REAL_POWERS
-from ..symbolic.printing import as_divisor
+from ..symbolic.printing import as_divisor, without_sign
 from ..symbolic.rewrites import exponent_of
 from ..symbolic.structure import has_sum, is_linear
-from ..symbolic.tree import ONE, ZERO, Call, Plus, Power, Sum, Times, is_call, leaves, size
+from ..symbolic.tree import MINUS_ONE, ONE, TWO, ZERO, fold, negated, walk, Call, Plus, Power, Sum, Times, is_call, leaves, size
 from .document import Inline, Text, joined
 from .marks import Slope
 
 _MOST_LINES = 10
 _LONGEST = 300  # nodes on a line, beyond which the steps are no help
 _CHAIN = "chain rule"
+REARRANGED, SIMPLIFY = ["rearrange"], ["simplify"]
 
 
 class Rewriting(NamedTuple):
@@ -40,9 +43,23 @@ def steps(expr: Expr, variable: Expr, sign: str = "∂") -> Iterator[Rewriting]:
             break
         if line != before:
             yield Rewriting(line, expansion.reason())
-        if line == last:
+        if not any(isinstance(node, Slope) for node in walk([line])):
+            yield from [Rewriting(last, REARRANGED)] * (line != last)
             return
     yield Rewriting(last, ["and so on, by the same rules"])
+
+
+def is_rearrangement(a: Expr, b: Expr) -> bool:
+    """Whether they differ only in the order of terms or factors, which is worth no line."""
+
+    def unordered(node: Expr, args: list[int]) -> int:
+        is_free = isinstance(node, Plus | Times)
+        key = (type(node), getattr(node, "name", ""), *(sorted(args) if is_free else args))
+        return numbers.setdefault(key if args else node, len(numbers))
+
+    numbers: dict[object, int] = {}
+    done = fold([a, b], unordered)
+    return done[a] == done[b]
 
 
 class _Expansion:
@@ -76,15 +93,24 @@ class _Expansion:
             # Constant factors and terms are not worth a line of their own.
             return rule(expr, lambda arg: self(arg, depth))
         if isinstance(expr, Times) and any(as_divisor(arg) is not None for arg in varying):
-            self._note(depth, "quotient rule")
-
-            def opened(arg: Expr) -> Expr:
-                below = as_divisor(arg) is not None and self._varies(arg)
-                return rule(arg, lambda a: self(a, depth - 1)) if below else self(arg, depth - 1)
-
-            return rule(expr, opened)
+            return self._quotient(expr, depth)
         self._name_rule(expr, varying, depth)
+        if is_call(expr, "sigmoid"):
+            return multiply(expr, subtract(ONE, expr), self(expr.args[0], depth - 1))
         return rule(expr, lambda arg: self(arg, depth - 1))
+
+    def _quotient(self, expr: Expr, depth: int) -> Expr:
+        """(u′ v - u v′)/v²."""
+        self._note(depth, "quotient rule")
+        divisors = [as_divisor(factor) for factor in expr.args]
+        u = _product(*(f for f, divisor in zip(expr.args, divisors, strict=True) if divisor is None))
+        v = _product(*(divisor for divisor in divisors if divisor is not None))
+        du, dv = self(u, depth - 1), self(v, depth - 1)
+        is_posed = depth == 1  # until the derivatives are taken, the factors keep their places
+        first, second = (_product(du, v), _product(u, dv)) if is_posed else (multiply(du, v), multiply(u, dv))
+        rest = without_sign(second)
+        top = [first] * (du is not ZERO) + [negated(second) if rest is None else rest]
+        return Times(Plus(*top) if top[1:] else top[0], Power(v, -TWO))
 
     def _name_rule(self, expr: Expr, varying: list[Expr], depth: int) -> None:
         if isinstance(expr, Plus | Sum):
@@ -116,3 +142,10 @@ class _Expansion:
             named = [" with inner ", *joined([u] for u in inner)] if legible else []
             rules.insert(min(len(rules), 2), [_CHAIN, *named])
         return joined(rules, most=3, separator="; ")
+
+
+def _product(*factors: Expr) -> Expr:
+    flat = [part for f in factors for part in (f.args if isinstance(f, Times) else [f])]
+    if any(part is MINUS_ONE for part in flat[1:]):
+        return multiply(*flat)
+    return Times(*flat) if flat[1:] else flat[0] if flat else ONE

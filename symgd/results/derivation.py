@@ -9,12 +9,14 @@ from sympy import Expr
 from ..arrays import Floats
 from ..compile.compiled import Compiled
 from ..errors import InputError
+from ..exact.simplify.derivatives import Simplified
 from ..language.writing import readable
 from ..run.options import Options
 from ..solve.objective import Evaluation, Order
 from ..symbolic.convert import to_sympy
 from ..symbolic.printing import to_text
 from ..symbolic.problem import Problem
+from .point import AtPoint, at_point
 from .reportable import Reportable
 from .single import Formulas, plain, quietly
 
@@ -36,6 +38,37 @@ class Derivation(Formulas, Reportable):
         """The second derivative for each pair of variables."""
         upper = {pair: to_sympy(expr) for pair, expr in self.problem.hessian.items()}
         return upper | {(b, a): expr for (a, b), expr in upper.items()}
+
+    @cached_property
+    def simplified(self) -> dict[str, Expr]:
+        """Each partial derivative as a textbook would leave it."""
+        return {name: to_sympy(expr, short=True) for name, expr in self._short_gradient.items()}
+
+    @cached_property
+    def simplified_hessian(self) -> dict[tuple[str, str], Expr]:
+        upper = {pair: to_sympy(expr, short=True) for pair, expr in self._short_hessian.items()}
+        return upper | {(b, a): expr for (a, b), expr in upper.items()}
+
+    @cached_property
+    def _short_gradient(self) -> dict[str, Expr]:
+        short = Simplified(self.problem)
+        return {name: self._of_cost(short.first(name)) for name in self.problem.parameters}
+
+    @cached_property
+    def _short_hessian(self) -> dict[tuple[str, str], Expr]:
+        short = Simplified(self.problem)
+        return {pair: self._of_cost(short.second(*pair)) for pair in self.problem.second_partials}
+
+    def _of_cost(self, expr: Expr) -> Expr:
+        return self.problem.mean_over_rows(expr) if self.problem.model else expr
+
+    @cached_property
+    @quietly
+    def at(self) -> AtPoint | None:
+        """The value, gradient and Hessian at the point that `derive` was given."""
+        if not self.options.at:
+            return None
+        return at_point(self.problem, self.options, self.compiled)
 
     @property
     def variables(self) -> list[str]:
@@ -83,16 +116,18 @@ class Derivation(Formulas, Reportable):
 
     def to_dict(self) -> dict[str, Any]:
         fields = self._formula_fields() | {
+            "simplified": {name: readable(expr) for name, expr in self._short_gradient.items()},
             "variables": self.problem.parameters,
             "notes": self.problem.notes,
         }
         if self.options.hessian:
-            pairs = self.problem.hessian
-            names = self.problem.parameters
-            fields["hessian"] = {
-                a: {b: readable(pairs.get((a, b), pairs.get((b, a)))) for b in names} for a in names
-            }
-        return plain(fields)
+            fields["hessian"] = self._in_rows(self.problem.hessian)
+            fields["simplified_hessian"] = self._in_rows(self._short_hessian)
+        return plain(fields | ({"at": self.at.to_dict()} if self.at else {}))
+
+    def _in_rows(self, upper: dict[tuple[str, str], Expr]) -> dict[str, dict[str, str]]:
+        names = self.problem.parameters
+        return {a: {b: readable(upper.get((a, b), upper.get((b, a)))) for b in names} for a in names}
 
     def __repr__(self) -> str:
         return f"<Derivation of {to_text(self.problem.written.goal):.80}>"

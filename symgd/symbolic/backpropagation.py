@@ -1,20 +1,25 @@
 """Derivatives in terms of the quantities that a formula names, from the last to the first."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 from sympy import Expr
 
 from .algebra import add, multiply, subtract
 from .calculus import Derivatives
+from .rewrites import as_sigmoid, stabilised
 from .specification import Specification
-from .tree import ONE, ZERO, Call, Indexed, Sum, is_call, leaves, substitute, walk
+from .tree import ONE, ZERO, Indexed, Sum, leaves, substitute, walk
 
 
 class Backpropagation:
     """Reverse-mode differentiation of `root` (Rumelhart, Hinton and Williams, 1986), on symbols."""
 
-    def __init__(self, root: Expr, specification: Specification) -> None:
-        self.specification, self._derive = specification, Derivatives()
+    def __init__(
+        self, root: Expr, specification: Specification, tidy: Callable[[Expr], Expr] = lambda e: e
+    ) -> None:
+        """`tidy` is applied to each slope before it is passed on."""
+        self.specification, self._derive, self._tidy = specification, Derivatives(), tidy
         bodies = specification.quantities([root])
         indices = {node.args[1] for node in walk([root, *bodies.values()]) if isinstance(node, Sum)}
         # One that differs from term to term of a sum is no single number, and is written out.
@@ -48,8 +53,8 @@ class Backpropagation:
         """The derivative of one line, its other names held. It reuses the line's value."""
         body = self.bodies[quantity]
         named = {body: quantity} if body.args and body not in leaves(body) else {}
-        if is_call(body, "sigmoid"):
-            named[Call("sigmoid", multiply(-ONE, body.args[0]))] = subtract(ONE, quantity)
+        if (u := as_sigmoid(stabilised(body))) is not None:
+            return multiply(quantity, subtract(ONE, quantity), self._derive(u, variable))
         return substitute(self._derive(body, variable), named)
 
     def direct(self, variable: Expr) -> Expr:
@@ -58,13 +63,17 @@ class Backpropagation:
     def total(self, variable: Expr) -> Expr:
         """The derivative of the root, along every path."""
         adjoints = self._adjoints
-        return adjoints[variable] if variable in adjoints else self._gathered(variable, adjoints)
+        return adjoints[variable] if variable in adjoints else self._tidy(self.gathered(variable))
+
+    def gathered(self, variable: Expr) -> Expr:
+        """The same as the chain rule gives it, not yet tidied."""
+        return self._gathered(variable, self._adjoints)
 
     @cached_property
     def _adjoints(self) -> dict[Expr, Expr]:
         adjoints: dict[Expr, Expr] = {}
         for quantity in reversed(self.bodies):
-            adjoints[quantity] = self._gathered(quantity, adjoints)
+            adjoints[quantity] = self._tidy(self._gathered(quantity, adjoints))
         return adjoints
 
     def _gathered(self, variable: Expr, adjoints: dict[Expr, Expr]) -> Expr:

@@ -8,7 +8,8 @@ from sympy import Expr
 from ..errors import InputError
 from . import limits
 from .algebra import divide, multiply, number, power
-from .functions import FUNCTIONS
+from .functions import FUNCTIONS, REAL_POWERS
+from .held import real_root, sigmoid
 from .tree import ONE, Call, Indexed, Numeral, Plus, Power, Sum, Times, fold, size
 
 _NAMES = {function.sympy: name for name, function in FUNCTIONS.items()}
@@ -16,10 +17,11 @@ _NAMES = {function.sympy: name for name, function in FUNCTIONS.items()}
 _TIDIED_DEPTH, _TIDIED_POWER = 12, 100
 
 
-def to_sympy(expr: Expr, exact: bool = False) -> Expr:
+def to_sympy(expr: Expr, exact: bool = False, short: bool = False) -> Expr:
     """The same formula in SymPy's own classes, over symbols with no assumptions.
 
-    With `exact`, a decimal is the ratio that it names.
+    With `exact`, a decimal is the ratio that it names. With `short`, a sigmoid and an odd root
+    stay one function each, and a number stays in front of its bracket.
     """
 
     untidy: set[Expr] = set()
@@ -36,6 +38,15 @@ def to_sympy(expr: Expr, exact: bool = False) -> Expr:
                 return sp.Float(
                     text, max(15, sum(map(str.isdigit, text.split("e")[0].lstrip("0."))))
                 )
+            case Call(name="sigmoid") if short:
+                return sigmoid(*args, evaluate=tidy)
+            case Call(name=name) if short and (name == "cbrt" or name in REAL_POWERS):
+                ratio = args[1] if args[1:] else sp.Rational(1, 3)
+                if ratio.is_Rational:
+                    return real_root(args[0], ratio.q, evaluate=tidy) ** ratio.p
+                return FUNCTIONS[name].sympy(*args)
+            case Times() if short and len(args) == 2 and args[0].is_Number and args[1].is_Add:
+                return sp.Mul(*args, evaluate=False)
             case Plus() | Times() | Power():
                 kind = {Plus: sp.Add, Times: sp.Mul, Power: sp.Pow}[type(node)]
                 return kind(*args, evaluate=tidy)
@@ -111,6 +122,10 @@ def _converted(node: sp.Basic, parts: list[Expr]) -> Expr:
             return divide(Call("log", parts[0]), Call("log", parts[1]))
         case sp.Heaviside() if len(parts) == 2:
             return Call("where", Call("=", parts[0], sp.S.Zero), parts[1], Call("step", parts[0]))
+        case sigmoid():
+            return Call("sigmoid", *parts)
+        case real_root() if node.args[1].is_odd and node.args[1].is_Integer:
+            return Call("odd power", parts[0], 1 / node.args[1])
         case sp.Indexed():
             return Indexed(*parts)
         case sp.Sum():

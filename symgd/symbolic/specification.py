@@ -41,6 +41,7 @@ class Specification:
     constraints: tuple[Expr, ...] = ()  # each one comparison
     label: Expr | None = None  # the L of `L = cost`, or the f(x) of `f(x) = cost`
     is_provisional: bool = False  # dot and the like take one entry, until its length is known
+    logarithm: str = ""  # what the user called the natural one
 
     @cached_property
     def by_name(self) -> dict[str, Definition]:

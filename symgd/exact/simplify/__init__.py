@@ -7,6 +7,7 @@ root is real. So the algebra is done here within a budget, and SymPy factors wha
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr
@@ -15,9 +16,9 @@ from ...errors import InputError
 from ...symbolic.algebra import multiply
 from ...symbolic.specification import Specification
 from ...symbolic.tree import (
+    ZERO,
     Call,
     Plus,
-    Power,
     Sum,
     Times,
     difference,
@@ -34,34 +35,57 @@ from .polynomials import Budget, TooLarge, atoms_of, merged, shared
 from .reading import Reader, is_closed
 from .writing import Writer, plus
 
-# Units of work for one formula, of a few microseconds each.
-THOROUGH, QUICK = 40_000, 4_000
 _LARGEST, _DEEPEST = 800, 30  # nodes of a formula that is tried at all, and their nesting
 _NESTED_SUMS = 4
+_LEAST_WORK = 300
 
 
-@lru_cache(maxsize=512)
-def simplified(expr: Expr, written: Specification | None = None, work: int = THOROUGH) -> Expr:
+class Effort(NamedTuple):
+    """Units of work, of a few microseconds each: for one formula, and for all of a kind."""
+
+    most: int
+    total: int
+
+    def each(self, count: int) -> int:
+        return min(self.most, self.total // count)
+
+
+THOROUGH = Effort(40_000, 240_000)
+QUICK = Effort(4_000, 8_000)  # for a report that only states the gradient
+
+
+@lru_cache(maxsize=1024)
+def simplified(expr: Expr, written: Specification | None = None, work: int = THOROUGH.most) -> Expr:
     """An equal formula that is shorter, or else the same one.
 
     It is defined wherever `expr` is. `written` is the problem that `expr` comes from, whose
     names, brackets and spelling it keeps.
     """
-    if not expr.args or not _is_small(expr):
+    if not expr.args or work < _LEAST_WORK or not _is_small(expr):
         return expr
-    written = written or Specification(expr)
-    own = dict.fromkeys(walk(written.lines) if sum(map(size, written.lines)) < 10_000 else ())
-    budget = Budget(work)
+    written = written or Specification(ZERO)
+    own, budget = _parts_of(written), Budget(work)
     found = _Simplifier(own, written.by_name, {}, budget).whole(expr)
-    meanings: dict[Expr, Expr] = {}
+    found = found if found is expr or agrees(found, expr) else expr
+    if not (meanings := _meanings(found, written)):
+        return found
+    # Names may cancel through what they stand for, but 1 - h^2 is not to become sech(z)^2.
+    opened = _Simplifier(own, written.by_name, meanings, budget).whole(found)
+    is_plainer = opened is not found and _functions(opened) <= _functions(found)
+    return opened if is_plainer and agrees(*map(written.expanded, (opened, found))) else found
+
+
+@lru_cache(maxsize=16)
+def _parts_of(written: Specification) -> dict[Expr, int]:
+    return {node: place for place, node in enumerate(walk(written.lines))}
+
+
+def _meanings(expr: Expr, written: Specification) -> dict[Expr, Expr]:
+    """What each name stands for, if the formula stays small with them written out."""
     with suppress(InputError, KeyError):  # a name that only a report defines stays closed
-        meanings = written.quantities([expr])
-    if meanings and sum(map(size, meanings.values())) < _LARGEST and _is_small(written.expanded(expr)):
-        # Names may cancel through what they stand for, but 1 - h^2 is not to become sech(z)^2.
-        opened = _Simplifier(own, written.by_name, meanings, budget).whole(found)
-        if _functions(opened) <= _functions(found) and agrees(*map(written.expanded, (opened, expr))):
-            return opened
-    return found if found is expr or agrees(found, expr) else expr
+        if written.definitions and _is_small(written.expanded(expr)):
+            return written.quantities([expr])
+    return {}
 
 
 def _is_small(expr: Expr) -> bool:
@@ -76,21 +100,23 @@ def _functions(expr: Expr) -> set[str]:
 
 class _Simplifier:
     def __init__(
-        self, own: Collection[Expr], defined: Collection[str], meanings: Mapping[Expr, Expr], budget: Budget
+        self, own: Mapping[Expr, int], defined: Collection[str], meanings: Mapping[Expr, Expr], budget: Budget
     ) -> None:
         self._own, self._meanings, self._length = own, meanings, Length(own)
         self._algebra, self._defined = Algebra(budget), defined
         self._read = Reader(self._algebra, meanings)
-        raises_e = any(isinstance(node, Power) and node.args[0] is sp.E for node in own)
+        raises_e = sp.E in own
         self._writer = Writer(self._read, self._length, raises_e, defined)
 
     def whole(self, expr: Expr) -> Expr:
-        present = {*variables(expr)}
-        for leaf in filter(present.__contains__, self._own):  # numbered in the formula's order
+        present = [leaf for leaf in variables(expr) if leaf in self._own]
+        for leaf in sorted(present, key=self._own.__getitem__):  # numbered in the formula's order
             self._algebra.number_of("tree", leaf)
         self._read.prepare(walk([expr, *self._meanings.values()], is_closed))
         expr = self._with_complements(expr)
         self._read(expr)
+        if self._algebra.budget.left < 0:
+            return expr
         for name in self._meanings:
             self._writer.learn(self._read(name), name)
         nodes = walk([expr], is_closed)

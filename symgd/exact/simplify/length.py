@@ -1,11 +1,12 @@
 """How long a formula is to read."""
 
 from collections.abc import Collection
+from functools import cached_property
 
 from sympy import Expr
 
 from ...symbolic.printing import as_divisor
-from ...symbolic.tree import MINUS_ONE, Applied, Indexed, Numeral, Plus, Power, Sum, Times, is_call
+from ...symbolic.tree import MINUS_ONE, Applied, Indexed, Numeral, Plus, Power, Sum, Times, is_call, leaves
 
 OPERATION = 100
 # These decide between forms, but are no reason to leave the one that was derived.
@@ -18,7 +19,10 @@ class Length:
 
     def __init__(self, own: Collection[Expr]) -> None:
         self._own, self._known = own, dict[Expr, int]()
-        self.has_decimals = any(isinstance(node, Numeral) for node in own)
+
+    @cached_property
+    def has_decimals(self) -> bool:
+        return any(isinstance(node, Numeral) for node in self._own)
 
     def __call__(self, node: Expr) -> int:
         if (length := self._known.get(node)) is None:
@@ -35,6 +39,9 @@ class Length:
             return 2 * OPERATION
         if isinstance(node, Power) and is_call(node.args[0], "sqrt"):
             return 2 * OPERATION * (node.args[1] is not MINUS_ONE)
+        if isinstance(node, Plus):  # fractions that have a common denominator at hand
+            below = [base for term in node.args for base in _divisors(term)]
+            return OPERATION * (len({*below}) < len(below))
         if not isinstance(node, Times):
             return 0
         brackets = [part for part in node.args if isinstance(part, Plus) and part not in self._own]
@@ -67,6 +74,11 @@ class Length:
             count += not is_one
             has_top |= divisor is None and not is_one
         return length + OPERATION * (count - has_top)
+
+
+def _divisors(node: Expr) -> set[Expr]:
+    factors = node.args if isinstance(node, Times) else (node,)
+    return {f.args[0] for f in factors if as_divisor(f) is not None and leaves(f)}
 
 
 def _is_fraction(node: Expr) -> bool:

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import Self
 
 from sympy import Expr
 
 from ...symbolic.printing import Binding, Piece, Printer
 from ..document import Inline, Text
 from ..marks import MARKS, Mark, Slope
+from .matrices import Labelled, Matrix
 
 Factors = list[tuple[Expr, bool]]
 
 
 class Notation(Printer):
     column: int  # its place in each row of `MARKS`
+    logarithm: str
     note_scale = 1.0  # the width of a note's words, over that of as many symbols
 
     def width(self, printed: str) -> float:
@@ -27,6 +30,14 @@ class Notation(Printer):
     def slope(self, sign: str, expr: Expr, variables: tuple[Expr, ...]) -> Piece:
         raise NotImplementedError
 
+    def matrix(self, rows: list[tuple[str, ...]]) -> str:
+        raise NotImplementedError
+
+    def spelling(self, logarithm: str) -> Self:
+        """With the natural logarithm called as the user called it, if they did."""
+        self.logarithm = logarithm or self.logarithm
+        return self
+
     def inline(self, part: Inline) -> str:
         return self.words(part) if isinstance(part, str) else self(part)
 
@@ -36,6 +47,10 @@ class Notation(Printer):
     def dispatch(self, expr: Expr) -> Piece:
         if isinstance(expr, Slope):
             return self.slope(expr.name, expr.args[0], expr.args[1:])
+        if isinstance(expr, Matrix):
+            return Piece(self.matrix(expr.in_rows(map(self, expr.args))))
+        if isinstance(expr, Labelled):
+            return self.piece(expr.args[0])
         if not isinstance(expr, Mark):
             return super().dispatch(expr)
         template = MARKS[expr.name][self.column]

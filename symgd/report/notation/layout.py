@@ -1,5 +1,6 @@
 """Fit formulas and tables to a line: break sums, name long parts, and summarise what is huge."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import count
@@ -30,6 +31,7 @@ from ...symbolic.tree import (
 from ..document import Line, Text, equation
 from ..marks import DOTS, Mark, Slope
 from .base import Notation
+from .matrices import Labelled, Matrix
 
 _MOST_TERMS = 30  # of one sum or product; a longer one shows only its ends
 _MOST_PARTS = 30  # defined below one set of equations
@@ -68,7 +70,7 @@ class Layout:
             self._shown = set()
             rows = [row for line in lines for row in self._rows(_renamed(line, used), room)]
             rows += [Row("", self.notation.words("where")), *self._definitions(room)]
-        return rows
+        return [part for row in rows for part in _unstacked(row)]
 
     def _definitions(self, room: float) -> Iterator[Row]:
         defined: set[Expr] = set()
@@ -110,6 +112,9 @@ class Layout:
     def _chunks(self, sign: str, expr: Expr, room: float) -> Iterator[str]:
         """The pieces between which a line may break, each with the sign before it."""
         expr = rewrite(expr, _abridged)
+        if isinstance(expr, Matrix):
+            yield f"{sign} {self.notation(self._narrowed(expr, room))}"
+            return
         member, ranges = family_of(expr)
         if ranges and not self._fits(expr, room):
             yield from self._chunks(sign, member, room)
@@ -131,6 +136,25 @@ class Layout:
             rest = without_sign(term)
             text = self.notation.at_least(term if rest is None else rest, Binding.PRODUCT)
             yield f"{'+' if rest is None else '-'} {text}"
+
+    def _narrowed(self, matrix: Expr, room: float) -> Expr:
+        """With a label or a name for its widest entries, as far as it takes to fit."""
+
+        def extent(entry: Expr) -> float:
+            return self._width(entry) if size(entry) < _NEVER_FITS else math.inf
+
+        while True:
+            widest = max(matrix.args, key=extent)
+            if extent(widest) < math.inf and self._width(matrix) <= room:
+                break
+            is_labelled = isinstance(widest, Labelled) and extent(widest.args[1]) < extent(widest)
+            if not is_labelled and not widest.args:
+                break
+            value = widest.args[0] if isinstance(widest, Labelled) else widest
+            short = widest.args[1] if is_labelled else self._name(value)
+            matrix = matrix.func(*(short if entry == widest else entry for entry in matrix.args))
+        self._shown |= leaves(matrix)
+        return matrix
 
     def _shortened(self, expr: Expr, room: float) -> Expr:
         while not self._fits(expr, room):
@@ -181,6 +205,17 @@ class Layout:
         return self._names[part]
 
 
+def _unstacked(row: Row) -> Iterator[Row]:
+    """In plain text a matrix takes several rows, and the middle one has the left side."""
+    if "\n" not in row.right:
+        yield row
+        return
+    sign, _, matrix = row.right.partition(" ")
+    for k, line in enumerate(lines := matrix.split("\n")):
+        is_middle = k == (len(lines) - 1) // 2
+        yield row._replace(right=f"{sign} {line}") if is_middle else Row("", f"{' ' * len(sign)} {line}")
+
+
 def _renamed(line: Line, names: dict[Expr, Expr]) -> Line:
     links = [(relation, substitute(expr, names)) for relation, expr in line.links]
     note = [part if isinstance(part, str) else substitute(part, names) for part in line.note]
@@ -188,7 +223,7 @@ def _renamed(line: Line, names: dict[Expr, Expr]) -> Line:
 
 
 def _abridged(node: Expr) -> Expr:
-    if len(node.args) <= _MOST_TERMS:
+    if len(node.args) <= _MOST_TERMS or isinstance(node, Matrix):
         return node
     return node.func(*node.args[:3], DOTS, *node.args[-2:])
 

@@ -21,9 +21,24 @@ class Ascii(Notation):
     """The formula language, as it is typed."""
 
     column = 1
+    logarithm = "log"
 
     def width(self, printed: str) -> float:
-        return cell_len(printed)
+        return max(map(cell_len, printed.split("\n")))
+
+    def matrix(self, rows: list[tuple[str, ...]]) -> str:
+        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+        lines = []
+        for k, row in enumerate(rows):
+            cells = (" " * (w - cell_len(cell)) + cell for cell, w in zip(row, widths, strict=True))
+            left, right = self.sides[0 if k == 0 else 2 if k == len(rows) - 1 else 1]
+            lines.append(f"{left} {'   '.join(cells)} {right}")
+        return "\n".join(lines)
+
+    sides = (("[", "]"),) * 3  # of a matrix's first row, of those between, and of its last
+
+    def call(self, name: str, args: tuple[Expr, ...]) -> Piece:
+        return super().call(self.logarithm if name == "log" else name, args)
 
     def words(self, text: str) -> str:
         return in_ascii(printable(text))
@@ -39,6 +54,9 @@ class Ascii(Notation):
         if isinstance(expr, sp.Symbol | Indexed | Applied):
             return Piece(f"{d}{squared}{self(expr)}/{by}", Binding.PRODUCT)
         return Piece(f"{d}{squared}/{by}[{self(expr)}]", Binding.POWER)
+
+    def relation(self, name: str) -> str:
+        return "~" if name == "≈" else name
 
     squared = "^2"
 
@@ -62,6 +80,7 @@ class Unicode(Ascii):
 
     column = 0
     squared = "²"
+    sides = (("⎡", "⎤"), ("⎢", "⎥"), ("⎣", "⎦"))
 
     def words(self, text: str) -> str:
         return printable(text)

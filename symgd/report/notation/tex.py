@@ -9,10 +9,10 @@ import sympy as sp
 from sympy import Expr
 
 from ...language.letters import GREEK, printable
-from ...language.spellings import PREDEFINED
+from ...language.spellings import PREDEFINED, TRIGONOMETRIC
 from ...language.tex_text import GREEK_TEX, escaped
 from ...symbolic.printing import Binding, Piece, Printer
-from ...symbolic.tree import ONE, Applied, Indexed, Sum, size
+from ...symbolic.tree import ONE, Applied, Indexed, Sum, is_call, size
 from ..marks import Slope
 from .base import Factors, Notation, ratios
 from .tex_width import OPERATORS, ems
@@ -22,7 +22,8 @@ _LETTERS = GREEK_TEX | {
     name: GREEK_TEX[c] for c, name in GREEK.items() if "mathrm" not in GREEK_TEX[c] and c != "π"
 }
 _NAME = re.compile(rf"({'|'.join(_LETTERS)}|[a-zA-Z])(?:([0-9]+)|_((?<=σ_).+|[^\W_]+))?")
-_SPELT = {"log": "ln", "asin": "arcsin", "acos": "arccos", "atan": "arctan"}
+_SPELT = {"asin": "arcsin", "acos": "arccos", "atan": "arctan"}
+_RAISED_BY_NAME = [name + h for name in TRIGONOMETRIC for h in ("", "h")]
 _TALL = re.compile(r"\\(frac|sum|begin)")
 
 
@@ -31,8 +32,10 @@ class TeX(Notation):
 
     column = 2
     note_scale = 0.65
-    relations = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne"}  # noqa: RUF012
+    relations = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne", "≈": r"\approx"}  # noqa: RUF012
+    logarithm = "ln"
     stroke = "/"
+    tall_row = r" \\[2.5ex] "  # what ends a row of a matrix that has fractions
     before_operator = " "  # TeX itself leaves a thin space there
 
     def __init__(self, names: Iterable[str] = (), small: bool = False) -> None:
@@ -47,7 +50,7 @@ class TeX(Notation):
     @cached_property
     def script(self) -> Printer:
         """The notation of exponents and indices, where a fraction is written with a stroke."""
-        return self if self._small else type(self)(self._names, small=True)
+        return self if self._small else type(self)(self._names, small=True).spelling(self.logarithm)
 
     def width(self, printed: str) -> float:
         return ems(printed)
@@ -102,6 +105,13 @@ class TeX(Notation):
 
     def bracket(self, text: str) -> str:
         return rf"\left({text}\right)" if _TALL.search(text) else f"({text})"
+
+    def matrix(self, rows: list[tuple[str, ...]]) -> str:
+        is_tall = any(_TALL.search(cell) for row in rows for cell in row)
+        style, end = (r"\displaystyle ", self.tall_row) if is_tall else ("", r" \\ ")
+        body = end.join(" & ".join(f"{{{style}{cell}}}" for cell in row) for row in rows)
+        # Not bmatrix, which stops at ten columns.
+        return rf"\left[\begin{{array}}{{{'c' * len(rows[0])}}} {body} \end{{array}}\right]"
 
     def number(self, text: str) -> Piece:
         mantissa, _, exponent = text.partition("e")
@@ -161,6 +171,9 @@ class TeX(Notation):
         return left + (" " if is_coefficient else r"\,") + right
 
     def power(self, base: Expr, exponent: Expr) -> Piece:
+        if is_call(base, *_RAISED_BY_NAME) and exponent.is_Integer and exponent.p > 1:
+            function = f"{self.operator(base.name)}^{{{exponent}}}"
+            return Piece(function + self.bracket(self(base.args[0])), Binding.POWER)
         return Piece(
             f"{self.at_least(base, Binding.ATOM)}^{{{self.script(exponent)}}}", Binding.POWER
         )
@@ -184,6 +197,10 @@ class TeX(Notation):
                 return Piece(rf"\begin{{cases}} {cases} \end{{cases}}", Binding.PRODUCT)
             case "log10" | "log2":
                 function = rf"\log_{{{name[3:]}}}"
+            case "log":
+                function = "\\" + self.logarithm
+            case "sigmoid" if self._names.isdisjoint(["σ", "sigma"]):
+                function = r"\sigma"
             case "gamma":
                 function = r"\Gamma"
             case _:

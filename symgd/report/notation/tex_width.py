@@ -2,13 +2,13 @@
 
 import re
 
-_TOKEN = re.compile(r"\\(?:begin|end)\{cases\}|\\[a-zA-Z]+ ?|\\.|.")
+_TOKEN = re.compile(r"\\(?:begin|end)\{(?:cases|array)\}(?:\{c+\})?|\\[a-zA-Z]+ ?|\\.|.")
 _EMS = {
     **dict.fromkeys(["+", "-", r"\times", r"\pm"], 1.25),
-    **dict.fromkeys(["=", "<", ">", r"\le", r"\ge", r"\ne", r"\lt", r"\gt"], 1.35),
+    **dict.fromkeys(["=", "<", ">", r"\le", r"\ge", r"\ne", r"\approx", r"\lt", r"\gt"], 1.35),
     **dict.fromkeys([r"\cdots", r"\ldots"], 1.35),
     **dict.fromkeys(
-        [r"\text", r"\mathrm", r"\mathit", r"\operatorname", r"\ensuremath", r"\texttt"], 0.0
+        [r"\text", r"\mathrm", r"\mathit", r"\operatorname", r"\ensuremath", r"\texttt", r"\displaystyle"], 0.0
     ),
     **dict.fromkeys([*"()[],.:ijlt", r"\left", r"\right", r"\vert"], 0.4),
     **dict.fromkeys([*"mwMW%", r"\sqrt", r"\quad", "&"], 1.0),
@@ -38,11 +38,26 @@ def ems(tex: str) -> float:
                 lines[-1] += atom(token.strip())
         return max(lines)
 
+    def array() -> float:
+        rows = [[0.0]]
+        for token in tokens:
+            if token == r"\end{array}":
+                break
+            if token == "\\\\":
+                rows.append([0.0])
+            elif token == "&":
+                rows[-1].append(0.0)
+            else:
+                rows[-1][-1] += atom(token.strip())
+        return sum(max(column) + 1 for column in zip(*rows, strict=True)) + 0.5
+
     def atom(token: str) -> float:
         if token == "{":
             return group("}")
         if token == r"\begin{cases}":
             return group(r"\end{cases}") + 7  # its columns may be widest on different lines
+        if token.startswith(r"\begin{array}"):
+            return array()
         if token == r"\frac":
             return max(atom(next(tokens)), atom(next(tokens))) + 0.3
         if token in ("^", "_"):

@@ -10,6 +10,7 @@ from ...symbolic.backpropagation import Backpropagation
 from ...symbolic.tree import ONE, Applied, Plus, Times, leaves, size
 from ..document import Block, Equations, Section, equation, paragraph
 from ..marks import Slope
+from ..steps import SIMPLIFY, is_rearrangement
 from .derivatives import differentiated, left_out, step_by_step
 from .subject import Subject, split_number
 
@@ -53,24 +54,29 @@ def _gathered(
         return Slope(subject.sign, row(of), row(by))
 
     if not users:
-        yield step_by_step(subject, slope(owner, variable), through.root, variable)
+        left = slope(owner, variable)
+        yield step_by_step(subject, left, through.root, variable, through.total(variable))
         return
     for user in users[:_MOST_QUANTITIES]:
         lines = step_by_step(subject, slope(user, variable), through.bodies[user], variable).lines
-        if (short := row(through.local(user, variable))) != lines[-1].links[-1][1]:
-            lines.append(equation(None, short, note=["by the line for ", row(user)]))
+        if user in leaves(short := through.local(user, variable)):
+            lines.append(equation(None, row(short), note=["by the line for ", row(user)]))
         yield Equations(lines)
     paths = [Times(slope(owner, user), slope(user, variable)) for user in users]
     if variable in leaves(through.root):
         paths.insert(0, slope(through.root, variable))
-    known = row(through.total(variable))
+    gathered, total = through.gathered(variable), through.total(variable)
+    known = row(gathered)
     if size(known) > _SHORT:  # then the slopes that were found above stand for themselves
         products = (_beside(slope(owner, u), row(through.local(u, variable))) for u in users)
         known = add(row(through.direct(variable)), *products)
     chained = Plus(*paths) if paths[1:] else paths[0]
-    yield Equations(
-        [equation(slope(owner, variable), chained, note=["chain rule"]), equation(None, known)]
-    )
+    lines = [equation(slope(owner, variable), chained, note=["chain rule"]), equation(None, known)]
+    if is_rearrangement(row(total), known):
+        lines[-1] = equation(None, row(total))
+    elif total is not gathered and size(total) <= 2 * _SHORT:
+        lines.append(equation(None, row(total), note=SIMPLIFY))
+    yield Equations(lines)
 
 
 def _beside(slope: Expr, local: Expr) -> Expr:

@@ -33,63 +33,8 @@ from .general import case_lines, partial_lines
 from .reading import constraint_line
 from .subject import MOST_CONSTRAINTS, Subject
 
-_WRITTEN_OUT = 4  # parameters, up to which the normal equations are shown one by one
 _SLACKNESS = ", and the multiplier of a slack one is 0 (complementary slackness):"
 _BRIEF = 40  # nodes of a partial derivative that is worth writing again
-
-
-def normal_equations(subject: Subject) -> Section | None:
-    problem, model = subject.problem, subject.problem.model
-    if not model or model.loss.kind != "squares" or problem.constraints or subject.options.bounds:
-        return None
-    moving = [
-        v
-        for v in variables(model.residual)
-        if (v.args[0] if isinstance(v, Indexed) else v).name in problem.parameters
-    ]
-    if not is_linear(model.residual, moving):
-        return None
-    opening = "The model is linear in its parameters, so the gradient is zero exactly where"
-    if problem.vectors or len(moving) > _WRITTEN_OUT:
-        a, theta, b = subject.letter("A", "M"), subject.letter("θ", "p"), subject.letter("z", "b")
-        line = equation(Times(Mark("transpose", a), a, theta), Times(Mark("transpose", a), b))
-        meaning = paragraph(
-            "with ",
-            difference(b, Times(a, theta)),
-            " the residuals, and ",
-            theta,
-            " all parameters.",
-        )
-        return Section("Normal equations", [paragraph(opening), Equations([line]), meaning])
-    # The residual is the target less each parameter times its factor.
-    factors = [negative(differentiate(model.residual, v)) for v in moving]
-    target = tidied(substitute(model.residual, dict.fromkeys(moving, ZERO)))
-    system = [[multiply(factor, other) for other in (*factors, target)] for factor in factors]
-
-    def symbolic(row: Expr, parameter: Expr = ONE) -> Expr:
-        if row is ONE or parameter is ONE:
-            return multiply(subject.rows if row is ONE else subject.summed(row), parameter)
-        return Times(parameter, subject.summed(row))
-
-    lines = [
-        equation(_sum(list(map(symbolic, row[:-1], moving, strict=True))), symbolic(row[-1]))
-        for row in system
-    ]
-    blocks: list[Block] = [paragraph(opening), Equations(lines)]
-    fit = subject.fit
-    if fit and isinstance(fit.source, InMemory) and fit.source.rows == fit.dataset.rows:
-        point = fit.layout.flat({}, 0.0, "start")
-        sums = [[numeral(fit.dataset.rows * fit.mean(e, point)) for e in row] for row in system]
-        lines = [
-            equation(_sum(list(map(multiply, row[:-1], moving, strict=True))), row[-1])
-            for row in sums
-        ]
-        blocks += [paragraph("which for these data is"), Equations(lines)]
-    return Section("Normal equations", blocks)
-
-
-def _sum(terms: list[Expr]) -> Expr:
-    return Plus(*terms) if terms[1:] else terms[0]
 
 
 def are_compact(subject: Subject) -> bool:
@@ -141,7 +86,7 @@ def _stationary(subject: Subject, name: Expr, parameter: str, has_more: bool) ->
     if subject.problem.model:
         own = [Contribution(subject.partial(entry.variable))]
     elif not subject.is_general:
-        own = [Contribution(subject.partials[parameter])]
+        own = [Contribution(subject.slope(parameter))]
     elif sum(size(term.slope) for term in entry.of_cost) > _BRIEF:
         own = [Contribution(subject.partial(entry.variable))]
     else:

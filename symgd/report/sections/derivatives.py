@@ -9,12 +9,14 @@ from sympy import Expr
 from ...symbolic.algebra import number
 from ...symbolic.calculus import differentiate
 from ...symbolic.indices import with_tidy_indices
+from ...symbolic.printing import without_sign
 from ...symbolic.problem import Model
 from ...symbolic.products import matrix_products
 from ...symbolic.structure import is_linear
 from ...symbolic.tree import (
     ONE,
     TWO,
+    Call,
     Indexed,
     Plus,
     Power,
@@ -22,31 +24,29 @@ from ...symbolic.tree import (
     Sum,
     Times,
     exact,
+    is_call,
     leaves,
     rewrite,
     size,
     substitute,
     walk,
 )
-from ..document import Block, Equations, Line, Section, Text, equation, joined, paragraph
+from ..document import IF, Block, Equations, Line, Section, Text, equation, joined, paragraph
 from ..marks import Mark, Slope
-from ..steps import steps
-from .general import case_lines, partial_lines
+from ..steps import REARRANGED, SIMPLIFY, Rewriting, is_rearrangement, steps
+from .general import Case, case_lines, partial_lines
 from .subject import Subject, over, split_number
 
 _HANDFUL = 5  # rows
-_MOST_SECOND = 21  # second derivatives, which is all of them for six variables
 
 
 def gradient(subject: Subject) -> Section:
     problem, model, shown = subject.problem, subject.problem.model, subject.shown()
     lines, is_named = subject.residual_lines(), bool(subject.quantities)
     if model:
-        loss = subject.term if is_named else model.row_loss
-        forms = subject.averaged(loss), *_cost_in_matrices(subject, model)
+        forms = subject.averaged(subject.posed), *_cost_in_matrices(subject, model)
         lines.append(equation(subject.cost, *forms))
-    is_rewritten = problem.term != (model.row_loss if model else problem.formula)
-    if is_rewritten and not is_named:
+    if problem.term != subject.posed and not is_named:
         safe = subject.averaged(problem.term)
         lines.append(equation(None if model else subject.cost, safe, note=["safe from overflow"]))
     blocks: list[Block] = [Equations(lines := lines + gradient_lines(subject))]
@@ -72,17 +72,53 @@ def _partial_lines(subject: Subject, name: str) -> list[Line]:
     if subject.problem.ranks:
         lines = _case_lines(subject, subject.cost, name, subject.averaged)
         return [*lines, *_partial_in_matrices(subject, name)]
-    return [equation(subject.partial(sp.Symbol(name)), subject.averaged(subject.partials[name]))]
+    slope = subject.slope(name)
+    line = equation(subject.partial(sp.Symbol(name)), subject.averaged(slope))
+    return [line, *_for_unit_labels(subject, slope, subject.averaged)]
+
+
+def _for_unit_labels(subject: Subject, slope: Expr, written: Callable[[Expr], Expr]) -> list[Line]:
+    """Softmax ends in p - y only if the labels add up to 1, which the formula cannot say."""
+    terms = slope.args if isinstance(slope, Plus) and len(slope.args) == 2 else ()
+    labels = {_array(label) for label in map(without_sign, terms) if label is not None}
+    factors = (factor for term in terms if isinstance(term, Times) for factor in term.args)
+    for total in (factor for factor in factors if isinstance(factor, Plus | Sum)):
+        parts = {*map(_array, total.args[:1] if isinstance(total, Sum) else total.args)}
+        given = {*map(sp.Symbol, (*subject.problem.fixed, *subject.problem.data))}
+        if labels and labels <= parts <= given and _has_logarithm(subject.term):
+            short = subject.simplified(substitute(slope, {total: ONE}))
+            return [equation(None, written(short), note=[IF, Call("=", total, ONE)])]
+    return []
+
+
+def _array(node: Expr) -> Expr:
+    return node.args[0] if isinstance(node, Indexed) else node
+
+
+def _has_logarithm(expr: Expr) -> bool:
+    return any(is_call(node, "log", "softplus") for node in walk([expr]))
 
 
 def _case_lines(
-    subject: Subject, owner: Expr, name: str, written: Callable[[Expr], Expr]
+    subject: Subject, owner: Expr, name: str, written: Callable[[Expr], Expr], shows_work: bool = False
 ) -> list[Line]:
     entry, lines = subject.general[name], []
     for case in entry.cases(entry.of_cost):
-        terms = [(written(slope), where) for slope, where in case.terms]
-        lines += case_lines(Slope(subject.sign, owner, case.entry), case._replace(terms=terms))
+        left, short = Slope(subject.sign, owner, case.entry), _simplified(subject, case)
+        first = case if shows_work and not case.has_conditions else short
+        terms = [(written(slope), where) for slope, where in first.terms]
+        lines += case_lines(left, case._replace(terms=terms))
+        if first.terms != short.terms:
+            lines.append(equation(None, written(short.terms[0][0]), note=SIMPLIFY))
+        if not case.has_conditions:
+            lines += _for_unit_labels(subject, short.terms[0][0], written)
     return lines
+
+
+def _simplified(subject: Subject, case: Case) -> Case:
+    if len(case.terms) > _HANDFUL:
+        return case
+    return case._replace(terms=[(subject.simplified(slope), where) for slope, where in case.terms])
 
 
 def _ranges(subject: Subject) -> list[Block]:
@@ -136,7 +172,7 @@ def _partial_in_matrices(subject: Subject, name: str) -> Iterator[Line]:
     row = substitute(subject.problem.term, _products(subject))
     uses = [leaf for leaf in leaves(row) if isinstance(leaf, Indexed) and leaf.args[0].name == name]
     if len(uses) == 1 and isinstance(uses[0], RowProduct):
-        front, rest = split_number(differentiate(row, uses[0]))
+        front, rest = split_number(subject.simplified(differentiate(row, uses[0])))
         transposed = Mark("transpose", _matrices(subject)[uses[0].matrix])
         whole = over(front, subject.rows, Times(transposed, _in_matrices(subject, rest)))
         yield equation(subject.partial(sp.Symbol(name)), whole)
@@ -149,7 +185,7 @@ def differentiated(subject: Subject) -> tuple[Expr, list[Block]]:
     owner = Indexed(subject.letter("L", "E"), subject.problem.row_index)
     return owner, [
         paragraph("The cost ", subject.cost, " is the mean over the rows of the loss"),
-        Equations([equation(owner, subject.for_row(subject.term)), *subject.residual_lines()]),
+        Equations([equation(owner, subject.for_row(subject.posed)), *subject.residual_lines()]),
         paragraph("so each of its derivatives is the mean of the same derivative of ", owner, "."),
     ]
 
@@ -158,22 +194,31 @@ def rule_by_rule(subject: Subject) -> Section:
     problem, shown = subject.problem, subject.shown()
     owner, blocks = differentiated(subject)
     arrays = [name for name in shown if name in problem.ranks]
+    posed = problem.term if subject.quantities else subject.posed
     for variable in (sp.Symbol(name) for name in shown if name not in arrays):
         left = Slope(subject.sign, owner, variable)
-        blocks.append(step_by_step(subject, left, problem.term, variable))
+        end = subject.simplified(problem.partials[variable.name])
+        blocks.append(step_by_step(subject, left, posed, variable, end))
     blocks += _entrywise(subject, owner, arrays) if arrays else []
     return Section(
         "Derivation", blocks + left_out(len(shown), len(problem.parameters), "partial derivatives")
     )
 
 
-def step_by_step(subject: Subject, left: Expr, expr: Expr, variable: Expr) -> Equations:
+def step_by_step(
+    subject: Subject, left: Expr, expr: Expr, variable: Expr, end: Expr | None = None
+) -> Equations:
+    """The rules one by one, and then the simplified form, if `end` is not given as that."""
     opening: Text = ()
     terms = [term for term in expr.args if variable in leaves(term)]
     if isinstance(expr, Plus) and len(expr.args) > 6 and 0 < len(terms) < len(expr.args):
         expr, opening = Plus(*terms) if terms[1:] else terms[0], ["the terms that hold ", variable]
-    lines = []
-    for line, reason in steps(expr, variable, subject.sign):
+    lines, taken = [], list(steps(expr, variable, subject.sign))
+    end = subject.simplified(taken[-1].expr) if end is None else end
+    taken = taken[:-1] if taken[-1].reason == REARRANGED else taken
+    if not is_rearrangement(end, taken[-1].expr):
+        taken.append(Rewriting(end, SIMPLIFY))
+    for line, reason in taken:
         note = [part if isinstance(part, str) else subject.for_row(part) for part in reason]
         lines.append(equation(None, subject.for_row(line), note=note))
     return Equations([lines[0]._replace(left=left, note=opening), *lines[1:]])
@@ -182,13 +227,13 @@ def step_by_step(subject: Subject, left: Expr, expr: Expr, variable: Expr) -> Eq
 def _entrywise(subject: Subject, owner: Expr, arrays: list[str]) -> Iterator[Block]:
     """One term of each sum, and one member of each family, is differentiated by each entry."""
     problem = subject.problem
-    roots = [subject.term, *(body for q, body in subject.quantities.items() if q.is_Symbol)]
+    roots = [subject.posed, *(body for q, body in subject.quantities.items() if q.is_Symbol)]
     for total in _innermost_sums(Plus(*roots)):
         yield from _one_term(subject, "Take one term of the sum:", *total, arrays)
     entries = joined(([subject.general[name].variable] for name in arrays), separator=" or ")
     yield paragraph("Collect every term in which ", *entries, " stands:")
     yield Equations(
-        [line for n in arrays for line in _case_lines(subject, owner, n, subject.for_row)]
+        [line for n in arrays for line in _case_lines(subject, owner, n, subject.for_row, True)]
     )
     for k, constraint in enumerate(problem.constraints[:_HANDFUL], 1):
         indices = [index for index, *_ in constraint.ranges]
@@ -228,33 +273,12 @@ def _one_term(
                 continue
             entry = Indexed(sp.Symbol(name), *places) if places else sp.Symbol(name)
             if is_named or is_linear(term, [entry]):
-                direct.append(equation(Slope("∂", own, entry), subject.for_row(found.slope)))
+                direct.append(equation(Slope("∂", own, entry), subject.for_row(subject.simplified(found.slope))))
             else:
                 stepwise.append(step_by_step(subject, Slope("∂", own, entry), term, entry))
     if direct or stepwise:
         yield paragraph(opening)
         yield from [Equations([equation(own, subject.for_row(term)), *direct]), *stepwise]
-
-
-def hessian(subject: Subject) -> Section | None:
-    if not subject.options.hessian:
-        return None
-    problem = subject.problem
-    pairs = list(problem.second_partials)[:_MOST_SECOND]
-    blocks: list[Block] = []
-    lines = []
-    for pair in pairs:
-        first, second = map(sp.Symbol, pair)
-        left = subject.partial(first, second)
-        if problem.model or subject.backpropagation or len(pairs) > 6:
-            lines.append(equation(left, subject.averaged(subject.second_partial(*pair))))
-        else:
-            blocks.append(step_by_step(subject, left, problem.partials[pair[0]], second))
-    blocks += [Equations(lines)] if lines else []
-    return Section(
-        "Second derivatives",
-        blocks + left_out(len(pairs), len(problem.second_partials), "distinct ones"),
-    )
 
 
 def with_data(subject: Subject) -> Section | None:
@@ -278,7 +302,7 @@ def with_data(subject: Subject) -> Section | None:
         )
 
     partials = [
-        written(subject.partial(sp.Symbol(n)), problem.partials[n]) for n in subject.shown()
+        written(subject.partial(sp.Symbol(n)), subject.simplified(problem.partials[n])) for n in subject.shown()
     ]
     return Section(
         "With the data written in", [Equations([written(subject.cost, problem.term), *partials])]

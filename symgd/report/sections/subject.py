@@ -15,7 +15,10 @@ from ...arrays import Mask
 from ...compile.compiled import Compiled
 from ...compile.fit import Fit
 from ...compile.layout import Span
+from ...exact.simplify import QUICK, THOROUGH, Effort, simplified
+from ...exact.simplify.derivatives import Simplified
 from ...language.letters import in_ascii
+from ...language.losses import cross_entropy
 from ...run.options import Options
 from ...symbolic.backpropagation import Backpropagation
 from ...symbolic.entrywise import Names
@@ -31,6 +34,7 @@ from ...symbolic.tree import (
     Power,
     Times,
     exact,
+    is_call,
     substitute,
     walk,
 )
@@ -49,6 +53,7 @@ class Subject:
     problem: Problem
     options: Options
     compiled: Compiled | None
+    explains: bool = False  # whether the report derives the gradient, or only states it
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -96,7 +101,7 @@ class Subject:
         """For named quantities that hold no array."""
         if self.problem.ranks or not self.named:
             return None
-        found = Backpropagation(self.named.goal, self.named)
+        found = Backpropagation(self.named.goal, self.named, self.simplified)
         return found if found.bodies else None
 
     @cached_property
@@ -123,17 +128,41 @@ class Subject:
         return self.named.goal if self.named and self.quantities else self.problem.term
 
     @cached_property
-    def partials(self) -> dict[str, Expr]:
-        """The derivatives of `term` that are shown."""
+    def posed(self) -> Expr:
+        """`term` as a textbook poses it, before it is made safe from overflow."""
+        model = self.problem.model
+        if self.quantities:
+            return self.term
+        if model and model.loss.name == "logistic" and is_call(model.prediction, "sigmoid"):
+            loss = cross_entropy(model.prediction, model.left)
+            return loss if model.trials is ONE else Times(model.trials, loss)
+        return model.row_loss if model else self.problem.formula
+
+    @cached_property
+    def _effort(self) -> Effort:
+        return THOROUGH if self.explains else QUICK
+
+    @cached_property
+    def _simplified(self) -> Simplified:
+        return Simplified(self.problem, self._effort)
+
+    def simplified(self, expr: Expr) -> Expr:
+        if not self.named:
+            return self._simplified(expr, len(self.shown()))
+        count = len(self.shown()) + len(self.named.definitions)
+        return simplified(expr, self.named, self._effort.each(count))
+
+    def slope(self, name: str) -> Expr:
+        """The derivative of `term`, simplified."""
         if (through := self.backpropagation) is None:
-            return self.problem.partials
-        return {name: through.total(sp.Symbol(name)) for name in self.shown()}
+            return self.simplified(self.problem.partials[name])
+        return through.total(sp.Symbol(name))
 
     def second_partial(self, first: str, second: str) -> Expr:
         if (through := self.backpropagation) is None:
-            return self.problem.second_partials[first, second]
-        slope = through.total(sp.Symbol(first))
-        return Backpropagation(slope, through.specification).total(sp.Symbol(second))
+            return self._simplified.second(first, second)
+        again = Backpropagation(self.slope(first), through.specification)
+        return self.simplified(again.total(sp.Symbol(second)))
 
     @property
     def rows(self) -> sp.Symbol:
