@@ -191,6 +191,7 @@ def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]
         for name in options.keys() - {
             "wrt",
             "hessian",
+            "at",
             "fixed",
             "subject_to",
             *ReadingKeywords.__annotations__,
@@ -210,7 +211,9 @@ def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]
     chosen = noted(chosen, given, compiled.variables if compiled else None)
     if checked.hessian:
         chosen.hessian  # noqa: B018  (refused now if it is too large)
-    return Derivation(chosen, checked, compiled)
+    derivation = Derivation(chosen, checked, compiled)
+    derivation.at  # noqa: B018  (a point that will not do is refused now)
+    return derivation
 
 
 def _optimum(verb: Verb, formula: Formula, data: Any, options: dict[str, Any]) -> Any:

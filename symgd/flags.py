@@ -80,6 +80,15 @@ def start(flag: str, texts: tuple[str, ...]) -> Any:
     return listed[0] if len(listed) == 1 else listed
 
 
+def point(flag: str, texts: tuple[str, ...]) -> Any:
+    """The values stay text, so that pi/4 stays exact."""
+    if "=" in "".join(texts):
+        lists = _lists(flag, texts, "x=1,y=pi/4")
+        return {name: items if items[1:] else items[0] for name, items in lists.items()}
+    listed = [item.strip("[]") for item in _items(texts)]
+    return listed[0] if len(listed) == 1 else listed
+
+
 def bounds(flag: str, texts: tuple[str, ...]) -> Any:
     """A range with no name in front is for every variable that has none of its own."""
     items = list(_items(texts))
@@ -197,6 +206,7 @@ FLAGS: dict[str, tuple[Reader | None, str, str]] = {
     "scheduler": (text, "ADDRESS", "A Dask scheduler whose workers read the files."),
     "wrt": (names, "x,y", "The variables to differentiate for."),
     "hessian": (None, "", "Add the second derivatives."),
+    "at": (point, "x=1,y=pi/4", "Add the value, gradient and Hessian at this point."),
     "progress": (None, "", "Show a progress bar; the default on a terminal."),
     "output": (formulas, "FILE", "Write a report too, in the format of its suffix."),
     "trace": (None, "", "Add the table of steps."),

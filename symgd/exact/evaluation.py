@@ -18,6 +18,10 @@ _MOST_ROOTED = 30  # digits of a number under a root, which SymPy tries to facto
 _ELEMENTARY = ("exp", "log", "sin", "cos", "tan", "atan", "abs", "sign", "step", "floor", "ceil")
 
 
+class UndefinedError(UndecidedError):
+    """The formula has no real value there."""
+
+
 class Values:
     """Raises `UndecidedError` for a value that is undefined, or too large to work out safely."""
 
@@ -75,7 +79,7 @@ def _power(base: Expr, exponent: Expr) -> Expr:
     if not sign or base is sp.S.One:
         return base ** sign_of(exponent)
     if sign < 0 and not exponent.is_Integer:
-        raise UndecidedError
+        raise UndefinedError
     if base is sp.E or not exponent.is_Rational:
         return _called("exp", [expanded(exponent * sp.log(base))])
     digits = digits_of(base)
@@ -100,7 +104,7 @@ def _called(name: str, args: list[Expr]) -> Expr:
 
 def _checked(value: Expr) -> Expr:
     if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I):
-        raise UndecidedError
+        raise UndefinedError
     value = expanded(value)
     if value.args and sum(1 for _ in sp.preorder_traversal(value)) > _MOST_PARTS:
         raise UndecidedError

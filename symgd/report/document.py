@@ -64,6 +64,7 @@ class Document:
     title: str
     sections: list[Section]
     names: frozenset[str]  # all that stand in its formulas
+    logarithm: str = ""  # what the user called the natural one
 
 
 def equation(left: Expr | None, *rights: Expr, note: Text = ()) -> Line:

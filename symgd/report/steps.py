@@ -16,7 +16,23 @@ from ..symbolic.functions import REAL_POWERS
 from ..symbolic.printing import as_divisor, without_sign
 from ..symbolic.rewrites import exponent_of
 from ..symbolic.structure import has_sum, is_linear
-from ..symbolic.tree import MINUS_ONE, ONE, TWO, ZERO, fold, negated, walk, Call, Plus, Power, Sum, Times, is_call, leaves, size
+from ..symbolic.tree import (
+    MINUS_ONE,
+    ONE,
+    TWO,
+    ZERO,
+    Call,
+    Plus,
+    Power,
+    Sum,
+    Times,
+    fold,
+    is_call,
+    leaves,
+    negated,
+    size,
+    walk,
+)
 from .document import Inline, Text, joined
 from .marks import Slope
 
@@ -103,14 +119,18 @@ class _Expansion:
         """(u′ v - u v′)/v²."""
         self._note(depth, "quotient rule")
         divisors = [as_divisor(factor) for factor in expr.args]
-        u = _product(*(f for f, divisor in zip(expr.args, divisors, strict=True) if divisor is None))
+        u = _product(
+            *(f for f, divisor in zip(expr.args, divisors, strict=True) if divisor is None)
+        )
         v = _product(*(divisor for divisor in divisors if divisor is not None))
         du, dv = self(u, depth - 1), self(v, depth - 1)
         is_posed = depth == 1  # until the derivatives are taken, the factors keep their places
-        first, second = (_product(du, v), _product(u, dv)) if is_posed else (multiply(du, v), multiply(u, dv))
+        first, second = (
+            (_product(du, v), _product(u, dv)) if is_posed else (multiply(du, v), multiply(u, dv))
+        )
         rest = without_sign(second)
         top = [first] * (du is not ZERO) + [negated(second) if rest is None else rest]
-        return Times(Plus(*top) if top[1:] else top[0], Power(v, -TWO))
+        return Times(Plus(*top) if top[1:] else top[0], _inverse_square(v))
 
     def _name_rule(self, expr: Expr, varying: list[Expr], depth: int) -> None:
         if isinstance(expr, Plus | Sum):
@@ -149,3 +169,8 @@ def _product(*factors: Expr) -> Expr:
     if any(part is MINUS_ONE for part in flat[1:]):
         return multiply(*flat)
     return Times(*flat) if flat[1:] else flat[0] if flat else ONE
+
+
+def _inverse_square(v: Expr) -> Expr:
+    is_raised = isinstance(v, Power) and v.args[1].is_Integer
+    return Power(v.args[0], -TWO * v.args[1]) if is_raised else Power(v, -TWO)

@@ -127,7 +127,9 @@ class Derivation(Formulas, Reportable):
 
     def _in_rows(self, upper: dict[tuple[str, str], Expr]) -> dict[str, dict[str, str]]:
         names = self.problem.parameters
-        return {a: {b: readable(upper.get((a, b), upper.get((b, a)))) for b in names} for a in names}
+        return {
+            a: {b: readable(upper.get((a, b), upper.get((b, a)))) for b in names} for a in names
+        }
 
     def __repr__(self) -> str:
         return f"<Derivation of {to_text(self.problem.written.goal):.80}>"

@@ -117,6 +117,13 @@ def _by_name(each: Callable[[str, Any], Any]) -> Callable[[str, Any], dict[str, 
     return check
 
 
+def _at(option: str, value: Any) -> dict[str, Any]:
+    if isinstance(value, Mapping) and not value:
+        raise InputError(f"{option} is empty. Give a value for each variable, or leave it out.")
+    named = value if isinstance(value, Mapping) else {UNNAMED: value}
+    return _by_name(lambda _, item: item)(option, named)
+
+
 def _start(option: str, value: Any) -> dict[str, Any]:
     if isinstance(value, Mapping | str):
         return _by_name(_numbers_or_name)(option, value)
@@ -160,6 +167,7 @@ _flag, _text = _kind(bool | np.bool_, "True or False"), _kind(str, "text")
 _fraction = _number(0, 1, closed=True)
 CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "start": _start,
+    "at": _at,
     "fixed": _by_name(_numbers),
     "bounds": _bounds,
     "subject_to": _several(_formula),

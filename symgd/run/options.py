@@ -68,6 +68,7 @@ class ModelKeywords(ReadingKeywords, total=False):
 class DeriveKeywords(ModelKeywords, total=False):
     wrt: str | Sequence[str] | None
     hessian: bool | None
+    at: Values | float | str | None
     fixed: Values | None
     subject_to: Formula | Sequence[Formula] | None
 
@@ -122,6 +123,7 @@ class Options:
     inputs: tuple[Path, ...] = ()  # the files that the data come from
     wrt: tuple[str, ...] = ()
     hessian: bool = False
+    at: dict[str, Any] = field(default_factory=dict)  # as given, to be read exactly
 
     @property
     def declared(self) -> frozenset[str]:

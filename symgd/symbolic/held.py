@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Expr
 
 
-class sigmoid(sp.Function):  # noqa: N801  (SymPy prints a function by the name of its class)
+class sigmoid(sp.Function):
     """1/(1 + exp(-u))."""
 
     @classmethod
@@ -17,7 +17,9 @@ class sigmoid(sp.Function):  # noqa: N801  (SymPy prints a function by the name 
 
     @staticmethod
     def _imp_(u: Any) -> Any:  # for lambdify
-        return 1 / (1 + mpmath.exp(-u)) if isinstance(u, mpmath.mpf) else np.exp(-np.logaddexp(0, -u))
+        return (
+            1 / (1 + mpmath.exp(-u)) if isinstance(u, mpmath.mpf) else np.exp(-np.logaddexp(0, -u))
+        )
 
     def fdiff(self, argindex: int = 1) -> Expr:
         return self * (1 - self)
@@ -36,7 +38,7 @@ class sigmoid(sp.Function):  # noqa: N801  (SymPy prints a function by the name 
         return call if exp is None else f"{call}^{{{exp}}}"
 
 
-class real_root(sp.Function):  # noqa: N801
+class real_root(sp.Function):
     """The root of an odd degree that is real below zero, as in `sympy.real_root`."""
 
     @classmethod

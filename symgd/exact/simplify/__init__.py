@@ -31,12 +31,13 @@ from ...symbolic.tree import (
 from .checking import agrees
 from .factored import Algebra, Form
 from .length import OPERATION, Length
-from .polynomials import Budget, TooLarge, atoms_of, merged, shared
+from .polynomials import Budget, atoms_of, shared
 from .reading import Reader, is_closed
-from .writing import Writer, plus
+from .writing import Writer, plus, with_errors_first
 
 _LARGEST, _DEEPEST = 800, 30  # nodes of a formula that is tried at all, and their nesting
 _NESTED_SUMS = 4
+_NAMED = 20  # other names that a result may be written in, and the nodes of each
 _LEAST_WORK = 300
 
 
@@ -84,7 +85,9 @@ def _meanings(expr: Expr, written: Specification) -> dict[Expr, Expr]:
     """What each name stands for, if the formula stays small with them written out."""
     with suppress(InputError, KeyError):  # a name that only a report defines stays closed
         if written.definitions and _is_small(written.expanded(expr)):
-            return written.quantities([expr])
+            others = written.quantities([written.goal]).items()
+            fitting = {q: body for q, body in others if q.is_Symbol and size(body) <= _NAMED}
+            return (fitting if len(fitting) <= _NAMED else {}) | written.quantities([expr])
     return {}
 
 
@@ -100,13 +103,17 @@ def _functions(expr: Expr) -> set[str]:
 
 class _Simplifier:
     def __init__(
-        self, own: Mapping[Expr, int], defined: Collection[str], meanings: Mapping[Expr, Expr], budget: Budget
+        self,
+        own: Mapping[Expr, int],
+        defined: Collection[str],
+        meanings: Mapping[Expr, Expr],
+        budget: Budget,
     ) -> None:
         self._own, self._meanings, self._length = own, meanings, Length(own)
         self._algebra, self._defined = Algebra(budget), defined
         self._read = Reader(self._algebra, meanings)
         raises_e = sp.E in own
-        self._writer = Writer(self._read, self._length, raises_e, defined)
+        self._writer = Writer(self._read, self._length, raises_e)
 
     def whole(self, expr: Expr) -> Expr:
         present = [leaf for leaf in variables(expr) if leaf in self._own]
@@ -130,7 +137,7 @@ class _Simplifier:
                 tree = self._improved(node, tree, done, node is expr)
             done[node] = tree
             self._writer.learn(self._read(node), tree)
-        return done[expr]
+        return with_errors_first(done[expr], self._defined)
 
     def _with_complements(self, expr: Expr) -> Expr:
         """Beside σ(u), σ(-u) is written 1 - σ(u)."""
@@ -144,8 +151,13 @@ class _Simplifier:
 
     def _rebuilt(self, node: Expr, done: dict[Expr, Expr]) -> Expr:
         if is_call(node, "where"):
-            apart = (_Simplifier(self._own, self._defined, {}, self._algebra.budget) for _ in node.args[1:])
-            return Call("where", node.args[0], *map(_Simplifier.whole, apart, node.args[1:]))
+            apart = (
+                _Simplifier(self._own, self._defined, {}, self._algebra.budget)
+                for _ in node.args[1:]
+            )
+            return Call(
+                "where", node.args[0], *map(_Simplifier.whole, apart, node.args[1:], strict=True)
+            )
         if is_closed(node) or (args := tuple(done[arg] for arg in node.args)) == node.args:
             return node
         if isinstance(node, Plus | Times):
@@ -157,9 +169,12 @@ class _Simplifier:
             return tree
         best = self._writer.best(self._candidates(node, done))
         # A part that the user wrote stays recognisable, unless it collapses.
-        is_own = node in self._own and not is_root
-        enough = self._length(tree) / 2 if is_own else self._length(tree) - OPERATION / 2
-        return best if best is not None and self._length(best) < enough else tree
+        length = self._length(tree)
+        if node in self._own and not is_root:
+            length //= 2
+        elif tree is node:  # and what was derived stays, unless a whole operation goes
+            length -= OPERATION // 2
+        return best if best is not None and self._length(best) <= length else tree
 
     def _candidates(self, node: Expr, done: dict[Expr, Expr]) -> Iterator[Expr | None]:
         writer, form = self._writer, self._read(node)
@@ -187,7 +202,9 @@ class _Simplifier:
             marks: set = set()
             for atom, exponent in self._read(term).powers:
                 inner = atoms_of(algebra.brackets[atom]) if atom in algebra.brackets else [atom]
-                marks |= {algebra.atoms[a].parts[0] for a in inner if algebra.atoms[a].kind != "tree"}
+                marks |= {
+                    algebra.atoms[a].parts[0] for a in inner if algebra.atoms[a].kind != "tree"
+                }
                 marks |= {atom} if exponent < 0 else set()
             marks = marks or {None}
             joined = [group for group in groups if group[0] & marks]

@@ -8,8 +8,8 @@ import numpy as np
 from sympy import Expr
 
 from ...arrays import Floats
-from ...symbolic.special import NAMESPACE
 from ...symbolic.functions import FUNCTIONS, source
+from ...symbolic.special import NAMESPACE
 from ...symbolic.tree import Applied, Call, Indexed, Numeral, Plus, Power, Sum, Times
 
 _POINTS = 96

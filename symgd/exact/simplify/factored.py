@@ -107,10 +107,8 @@ class Algebra:
         """Whether this power is at least 0 wherever it is defined."""
         if atom in self.positive or (atom in self.roots and exponent.denominator % 2 == 0):
             return True
-        if atom in self.brackets and min(self.brackets[atom].values()) > 0:
-            if all(self._keeps_sign(*pair) for term in self.brackets[atom] for pair in term):
-                return True
-        return exponent % 2 == 0
+        terms = [Form(count, term) for term, count in self.brackets.get(atom, {}).items()]
+        return exponent % 2 == 0 or (bool(terms) and all(map(self._is_not_negative, terms)))
 
     def times(self, form: Form, other: Form, exponent: int = 1) -> Form:
         """form other^exponent."""
@@ -159,10 +157,10 @@ class Algebra:
         if base.number == 0 or exponent.denominator > 10**6:
             raise TooLarge
         outside, inside = self._drawn_out(base, exponent)
-        if len(inside.powers) == 1 and (odd := inside.powers[0][1]) % 2 == 1:
-            if abs(inside.number) == 1 or abs(odd) == 1:
-                number = inside.number if odd > 0 else reduced(1 / Fraction(inside.number))
-                inside, exponent = Form(number, ((inside.powers[0][0], 1),)), exponent * odd
+        odd = inside.powers[0][1] if len(inside.powers) == 1 else 0
+        if odd % 2 == 1 and 1 in (abs(inside.number), abs(odd)):
+            number = inside.number if odd > 0 else reduced(1 / Fraction(inside.number))
+            inside, exponent = Form(number, ((inside.powers[0][0], 1),)), exponent * odd
         if inside == UNIT:
             return outside
         return self.times(outside, Form(1, ((self.number_of("power", inside, UNIT), exponent),)))

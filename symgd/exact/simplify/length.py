@@ -6,7 +6,19 @@ from functools import cached_property
 from sympy import Expr
 
 from ...symbolic.printing import as_divisor
-from ...symbolic.tree import MINUS_ONE, Applied, Indexed, Numeral, Plus, Power, Sum, Times, is_call, leaves
+from ...symbolic.tree import (
+    MINUS_ONE,
+    Applied,
+    Indexed,
+    Numeral,
+    Plus,
+    Power,
+    Sum,
+    Times,
+    is_call,
+    leaves,
+    walk,
+)
 
 OPERATION = 100
 # These decide between forms, but are no reason to leave the one that was derived.
@@ -42,6 +54,9 @@ class Length:
         if isinstance(node, Plus):  # fractions that have a common denominator at hand
             below = [base for term in node.args for base in _divisors(term)]
             return OPERATION * (len({*below}) < len(below))
+        if isinstance(node, Sum) and isinstance(term := node.args[0], Times):
+            outside = [f for f in term.args if leaves(f) and node.args[1] not in walk([f])]
+            return OPERATION * bool(outside)
         if not isinstance(node, Times):
             return 0
         brackets = [part for part in node.args if isinstance(part, Plus) and part not in self._own]

@@ -12,8 +12,6 @@ from ...symbolic.algebra import number
 from ...symbolic.printing import without_sign
 from ...symbolic.rewrites import with_real_roots
 from ...symbolic.tree import (
-    HALF,
-    MINUS_ONE,
     ONE,
     ZERO,
     Applied,
@@ -25,9 +23,10 @@ from ...symbolic.tree import (
     Times,
     is_call,
     leaves,
+    rewrite,
     walk,
 )
-from .factored import PAIRS, UNIT, Form, count_in, squares, without
+from .factored import PAIRS, Form, count_in, squares, without
 from .length import Length
 from .polynomials import Monomial, Polynomial, Ratio, TooLarge, atoms_of, collected, divided, merged
 from .reading import TRIGONOMETRIC, Reader
@@ -38,9 +37,9 @@ _WRITTEN_TERMS = 16  # of a sum that is still worth writing out
 
 
 class Writer:
-    def __init__(self, reader: Reader, length: Length, raises_e: bool, defined: Collection[str]) -> None:
+    def __init__(self, reader: Reader, length: Length, raises_e: bool) -> None:
         self._reader, self._algebra, self._length = reader, reader.algebra, length
-        self._raises_e, self._defined = raises_e, defined
+        self._raises_e = raises_e
         self.known: dict[Form, Expr] = {}  # the shortest tree that has been met for each
         self._short: dict[Form, Expr] = {}  # parts of a product that have a spelling of their own
         self._products: dict[Form, Expr | None] = {}
@@ -139,7 +138,9 @@ class Writer:
             tree, current = self._as_it_stands(form), form
             while True:
                 tried = ((self._as_it_stands(other), other) for other in self._exchanges(current))
-                found = [(self._length(t), k, t, f) for k, (t, f) in enumerate(tried) if t is not None]
+                found = [
+                    (self._length(t), k, t, f) for k, (t, f) in enumerate(tried) if t is not None
+                ]
                 if not found or (tree is not None and min(found)[0] >= self._length(tree)):
                     break
                 tree, current = min(found)[2:]
@@ -153,7 +154,9 @@ class Writer:
             # Powers of e are free to move, as between exp(x) + exp(-x) and exp(2 x) + 1.
             bound = tuple(pair for pair in old.powers if not self._is_exponential(pair[0]))
             if count := count_in(form, Form(1, bound or old.powers)):
-                yield algebra.times(algebra.times(form, old, -count), algebra.atom("tree", tree), count)
+                yield algebra.times(
+                    algebra.times(form, old, -count), algebra.atom("tree", tree), count
+                )
         for atom, _ in form.powers:
             for old, new in self._identities_of(atom):
                 if count := count_in(form, old):
@@ -193,7 +196,11 @@ class Writer:
             sine, cosine = (algebra.atom(name, u.scaled(2)) for name in (kind, PAIRS[kind][0]))
             ss, cc = ((s, 2),), ((c, 2),)
             yield Form(2, ((s, 1), (c, 1))), sine
-            doubles: list[Polynomial] = [{cc: 1, ss: -sign}, {cc: 2, (): -1}, {(): 1, ss: -2 * sign}]
+            doubles: list[Polynomial] = [
+                {cc: 1, ss: -sign},
+                {cc: 2, (): -1},
+                {(): 1, ss: -2 * sign},
+            ]
             if atom in algebra.brackets:
                 yield from ((self._two_terms(double), cosine) for double in doubles)
                 for root, equal in squares(s, c, sign).items():
@@ -240,7 +247,7 @@ class Writer:
         turned, count = self._turned(form.number, powers)
         for atom, exponent in powers.items():
             factors.append(raised(self._atom(atom, -1 if atom in turned else 1), exponent))
-        return times(self._number(count), factors, self._defined)
+        return times(self._number(count), factors)
 
     @staticmethod
     def _whole_powers(count: Ratio, base: Ratio, exponent: Ratio) -> int:
@@ -325,7 +332,9 @@ class Writer:
         is_decimal = self._length.has_decimals and 10**40 % value.denominator == 0
         if is_decimal or (value.denominator == 1 and abs(value) >= 2**53):
             tree = number(value)
-            if (written := without_sign(tree) or tree).is_Integer or Fraction(written.name) == abs(value):
+            if (written := without_sign(tree) or tree).is_Integer or Fraction(written.name) == abs(
+                value
+            ):
                 return tree
         if max(abs(value.numerator), value.denominator) >= 2**53:
             raise TooLarge
@@ -338,10 +347,10 @@ def raised(base: Expr, exponent: Ratio) -> Expr:
     return ONE if not exponent else base if exponent == 1 else Power(base, sp.Integer(exponent))
 
 
-def times(front: Expr, factors: Iterable[Expr], defined: Collection[str] = ()) -> Expr:
-    """The product in a textbook's order, which has the error first in (σ - y) x."""
+def times(front: Expr, factors: Iterable[Expr]) -> Expr:
+    """The product in a textbook's order."""
     flat = [part for factor in factors for part in _parts(factor, Times) if part is not ONE]
-    ordered = sorted(flat, key=lambda part: (not _is_error(part, defined), _place(part)))
+    ordered = sorted(flat, key=_place)
     kept = [part for part in _parts(front, Times) if part is not ONE] + ordered
     return Times(*kept) if kept[1:] else kept[0] if kept else ONE
 
@@ -363,6 +372,19 @@ def _parts(node: Expr, kind: type) -> tuple[Expr, ...]:
 
 def _is_plain(node: Expr) -> bool:
     return bool(node.is_Symbol) or isinstance(node, Indexed)
+
+
+def with_errors_first(expr: Expr, defined: Collection[str]) -> Expr:
+    """(σ - y) x, as in backpropagation."""
+
+    def change(node: Expr) -> Expr:
+        if not isinstance(node, Times) or not any(_is_error(f, defined) for f in node.args):
+            return node
+        return Times(
+            *sorted(node.args, key=lambda f: (bool(f.args or leaves(f)), not _is_error(f, defined)))
+        )
+
+    return rewrite(expr, change)
 
 
 def _is_error(node: Expr, defined: Collection[str]) -> bool:

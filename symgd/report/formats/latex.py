@@ -33,7 +33,9 @@ _PAGE = r"""\documentclass[11pt,a4paper,fleqn]{article}
 def render(result: Any, style: Style) -> str:
     document = compose(result, style.trace, style.explain)
     layout = Layout(
-        TeX(document.names), _PAGE_EMS if style.standalone else _COLUMN_EMS, document.names
+        TeX(document.names).spelling(document.logarithm),
+        _PAGE_EMS if style.standalone else _COLUMN_EMS,
+        document.names,
     )
     parts = []
     for section in document.sections:

@@ -138,21 +138,21 @@ class Layout:
             yield f"{'+' if rest is None else '-'} {text}"
 
     def _narrowed(self, matrix: Expr, room: float) -> Expr:
-        """With a label or a name for its widest entries, as far as it takes to fit."""
+        """With labels for its entries, or names for the widest, as far as it takes to fit."""
 
         def extent(entry: Expr) -> float:
             return self._width(entry) if size(entry) < _NEVER_FITS else math.inf
 
-        while True:
-            widest = max(matrix.args, key=extent)
-            if extent(widest) < math.inf and self._width(matrix) <= room:
-                break
-            is_labelled = isinstance(widest, Labelled) and extent(widest.args[1]) < extent(widest)
-            if not is_labelled and not widest.args:
-                break
-            value = widest.args[0] if isinstance(widest, Labelled) else widest
-            short = widest.args[1] if is_labelled else self._name(value)
-            matrix = matrix.func(*(short if entry == widest else entry for entry in matrix.args))
+        def fits() -> bool:
+            return max(map(extent, matrix.args)) <= room and self._width(matrix) <= room
+
+        if not fits():
+            matrix = matrix.func(
+                *(e.args[1] if isinstance(e, Labelled) else e for e in matrix.args)
+            )
+        while not fits() and (widest := max(matrix.args, key=extent)).args:
+            name = self._name(widest)
+            matrix = matrix.func(*(name if entry == widest else entry for entry in matrix.args))
         self._shown |= leaves(matrix)
         return matrix
 
@@ -213,7 +213,11 @@ def _unstacked(row: Row) -> Iterator[Row]:
     sign, _, matrix = row.right.partition(" ")
     for k, line in enumerate(lines := matrix.split("\n")):
         is_middle = k == (len(lines) - 1) // 2
-        yield row._replace(right=f"{sign} {line}") if is_middle else Row("", f"{' ' * len(sign)} {line}")
+        yield (
+            row._replace(right=f"{sign} {line}")
+            if is_middle
+            else Row("", f"{' ' * len(sign)} {line}")
+        )
 
 
 def _renamed(line: Line, names: dict[Expr, Expr]) -> Line:

@@ -24,6 +24,9 @@ _LETTERS = GREEK_TEX | {
 _NAME = re.compile(rf"({'|'.join(_LETTERS)}|[a-zA-Z])(?:([0-9]+)|_((?<=σ_).+|[^\W_]+))?")
 _SPELT = {"asin": "arcsin", "acos": "arccos", "atan": "arctan"}
 _RAISED_BY_NAME = [name + h for name in TRIGONOMETRIC for h in ("", "h")]
+_FUNCTION = re.compile(r"\\(?:ln|log|(?:sin|cos|tan|cot)h?|sec|csc)(?![a-z_])(?:\^\{[0-9]+\})?")
+_BARE = re.compile(rf"({_FUNCTION.pattern})(?: |\\,)([a-zA-Z]|\\theta )")
+_ENDS_BARE = re.compile(_BARE.pattern + "$")
 _TALL = re.compile(r"\\(frac|sum|begin)")
 
 
@@ -158,6 +161,8 @@ class TeX(Notation):
     def _beside(self, left: str, right: str) -> str:
         if not left:
             return right
+        if not _FUNCTION.match(right):  # sin x y would be the sine of x y
+            left = _ENDS_BARE.sub(r"\1(\2)", left)
         # Side by side, 2 and 3 would be 23, and 2 and a half would be a mixed number.
         mixed = left[-1].isdigit() and re.match(r"\\frac\{[0-9]", right)
         if mixed or left.endswith("^{T}") or re.match(r"(\(-)?[0-9]", right):
@@ -173,7 +178,7 @@ class TeX(Notation):
     def power(self, base: Expr, exponent: Expr) -> Piece:
         if is_call(base, *_RAISED_BY_NAME) and exponent.is_Integer and exponent.p > 1:
             function = f"{self.operator(base.name)}^{{{exponent}}}"
-            return Piece(function + self.bracket(self(base.args[0])), Binding.POWER)
+            return Piece(self._of(function, base.args[0]).text, Binding.POWER)
         return Piece(
             f"{self.at_least(base, Binding.ATOM)}^{{{self.script(exponent)}}}", Binding.POWER
         )
@@ -198,7 +203,9 @@ class TeX(Notation):
             case "log10" | "log2":
                 function = rf"\log_{{{name[3:]}}}"
             case "log":
-                function = "\\" + self.logarithm
+                return self._of("\\" + self.logarithm, args[0])
+            case _ if name in _RAISED_BY_NAME:
+                return self._of(self.operator(name), args[0])
             case "sigmoid" if self._names.isdisjoint(["σ", "sigma"]):
                 function = r"\sigma"
             case "gamma":
@@ -206,6 +213,13 @@ class TeX(Notation):
             case _:
                 function = self.operator(_SPELT.get(name, name))
         return Piece(function + self.bracket(", ".join(texts)))
+
+    def _of(self, function: str, argument: Expr) -> Piece:
+        """sin x, with no brackets around a single letter."""
+        text = self(argument)
+        if self._small or not _BARE.fullmatch(f"{function} {text}"):
+            return Piece(function + self.bracket(text))
+        return Piece(f"{function}{self.before_operator}{text}", Binding.POWER)
 
     def total(self, term: Expr, index: Expr, first: Expr, last: Expr) -> Piece:
         limits = f"_{{{self(index)}={self.script(first)}}}^{{{self.script(last)}}}"

@@ -8,7 +8,16 @@ _EMS = {
     **dict.fromkeys(["=", "<", ">", r"\le", r"\ge", r"\ne", r"\approx", r"\lt", r"\gt"], 1.35),
     **dict.fromkeys([r"\cdots", r"\ldots"], 1.35),
     **dict.fromkeys(
-        [r"\text", r"\mathrm", r"\mathit", r"\operatorname", r"\ensuremath", r"\texttt", r"\displaystyle"], 0.0
+        [
+            r"\text",
+            r"\mathrm",
+            r"\mathit",
+            r"\operatorname",
+            r"\ensuremath",
+            r"\texttt",
+            r"\displaystyle",
+        ],
+        0.0,
     ),
     **dict.fromkeys([*"()[],.:ijlt", r"\left", r"\right", r"\vert"], 0.4),
     **dict.fromkeys([*"mwMW%", r"\sqrt", r"\quad", "&"], 1.0),

@@ -9,7 +9,18 @@ from ...errors import InputError
 from ...results import Derivation, GroupFits
 from ...symbolic.printing import brief
 from ..document import Document, Section
-from . import chain_rule, conditions, derivatives, many, outcome, reading, update
+from . import (
+    chain_rule,
+    conditions,
+    curvature,
+    derivatives,
+    many,
+    outcome,
+    point,
+    reading,
+    solved,
+    update,
+)
 from .subject import Subject
 
 
@@ -18,12 +29,18 @@ def compose(result: Any, trace: bool, explain: bool) -> Document:
         raise InputError("A derivation takes no steps, so it has no trace. Drop trace.")
     # A result of many is introduced by its first, as all of them share the problem.
     first = next(iter(result.values())) if isinstance(result, Mapping) else result
-    subject = Subject(result.problem, result.options, getattr(result, "compiled", first.compiled))
+    compiled = getattr(result, "compiled", first.compiled)
+    subject = Subject(
+        result.problem, result.options, compiled, explain or isinstance(result, Derivation)
+    )
     with np.errstate(all="ignore"):
         sections = _sections(result, first, subject, trace, explain)
     title = f"{subject.problem.verb.title()} {brief(subject.problem.written.goal)}"
     return Document(
-        title, [section for section in sections if section], subject.names | {subject.cost.name}
+        title,
+        [section for section in sections if section],
+        subject.names | {subject.cost.name},
+        subject.problem.written.logarithm,
     )
 
 
@@ -35,14 +52,14 @@ def _sections(
         derive = chain_rule.backwards if subject.backpropagation else derivatives.rule_by_rule
         sections.insert(1, derive(subject))
         sections += [
-            derivatives.hessian(subject),
+            curvature.hessian(subject),
             derivatives.with_data(subject),
-            conditions.normal_equations(subject),
+            solved.closed_form(subject),
         ]
     if explain or isinstance(result, Derivation) or conditions.are_compact(subject):
         sections.append(conditions.lagrangian(subject))
     if isinstance(result, Derivation):
-        return sections
+        return [*sections, point.at_point(subject, result.at)]
     if result is first:
         sections.append(update.update(subject, [result], explain))
         sections += [outcome.steps(subject, result)] if trace else []

@@ -72,6 +72,9 @@ def _gathered(
         known = add(row(through.direct(variable)), *products)
     chained = Plus(*paths) if paths[1:] else paths[0]
     lines = [equation(slope(owner, variable), chained, note=["chain rule"]), equation(None, known)]
+    if not paths[1:] and size(through.total(users[0])) > size(gathered):  # it cancels at once
+        factors = through.total(users[0]), through.local(users[0], variable)
+        lines.insert(1, equation(None, row(Times(*factors))))
     if is_rearrangement(row(total), known):
         lines[-1] = equation(None, row(total))
     elif total is not gathered and size(total) <= 2 * _SHORT:

@@ -4,30 +4,20 @@ from collections.abc import Iterator
 
 from sympy import Expr
 
-from ...compile.blocks import InMemory
-from ...symbolic.algebra import multiply, negative
-from ...symbolic.calculus import differentiate
 from ...symbolic.entrywise import Contribution
 from ...symbolic.problem import Constraint
-from ...symbolic.structure import is_linear, tidied
 from ...symbolic.tree import (
-    ONE,
     ZERO,
     Call,
-    Indexed,
     Plus,
     Sum,
     Times,
-    difference,
     for_each,
     negated,
     size,
-    substitute,
-    variables,
 )
-from ..digits import numeral
 from ..document import Block, Equations, Line, Section, equation, paragraph
-from ..marks import DOTS, Mark, Slope
+from ..marks import DOTS, Slope
 from .derivatives import gradient_lines
 from .general import case_lines, partial_lines
 from .reading import constraint_line

@@ -38,7 +38,9 @@ def hessian(subject: Subject) -> Section | None:
     if 1 < len(names) <= MOST_COLUMNS:
         matrix = symmetric(names, lambda a, b: entries[a, b])
         blocks.append(Equations([equation(subject.letter("H", "Q"), matrix)]))
-    return Section("Second derivatives", blocks + left_out(len(entries), len(pairs), "distinct ones"))
+    return Section(
+        "Second derivatives", blocks + left_out(len(entries), len(pairs), "distinct ones")
+    )
 
 
 def symmetric(names: Sequence[str], upper: Callable[[str, str], Expr]) -> Matrix:

@@ -12,7 +12,7 @@ from ...symbolic.indices import with_tidy_indices
 from ...symbolic.printing import without_sign
 from ...symbolic.problem import Model
 from ...symbolic.products import matrix_products
-from ...symbolic.structure import is_linear
+from ...symbolic.structure import is_linear, tidied
 from ...symbolic.tree import (
     ONE,
     TWO,
@@ -86,7 +86,7 @@ def _for_unit_labels(subject: Subject, slope: Expr, written: Callable[[Expr], Ex
         parts = {*map(_array, total.args[:1] if isinstance(total, Sum) else total.args)}
         given = {*map(sp.Symbol, (*subject.problem.fixed, *subject.problem.data))}
         if labels and labels <= parts <= given and _has_logarithm(subject.term):
-            short = subject.simplified(substitute(slope, {total: ONE}))
+            short = subject.simplified(tidied(substitute(slope, {total: ONE})))
             return [equation(None, written(short), note=[IF, Call("=", total, ONE)])]
     return []
 
@@ -100,7 +100,11 @@ def _has_logarithm(expr: Expr) -> bool:
 
 
 def _case_lines(
-    subject: Subject, owner: Expr, name: str, written: Callable[[Expr], Expr], shows_work: bool = False
+    subject: Subject,
+    owner: Expr,
+    name: str,
+    written: Callable[[Expr], Expr],
+    shows_work: bool = False,
 ) -> list[Line]:
     entry, lines = subject.general[name], []
     for case in entry.cases(entry.of_cost):
@@ -231,9 +235,14 @@ def _entrywise(subject: Subject, owner: Expr, arrays: list[str]) -> Iterator[Blo
     for total in _innermost_sums(Plus(*roots)):
         yield from _one_term(subject, "Take one term of the sum:", *total, arrays)
     entries = joined(([subject.general[name].variable] for name in arrays), separator=" or ")
+    shows_work = subject.posed is subject.term
     yield paragraph("Collect every term in which ", *entries, " stands:")
     yield Equations(
-        [line for n in arrays for line in _case_lines(subject, owner, n, subject.for_row, True)]
+        [
+            line
+            for n in arrays
+            for line in _case_lines(subject, owner, n, subject.for_row, shows_work)
+        ]
     )
     for k, constraint in enumerate(problem.constraints[:_HANDFUL], 1):
         indices = [index for index, *_ in constraint.ranges]
@@ -267,13 +276,18 @@ def _one_term(
     is_named = bool(subject.defined.written.quantities([term]))
     direct, stepwise = [], []
     for name in names:
-        for found in subject.general[name].derive(term)[:_HANDFUL]:
+        slopes = subject.general[name].derive(term)
+        if any(len(found.matches) < subject.problem.ranks.get(name, 0) for found in slopes):
+            continue  # a name hides a sum, through which the term holds every entry
+        for found in slopes[:_HANDFUL]:
             places = [place for _, place in found.matches]
-            if len(places) < subject.problem.ranks.get(name, 0):  # a name hides a sum
-                continue
             entry = Indexed(sp.Symbol(name), *places) if places else sp.Symbol(name)
             if is_named or is_linear(term, [entry]):
-                direct.append(equation(Slope("∂", own, entry), subject.for_row(subject.simplified(found.slope))))
+                direct.append(
+                    equation(
+                        Slope("∂", own, entry), subject.for_row(subject.simplified(found.slope))
+                    )
+                )
             else:
                 stepwise.append(step_by_step(subject, Slope("∂", own, entry), term, entry))
     if direct or stepwise:
@@ -302,7 +316,8 @@ def with_data(subject: Subject) -> Section | None:
         )
 
     partials = [
-        written(subject.partial(sp.Symbol(n)), subject.simplified(problem.partials[n])) for n in subject.shown()
+        written(subject.partial(sp.Symbol(n)), subject.simplified(problem.partials[n]))
+        for n in subject.shown()
     ]
     return Section(
         "With the data written in", [Equations([written(subject.cost, problem.term), *partials])]

@@ -34,7 +34,10 @@ def at_point(subject: Subject, found: AtPoint | None) -> Section | None:
     if len(names) == 1:
         (name,) = names
         lines.append(_line(subject.partial(*[variables[name]] * 2), found.hessian[name, name]))
-    blocks: list[Block] = [paragraph("With ", *place, ", …" * bool(given[12:]), ":"), Equations(lines)]
+    blocks: list[Block] = [
+        paragraph("With ", *place, ", …" * bool(given[12:]), ":"),
+        Equations(lines),
+    ]
     if 1 < len(names) <= MOST_COLUMNS:
         blocks.append(Equations(list(_matrices(subject, found, names))))
     elif names[1:] and found.hessian:

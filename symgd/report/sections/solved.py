@@ -1,7 +1,6 @@
 """Models whose gradient is zero at a closed form: the normal equations, a rate, and odds."""
 
 import numpy as np
-import sympy as sp
 from sympy import Expr
 
 from ...arrays import Floats
@@ -68,13 +67,17 @@ def _normal_equations(subject: Subject, model: Model, moving: list[Expr]) -> lis
     target = tidied(substitute(model.residual, dict.fromkeys(moving, ZERO)))
     system = [[multiply(factor, other) for other in (*factors, target)] for factor in factors]
     sums = [[_total(subject, entry) for entry in row] for row in system]
-    lines = [equation(_sum(list(map(_beside, moving, row[:-1]))), row[-1]) for row in sums]
+    lines = [
+        equation(_sum(list(map(_beside, moving, row[:-1], strict=True))), row[-1]) for row in sums
+    ]
     blocks: list[Block] = [paragraph(opening), Equations(lines), unless]
     if moving[2:]:
         blocks += [Equations([inverted]), meaning]
     else:
         order = slice(None, None, -1 if factors[0] is ONE else 1)  # the slope, then the intercept
-        blocks.append(Equations(_solved(moving[order], [[*r[:-1][order], r[-1]] for r in sums[order]])))
+        blocks.append(
+            Equations(_solved(moving[order], [[*r[:-1][order], r[-1]] for r in sums[order]]))
+        )
     if (values := _values(subject, system)) is not None:
         blocks += _in_numbers(moving, values)
     return blocks
@@ -93,7 +96,9 @@ def _solved(moving: list[Expr], sums: list[list[Expr]]) -> list[Line]:
 
 def _in_numbers(moving: list[Expr], values: Floats) -> list[Block]:
     lines = [
-        equation(_sum(list(map(multiply, map(numeral, row[:-1]), moving))), numeral(row[-1]))
+        equation(
+            _sum(list(map(multiply, map(numeral, row[:-1]), moving, strict=True))), numeral(row[-1])
+        )
         for row in values
     ]
     blocks: list[Block] = [paragraph("For these data the equations are"), Equations(lines)]
@@ -106,8 +111,12 @@ def _in_numbers(moving: list[Expr], values: Floats) -> list[Block]:
     error = 1e-15 * condition * abs(solution).max()
     solution = np.where(abs(solution) > error, solution, 0)
     figures = np.log10(np.fmax(abs(solution) / error, 10)).clip(max=10).astype(int)
-    found = map(numeral, solution / scales, figures)
-    return [*blocks, paragraph("and so"), Equations(list(map(equation, moving, found)))]
+    found = map(numeral, solution / scales, figures, strict=True)
+    return [
+        *blocks,
+        paragraph("and so"),
+        Equations(list(map(equation, moving, found, strict=True))),
+    ]
 
 
 def _likeliest(subject: Subject, model: Model, parameter: Expr) -> Section | None:
@@ -130,7 +139,9 @@ def _likeliest(subject: Subject, model: Model, parameter: Expr) -> Section | Non
         ratio = values[0, 0] / values[0, 1]
         forms.append(numeral(np.log(ratio) if link else ratio))
     lines = [equation(parameter, *forms)]
-    return Section("Closed form", [paragraph("The gradient is zero exactly where"), Equations(lines)])
+    return Section(
+        "Closed form", [paragraph("The gradient is zero exactly where"), Equations(lines)]
+    )
 
 
 def _values(subject: Subject, rows: list[list[Expr]]) -> Floats | None:
@@ -151,8 +162,8 @@ def _total(subject: Subject, row: Expr) -> Expr:
 
 def _beside(left: Expr, right: Expr) -> Expr:
     """Their product, with the numbers first and the sums last."""
-    factors = [f for side in (left, right) for f in (side.args if side.is_Mul else [side])]
-    sums = [factor for factor in factors if isinstance(factor, RowSum)]
+    factors = [f for side in (right, left) for f in (side.args if side.is_Mul else [side])]
+    sums = [factor for factor in factors[::-1] if isinstance(factor, RowSum)]
     others = multiply(*(factor for factor in factors if factor not in sums))
     kept = [f for f in (*(others.args if others.is_Mul else [others]), *sums) if f is not ONE]
     return Times(*kept) if kept[1:] else kept[0]
