@@ -58,15 +58,15 @@ def number(expr: Expr) -> float:
 class Naming:
     """Writes the expressions of one locus in plain symbols. A number with no form is a float."""
 
-    def __init__(self, problem: Problem, locus: Locus | None = None) -> None:
-        self.locus = locus
+    def __init__(self, problem: Problem, locus: Locus | None = None, figures: int = 17) -> None:
+        self.locus, self._figures = locus, figures
         letters = problem.unused_symbols("k", "m", "n", "j", "l")
         self._letters = dict(zip(locus.integers if locus else (), letters, strict=False))
 
-    def __call__(self, expr: Expr, figures: int = 15) -> Expr:
+    def __call__(self, expr: Expr) -> Expr:
         if expr.has(Root) and not names_in(expr):
             value = number(expr)
-            return sp.Float(value, figures) if math.isfinite(value) else sp.nan
+            return sp.Float(float(f"{value:.{self._figures}g}")) if math.isfinite(value) else sp.nan
         if expr.is_Symbol:
             return self._letters.get(expr) or sp.Symbol(expr.name)
         if not expr.free_symbols:
@@ -74,10 +74,10 @@ class Naming:
         if (expr.is_Add or expr.is_Mul) and expr.has(Root):
             known, rest = expr.as_independent(*names_in(expr))
             if known.args and known.has(Root):
-                return expr.func(self(known, figures), self(rest, figures))
+                return expr.func(self(known), self(rest))
         if expr.is_Mul:
-            return gathered(expr, lambda part: self(part, figures))
-        return expr.func(*(self(arg, figures) for arg in expr.args))
+            return gathered(expr, self)
+        return expr.func(*(self(arg) for arg in expr.args))
 
     def exact(self, expr: Expr) -> Expr | None:
         roots = expr.atoms(Root)
@@ -86,7 +86,7 @@ class Naming:
         named = {r: sp.CRootOf(r.polynomial.replace(r.polynomial.gen, _X), r.place) for r in roots}
         return self(expr.xreplace(named)) if names_in(expr) else expr.xreplace(named)
 
-    def relation(self, condition: Condition, figures: int = 15) -> sp.Basic:
+    def relation(self, condition: Condition) -> sp.Basic:
         """With each term on the side where it is positive, as in a + b < 1."""
         expr, allowed = condition
         terms = sp.Add.make_args(expr)
@@ -98,10 +98,10 @@ class Naming:
         if left.is_Mul and not names_in(right):
             scale, left = left.as_independent(*names_in(left), as_Add=False)
             right /= scale
-        found = _RELATIONS[allowed](self(left, figures), self(right, figures), evaluate=False)
+        found = _RELATIONS[allowed](self(left), self(right), evaluate=False)
         return found if names_in(left) else found.reversed
 
-    def conditions(self, figures: int = 15) -> list[sp.Basic]:
+    def conditions(self) -> list[sp.Basic]:
         assert self.locus is not None
         locus, found = self.locus, []
         with budget(math.inf):
@@ -110,7 +110,7 @@ class Naming:
             for k in locus.integers:
                 ends = zip((sp.Ge, sp.Le), locus.whole_range(k), strict=True)
                 found += [relation(self(k), end) for relation, end in ends if end is not None]
-        return [*(self.relation(condition, figures) for condition in own), *found]
+        return [*(self.relation(condition) for condition in own), *found]
 
 
 _X = sp.Symbol("x")

@@ -11,14 +11,14 @@ from sympy import Expr
 
 from ...errors import InputError
 from ..solving.budget import TooHardError, budget, share
-from ..solving.enclosure import IV, Root, approximate, enclosure, names_in
+from ..solving.enclosure import IV, approximate, names_in
 from ..solving.factors import derivative, tidy
 from ..solving.signs import NONZERO, NULL, Condition, Region
 from .compactness import is_bounded
 from .exercise import Exercise
 from .faces import Face, Found
 from .kinds import Slope, Test, slope_on_seam, tested, tested_without_derivative
-from .loci import Locus, contains, distinct, is_endless, sample
+from .loci import Locus, contains, distinct, is_endless, is_zero_at, sample
 from .pieces import Piece, Pieces, pieces_of
 from .rays import changes_sign_for_ever
 
@@ -107,9 +107,13 @@ class Answer:
         with budget(self._work), suppress(TooHardError):
             faces = [face for piece in self.pieces.each for face in self._faces(piece)]
             found = self._gathered(Face.candidates, faces)
-            found.loci += [s.locus for s in self._on_seams.each if _is_on_a_limit(s.locus)]
+            found.loci += [s.locus for s in self._on_seams.each if _limits_at(s.locus)]
         found.complete &= self._on_seams.complete
         return self._judged(found, lambda locus: Test())
+
+    def limits_at(self, spot: Spot) -> list[Expr]:
+        with budget(self._work):
+            return _limits_at(spot.locus)
 
     def _faces(self, piece: Piece) -> Iterator[Face]:
         region = Region([*self.exercise.bounds, *piece.all_conditions])
@@ -211,8 +215,9 @@ class Answer:
         return None
 
 
-def _is_on_a_limit(locus: Locus) -> bool:
-    return any(locus.region.signs(locus.at(limit)) == NULL for limit in locus.piece.limits)
+def _limits_at(locus: Locus) -> list[Expr]:
+    """The bounds and inequalities that it lies on."""
+    return [g for g in locus.piece.limits if is_zero_at(locus.at(g), locus.region)]
 
 
 def _is_conditional(spot: Spot) -> bool:
@@ -220,12 +225,10 @@ def _is_conditional(spot: Spot) -> bool:
 
 
 def _furthest(spots: Sequence[Spot], side: int) -> list[Spot]:
-    """Values that are known only by intervals are equal if those meet."""
     best, region = [spots[0]], Region(spots[0].locus.piece.premises)
     for spot in spots[1:]:
         gap = spot.value - best[0].value
-        is_tie = gap.has(Root) and not names_in(gap) and 0 in enclosure(gap)
-        if (sign := 0 if is_tie else region.sign(gap)) is None:
+        if (sign := 0 if is_zero_at(gap, region) else region.sign(gap)) is None:
             raise TooHardError
         best = [spot] if sign == side else [*best, spot] if sign == 0 else best
     by_locus = {spot.locus: spot for spot in best}

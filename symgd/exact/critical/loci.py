@@ -175,7 +175,7 @@ def contains(family: Locus, other: Locus) -> bool:
     if other.integers or family.dimension < other.dimension:
         return False
     if family.is_point:
-        return all(_equal(a, other.place[x], other.region) for x, a in family.place.items())
+        return all(is_zero_at(a - other.place[x], other.region) for x, a in family.place.items())
     values = {x: other.place[x] for x in family.free}
     if not family.integers and len(family.free) == len(family.place) and not family.equation:
         return family.piece is other.piece
@@ -198,9 +198,8 @@ def contains(family: Locus, other: Locus) -> bool:
     return False
 
 
-def _equal(first: Expr, second: Expr, region: Region) -> bool:
-    """Two numbers that are known only by intervals are the same root if those meet."""
-    gap = first - second
+def is_zero_at(gap: Expr, region: Region) -> bool:
+    """Two numbers that are known only by narrow intervals count as equal if those meet."""
     if not names_in(gap) and gap.has(Root):
         return 0 in enclosure(gap)
     return region.signs(gap) == NULL
@@ -239,5 +238,5 @@ def _alike(first: Locus, second: Locus) -> bool:
     return (
         {*first.conditions} <= conditions
         and first.equation == (second.equation and substituted(second.equation, renamed))
-        and all(_equal(tidy(gap), sp.S.Zero, first.region) for gap in gaps)
+        and all(is_zero_at(tidy(gap), first.region) for gap in gaps)
     )

@@ -44,7 +44,10 @@ class Product(NamedTuple):
         spend(1 + len(self.powers))
         rest = sp.Mul(*(base**exponent for base, exponent in self.powers.items()))
         is_bracket = rest.is_Add and abs(self.number) is not ONE
-        return sp.Mul(self.number, rest, evaluate=False) if is_bracket else self.number * rest
+        if not is_bracket:
+            return self.number * rest
+        sign = -1 if self.number < 0 and any(t.could_extract_minus_sign() for t in rest.args) else 1
+        return sp.Mul(sign * self.number, sign * rest, evaluate=False)
 
     def __pow__(self, n: Expr) -> Product:
         spend(abs(n) * _digits(self.number) / 10)

@@ -27,15 +27,8 @@ _SHADE: dict[str, Any] = {"facecolor": "#5a5a5a", "alpha": 0.25, "linewidth": 0,
 
 
 def draw_descent(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
-    limits, runs = scene.once(window), scene.some(panel)
-    ax.set(xlim=limits[0], xlabel=scene.labels[0])
-    is_curve = len(limits) == 1
-    if is_curve:
-        _draw_curve(ax, scene)
-    else:
-        ax.set(ylim=limits[1], ylabel=scene.labels[1])
-        _draw_contours(ax, scene, with_key=panel is None)
-    _draw_bounds(ax, scene)
+    runs, is_curve = scene.some(panel), len(scene.labels) == 1
+    draw_landscape(ax, scene, with_key=panel is None)
 
     def places(points: Floats, costs: Floats) -> Floats:
         return np.column_stack([points, costs]) if is_curve else points
@@ -55,6 +48,18 @@ def draw_descent(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     if not panel:
         legend(ax, 99 if is_curve else 3)
     return movers
+
+
+def draw_landscape(ax: Axes, scene: Scene, with_key: bool, marked: Floats | None = None) -> None:
+    """The cost with its limits. On a curve, the `marked` heights set the scale."""
+    limits = scene.once(window)
+    ax.set(xlim=limits[0], xlabel=scene.labels[0])
+    if len(limits) == 1:
+        _draw_curve(ax, scene, marked)
+    else:
+        ax.set(ylim=limits[1], ylabel=scene.labels[1])
+        _draw_contours(ax, scene, with_key)
+    _draw_bounds(ax, scene)
 
 
 def _grid(scene: Scene) -> tuple[list[Floats], Floats]:
@@ -110,9 +115,13 @@ def _violation(scene: Scene) -> Floats | None:
     return worst if worst is not None and (worst > 0).any() else None
 
 
-def _draw_curve(ax: Axes, scene: Scene) -> None:
+def _draw_curve(ax: Axes, scene: Scene, marked: Floats | None) -> None:
     (x,), costs = scene.once(_grid)[0], scene.once(_costs)
     heights = [bulk(costs)]
+    if marked is not None and (marked := marked[np.isfinite(marked)]).size:
+        room = np.ptp(marked) or np.inf
+        near = heights[0].clip(marked.min() - room, marked.max() + room)
+        heights = [near, np.array(padded(marked, 0.12))] if room < np.inf else [near, marked]
     for run in scene.runs:
         path = run.path.rows(slice(1 if run.runs_away else telling(run)))
         heights.append(path.costs[(path.points[:, 0] >= x[0]) & (path.points[:, 0] <= x[-1])])
@@ -135,7 +144,7 @@ def _draw_curve(ax: Axes, scene: Scene) -> None:
 def _draw_contours(ax: Axes, scene: Scene, with_key: bool) -> None:
     (x, y), costs, sign = scene.once(_grid)[0], scene.once(_costs), scene.first.compiled.sign
     widths = np.ptp(scene.once(window), axis=1)
-    if (scene.first.plan.rate or not scene.is_fit) and widths.max() < 1.7 * widths.min():
+    if (not scene.is_fit or scene.first.plan.rate) and widths.max() < 1.7 * widths.min():
         ax.set_aspect("equal")  # so that steepest descent crosses contours at right angles
     if x[0] == x[-1] or y[0] == y[-1]:
         return

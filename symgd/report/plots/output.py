@@ -11,8 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...errors import InputError
+from ...results import CriticalPoints
 from . import SUFFIXES
 from .animation import gif_of
+from .critical import CriticalScene, why_no_picture
 from .page import compose, draw_on
 from .pictures import choose
 from .scene import Scene
@@ -32,9 +34,13 @@ def _drawing() -> Iterator[None]:
         yield
 
 
+def _scene(result: Any, **manner: Any) -> Scene:
+    return (CriticalScene if isinstance(result, CriticalPoints) else Scene)(result, **manner)
+
+
 @_drawing()
 def plot(result: Any, ax: Axes | None, kind: str | None, ranges: Any) -> Axes:
-    scene = Scene(result)
+    scene = _scene(result)
     if ax is None:
         from matplotlib import pyplot
 
@@ -55,9 +61,11 @@ def picture_bytes(result: Any, suffix: str, kind: str | None, ranges: Any) -> by
         raise InputError(
             f"A picture cannot be saved as {suffix!r}. End its name in {', '.join(SUFFIXES)}."
         )
-    scene, figure = Scene(result, is_animated=suffix == ".gif"), Figure(dpi=90)
+    scene, figure = _scene(result, is_animated=suffix == ".gif"), Figure(dpi=90)
     if scene.is_animated and scene.is_grouped:
         raise InputError("A GIF plays one run, and each group has its own. Save it as .png.")
+    if scene.is_animated and isinstance(scene, CriticalScene):
+        raise InputError("A GIF plays the steps of a run, and critical takes none. Save it as .png.")
     movers = compose(figure, scene, choose(scene, kind, ranges))
     if not scene.is_animated:
         return _saved(figure, suffix[1:], 200)
@@ -71,7 +79,9 @@ def picture_bytes(result: Any, suffix: str, kind: str | None, ranges: Any) -> by
 
 @_drawing()
 def figures(result: Any) -> list[tuple[str, str]]:
-    scene, found = Scene(result, is_compact=True), []
+    if isinstance(result, CriticalPoints) and why_no_picture(result):
+        return []
+    scene, found = _scene(result, is_compact=True), []
     pictures = choose(scene, None, None)
     while pictures:
         together = 2 if [p.kind for p in pictures[:2]] == ["fit", "residuals"] else 1

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from ...errors import InputError, did_you_mean
 from . import KINDS
 from .arrays import arrays_of, draw_solution
+from .critical import CriticalScene, draw_critical
 from .descent import draw_descent
 from .fits import draw_fit, draw_residuals, fit_axes, input_of
 from .groups import draw_estimates
@@ -31,6 +32,10 @@ class Picture:
 
 def available(scene: Scene) -> dict[str, Picture]:
     """Every picture that the result has, the most telling first."""
+    if isinstance(scene, CriticalScene):
+        heights = ("cost",) * (len(scene.labels) == 1)
+        picture = Picture("critical", draw_critical, "The critical points.", scene.labels, heights)
+        return {picture.kind: picture}
     pictures, runs, size = [], len(scene.runs), len(scene.first.point)
     if scene.is_fit:
         across, left = fit_axes(scene)
@@ -65,6 +70,8 @@ def available(scene: Scene) -> dict[str, Picture]:
 
 
 def usual(scene: Scene, pictures: dict[str, Picture]) -> list[str]:
+    if isinstance(scene, CriticalScene):
+        return list(pictures)
     if scene.is_grouped:
         return ["fit", "parameters"]
     path = "descent" if "descent" in pictures else "parameters"
@@ -98,6 +105,8 @@ def choose(scene: Scene, kind: str | None, ranges: Any, most: int | None = None)
 
 
 def _why_not(scene: Scene, kind: str) -> str:
+    if isinstance(scene, CriticalScene):
+        return "Critical points have one picture."
     if kind not in KINDS:
         return f"There is no kind of picture {kind!r}.{did_you_mean(str(kind), KINDS)}"
     if scene.is_grouped:

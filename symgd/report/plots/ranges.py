@@ -94,6 +94,8 @@ def telling(run: Run) -> int:
 
 def window(scene: Scene) -> list[Interval]:
     """For each parameter, limits that hold the paths, the optima, and the bounds near them."""
+    if scene.limits is not None:
+        return scene.limits
     first, box = scene.first, scene.first.compiled.box
     calm = [run for run in scene.runs if not run.runs_away]
     paths = [run.path.points[: telling(run)] for run in scene.runs]

@@ -70,6 +70,7 @@ class Scene:
     ranges: dict[str, Interval] = field(default_factory=dict)  # NaN for an end left open
     is_animated: bool = False
     is_compact: bool = False  # whether a small file matters more than zooming in
+    limits: list[Interval] | None = None  # of each variable, where no path sets them
     _kept: dict[Callable[[Scene], Any], Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

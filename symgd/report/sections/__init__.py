@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ...results import Derivation, GroupFits
+from ...results import CriticalPoints, Derivation, GroupFits
 from ...symbolic.printing import brief
 from ..document import Document, Section
 from . import (
@@ -27,6 +27,8 @@ from .subject import Subject
 def compose(result: Any, trace: bool, explain: bool) -> Document:
     if trace and isinstance(result, Derivation):
         raise InputError("A derivation takes no steps, so it has no trace. Drop trace.")
+    if trace and isinstance(result, CriticalPoints):
+        raise InputError("critical takes no steps, so it has no trace. Drop trace.")
     # A result of many is introduced by its first, as all of them share the problem.
     first = next(iter(result.values())) if isinstance(result, Mapping) else result
     compiled = getattr(result, "compiled", first.compiled)
@@ -35,7 +37,8 @@ def compose(result: Any, trace: bool, explain: bool) -> Document:
     )
     with np.errstate(all="ignore"):
         sections = _sections(result, first, subject, trace, explain)
-    title = f"{subject.problem.verb.title()} {brief(subject.problem.written.goal)}"
+    verb = subject.problem.verb
+    title = f"{reading.TITLES[verb] if verb == 'critical' else verb.title()} {brief(subject.problem.written.goal)}"
     return Document(
         title,
         [section for section in sections if section],
@@ -47,9 +50,14 @@ def compose(result: Any, trace: bool, explain: bool) -> Document:
 def _sections(
     result: Any, first: Any, subject: Subject, trace: bool, explain: bool
 ) -> list[Section | None]:
+    derive = chain_rule.backwards if subject.backpropagation else derivatives.rule_by_rule
+    if isinstance(result, CriticalPoints):
+        from . import critical  # which no other report needs
+
+        derivation = derive(subject) if explain else None
+        return [reading.problem(subject), derivation, *critical.sections(subject, result)]
     sections: list[Section | None] = [reading.problem(subject), derivatives.gradient(subject)]
     if explain or isinstance(result, Derivation):
-        derive = chain_rule.backwards if subject.backpropagation else derivatives.rule_by_rule
         sections.insert(1, derive(subject))
         sections += [
             curvature.hessian(subject),

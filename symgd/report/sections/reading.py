@@ -9,7 +9,7 @@ from sympy import Expr
 
 from ...compile.layout import Span
 from ...symbolic.problem import Constraint, Model
-from ...symbolic.tree import Call, Indexed, family_of, for_each
+from ...symbolic.tree import ZERO, Call, Indexed, family_of, for_each
 from ..digits import digits, numeral
 from ..document import (
     Block,
@@ -30,7 +30,8 @@ from .subject import MOST_CONSTRAINTS, Subject, as_tuple
 
 _MOST_LINES = 40
 _SHORT_LIST = 5
-_TITLES = {"minimize": "Minimize", "maximize": "Maximize", "fit": "Fit", "derive": "Differentiate"}
+TITLES = {"minimize": "Minimize", "maximize": "Maximize", "fit": "Fit", "derive": "Differentiate"}
+TITLES["critical"] = "Find the critical points of"
 
 
 def problem(subject: Subject) -> Section:
@@ -52,7 +53,7 @@ def problem(subject: Subject) -> Section:
         ]
     blocks.append(Facts([(label, text) for label, text in _facts(subject) if text]))
     notes = [*problem.notes, *(subject.fit.dataset.notes if subject.fit else ())]
-    return Section(_TITLES[problem.verb], blocks + [paragraph(note) for note in notes])
+    return Section(TITLES[problem.verb], blocks + [paragraph(note) for note in notes])
 
 
 def constraint_line(constraint: Constraint, note: Text = ()) -> Line:
@@ -65,7 +66,9 @@ def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:
     label = "Parameter" if problem.model else "Variable"
     named = (_parameter(subject, name) for name in problem.parameters)
     yield label + "s" * bool(problem.parameters[1:]), joined(named)
-    yield "Fixed", joined(_given(name, options.fixed.get(name)) for name in problem.fixed)
+    positive = [n for n in problem.fixed if problem.verb == "critical" and n not in options.fixed]
+    yield "Constants", joined([Call(">", sp.Symbol(name), ZERO)] for name in positive)
+    yield "Fixed", joined(_given(n, options.fixed.get(n)) for n in problem.fixed if n not in positive)
     yield "Bounds", joined(_bounded(name, *ends) for name, ends in options.bounds.items())
     if problem.model:
         yield from _data(subject, problem.model)

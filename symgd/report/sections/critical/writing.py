@@ -1,0 +1,132 @@
+"""Points, values and conditions, exactly where that is short and otherwise in decimals."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import sympy as sp
+from sympy import Expr
+
+from ....errors import InputError
+from ....exact.critical.finding import Answer, Spot
+from ....exact.critical.kinds import Kind
+from ....exact.critical.loci import Locus
+from ....exact.solving.enclosure import Root, names_in
+from ....exact.solving.signs import Condition
+from ....results.points import Naming, number
+from ....symbolic.convert import from_sympy
+from ....symbolic.tree import Call, Indexed, size
+from ...closed_forms import closed_form
+from ...digits import numeral
+from ...document import Inline, Line, Text, joined
+from ...marks import Mark
+from ..subject import Subject
+
+FIGURES = 7
+SHORT = 22  # nodes of a formula that stands in a table or a sentence
+MOST_ROWS = 60
+
+
+@dataclass(frozen=True)
+class Writer:
+    subject: Subject
+    answer: Answer
+
+    @cached_property
+    def variables(self) -> list[Expr]:
+        return list(map(sp.Symbol, self.subject.problem.parameters))
+
+    @cached_property
+    def multipliers(self) -> list[Expr]:
+        letter, count = self.subject.letter("λ", "ν", "κ"), len(self.answer.exercise.equalities)
+        return [Indexed(letter, sp.Integer(k + 1)) if count > 1 else letter for k in range(count)]
+
+    @property
+    def noun(self) -> str:
+        return "Lagrange point" if self.multipliers else "critical point"
+
+    def naming(self, locus: Locus | None = None) -> Naming:
+        return Naming(self.subject.problem, locus, FIGURES)
+
+    def exact(self, expr: Expr, locus: Locus | None = None) -> Expr:
+        """A number with no closed form is in decimals even here."""
+        return written(self.naming(locus)(expr))
+
+    def decimal(self, expr: Expr) -> Expr | None:
+        return None if names_in(expr) else numeral(number(expr), FIGURES)
+
+    def brief(self, expr: Expr, locus: Locus | None = None) -> Expr | None:
+        """None for a long formula in the constants."""
+        exact = self.exact(expr, locus)
+        return exact if size(exact) <= SHORT else self.decimal(expr)
+
+    def rounded(self, expr: Expr) -> Expr | None:
+        """Its decimals, where they add something to its exact form."""
+        return None if expr.is_Integer or expr.has(Root) else self.decimal(expr)
+
+    def line(self, left: Expr, values: Sequence[Expr], locus: Locus, note: Text = ()) -> Line:
+        exact = together([self.exact(value, locus) for value in values])
+        links = [("≈" if any(value.has(Root) for value in values) else "=", exact)]
+        if not any(map(names_in, values)) and not all(v.is_Rational or v.has(Root) for v in values):
+            links.append(("≈", together([numeral(number(value), FIGURES) for value in values])))
+        return Line(left, links, note)
+
+    def equals(self, left: Expr, value: Expr, locus: Locus) -> list[Inline]:
+        """The same, to stand in a sentence."""
+        text: list[Inline] = [left]
+        for relation, right in self.line(left, [value], locus).links:
+            text += [" ", Mark(relation), " ", right]
+        return text
+
+    def place(self, spot: Spot) -> Expr:
+        """If it is too long, the name that it was given among the solutions."""
+        locus = spot.locus
+        if locus.equation is not None and len(locus.free) == len(locus.place):
+            return relation(self.naming(locus).conditions()[0])
+        parts = [self.brief(value, locus) for value in locus.place.values()]
+        if None in parts and spot in self.answer.stationary.each:
+            return self.label(spot)
+        return together([p or self.exact(v, locus) for p, v in zip(parts, locus.place.values(), strict=True)])
+
+    def label(self, spot: Spot) -> Expr:
+        spots, letter = self.answer.stationary.each, self.subject.letter("P", "X", "Z")
+        return Indexed(letter, sp.Integer(spots.index(spot) + 1)) if spots[1:] else letter
+
+    def provisos(self, spot: Spot, with_equation: bool = True) -> list[Inline]:
+        """What must hold on a locus, as a list."""
+        locus = spot.locus
+        skipped = not with_equation and locus.equation is not None and len(locus.free) == len(locus.place)
+        return joined([relation(each)] for each in self.naming(locus).conditions()[skipped:])
+
+    def located(self, spot: Spot) -> list[Inline]:
+        provisos = self.provisos(spot, with_equation=False)
+        where = ["where "] * (spot.locus.equation is not None and not spot.locus.is_point)
+        return [*where[: len(spot.locus.free) == len(spot.locus.place)], self.place(spot), *[" with ", *provisos] * bool(provisos)]
+
+    def all_of(self, conditions: Iterable[Condition], locus: Locus | None = None) -> list[Inline]:
+        named = self.naming(locus)
+        return joined(([relation(named.relation(c))] for c in conditions), separator=" and ")
+
+    def kind(self, spot: Spot, is_smooth: bool = True) -> str:
+        if spot.test.cases:
+            return "it depends"
+        is_curve = len(self.variables) - len(self.multipliers) == 1
+        if spot.test.kind is Kind.SADDLE and (is_curve or not is_smooth):
+            return "inflection" if is_smooth else "neither"
+        return spot.test.kind.value
+
+
+def written(expr: Expr) -> Expr:
+    with suppress(InputError):  # it holds a function that formulas do not have
+        return closed_form(expr)
+    return Mark("…")
+
+
+def relation(condition: sp.Basic) -> Expr:
+    name = from_sympy(condition.func(*sp.symbols("a b"))).name
+    return Call(name, *map(written, condition.args))
+
+
+def together(parts: Sequence[Expr]) -> Expr:
+    return Mark("tuple", *parts) if parts[1:] else parts[0]
