@@ -12,6 +12,7 @@ import os
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import gc
 import json
 import math
 import multiprocessing
@@ -83,11 +84,14 @@ def theirs(problem):
 
 def one_round(side, problems):
     found = []
-    for problem in WARM_UP + problems:
+    for problem in WARM_UP:
+        side(problem)
+    gc.freeze()  # or a chance problem would pay for a sweep over all the libraries
+    for problem in problems:
         began = time.process_time()
         answer = side(problem)
         found.append((time.process_time() - began, *answer))
-    return found[len(WARM_UP) :]
+    return found
 
 
 def measured(problems):
@@ -131,9 +135,8 @@ def main(chosen):
             print(f"| {' | '.join(cells)} |")
             all_well &= not is_false
         mean = statistics.geometric_mean(ratios)
-        print(
-            f"\nGeometric mean {mean:.2f}, median {statistics.median(ratios):.2f}, least {min(ratios):.2f}"
-        )
+        middle, least = statistics.median(ratios), min(ratios)
+        print(f"\nGeometric mean {mean:.2f}, median {middle:.2f}, least {least:.2f}")
         all_well &= mean >= TARGET
     return all_well
 

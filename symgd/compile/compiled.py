@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import compress
 from typing import Any
 
@@ -260,8 +260,9 @@ class CompiledFunction(Compiled):
 
         expr = self.prepared_cost
         form = Forms(self.variables, self.bounds)(expr)
+        objective = cache(self.objective)  # a proof may do without it
         nlp = NLP(
-            self.metered(self.objective(), True),
+            self.metered(lambda points, order, groups=None: objective()(points, order), True),
             self.bounds,
             convex=form.convex,
             quadratic=form.convex and form.degree <= 2,

@@ -27,7 +27,7 @@ def bisected(boxes: Interval, merits: Floats, times: int = 1) -> tuple[Interval,
         boxes = np.concatenate([boxes, boxes], axis=2)
         boxes[1, across, each] = boxes[0, across, each + count] = cuts
         merits = merits.copy()
-        merits[across, each] /= 2
+        merits[across, each] /= 4
         merits = np.concatenate([merits, merits], axis=1)
     return boxes, np.tile(parents, 2**times)
 
@@ -36,3 +36,12 @@ def _cuts(ends: Interval) -> Floats:
     distance = np.maximum(np.maximum(ends[0], -ends[1]), 1.0)
     by_scale = np.sinh(midpoints(np.arcsinh(ends)))
     return np.where(ends[1] - ends[0] > _WIDE * distance, by_scale, midpoints(ends))
+
+
+def shortest_within(low: Floats, high: Floats) -> Floats:
+    """In each interval, 0 or else a number with the fewest decimals."""
+    found = middle = midpoints(np.array([low, high]))
+    for decimals in range(15, -1, -1):
+        short = middle.round(decimals)
+        found = np.where((low <= short) & (short <= high), short, found)
+    return np.where((low <= 0) & (high >= 0), 0.0, found)

@@ -1,14 +1,17 @@
 """The interval form of each operation that a tape can hold."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from ..arrays import Floats
 from ..symbolic import intervals
 from ..symbolic.enclosures import X_LOG_X, Enclosure
 from ..symbolic.functions import FUNCTIONS
 from ..symbolic.intervals import Interval
+from ..symbolic.special import NAMESPACE
 from ..symbolic.special_enclosures import EXPREL
 from .tape import Ratio
 
@@ -57,3 +60,16 @@ def enclosure_of(name: str, detail: Any = None) -> Enclosure:
         return _break(*detail)
     form = _OWN.get(name) or FUNCTIONS[name].interval
     return form.of_order(detail) if form.of_order and detail is not None else form
+
+
+@lru_cache(maxsize=1024)
+def plain_form(name: str, detail: Any = None) -> Callable[..., Floats]:
+    """The same on points. What NumPy lacks is the middle of its range."""
+    if name == "product":
+        return np.multiply
+    if name == "power":
+        return lambda u: u ** float(detail)
+    if detail is None and name in FUNCTIONS and FUNCTIONS[name].numpy == f"{name}({{0}})":
+        return NAMESPACE[name]
+    enclose = enclosure_of(name, detail).range
+    return lambda *args: enclose(*(np.array([u, u]) for u in args)).mean(axis=0)

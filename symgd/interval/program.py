@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import Floats, Indices
 from ..symbolic import intervals
 from ..symbolic.intervals import Interval
-from .operations import enclosure_of
+from .operations import enclosure_of, plain_form
 from .tape import UNIT, Operation, Ratio, Tape, Value
 
 type Step = Callable[[Floats], Interval]  # from the values so far, as (2, nodes, boxes)
@@ -26,11 +26,12 @@ class Program:
 
     def __init__(self, tape: Tape, outputs: Sequence[Value]) -> None:
         roots = [tape.node(value) for value in outputs]
-        nodes = [node for node in tape.below(roots) if tape.operations[node].args]
+        below = tape.below(roots)
+        nodes = [node for node in below if tape.operations[node].args]
         self._rows = {node: node for node in range(1 + tape.size)}
         self._steps: list[tuple[slice, Step]] = []
         fixed = [np.ones((2, 1)), np.zeros((2, tape.size))]
-        for node in tape.below(roots):
+        for node in below:
             if tape.operations[node].name == "pi":
                 self._rows[node] = len(self._rows)
                 fixed.append(intervals.outwards(np.array([np.pi]), np.array([np.pi])))
@@ -75,15 +76,22 @@ class Program:
     def _step(self, kind: tuple, group: list[Operation]) -> Step:
         name, detail, _ = kind
         if name != "linear":
-            rows = np.array([[self._rows[arg] for arg in each.args] for each in group]).T
-            return partial(_apply, enclosure_of(name, detail).range, list(rows))
+            return partial(_apply, enclosure_of(name, detail).range, self._arguments(group))
+        rows, factors = self._terms(group)
+        sides = np.array([factors[:, :, 0] < 0, factors[:, :, 0] >= 0], int)
+        return partial(_signed_sums if detail else _sums, sides, rows, factors)
+
+    def _arguments(self, group: list[Operation]) -> list[Indices]:
+        return list(np.array([[self._rows[arg] for arg in each.args] for each in group]).T)
+
+    def _terms(self, group: list[Operation]) -> tuple[Indices, Floats]:
+        """The rows and factors of some sums, as (terms, sums), padded with zeros."""
         width = max(len(each.args) for each in group)
-        rows, factors = np.full((len(group), width), UNIT), np.zeros((len(group), width))
-        for k, (_, args, ratios) in enumerate(group):
-            rows[k, : len(args)] = [self._rows[arg] for arg in args]
-            factors[k, : len(args)] = [rounded(ratio) for ratio in ratios]
-        sides = np.array([factors.T < 0, factors.T >= 0], int)
-        return partial(_signed_sums if detail else _sums, sides, rows.T, factors.T[:, :, None])
+        rows, factors = [], []
+        for _, args, ratios in group:
+            rows.append([*map(self._rows.__getitem__, args), *[UNIT] * (width - len(args))])
+            factors.append([*map(rounded, ratios), *[0.0] * (width - len(args))])
+        return np.array(rows).T, np.array(factors).T[:, :, None]
 
     @np.errstate(all="ignore")
     def _run(self, boxes: Interval) -> Floats:
@@ -96,12 +104,23 @@ class Program:
 
     def __call__(self, boxes: Interval) -> Interval:
         block = max(_CACHED // self.length, _NARROWEST_BLOCK)
-        parts = np.array_split(boxes, 1 + boxes.shape[2] // (2 * block), axis=2)
-        return np.concatenate([self._run(part)[:, self._outputs] for part in parts], axis=2)
+        if boxes.shape[2] < 2 * block:
+            return self._run(boxes).take(self._outputs, axis=1)
+        parts = np.array_split(boxes, boxes.shape[2] // block, axis=2)
+        return np.concatenate([self._run(part).take(self._outputs, axis=1) for part in parts], 2)
 
     @property
     def calls(self) -> int:
         return len(self._steps)
+
+
+class PointProgram(Program):
+    """The same in plain floating point, for boxes that are points."""
+
+    def _step(self, kind: tuple, group: list[Operation]) -> Step:
+        if kind[0] == "linear":
+            return partial(_plain_sums, *self._terms(group))
+        return partial(_apply_plainly, plain_form(*kind[:2]), self._arguments(group))
 
 
 class OutOfRange(Exception):
@@ -127,6 +146,14 @@ def _kind(operation: Operation) -> tuple:
 
 def _apply(enclose: Callable[..., Interval], rows: list[Indices], values: Floats) -> Interval:
     return enclose(*[values.take(each, axis=1) for each in rows])
+
+
+def _apply_plainly(function: Callable[..., Floats], rows: list[Indices], values: Floats) -> Floats:
+    return function(*[values[0].take(each, axis=0) for each in rows])
+
+
+def _plain_sums(rows: Indices, factors: Floats, values: Floats) -> Floats:
+    return (values[0].take(rows, axis=0) * factors).sum(axis=0)
 
 
 def _signed_sums(sides: Indices, rows: Indices, factors: Floats, values: Floats) -> Interval:

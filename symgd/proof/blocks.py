@@ -11,9 +11,10 @@ import numpy as np
 from ..arrays import Floats, Indices
 from ..interval.gradient import gradient
 from ..interval.program import Program
+from ..interval.propagation import Condition
 from ..interval.tape import ZERO, Value
 from ..symbolic.intervals import Interval
-from .statement import Condition, Statement
+from .statement import Statement
 
 _SATISFIED = Value(-1)
 
@@ -57,11 +58,21 @@ class Blocks:
         return Program(self.tape, [row for rows in self._rows for row in rows])
 
     @cached_property
+    def _gradients(self) -> list[list[Value]]:
+        """Of the first row of all blocks, the second and so on, since no variable is in two."""
+        totals = map(self.tape.add, zip(*self._rows, strict=True))
+        return [[*gradient(self.tape, total), ZERO] for total in totals]
+
+    @property
+    def cost_gradient(self) -> list[Value]:
+        """With a 0 for the padding."""
+        return self._gradients[0]
+
+    @cached_property
     def slopes(self) -> Program:
         """Each row, followed by its partial derivatives."""
         outputs: list[list[Value]] = [[] for _ in self._rows]
-        for rows in zip(*self._rows, strict=True):  # no variable is in two, so one sweep serves
-            found = [*gradient(self.tape, self.tape.add(rows)), ZERO]
+        for rows, found in zip(zip(*self._rows, strict=True), self._gradients, strict=True):
             for own, row, places in zip(outputs, rows, self.places.tolist(), strict=True):
                 own += [row, *(found[k] for k in places)]
         return Program(self.tape, [value for own in outputs for value in own])

@@ -15,6 +15,8 @@ from ..symbolic.intervals import EPS, TINY, Interval
 from .blocks import Blocks
 from .relaxation import relax
 
+_ROUNDING = 1e3 * EPS  # a slope that varies by less is constant
+
 
 @dataclass(slots=True)
 class Batch:
@@ -96,9 +98,13 @@ def _downhill(
 
 
 def _centres(boxes: Interval, slopes: Interval, is_limited: Mask) -> Floats:
-    """Those that give the highest mean-value bound (Baumann, 1988), or else the midpoints."""
+    """Those that give the highest mean-value bound (Baumann, 1988), or else the midpoints.
+
+    Where a slope is unbounded, 0 is the likeliest place of a cusp.
+    """
     best = boxes[0] + (boxes[1] - boxes[0]) * (slopes[0] / (slopes[0] - slopes[1]))
-    is_inside = (best >= boxes[0]) & (best <= boxes[1]) & np.isfinite(slopes[1]) & ~is_limited
+    best = np.where(slopes[1] - slopes[0] < np.inf, best, 0.0)
+    is_inside = (best > boxes[0]) & (best < boxes[1]) & ~is_limited
     return np.where(is_inside, best, midpoints(boxes))
 
 
@@ -113,12 +119,13 @@ def _merits(
     boxes: Interval, slopes: Interval, weights: Floats, is_active: Mask, shares: Floats
 ) -> Floats:
     """Each variable's part in how far the rows are from their planes (Ratz and Csendes, 1995)."""
-    errors = (slopes[1] - slopes[0]) * (boxes[1] - boxes[0])
+    spreads = slopes[1] - slopes[0]
+    errors = spreads * (spreads >= _ROUNDING * abs(slopes[0])) * (boxes[1] - boxes[0])
     is_unknown = ~(errors < 1e200)
     if is_unknown.any():
         errors = np.where(is_unknown, 1e200 * shares, errors)
     if len(weights) == 1:
-        return _normalised(errors[0])
+        return _normalised(errors[0]) + _ROUNDING * shares
     parts = _normalised(errors[1:].swapaxes(0, 1)) * is_active
     merits = _normalised((weights[:, None] * errors).sum(axis=0)) + 0.2 * parts.sum(axis=1)
     return _normalised(merits) + 0.1 * _normalised(shares)

@@ -90,20 +90,23 @@ class BranchAndBound:
             if len(cut) > _MOST_CUT:
                 order = (cut.bounds - self.bounds[cut.owners]).argpartition(_MOST_CUT)
                 cut, waiting = cut[order[:_MOST_CUT]], cut[order[_MOST_CUT:]]
-            # A few boxes are cut finely, until they take as long as the calls on them.
-            times = int(np.log2(2 + self._per_pass / (self._per_box * len(cut))))
-            boxes, parents = bisected(cut.boxes, cut.merits, min(times, _MOST_CUTS))
-            cutoffs = self.costs + self._margin
-            found = examine(self.blocks, boxes, cut.owners[parents], self._whole, cutoffs)
-            self.boxes += len(parents)
-            self.work += self._per_pass + self._per_box * len(parents)
-            self.offer(found.centres, found.owners, found.costs)
-            self._close(waiting + found)
+            self._close(waiting + self._examined(cut))
             if self.is_finished and (self._least_closed < self.costs - self._margin).any():
                 # The margin has shrunk with the cost of another block.
-                closed, self._closed = sum(self._closed[1:], self._closed[0]), []
+                closed, self._closed = sum(self._closed, self._open), []
                 self._least_closed[:] = np.inf
                 self._close(closed)
+
+    def _examined(self, cut: Batch) -> Batch:
+        # A few boxes are cut finely, until they take as long as the calls on them.
+        times = int(np.log2(2 + self._per_pass / (self._per_box * len(cut))))
+        boxes, parents = bisected(cut.boxes, cut.merits, min(times, _MOST_CUTS))
+        cutoffs = self.costs + self._margin
+        found = examine(self.blocks, boxes, cut.owners[parents], self._whole, cutoffs)
+        self.boxes += len(parents)
+        self.work += self._per_pass + self._per_box * len(parents)
+        self.offer(found.centres, found.owners, found.costs)
+        return found
 
     @property
     def _margin(self) -> float:
@@ -123,16 +126,32 @@ class BranchAndBound:
         is_point = (boxes[1] - boxes[0] <= 4 * np.spacing(abs(boxes[0]))).all(axis=0)
         self.is_stuck = self._unbounded_passes > _PATIENCE or bool(is_point.any())
 
+    @property
+    def widths(self) -> Floats:
+        return self._whole[1] - self._whole[0]
+
+    def _contenders(self) -> Batch:
+        """The boxes that may hold a point as good as the best."""
+        found = sum(self._closed, self._open)
+        return found[found.bounds <= self.costs[found.owners]]
+
+    def isolates(self, points: Floats, radii: Floats) -> bool:
+        """Whether a few more passes show that every best point lies this near to these."""
+        found = self._contenders()
+        for _ in range(_PATIENCE):
+            is_far = abs(found.boxes - points[:, found.owners]) > radii[:, found.owners]
+            found = found[is_far.any(axis=(0, 1))]
+            if not 0 < len(found) <= _MOST_CUT:
+                break
+            found = self._examined(found)
+            found = found[found.bounds <= self.costs[found.owners]]
+        return not len(found)
+
     def rivals(self, centre: Floats) -> list[Floats]:
         """Points far apart that may be as good as the best, the nearest to the centre first."""
-        found = [self.points]
-        if not self._closed:
-            return found
-        closed, costs = sum(self._closed[1:], self._closed[0]), self.costs
-        gaps = closed.costs - costs[closed.owners]
-        is_close = (gaps <= _ROUGHLY * self._margin) | (gaps == np.inf)
-        closed = closed[(closed.bounds <= costs[closed.owners]) & is_close]
-        apart = _APART * (self._whole[1] - self._whole[0])
+        found, closed, apart = [self.points], self._contenders(), _APART * self.widths
+        gaps = closed.costs - self.costs[closed.owners]
+        closed = closed[(gaps <= _ROUGHLY * self._margin) | (gaps == np.inf)]
         for _ in range(_MOST_RIVALS):
             gaps = abs(closed.centres - found[-1][:, closed.owners]) - apart[:, closed.owners]
             closed = closed[(gaps > closed.boxes[1] - closed.boxes[0]).any(axis=0)]

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..compile.compiled import Compiled
+from ..interval.boxes import shortest_within
 from ..interval.far_field import finite_box
 from ..interval.program import OutOfRange
 from ..interval.tape import TooLong
@@ -13,20 +14,28 @@ from ..symbolic.intervals import Interval
 from .blocks import Blocks
 from .branching import BranchAndBound
 from .certificate import FLOOR, SHARE, Certificate
+from .objective import TapeObjective
 from .statement import Statement
+
+BEYOND_REACH = TooLong, OutOfRange
 
 _AIM = 0.9  # of the margin, which leaves some for the last digits of the cost
 _TIE = 1e-5  # of the margin, within which two costs are equal
+_TINY = 1e-4  # of the box searched: the boxes left around a single point
 _NEAR = 10.0  # how far an open domain is searched before it is known how far it must be
 # At an effort of 1:
 _LONGEST = 1500  # operations
+_DERIVED = 20  # times as many, with the derivatives
 _WIDEST = 12  # variables of a block, above which only the whole domain is bounded
 _LARGEST = 400  # variables times rows of a block
 
 
 class Prover:
+    """Any of its methods may raise one of `BEYOND_REACH`."""
+
     def __init__(self, compiled: Compiled, effort: int) -> None:
         self._statement = statement = Statement.of(compiled, _LONGEST * effort)
+        statement.tape.longest = _DERIVED * _LONGEST * effort
         self._blocks = blocks = Blocks(statement)
         self._effort, self._start = effort, compiled.default_start(np.zeros(statement.tape.size))
         self._owners = np.arange(blocks.count)
@@ -41,13 +50,32 @@ class Prover:
         self._can_branch &= blocks.width * blocks.height <= _LARGEST * min(effort, 10)
         self._tried_at = np.nan  # the cost at which the box was last found wanting
 
-    @classmethod
-    def of(cls, compiled: Compiled, effort: int) -> Prover | None:
-        """None for a problem that is too large."""
-        try:
-            return cls(compiled, effort)
-        except TooLong, OutOfRange:
+    @cached_property
+    def objective(self) -> TapeObjective:
+        return TapeObjective(self._blocks, self._statement.cost)
+
+    def tip(self) -> Floats | None:
+        """A point with short digits that attains the bound, on a kink in every variable.
+
+        Newton's method finds no such point, as at the tip of sqrt(x^2 + y^2), and the driver is
+        slow to confirm one. It is a unique optimum if every other box has been ruled out.
+        """
+        blocks, search = self._blocks, self._search
+        if blocks.height > 1 or blocks.holds[0].sum() < len(self._start):
             return None
+        near = _TINY * search.widths
+        parts = shortest_within(search.points - near, search.points + near)
+        point, around = blocks.joined(parts, self._start), near * FLOOR + np.spacing(abs(parts))
+        least, most = self._ranges(parts, self._owners).sum(axis=1)
+        if not most - self.bound <= 4 * (most - least) <= self._margin(most):
+            return None
+        slopes = blocks.run(blocks.slopes, np.array([parts - around, parts + around]), self._owners)
+        is_kinked = (slopes[1, 1:] - slopes[0, 1:]) * near > self._margin(most)
+        is_inside = (point != self._statement.box).all()
+        if not (is_inside and is_kinked[blocks.holds[0]].all()):
+            return None
+        search.offer(parts, self._owners, self._ranges(parts, self._owners)[1])
+        return point if search.isolates(parts, near) else None
 
     @property
     def work(self) -> int:
@@ -87,7 +115,7 @@ class Prover:
         return -np.inf if (bounds == -np.inf).any() else float(bounds.sum() - _rounding(bounds))
 
     def proves(self, cost: float) -> bool:
-        return bool(cost - self.bound <= self._margin(cost))
+        return bool(cost - self.bound <= self._margin(cost) < np.inf)
 
     def improves_on(self, cost: float) -> bool:
         return bool(self.cost < cost - (1 - _AIM) / 2 * self._margin(self.cost))
@@ -123,6 +151,8 @@ class Prover:
         box, is_larger = self._box.copy(), False
         for owner in unconfined[cutoffs[unconfined] > self._at_least[unconfined]]:
             conditions = self._blocks.conditions(owner, cutoffs[owner])
+            if self._blocks.count == 1:
+                conditions += [(cost, -np.inf, cutoffs[0]) for cost in self._statement.reduced]
             found = finite_box(self._statement.tape, conditions, self._statement.box, self._effort)
             if found is None:
                 self._tried_at = self.cost

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import islice
 
 import numpy as np
 import sympy as sp
@@ -10,13 +11,17 @@ import sympy as sp
 from ..compile.blocks import InMemory
 from ..compile.compiled import Compiled
 from ..compile.fit import Fit
+from ..interval.propagation import Condition
 from ..interval.recording import Recorder
 from ..interval.tape import Tape, TooLong, Value
+from ..symbolic.algebra import divide, negative
+from ..symbolic.calculus import differentiate
 from ..symbolic.intervals import Interval
 from ..symbolic.losses import SCALE, SIGNAL
-from ..symbolic.tree import RowProduct, leaves, size, substitute
+from ..symbolic.structure import has_sum, is_linear, tidied
+from ..symbolic.tree import ZERO, RowProduct, leaves, size, substitute, variables
 
-type Condition = tuple[Value, float, float]  # a value, and the least and most that it may be
+_MOST_REDUCED = 4
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class Statement:
     cost: Value
     constraints: list[Condition]  # with those of the formulas' domains
     box: Interval
+    reduced: list[Value]  # forms of the cost that equal it wherever the constraints hold
 
     @classmethod
     def of(cls, compiled: Compiled, longest: int) -> Statement:
@@ -59,7 +65,27 @@ class Statement:
             for member in record.members(expr)
         ]
         constraints += [(value, 0.0, np.inf) for value in record.domain]
-        return cls(tape, cost, constraints, np.array([compiled.bounds.low, compiled.bounds.high]))
+        box = np.array([compiled.bounds.low, compiled.bounds.high])
+        is_open = not (isinstance(compiled, Fit) or np.isfinite(box).all())
+        reduced = (
+            _reduced(compiled, record)
+            if is_open and layout.all_single and not compiled.problem.has_sums
+            else ()
+        )
+        return cls(tape, cost, constraints, box, [*islice(reduced, _MOST_REDUCED)])
+
+
+def _reduced(compiled: Compiled, record: Recorder) -> Iterator[Value]:
+    """The cost with a variable eliminated by an equality a*x = b, where the number b is not 0.
+
+    Only so does it show that the area of a can of given volume grows as its radius shrinks.
+    """
+    for expr, is_equality in compiled.general_constraints:
+        for variable in variables(expr) if is_equality and not has_sum(expr) else ():
+            rest = substitute(expr, {variable: ZERO})
+            if is_linear(expr, [variable]) and record(rest).is_number and record(rest).factor:
+                solved = divide(negative(tidied(rest)), differentiate(expr, variable))
+                yield record(tidied(substitute(compiled.prepared_cost, {variable: solved})))
 
 
 def _number(value: float) -> Value:

@@ -1,30 +1,38 @@
 """The search for the global optimum that ends in a proof, where one is within reach."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from ..arrays import Floats
 from ..compile.compiled import Compiled
 from ..compile.fit import Fit
+from ..diagnose.diagnosis import diagnose
 from ..diagnose.solution import Solution, is_lower
-from ..diagnose.verdict import Cause, Verdict
+from ..diagnose.verdict import Cause, Diagnosis, Verdict
 from ..driver.driver import solve_local
 from ..proof.certificate import Certificate, by_convexity
-from ..proof.prover import Prover
-from ..solve.loop import Limits
+from ..proof.prover import BEYOND_REACH, Prover
+from ..solve.linalg import LARGE
+from ..solve.local import run_local
+from ..solve.loop import Limits, Stop
 from ..solve.nlp import NLP
+from ..solve.refine import refine
+from ..solve.tolerances import RESOLVED
 from .best import Outcome
 from .functions import descend_batch
 from .minima import nearest_first
 from .multistart import HIGHEST_FEASIBLE
 
 # Budgets of work, as `proof/branching.py` counts it.
-_BRIEF = 1.5e6  # about that of a short search
+_BRIEF = 3e6  # about that of a short search
 _USUAL = 1e7
 _EFFORT = 100  # times as much, on request
-_TRIAL_STEPS = 100  # of a descent that only serves the proof
+_FINISHING_STEPS = 20  # of one from within the margin of an optimum
+_TRIAL_STEPS = 60  # of a descent that only serves the proof
 
 
 def solve_with_proof(
@@ -35,17 +43,28 @@ def solve_with_proof(
     is_asked: bool,
 ) -> Outcome:
     """With a `centre`, a brief proof goes before the search, and prefers the optimum nearest it."""
-    nlp, effort = compiled.nlp, _EFFORT if is_asked else 1
-    prover = None if nlp.convex else Prover.of(compiled, effort)
-    if prover is None:
-        return search()
-    first = None if centre is None else _advance(nlp, prover, limits, _BRIEF, None)
-    if centre is not None and prover.proves(prover.cost):
-        first = _finished(nlp, prover, limits, centre, first)
-        if _is_interrupted(first) or (first.verdict.success and prover.proves(first.cost)):
-            return Outcome(first, certificate=_certificate(prover, first), is_search_spared=True)
+    search = cache(search)
+    if not compiled.nlp.convex:
+        with suppress(*BEYOND_REACH):
+            return _proved(compiled, search, limits, centre, _EFFORT if is_asked else 1)
+    return search()
+
+
+def _proved(
+    compiled: Compiled,
+    search: Callable[[], Outcome],
+    limits: Limits,
+    centre: Floats | None,
+    effort: int,
+) -> Outcome:
+    nlp, prover = compiled.nlp, Prover(compiled, effort)
+    first = None if centre is None else _advance(compiled, prover, limits, _BRIEF, None)
     if first and _is_interrupted(first):
         return Outcome(first)
+    if centre is not None and prover.proves(prover.cost):
+        first = _finished(compiled, prover, limits, centre, first)
+        if _is_interrupted(first) or (first.verdict.success and prover.proves(first.cost)):
+            return Outcome(first, certificate=_certificate(prover, first), is_search_spared=True)
     outcome = search()
     best = outcome.solution
     if best.verdict in (Verdict.UNBOUNDED, Verdict.STEP_LIMIT) or best.cause is Cause.UNDEFINED:
@@ -53,7 +72,7 @@ def solve_with_proof(
     if best.feasible:
         prover.offer(best.point, best.cost)
     if prover.confine():
-        best = _advance(nlp, prover, limits, _USUAL * effort, best) or best
+        best = _advance(compiled, prover, limits, _USUAL * effort, best) or best
     if first and is_lower(first, best):
         best = first
     if prover.improves_on(best.cost if best.feasible else np.inf):
@@ -72,13 +91,14 @@ def certify(compiled: Compiled, solution: Solution, is_asked: bool) -> Certifica
         return Certificate()
     if compiled.nlp.convex and solution.cause is not Cause.TOLERANCE:
         return by_convexity(solution.cost, solution.end.noise[0])
-    is_part = isinstance(compiled, Fit) and not compiled.is_whole
-    if is_part or (prover := Prover.of(compiled, _EFFORT if is_asked else 1)) is None:
-        return Certificate()
-    prover.offer(solution.point, solution.cost)
-    if prover.confine() and prover.can_go_on:
-        prover.run(_USUAL * _EFFORT if is_asked else _BRIEF)
-    return _certificate(prover, solution)
+    if not isinstance(compiled, Fit) or compiled.is_whole:
+        with suppress(*BEYOND_REACH):
+            prover = Prover(compiled, _EFFORT if is_asked else 1)
+            prover.offer(solution.point, solution.cost)
+            if prover.confine() and prover.can_go_on:
+                prover.run(_USUAL * _EFFORT if is_asked else _BRIEF)
+            return _certificate(prover, solution)
+    return Certificate()
 
 
 def _certificate(prover: Prover, solution: Solution) -> Certificate:
@@ -90,39 +110,70 @@ def _is_interrupted(solution: Solution) -> bool:
     return solution.cause is Cause.INTERRUPTED
 
 
+def _quick_form(compiled: Compiled, prover: Prover) -> NLP:
+    nlp = compiled.nlp
+    if nlp.constraints or nlp.fit or compiled.layout.size > LARGE:
+        return nlp
+    return NLP(compiled.metered(prover.objective, True), nlp.box)
+
+
 def _advance(
-    nlp: NLP, prover: Prover, limits: Limits, budget: float, best: Solution | None
+    compiled: Compiled, prover: Prover, limits: Limits, budget: float, best: Solution | None
 ) -> Solution | None:
     """The centres of boxes seldom meet constraints, or lie deep in a narrow valley.
 
     So each time that the work has grown fourfold, a descent starts where the cost may be lowest.
     """
-    trial = replace(limits, max_steps=min(limits.max_steps, _TRIAL_STEPS))
-    stage = max(4 * prover.work, 1 if nlp.constraints and not best else _BRIEF / 3)
+    nlp, trial = _quick_form(compiled, prover), _within(limits, _TRIAL_STEPS)
+    stage = max(4 * prover.work, 1 if nlp.constraints and not best else _BRIEF / 2)
     while True:
         prover.run(min(stage, budget))
         if not prover.can_go_on or prover.work >= budget:
             return best
-        found = solve_local(nlp, prover.promising, trial)
+        found = _descent(nlp, prover.promising, trial)
         if _is_interrupted(found):
             return found
+        if found.feasible and np.isfinite(found.cost):
+            prover.offer(found.point, found.cost)
         if found.verdict.success and (best is None or is_lower(found, best)):
             best = found
-            prover.offer(found.point, found.cost)
-            prover.confine()
+        if best and not prover.confine():
+            return best
         stage = max(4 * prover.work, _BRIEF / 2)
 
 
+def _within(limits: Limits, steps: int) -> Limits:
+    return replace(limits, max_steps=min(limits.max_steps, steps))
+
+
+def _descent(nlp: NLP, start: Floats, limits: Limits) -> Solution:
+    """A plain optimum, or else an end that is not looked into."""
+    run, tested = refine(nlp, run_local(nlp, start, nlp.approach, limits), limits)
+    is_plain = tested is True or (tested and tested.confirmed[0])
+    if is_plain or run.stop is Stop.ASKED:
+        return Solution.of_run(run, diagnose(nlp, run, tested))
+    return Solution.of_run(run, Diagnosis(Cause.NOT_STATIONARY))
+
+
 def _finished(
-    nlp: NLP, prover: Prover, limits: Limits, centre: Floats, known: Solution | None
+    compiled: Compiled, prover: Prover, limits: Limits, centre: Floats, known: Solution | None
 ) -> Solution:
     """The optimum that the proof has pinned down, to its last digits."""
-    points = prover.rivals(centre)
+    nlp, points = _quick_form(compiled, prover), prover.rivals(centre)
     if len(points) == 1 and known and not prover.improves_on(known.cost):
         return known
+    if nlp.constraints is None and compiled.nlp.nonsmooth and (tip := prover.tip()) is not None:
+        run = run_local(nlp, tip, nlp.method, _within(limits, 0))
+        return Solution.of_run(run, Diagnosis(Cause.KINK))
     start = points[0]
     if len(points) > 1:
-        ends, costs = descend_batch(nlp, points, None, _TRIAL_STEPS, warm=True)
+        ends, costs = descend_batch(nlp, points, None, _FINISHING_STEPS, warm=True)
         if len(ends := ends[costs < HIGHEST_FEASIBLE]):
             start = prover.best_parts(ends[nearest_first(ends - centre)])
-    return solve_local(nlp, start, limits, warm=True)
+        if known and np.allclose(start, known.point, RESOLVED, RESOLVED * abs(start).max()):
+            return known
+    if nlp is not compiled.nlp:
+        found = _descent(nlp, start, _within(limits, _FINISHING_STEPS))
+        if found.verdict.success or _is_interrupted(found):
+            return found
+    return solve_local(compiled.nlp, start, limits, warm=True)

@@ -12,7 +12,10 @@ from symgd.proof.simplex import multipliers
 
 ROUNDS = int(os.environ.get("SYMGD_ROUNDS", "1"))
 FUNCTIONS = {
-    **{name: getattr(np, name) for name in "sin cos exp log sqrt abs tanh floor where".split()},
+    **{
+        name: getattr(np, name)
+        for name in ["sin", "cos", "exp", "log", "sqrt", "abs", "tanh", "floor", "where"]
+    },
     "atan": np.arctan,
     "max": np.maximum,
     "min": np.minimum,
