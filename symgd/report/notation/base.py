@@ -54,7 +54,7 @@ class Notation(Printer):
         if not isinstance(expr, Mark):
             return super().dispatch(expr)
         template = MARKS[expr.name][self.column]
-        follows = template.startswith(("%s", "{%s"))
+        follows = template.startswith(("%s", "{%s")) and template != "%s"
         args = [self.at_least(a, Binding.ATOM if follows else Binding.RELATION) for a in expr.args]
         text = template % ", ".join(args) if args else template
         return Piece(text, Binding.POWER if follows else Binding.ATOM)
