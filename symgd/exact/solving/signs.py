@@ -95,7 +95,7 @@ class Region:
         """Of one factor of a factored expression."""
         signs = self._by_form(part.base)
         if len(signs) > 1 and part.base.is_Add:
-            signs &= self._of_polynomial(part.base)
+            signs &= self._of_polynomial(part.base) & self._beside_facts(part.base)
         return _raised(signs, part.unit * power)
 
     def _by_form(self, expr: Expr) -> Signs:
@@ -122,6 +122,14 @@ class Region:
             case sp.Symbol() if expr.is_positive:
                 return POSITIVE
         return self._by_form(expr.args[0]) if isinstance(expr, _ODD) else ANY
+
+    def _beside_facts(self, expr: Expr) -> Signs:
+        """1 - a is positive if 1 - a - b and b are."""
+        found = ANY
+        for fact, signs in self._facts.items():
+            if fact.is_Add and not signs >= NONZERO and not {*fact.args}.isdisjoint(expr.args):
+                found &= _plus(signs, self._by_parts(expr - fact))
+        return found
 
     def _of_polynomial(self, expr: Expr) -> Signs:
         """A polynomial keeps its sign where it has no root, as a negative discriminant shows."""

@@ -28,7 +28,7 @@ from . import equations
 from .writing import MOST_ROWS, SHORT, Writer, together
 
 _MOST_LISTED = 16
-_SIGNS = {1: "positive", -1: "negative", 0: "0", None: "?"}
+_SIGNS = {1: "positive", -1: "negative", 0: "0", None: "not known"}
 
 
 def solutions(writer: Writer) -> Section:
@@ -136,7 +136,7 @@ def _row(writer: Writer, spot: Spot, count: int) -> list[Inline]:
     test = spot.test
     multipliers = list(map(cell, spot.locus.multipliers.values())) or [""] * len(writer.multipliers)
     pairs = zip(test.minors, test.signs, strict=True)
-    minors = [cell(minor, _SIGNS[sign]) for minor, sign in pairs] or [""] * count
+    minors = [cell(minor, "varies" if test.cases and sign is None else _SIGNS[sign]) for minor, sign in pairs] or [""] * count
     return [writer.place(spot), *multipliers, *value_cells(writer, spot), *minors, writer.kind(spot)]
 
 
@@ -171,7 +171,7 @@ def _reason(writer: Writer, spot: Spot) -> Text:
             series = f"The Taylor series, up to degree {test.degree}, shows that "
             return [silent, series, f, sides, "."]
         case Ground.ACROSS:
-            return [f, " is constant along the set. The Hessian shows that it", sides, " of it."]
+            return [f, " is constant. The Hessian across this set shows that ", f, sides, "."]
         case Ground.EVERYWHERE:
             word = "lower" if test.kind is Kind.MINIMUM else "higher"
             return [silent, "But the form of ", f, f" shows that it is nowhere {word}."]

@@ -16,7 +16,7 @@ from ....exact.solving.enclosure import Root, names_in
 from ....exact.solving.signs import Condition
 from ....results.points import Naming, number
 from ....symbolic.convert import from_sympy
-from ....symbolic.tree import Call, Indexed, size
+from ....symbolic.tree import Call, Indexed, Plus, size
 from ...closed_forms import closed_form
 from ...digits import numeral
 from ...document import Inline, Line, Text, joined
@@ -51,7 +51,11 @@ class Writer:
 
     def exact(self, expr: Expr, locus: Locus | None = None) -> Expr:
         """A number with no closed form is in decimals even here."""
-        return written(self.naming(locus)(expr))
+        named = self.naming(locus)
+        if locus and expr.is_Add and expr.has(*locus.integers):  # as in π/4 + 2πk
+            parts = (written(named(part)) for part in expr.as_independent(*locus.integers) if part)
+            return Plus(*(term for p in parts for term in (p.args if p.is_Add else [p])))
+        return written(named(expr))
 
     def decimal(self, expr: Expr) -> Expr | None:
         return None if names_in(expr) else numeral(number(expr), FIGURES)
@@ -97,7 +101,9 @@ class Writer:
         """What must hold on a locus, as a list."""
         locus = spot.locus
         skipped = not with_equation and locus.equation is not None and len(locus.free) == len(locus.place)
-        return joined([relation(each)] for each in self.naming(locus).conditions()[skipped:])
+        assumed = list(map(self.naming().relation, self.answer.assumptions))
+        own = self.naming(locus).conditions()[skipped:]
+        return joined([relation(each)] for each in own if each not in assumed)
 
     def located(self, spot: Spot) -> list[Inline]:
         provisos = self.provisos(spot, with_equation=False)
