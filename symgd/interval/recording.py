@@ -28,11 +28,12 @@ class Recorder:
     entry: Callable[[str, tuple[int, ...]], Value] | None = None  # of an array
     # Each of these is at least 0 wherever all that was recorded has a value.
     domain: dict[Value, None] = field(default_factory=dict)
+    strict: bool = False  # whether, too, all has a value wherever each of those is above 0
 
     def within(self, values: Mapping[Expr, Value]) -> Recorder:
         """With more symbols. Whatever else is recorded may depend on them, so is forgotten."""
         symbols = {symbol: value for symbol, value in self.values.items() if symbol.is_Symbol}
-        return Recorder(self.tape, symbols | dict(values), self.entry, self.domain)
+        return Recorder(self.tape, symbols | dict(values), self.entry, self.domain, self.strict)
 
     def __call__(self, expr: Expr) -> Value:
         value = self.values.get(expr)
@@ -70,6 +71,8 @@ class Recorder:
                 return tape.multiply(*map(self, factors_of(expr)))
             case Power():
                 return self._power(*expr.args)
+            case Call() if formula := FUNCTIONS[expr.name].interval.formula:
+                return self(formula(*expr.args))
             case Call(name="where"):
                 return self._where(*expr.args)
             case Call() if is_comparison(expr):
@@ -87,13 +90,11 @@ class Recorder:
         return {sp.pi: tape.record("pi"), sp.E: tape.call("exp", ONE)}[expr]
 
     def _require(self, value: Value) -> None:
-        if not _is_never_negative(self.tape, value):
+        if self.strict or not _is_never_negative(self.tape, value):
             self.domain[value] = None
 
     def _call(self, name: str, args: tuple[Expr, ...]) -> Value:
         tape, function = self.tape, FUNCTIONS[name]
-        if name == "sqrt":
-            return self._power(args[0], sp.S.Half)
         values = [self(arg) for arg in args]
         if function.arity is None:  # two at a time, as their partial derivatives are
             found = values[0]
@@ -112,6 +113,8 @@ class Recorder:
         if v.is_number:
             if v.factor.denominator > 1:
                 self._require(u)
+            elif v.factor < 0 and self.strict:
+                self._require(tape.call("abs", u))
             return tape.power(u, _plain(v.factor))
         if _is_never_negative(tape, u):
             return tape.call("exp", tape.multiply(v, tape.call("log", u)))
@@ -130,8 +133,6 @@ class Recorder:
         tape = self.tape
         if name == "and":
             return self._both(self(left), self(right))
-        if name == "!=":
-            return tape.add([ONE, self._comparison("=", left, right).times(-1)])
         (u, first), (v, second) = self._apart(left), self._apart(right)
         if u.is_number and v.is_number:
             found = Value(int(_COMPARISONS[name](u.factor, v.factor)))
