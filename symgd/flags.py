@@ -10,7 +10,7 @@ from .compile.kernel import constants
 from .errors import InputError
 from .language.losses import LOSSES
 from .language.parsing import expression
-from .run.checks import UNNAMED
+from .run.checks import RANDOM, UNNAMED
 from .run.options import ALIASES
 from .solve.methods import METHODS
 from .symbolic.functions import is_comparison
@@ -20,7 +20,8 @@ from .symbolic.tree import leaves
 
 Reader = Callable[[str, tuple[str, ...]], Any]  # from a flag and each use of it, to a value
 Read = Callable[[str, str], Any]  # the same, from one piece of text
-_ITEM = re.compile(r"(?:`[^`]*`|\([^()]*\)|[^,])+")  # commas inside quotes and brackets stay
+_BRACKETS = r"\((?:[^()]|" * 5 + r"\([^()]*\)" + r")*+\)" * 5  # nested up to 6 deep
+_ITEM = re.compile(rf"(?:`[^`]*`|{_BRACKETS}|[^,])+")  # commas inside quotes and brackets stay
 
 
 def _number(flag: str, text: str) -> float:
@@ -74,6 +75,8 @@ def _lists(flag: str, texts: tuple[str, ...], example: str) -> dict[str, list[st
 
 
 def start(flag: str, texts: tuple[str, ...]) -> Any:
+    if [*_items(texts)] == [RANDOM]:
+        return RANDOM
     if "=" in "".join(texts):
         return values(flag, texts, _number_or_name)
     listed = [_number(flag, item.strip("[]")) for item in _items(texts)]
@@ -123,8 +126,16 @@ def names(flag: str, texts: tuple[str, ...]) -> list[str]:
     return [item.strip("`") for item in _items(texts)]
 
 
-def numbers(flag: str, texts: tuple[str, ...]) -> list[float]:
-    return [_number(flag, item) for item in _items(texts)]
+def rates(flag: str, texts: tuple[str, ...]) -> list[float | str]:
+    """What is no number is left for the library to read as a schedule."""
+
+    def rate(item: str) -> float | str:
+        try:
+            return _number(flag, item)
+        except InputError:
+            return item
+
+    return [*map(rate, _items(texts))]
 
 
 def formulas(flag: str, texts: tuple[str, ...]) -> list[str]:
@@ -150,7 +161,7 @@ number, text = _once(_number), _once(lambda _, given: given.strip())
 
 # flag: (how it is read, what stands after it, help). With no reader it is a switch.
 FLAGS: dict[str, tuple[Reader | None, str, str]] = {
-    "start": (start, "x=5,y=2", "Start values; the others are searched for."),
+    "start": (start, "x=5,y=2", "Start values; the others are searched for. Or random, for all."),
     "bounds": (bounds, "x=0..5", "Bounds; leave an end out to keep it open, or the name for all."),
     "subject-to": (
         formulas,
@@ -159,7 +170,12 @@ FLAGS: dict[str, tuple[Reader | None, str, str]] = {
     ),
     "fixed": (values, "c=3", "Hold these constant."),
     "method": (names, "NAME", f"auto, {', '.join(METHODS)}; several to compare them."),
-    "rate": (numbers, "0.1", "A fixed step size; several to compare them."),
+    "rate": (
+        rates,
+        "0.1",
+        'A step size, or a schedule such as "0.5/sqrt(k)"; several to compare them.',
+    ),
+    "line-search": (text, "HOW", "backtracking or exact; for gd with no rate, cg, bfgs and lbfgs."),
     "update": (text, "HOW", "simultaneous, or sequential in the order of --start."),
     "tol": (number, "1e-3", "Stop when every partial derivative is below this."),
     "max-steps": (number, "N", "The most steps to take."),
@@ -169,7 +185,7 @@ FLAGS: dict[str, tuple[Reader | None, str, str]] = {
     "decay": (number, "0.9", "For rmsprop."),
     "beta1": (number, "0.9", "For adam."),
     "beta2": (number, "0.999", "For adam."),
-    "epsilon": (number, "1e-8", "For rmsprop and adam."),
+    "epsilon": (number, "1e-8", "For rmsprop, adam and adagrad."),
     "memory": (number, "10", "For lbfgs."),
     "batch-size": (number, "N", "Rows for each step of stochastic descent."),
     "column": (columns, "x=10,20", "A column of data, in place of a file. Repeat for more."),

@@ -11,9 +11,11 @@ from ..diagnose.verdict import Cause, Verdict
 from ..driver.driver import solve_local
 from ..solve.loop import Limits
 from ..solve.methods.fixed_rate import FixedRate, Rule
+from ..solve.methods.newton import PureNewton
 from ..solve.objective import Order
 
 _MOST_VARIABLES = 1200
+_LOOKED_AT = 1_000_000  # steps of a schedule
 _DIGITS = 6  # the goal of the step count, unless the user set a tolerance
 
 
@@ -21,7 +23,7 @@ _DIGITS = 6  # the goal of the step count, unless the user set a tolerance
 class Advice:
     largest_rate: float  # beyond it the method diverges
     best_rate: float  # the fixed rate that converges fastest
-    steps_needed: float  # at the chosen rate; infinite if it diverges
+    steps_needed: float  # at the chosen rate; infinite if it diverges, and NaN for a schedule
     steps_at_best: float
     condition: float  # how many times flatter the flattest direction is than the steepest
     steepest: str  # the parameter that leads each of those directions
@@ -35,7 +37,12 @@ def advise(
     """None where there is no smooth minimum to take the curvature from."""
     nlp, start = compiled.nlp, local.path.points[0]
     rule = Rule() if method is None else method.rule
-    if len(start) > _MOST_VARIABLES or nlp.constraints or rule.adaptive:
+    if (
+        len(start) > _MOST_VARIABLES
+        or nlp.constraints
+        or rule.adaptive
+        or isinstance(method, PureNewton)
+    ):
         return None
     nlp = nlp.sample or nlp
     nearest = local.path.points[np.nanargmin(local.path.costs)]
@@ -78,9 +85,13 @@ def advise(
     if method and method.turns[1:] and not rule.memory:
         text += f" (Sequential updates are stable up to {2 / hessian.diagonal().max():.3g}.)"
     astray = local.diagnosis.verdict in (Verdict.DIVERGED, Verdict.SADDLE, Verdict.UNBOUNDED)
-    needed = np.inf if astray else steps(rate)
-    if local.diagnosis.verdict is Verdict.DIVERGED and np.isfinite(steps(rate)):
-        text += " Away from it the curvature is stronger, so this start needs a smaller rate."
+    if callable(rate):
+        rates = rate(np.arange(1.0, np.clip(local.steps, 1, _LOOKED_AT) + 1))
+        needed, text = np.nan, text + _on_schedule(rates, largest)
+    else:
+        needed = np.inf if astray else steps(rate)
+        if local.diagnosis.verdict is Verdict.DIVERGED and np.isfinite(steps(rate)):
+            text += " Away from it the curvature is stronger, so this start needs a smaller rate."
     if method and np.isfinite(needed):
         count = f"{_rough(needed)} steps" if needed > 1 else "1 step"
         text += f" Rate {rate:g} needs about {count} to reach {goal}."
@@ -104,6 +115,16 @@ def advise(
         flattest,
         text,
     )
+
+
+def _on_schedule(rates: Floats, largest: float) -> str:
+    """`rates` are those of the steps that were taken."""
+    text = f" The schedule goes from {rates[0]:.3g} to {rates[-1]:.3g}"
+    if not len(over := np.flatnonzero(rates > largest)):
+        return f"{text}."
+    if over[-1] == len(rates) - 1:
+        return f"{text}, which is too large."
+    return f"{text}, and is stable from step {over[-1] + 2:,} on."
 
 
 def _contraction(rule: Rule, rate: float, curvatures: Floats) -> Floats:

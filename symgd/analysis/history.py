@@ -16,6 +16,7 @@ class Step:
     params: dict[str, Any]
     cost: float
     gradient: dict[str, Any]
+    step_length: float | None = None  # the α of the step that led here, if the method has one
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,8 +43,10 @@ class History(Sequence[Step]):
     def __getitem__(self, index: int | slice) -> Step | list[Step]:
         if isinstance(index, slice):
             return [self[k] for k in range(len(self))[index]]
-        step, point, cost, gradient = (part[index] for part in self.path)
-        return Step(int(step), self.layout.named(point), float(cost), self.layout.named(gradient))
+        step, point, cost, gradient, length = self.path.rows(index)
+        named = self.layout.named
+        length = None if length is None or np.isnan(length) else float(length)
+        return Step(int(step), named(point), float(cost), named(gradient), length)
 
     def thinned(self, most: int = 2000, numbers: int = 200_000) -> list[Step]:
         """The first steps, then evenly spaced ones, and the last."""

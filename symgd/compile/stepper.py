@@ -9,6 +9,7 @@ from sympy import Expr
 
 from ..solve.methods.fixed_rate import FixedRate
 from ..solve.methods.fused import Stepper
+from ..solve.objective import Order
 from ..symbolic.algebra import add, multiply, number
 from ..symbolic.convert import from_sympy
 from ..symbolic.derived import differentiated
@@ -31,6 +32,7 @@ def stepper_for(compiled: Compiled, method: FixedRate) -> Stepper | None:
         or layout.size > _MOST_VARIABLES
         or method.batches
         or method.rates[1:]
+        or method.order is not Order.GRADIENT
     ):
         return None
     names = [sp.Symbol(name) for name in layout.labels]
@@ -39,7 +41,8 @@ def stepper_for(compiled: Compiled, method: FixedRate) -> Stepper | None:
         return None
     gradient, columns = found
 
-    rule = replace(method.rule, rate=method.rates[0])
+    rate = sp.Symbol("`rate")
+    rule = replace(method.rule, rate=rate)
     slope, count, *memory = sp.symbols(["`slope", "`count", *(f"`{name}" for name in rule.memory)])
     ahead, updates = (
         rule.ahead(*memory),
@@ -82,7 +85,9 @@ def stepper_for(compiled: Compiled, method: FixedRate) -> Stepper | None:
                 row[k] = value
     state = (*names, *(symbol for row in held for symbol in row))
     outputs = [*point, *(value for row in remembered for value in row)]
-    step = compile_expressions(outputs, [*columns, state, count], list(columns), floats=not columns)
+    step = compile_expressions(
+        outputs, [*columns, state, (count, rate)], list(columns), floats=not columns
+    )
     return partial(step, *columns.values()) if columns else step
 
 

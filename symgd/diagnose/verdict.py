@@ -41,6 +41,7 @@ class Cause(Enum):
     INFEASIBLE = auto()  # the least violation is above zero
     DIVERGED = auto()  # at a fixed rate
     NOT_STATIONARY = auto()
+    SINGULAR = auto()  # the Hessian, which the pure Newton method has to invert
     VIOLATION = auto()  # the run ended off the constraints, which may yet be met
     PLATEAU = auto()  # level here, and lower far away
     ROUNDING = auto()  # it swamps the cost here, though not close by

@@ -19,6 +19,8 @@ class Mark(Named):
 MARKS = {
     "gradient": ("∇%s", "grad(%s)", r"\nabla %s"),
     "transpose": ("%sᵀ", "%s'", r"{%s}^{\top}"),
+    "prime": ("%s′", "%s'", "{%s}'"),
+    "primes": ("%s″", "%s''", "{%s}''"),
     "inverse": ("%s⁻¹", "inv(%s)", "{%s}^{-1}"),
     "norm": ("‖%s‖", "norm(%s)", r"\left\Vert %s\right\Vert "),
     "cov": ("cov(%s)", "cov(%s)", r"\mathrm{cov}(%s)"),

@@ -14,6 +14,7 @@ from ..analysis.advice import Advice, advise
 from ..analysis.entries import Family, families_of, on_bounds
 from ..analysis.history import History
 from ..analysis.messages import message
+from ..analysis.remarks import remarks
 from ..arrays import Floats, Indices, Mask
 from ..compile.compiled import Compiled
 from ..diagnose.verdict import Cause, Diagnosis, Verdict
@@ -150,7 +151,10 @@ class Result(Formulas, Reportable):
         advice = self.advice if self.verdict is Verdict.DIVERGED else None
         text = message(self.compiled, self.outcome, self.plan.rate, advice)
         slow = self.diagnosis.cause is Cause.OUT_OF_STEPS and self.plan.rate
-        return f"{text} {self.advice.text}" if slow and self.advice else text
+        sentences = [text, *([self.advice.text] if slow and self.advice else [])]
+        if self.plan.method is not None:
+            sentences[1:1] = remarks(self.compiled, self.outcome.solution, self.plan.method)
+        return " ".join(sentences)
 
     @cached_property
     @quietly

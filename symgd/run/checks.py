@@ -9,9 +9,11 @@ import sympy as sp
 
 from ..errors import InputError, did_you_mean
 from ..language.parsing import Formula
-from ..solve.methods import METHODS
+from ..solve.methods import LINE_SEARCHES, METHODS
+from .schedules import read_rate
 
 UNNAMED = ""  # the key of a start or of bounds that are given with no name
+RANDOM = "random"  # as a start
 
 
 def _number(low: float, high: float = np.inf, closed: bool = False) -> Callable[[str, Any], float]:
@@ -118,9 +120,19 @@ def _by_name(each: Callable[[str, Any], Any]) -> Callable[[str, Any], dict[str, 
 
 
 def _start(option: str, value: Any) -> dict[str, Any]:
-    if isinstance(value, Mapping | str):
+    if isinstance(value, str):
+        raise InputError(
+            f"{option} is {value!r:.60}. Give a number, a dict by name such as {{'x': 1}}, "
+            f"or {RANDOM!r}."
+        )
+    if isinstance(value, Mapping):
         return _by_name(_numbers_or_name)(option, value)
     return {UNNAMED: _numbers(option, value)}
+
+
+def _rate(name: str, value: Any) -> Any:
+    rate = read_rate(name, value) if isinstance(value, str) else value
+    return rate if isinstance(rate, str) else _number(0)(name, rate)
 
 
 def _bounds(option: str, value: Any) -> dict[str, Any]:
@@ -164,7 +176,8 @@ CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "bounds": _bounds,
     "subject_to": _several(_formula),
     "method": _several(_choice("auto", *METHODS), empty=False),
-    "rate": _several(_number(0), empty=False),
+    "rate": _several(_rate, empty=False),
+    "line_search": _choice(*LINE_SEARCHES),
     "update": _choice("simultaneous", "sequential"),
     "search": _choice("local", "global"),
     "max_steps": _whole(0),

@@ -12,10 +12,11 @@ from ..language.models import Weighing
 from ..language.parsing import Formula
 from ..language.specifying import Fixed
 from ..solve.methods import METHODS
-from .checks import CHECKS, UNNAMED
+from ..solve.methods.fixed_rate import FixedRate, Rate
+from .checks import CHECKS, RANDOM, UNNAMED
 
 Values = Mapping[Any, Any]  # by name or by SymPy symbol
-Start = Values | float | Sequence[float]
+Start = Values | float | Sequence[float] | Literal["random"]
 ALIASES = {"lr": "rate", "iterations": "max_steps"}
 
 
@@ -34,10 +35,11 @@ class RunKeywords(ReadingKeywords, total=False):
     subject_to: Formula | Sequence[Formula] | None
     fixed: Values | None
     update: Literal["simultaneous", "sequential"] | None
+    line_search: Literal["backtracking", "exact"] | None
     tol: float | None
     max_steps: int | None
     iterations: int | None
-    lr: float | None
+    lr: float | str | None
     search: Literal["local", "global"] | None
     seed: int | None
     callback: Callable[[Any], object] | None
@@ -52,7 +54,7 @@ class RunKeywords(ReadingKeywords, total=False):
 
 class Keywords(RunKeywords, total=False):
     method: str | Sequence[str] | None
-    rate: float | Sequence[float] | None
+    rate: float | str | Sequence[float | str] | None
 
 
 class ModelKeywords(ReadingKeywords, total=False):
@@ -89,13 +91,14 @@ class FitKeywords(Keywords, FitRunKeywords, total=False):
 @dataclass(frozen=True)
 class Options:
     start: dict[str, Any] = field(default_factory=dict)
+    random_start: bool = False  # `start` is filled in once the parameters are known
     bounds: dict[str, tuple[Any, Any]] = field(default_factory=dict)
     fixed: dict[str, Any] = field(default_factory=dict)
     data: dict[str, Any] = field(default_factory=dict)  # the arrays of a function
     labels: tuple[tuple[str, Labels], ...] = ()  # that a start, bound or fixed value came with
     subject_to: tuple[Formula, ...] = ()
     method: tuple[str, ...] = ("auto",)
-    rate: tuple[float, ...] = ()
+    rate: tuple[Rate, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict)  # of the method, such as its momentum
     update: str = "simultaneous"
     tol: float | None = None
@@ -153,6 +156,20 @@ class Options:
     def weighing(self) -> Weighing:
         return Weighing(self.loss, self.sigma, self.x_sigma)
 
+    @property
+    def has_schedule(self) -> bool:
+        return any(map(callable, self.rate))
+
+    def is_fixed_rate(self, name: str) -> bool:
+        """Beside other methods that take it, a rate is no step length for Newton's method."""
+        if name == "auto":
+            return False
+        entries = (METHODS[other] for other in self.method if other != "auto")
+        is_for_others = METHODS[name].at_rate is not FixedRate and any(
+            entry.rule and entry.at_rate is FixedRate for entry in entries
+        )
+        return METHODS[name].is_fixed_rate(bool(self.rate) and not is_for_others)
+
     def naming(self, parameters: Sequence[str]) -> Options:
         """A start with no name is that of the only parameter, and bounds with none are for all."""
         if UNNAMED not in (*self.start, *self.bounds):
@@ -176,7 +193,7 @@ def read_options(
     verb: str, known: Iterable[str], given: Mapping[str, Any], has_arrays: bool = False
 ) -> Options:
     """With arrays among the data, a start or a bound may name one."""
-    checked = {}
+    checked: dict[str, Any] = {}
     for name, value in given.items():
         if name not in known and name != "start":
             hint = (
@@ -185,7 +202,9 @@ def read_options(
                 else did_you_mean(name.removeprefix("learning_"), known)
             )
             raise InputError(f"{verb} has no option {name}.{hint}")
-        if value is not None:
+        if name == "start" and isinstance(value, str) and value == RANDOM:
+            checked["random_start"] = True
+        elif value is not None:
             option = ALIASES.get(name, name)
             if option != name and given.get(option) is not None:
                 raise InputError(f"{name} is another word for {option}. Keep one.")
@@ -228,9 +247,11 @@ def _refuse_clashes(verb: str, options: Options) -> None:
             raise InputError(
                 f"{setting} does not apply to the method {chosen}. Drop it, or use {owners}."
             )
-    fixed_rate = [
-        name in methods and methods[name].is_fixed_rate(bool(options.rate))
-        for name in options.method
+    fixed_rate = [*map(options.is_fixed_rate, options.method)]
+    searching = [
+        name
+        for name, method in methods.items()
+        if "line_search" in method.settings and not options.is_fixed_rate(name)
     ]
     for name, used in (
         ("update", options.update == "sequential"),
@@ -241,8 +262,18 @@ def _refuse_clashes(verb: str, options: Options) -> None:
                 f"{name} needs a method with a fixed rate, which {chosen} does not have. "
                 f"Give a rate, or drop {name}."
             )
+        if used and "newton" in methods:
+            raise InputError(f"{name} does not apply to the method newton. Drop it, or use gd.")
     several = len(options.method) > 1 or len(options.rate) > 1
     clashes = [
+        (
+            "line_search" in options.settings and not searching,
+            "A line search chooses the length of each step, so it takes no rate. Drop one.",
+        ),
+        (
+            options.subject_to and ("cg" in methods or "line_search" in options.settings),
+            "cg and line_search cannot keep to constraints. Use bounds, or the default method.",
+        ),
         (
             options.subject_to and any(fixed_rate),
             "A fixed rate cannot keep to constraints. Use bounds, or give no rate.",

@@ -33,6 +33,7 @@ from .checks import UNNAMED
 from .given import Given, read_data
 from .observations import with_observations_read
 from .options import Options
+from .random_start import with_start_drawn
 
 _COPIED = 100_000  # rows, up to which a result keeps its own copy of the data
 
@@ -44,7 +45,8 @@ def prepare_function(
     options = options.naming(problem.parameters)
     problem, variables, box, meter = _common(problem, options)
     problem, start = noted(problem, given, variables), options.start
-    return CompiledFunction(problem, variables, box, meter, start), options
+    compiled = CompiledFunction(problem, variables, box, meter, start)
+    return compiled, with_start_drawn(compiled, options)
 
 
 def function_problem(
@@ -121,7 +123,8 @@ def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> tu
         )
     scales = np.full(len(dataset.groups.sizes) if dataset.groups else 1, options.loss_scale or 1.0)
     fit = Fit(problem, variables, box, meter, dataset, source_of(dataset), scales)
-    return with_observations_read(fit), options
+    fit = with_observations_read(fit)
+    return fit, with_start_drawn(fit, options)
 
 
 def recompiled(problem: Problem, options: Options, fit: Compiled | None) -> Compiled:

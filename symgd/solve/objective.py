@@ -33,9 +33,11 @@ class Evaluation:
     noise: Floats = None  # how far rounding may have moved the cost
     curvature: Curvature = None  # type: ignore[assignment]
     constraints: Linearization = None  # type: ignore[assignment]
+    step_length: Floats = None  # the α of the step that led here, if the method has one
 
     def _parts(self) -> tuple[Any, ...]:
-        return self.point, self.cost, self.gradient, self.noise, self.curvature, self.constraints
+        own = self.point, self.cost, self.gradient, self.noise, self.curvature, self.constraints
+        return *own, self.step_length
 
     def __getitem__(self, rows: Any) -> Evaluation:
         return Evaluation(*(None if part is None else part[rows] for part in self._parts()))  # type: ignore[arg-type]
@@ -43,7 +45,7 @@ class Evaluation:
     def __setitem__(self, rows: Any, other: Evaluation) -> None:
         for mine, theirs in zip(self._parts(), other._parts(), strict=True):
             if mine is not None:
-                mine[rows] = theirs
+                mine[rows] = np.nan if theirs is None else theirs
 
     def copy(self) -> Evaluation:
         return self[np.arange(len(self.cost))]

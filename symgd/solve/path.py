@@ -18,10 +18,11 @@ class Path(NamedTuple):
     points: Floats
     costs: Floats
     gradients: Floats
+    step_lengths: Floats = None  # for a method that has them; NaN where no such step led
 
     @classmethod
     def through(cls, steps: Indices, places: Evaluation) -> Path:
-        return cls(steps, places.point, places.cost, places.gradient)
+        return cls(steps, places.point, places.cost, places.gradient, places.step_length)
 
     @classmethod
     def along(cls, places: list[Evaluation], member: int = 0) -> Path:
@@ -31,8 +32,8 @@ class Path(NamedTuple):
         moves = np.append((points[:-1] != points[1:]).any(axis=1), True)
         return cls(np.arange(moves.sum()), points[moves], costs[moves], gradients[moves])
 
-    def rows(self, rows: Indices | slice) -> Path:
-        return Path(*(part[rows] for part in self))
+    def rows(self, rows: Indices | slice | int) -> Path:
+        return Path(*(None if part is None else part[rows] for part in self))
 
     def then(self, other: Path) -> Path:
         """Go on along another path. A jump to its start counts as a step."""
@@ -46,7 +47,12 @@ class Path(NamedTuple):
 
 
 def _joined(paths: list[Path]) -> Path:
-    return Path(*map(np.concatenate, zip(*paths, strict=True)))
+    *parts, lengths = zip(*paths, strict=True)
+    joined = Path(*map(np.concatenate, parts))
+    if all(each is None for each in lengths):
+        return joined
+    filled = [np.nan * p.costs if p.step_lengths is None else p.step_lengths for p in paths]
+    return joined._replace(step_lengths=np.concatenate(filled))
 
 
 @dataclass

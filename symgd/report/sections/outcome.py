@@ -1,6 +1,6 @@
 """What one run found: the verdict first, then the values and what qualifies them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -140,10 +140,14 @@ def steps(subject: Subject, run: Result, title: str = "Steps") -> Section:
     shown = excerpt(len(path.steps), most=201, head=40, tail=10)
     path = path.rows(np.array([k for k in shown if k is not None]))
     gradients = path.gradients.T if each else [np.linalg.norm(path.gradients, axis=1)]
-    columns = [
+    columns: list[Sequence[Inline]] = [
         *(aligned(values, 8) for values in (*path.points.T[:COLUMNS], path.costs)),
         *(aligned(values, 8 if each else 4) for values in gradients),
     ]
+    header = ["Step", *places, subject.cost, *slopes]
+    if path.step_lengths is not None and len(path.steps) > 1:
+        header.insert(1, subject.letter("α", "η"))
+        columns.insert(0, ["", *(digits(length, 7) for length in path.step_lengths[1:])])
     cells = zip(map(Digits, path.steps), *columns, strict=True)
     rows = (None if k is None else list(next(cells)) for k in shown)
-    return Section(title, [table(["Step", *places, subject.cost, *slopes], rows)])
+    return Section(title, [table(header, rows)])

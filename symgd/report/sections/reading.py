@@ -69,7 +69,8 @@ def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:
     yield "Bounds", joined(_bounded(name, *ends) for name, ends in options.bounds.items())
     if problem.model:
         yield from _data(subject, problem.model)
-    yield "Start", joined(_given(name, value) for name, value in options.start.items())
+    start = joined(_given(name, value) for name, value in options.start.items())
+    yield "Start", start + [f" (random, with seed {options.seed})"] * options.random_start
 
 
 def _parameter(subject: Subject, name: str) -> Text:

@@ -1,32 +1,28 @@
-"""The update rule of the method that ran, and its first step in numbers."""
+"""The update rule of the method that ran."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from typing import Any
 
 import sympy as sp
 from sympy import Expr
 
 from ...results import Result
+from ...run.schedules import COUNT, Schedule
 from ...solve.methods import METHODS
-from ...solve.methods.fixed_rate import FixedRate, Rule
-from ...solve.methods.line_search import LineSearch, Steepest
+from ...solve.methods.exact_search import ExactSearch
+from ...solve.methods.fixed_rate import FixedRate
+from ...solve.methods.line_search import Conjugate, LineSearch, Steepest
+from ...solve.methods.newton import PureNewton
 from ...solve.methods.trust_region import TrustRegion
 from ...solve.objective import Order
-from ...symbolic.tree import ONE, ZERO, Call, Plus, Times, leaves, substitute
+from ...symbolic.tree import Applied, Call, Plus, leaves, substitute
 from ..digits import numeral
-from ..document import Block, Equations, Inline, Line, Section, joined, paragraph
+from ..document import Block, Equations, Inline, Section, equation, joined, paragraph
 from ..marks import Mark
+from .rules import Letters, RuleOnSymbols, assignment, downhill
 from .subject import Subject, as_tuple, valued
+from .worked import worked_steps
 from .written import Written
 
-_LETTERS = {
-    "rate": "α",
-    "momentum": "β",
-    "decay": "ρ",
-    "beta1": "β1",
-    "beta2": "β2",
-    "epsilon": "ε",
-}
 _INTERIOR_POINT = (
     "A logarithmic barrier keeps the point inside its bounds and inequalities, and fades from step "
     "to step. Each step solves the linearised conditions for an optimum, for the variables and "
@@ -53,51 +49,38 @@ def update(subject: Subject, runs: list[Result], explain: bool) -> Section:
     title = METHODS[name].title
     title = title.replace("descent", "ascent") if run.compiled.sign < 0 else title
     if isinstance(method, FixedRate):
-        rule = _RuleOnSymbols(subject, method.rule, run.compiled.sign)
-        blocks = _at_fixed_rate(rule, method, runs)
+        rule = RuleOnSymbols(subject, method.rule, run.compiled.sign)
+        state = _by_newton if isinstance(method, PureNewton) else _at_fixed_rate
+        blocks = state(rule, method, runs)
     elif run.compiled.nlp.constraints is not None:
-        title, blocks = (
-            "an interior-point method",
-            [paragraph(_INTERIOR_POINT.format(_CURVATURES[name]))],
-        )
+        title = "an interior-point method"
+        blocks = [paragraph(_INTERIOR_POINT.format(_CURVATURES[name]))]
+    elif isinstance(method, LineSearch):
+        title += " with an exact line search" * isinstance(method, ExactSearch)
+        blocks = _along_lines(subject, method, run.compiled.sign)
     else:
-        blocks = _adaptive(subject, method, run.compiled.sign)
+        title += " in a trust region" * (name == "newton")
+        blocks = _in_region(subject, method.order, run.compiled.sign)
     for each in runs[:_EACH] if explain else ():
-        if len(each.history) > 1 and each.history[1].step == 1:
-            at = [" at ", valued(rule.letters["rate"], each.plan.rate or 0)] if runs[1:] else []
-            blocks += [
-                paragraph("The first step", *at, ":"),
-                Equations(list(_first_step(subject, each))),
-            ]
+        at = [" at ", _rate(rule, each)] if runs[1:] else []
+        blocks += worked_steps(subject, each, each.plan.method or method, at)
     return Section(f"Update: {title}", blocks)
 
 
-class _RuleOnSymbols:
-    """What a fixed-rate rule does to one variable, found by running it."""
-
-    def __init__(self, subject: Subject, rule: Rule, sign: int) -> None:
-        self.subject, self.settings = subject, vars(rule)
-        self.letters = {name: subject.letter(_LETTERS.get(name, name), name) for name in vars(rule)}
-        self.memory = [subject.letter(name[0], name) for name in rule.memory]
-        self.count = subject.letter("t", "k", "step")
-        settings = {name: Written(letter) for name, letter in self.letters.items()}
-        # To climb a slope is to descend it at a negative rate.
-        settings["rate"] = settings["rate"] if sign > 0 else -settings["rate"]
-        self._rule = replace(rule, **settings)
-
-    def lines(self, variable: Expr) -> list[Line]:
-        before = list(map(Written, self.memory))
-        slope = Written(self.subject.partial(variable))
-        change, *after = (w.expr for w in self._rule.step(slope, Written(self.count), *before))
-        change = substitute(change, dict(zip(after, self.memory, strict=True)))
-        sides = zip([*self.memory, variable], [*after, Plus(variable, change)], strict=True)
-        lines = [Line(left, [(":=", right)]) for left, right in sides]
-        if (ahead := self._rule.ahead(*before)) is not None:
-            lines[0] = lines[0]._replace(note=["with the slope at ", Plus(variable, ahead.expr)])
-        return lines
+def _rate(rule: RuleOnSymbols, run: Result) -> Expr:
+    rate: Any = run.plan.rate
+    if isinstance(rate, Schedule):
+        return Call("=", rule.letters["rate"], substitute(rate.formula, {COUNT: rule.count}))
+    return valued(rule.letters["rate"], rate)
 
 
-def _at_fixed_rate(rule: _RuleOnSymbols, method: FixedRate, runs: list[Result]) -> list[Block]:
+def _rates(rule: RuleOnSymbols, runs: list[Result]) -> list[Inline]:
+    text = ["The rate is ", *joined(([_rate(rule, run)] for run in runs), separator=" or ")]
+    is_scheduled = rule.subject.options.has_schedule
+    return [*text, " at step ", rule.count, ", counting from 1"] if is_scheduled else text
+
+
+def _at_fixed_rate(rule: RuleOnSymbols, method: FixedRate, runs: list[Result]) -> list[Block]:
     subject, options = rule.subject, rule.subject.options
     names = subject.problem.parameters
     if method.turns[1:]:
@@ -107,14 +90,14 @@ def _at_fixed_rate(rule: _RuleOnSymbols, method: FixedRate, runs: list[Result]) 
     if len(names) > (1 if rule.memory else _EACH):
         variables = [subject.letter("θ", "p")]
         text += ["For each ", variables[0], " in ", as_tuple(names, sp.Symbol), ". "]
-    rates = [[valued(rule.letters["rate"], run.plan.rate or 0)] for run in runs]
     others = [[valued(rule.letters[k], v)] for k, v in rule.settings.items() if k != "rate"]
-    text += ["The rate is ", *joined(rates, separator=" or ")]
+    text += _rates(rule, runs)
     text += [", with ", *joined(others), ". "] if others else [". "]
     lines = [line for variable in variables for line in rule.lines(variable)]
     if rule.memory:
         text += ["At the start ", *joined([valued(letter, 0)] for letter in rule.memory)]
         counts = any(rule.count in leaves(line.links[0][1]) for line in lines)
+        counts &= not subject.options.has_schedule
         text += ["; ", rule.count, " counts the steps. "] if counts else [". "]
     if method.turns[1:]:
         text += ["The updates run in this order, each seeing the new values before it. "]
@@ -127,65 +110,61 @@ def _at_fixed_rate(rule: _RuleOnSymbols, method: FixedRate, runs: list[Result]) 
     return [Equations(lines), paragraph(*text[:-1], str(text[-1]).rstrip())]
 
 
-def _adaptive(subject: Subject, method: object, sign: int) -> list[Block]:
-    """These methods choose each step by trial, so their rule is stated and cannot be run."""
-    names = subject.problem.parameters
-    point = subject.letter("θ", "p") if names[1:] else sp.Symbol(names[0])
-    slope = Written(Mark("gradient", subject.cost))
-    text: list[Inline] = [Call("=", point, as_tuple(names, sp.Symbol)), "; "] if names[1:] else []
-    if isinstance(method, TrustRegion):
-        hessian, damping, scale = subject.letter("H"), subject.letter("μ", "η"), subject.letter("D")
-        added = Written(Times(damping, scale))
-        damped = Written(hessian) + (added if sign > 0 else -added)
-        change = -Written(Mark("inverse", damped.expr)) * slope
-        estimate = "the Hessian" if method.order is Order.HESSIAN else "the Gauss-Newton Hessian"
-        text += [
-            hessian,
-            f" is {estimate}, and the damping ",
-            added.expr,
-            " fades near the optimum.",
-        ]
-    elif isinstance(method, LineSearch):
-        length, inverse = subject.letter("α", "η"), subject.letter("B")
-        change = -Written(length) if sign > 0 else Written(length)
-        if not isinstance(method.direction, Steepest):
-            change *= Written(inverse)
-            text += [inverse, " estimates the inverse curvature from past gradients, and "]
-        change *= slope
-        text += [length, " is found by a search along the line."]
+def _vector(subject: Subject, letters: Letters) -> list[Inline]:
+    """The opening of a sentence on a rule for all variables at once."""
+    listed = as_tuple(subject.problem.parameters, sp.Symbol)
+    return ["Here "] if letters.is_single else ["Here ", Call("=", letters.point, listed), "; "]
+
+
+def _by_newton(rule: RuleOnSymbols, method: FixedRate, runs: list[Result]) -> list[Block]:
+    subject, letters = rule.subject, Letters(rule.subject)
+    change, text = -Written(rule.letters["rate"]), []
+    if letters.is_single:
+        change = change * Written(letters.primed[0]) / Written(letters.primed[1])
     else:
-        return []
-    return [Equations([Line(point, [(":=", Plus(point, change.expr))])]), paragraph("Here ", *text)]
+        change = change * Written(Mark("inverse", letters.hessian)) * Written(letters.gradient)
+        text = [*_vector(subject, letters), letters.hessian, " is the Hessian. "]
+    text += [*_rates(rule, runs), ". Every step is taken, whether or not it improves "]
+    text += [subject.cost, ". A step stops at a bound." if subject.options.bounds else "."]
+    line = assignment(letters.point, Plus(letters.point, change.expr))
+    return [Equations([line]), paragraph(*text)]
 
 
-def _first_step(subject: Subject, run: Result) -> Iterator[Line]:
-    method, path, compiled = run.plan.method, run.history.path, run.compiled
-    before, after = path.points[:2]
-    if not isinstance(method, FixedRate) or subject.options.batch_size:
-        for place, start, end in zip(subject.places[:_EACH], before, after, strict=False):
-            moved = Plus(numeral(start, 7), numeral(end - start, 7))
-            yield Line(place, [(":=", moved), ("=", numeral(end, 7))])
-        return
-    rule = _RuleOnSymbols(subject, method.rule, compiled.sign)
-    numeric = replace(method.rule, rate=compiled.sign * method.rule.rate)
-    settings = {rule.letters[name]: numeral(value) for name, value in rule.settings.items()}
-    order = [k for turn in method.turns for k in range(len(before))[turn]]
-    point, gradient = before.copy(), path.gradients[0]
-    for k in order[: _EACH if rule.memory else 2 * _EACH]:
-        if method.turns[1:]:
-            here = compiled.nlp.objective(point[None], Order.GRADIENT)
-            point[k], gradient = after[k], compiled.sign * here.gradient[0]
-        variable = subject.places[k]
-        change, *memory = numeric.step(gradient[k], 1, *[0.0] * len(rule.memory))
-        known = settings | dict.fromkeys(rule.memory, ZERO) | {rule.count: ONE}
-        known |= {
-            variable: numeral(before[k], 7),
-            subject.partial(variable): numeral(gradient[k], 7),
-        }
-        for line, value in zip(rule.lines(variable), [*memory, before[k] + change], strict=True):
-            stopped = (
-                line.left == variable and not compiled.box.low[k] <= value <= compiled.box.high[k]
-            )
-            links = [(":=", substitute(line.links[0][1], known)), ("=", numeral(value, 7))]
-            yield Line(line.left, links, ["stopped at ", numeral(after[k], 7)] if stopped else ())
-            known[line.left] = numeral(value, 7)
+def _in_region(subject: Subject, order: Order, sign: int) -> list[Block]:
+    letters = Letters(subject)
+    change = -letters.solved(letters.damped(sign))
+    estimate = "the Hessian" if order is Order.HESSIAN else "the Gauss-Newton Hessian"
+    text = [*_vector(subject, letters), letters.hessian, f" is {estimate}, and the damping "]
+    line = assignment(letters.point, Plus(letters.point, change.expr))
+    return [Equations([line]), paragraph(*text, letters.damping.expr, " fades near the optimum.")]
+
+
+def _along_lines(subject: Subject, method: LineSearch, sign: int) -> list[Block]:
+    letters, lines = Letters(subject), []
+    text, slope = _vector(subject, letters), Written(letters.gradient)
+    change = Written(letters.length) * Written(letters.direction)
+    if isinstance(method.direction, Steepest):
+        change = downhill(Written(letters.length), sign) * slope
+    elif isinstance(method.direction, Conjugate):
+        last = Written(letters.last)
+        turned = Written(letters.gradient if letters.is_single else Mark("transpose", slope.expr))
+        share = turned * (slope - last) / Written(Mark("norm", last.expr)) ** 2
+        carried = Written(letters.share) * Written(letters.direction)
+        lines += [
+            equation(letters.share, Call("max", numeral(0), share.expr)),
+            assignment(letters.direction, (downhill(slope, sign) + carried).expr),
+        ]
+        text += [letters.last, " is the gradient of the step before (Polak-Ribière); "]
+        text += [letters.share, " is 0 at first; and "]
+    else:
+        against = downhill(Written(letters.inverse), sign) * slope
+        lines.append(equation(letters.direction, against.expr))
+        text += [letters.inverse, " estimates the inverse curvature from past gradients, and "]
+    moved = Plus(letters.point, change.expr)
+    if isinstance(method, ExactSearch):
+        along = Applied(letters.along.name, letters.length)
+        text += [letters.length, " minimises " if sign > 0 else " maximises "]
+        text += [Call("=", along, Applied(subject.cost.name, moved)), "."]
+    else:
+        text += [letters.length, " is found by a search along the line."]
+    return [Equations([*lines, assignment(letters.point, moved)]), paragraph(*text)]

@@ -1,0 +1,297 @@
+"""The first steps of a run in numbers, as they would be worked by hand."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+from sympy import Expr
+
+from ...analysis.replay import Taken, replayed
+from ...arrays import Floats
+from ...compile.minibatches import MiniBatches
+from ...results import Result
+from ...run.schedules import COUNT, Schedule
+from ...solve.loop import Method
+from ...solve.methods.exact_search import ExactSearch
+from ...solve.methods.fixed_rate import FixedRate
+from ...solve.methods.line_search import Conjugate, LineSearch, Steepest
+from ...solve.methods.newton import PureNewton
+from ...solve.tolerances import DUST
+from ...symbolic.algebra import add, multiply, power
+from ...symbolic.tree import Applied, Plus, size, substitute
+from ..digits import numeral
+from ..document import Block, Equations, Inline, Line, Text, equation, paragraph
+from ..marks import Mark
+from .rules import Letters, RuleOnSymbols, downhill
+from .subject import Subject, as_tuple
+from .written import Written
+
+_STEPS = ("first", "second", "third")
+_EACH = 4  # variables, up to which each gets its own lines, and a matrix is written out
+_SHORT = 40  # nodes of a formula that is written again with numbers in it
+_FIGURES = 7
+
+
+def worked_steps(subject: Subject, run: Result, method: Method, label: Text) -> Iterator[Block]:
+    worked = _Worked(subject, run, method)
+    for count, name in enumerate(_STEPS[: len(worked.path.steps) - 1], 1):
+        yield paragraph(f"The {name} step", *label, ":")
+        yield Equations(list(worked.lines(count)))
+
+
+class _Worked:
+    def __init__(self, subject: Subject, run: Result, method: Method) -> None:
+        self.subject, self.compiled, self.sign = subject, run.compiled, run.compiled.sign
+        self.letters, self.places = Letters(subject), subject.places
+        path = run.history.path.rows(slice(len(_STEPS) + 1))
+        self.path = path.rows(np.flatnonzero(path.steps == np.arange(len(path.steps))))
+        fit, rows = subject.fit, subject.options.batch_size or 0
+        if fit and isinstance(method, FixedRate) and 0 < rows < fit.source.rows:
+            method = replace(method, batches=MiniBatches(fit, rows, subject.options.seed))
+        self.method, self.taken = method, replayed(run.compiled.nlp, method, self.path)
+
+    def lines(self, count: int) -> Iterator[Line]:
+        step = self.taken[count - 1] if count <= len(self.taken) else None
+        if step and isinstance(self.method, FixedRate):
+            yield from self._scheduled(self.method, step, count)
+        match self.method:
+            case _ if step is None:
+                yield from self._moves(count)
+            case PureNewton():
+                yield from self._by_newton(step)
+            case FixedRate():
+                yield from self._by_rule(self.method, step, count)
+            case LineSearch():
+                yield from self._along_line(self.method, step)
+            case _:
+                yield from self._in_region(step, count)
+        cost = self.path.costs[count]
+        yield equation(self.subject.cost, _number(cost))
+
+    @cached_property
+    def _dust(self) -> tuple[Floats, float]:
+        """What rounding leaves of a zero, in each variable and in a slope."""
+        return DUST * abs(self.path.points).max(axis=0), DUST * abs(self.path.gradients[0]).max()
+
+    def _point(self, values: Floats) -> Floats:
+        return np.where(abs(values) > self._dust[0], values, 0.0)
+
+    def _slopes(self, values: Floats) -> Floats:
+        """The solver's, with the sign of the formula as it was typed."""
+        return self.sign * np.where(abs(values) > self._dust[1], values, 0.0)
+
+    def _filled(self, formula: Expr, values: list[Expr]) -> list[Expr]:
+        """The formula with these values written in, if it is short and needs nothing else."""
+        problem = self.subject.problem
+        if problem.model or problem.ranks or size(formula) > _SHORT or not formula.args:
+            return []
+        fixed = {sp.Symbol(name): numeral(value) for name, value in self.compiled.variables.numbers}
+        known = fixed | dict(zip(self.places, values, strict=True))
+        return [substitute(formula, known)] if known.keys() & formula.leaves else []
+
+    def _slope_line(self, k: int, point: Floats, slope: float) -> Line:
+        problem, variable = self.subject.problem, self.places[k]
+        is_plain = not (problem.model or problem.ranks) and len(point) <= 2 * _EACH
+        values = [*map(_number, self._point(point))] if is_plain else []
+        filled = self._filled(problem.partials[variable.name], values) if is_plain else []
+        return equation(self.subject.partial(variable), *dict.fromkeys([*filled, _number(slope)]))
+
+    def _gradient(self, step: Taken) -> Iterator[Line]:
+        slopes = self._slopes(step.before.gradient[0])
+        if len(slopes) > _EACH or self.subject.problem.model or self.subject.problem.ranks:
+            yield equation(self.letters.gradient, _vector(slopes))
+        else:
+            yield from (self._slope_line(k, step.before.point[0], g) for k, g in enumerate(slopes))
+
+    def _move(self, step: Taken, change: Written) -> Line:
+        before, after = (self._point(at.point[0]) for at in (step.before, step.after))
+        moved = Plus(_vector(before), change.expr)
+        is_held = self.compiled.nlp.box.touches(step.after.point[0]).any()
+        links = [(":=", moved), *[("=", _vector(after))] * (not is_held)]
+        note: list[Inline] = ["which the bounds make ", _vector(after)] if is_held else []
+        return Line(self.letters.point, links, note)
+
+    def _moves(self, count: int) -> Iterator[Line]:
+        """Where the method's own numbers are not to be had."""
+        before, after = map(self._point, self.path.points[count - 1 : count + 1])
+        for place, start, end in zip(self.places[:_EACH], before, after, strict=False):
+            moved = Plus(_number(start), _number(end - start))
+            yield Line(place, [(":=", moved), ("=", _number(end))])
+
+    def _scheduled(self, method: FixedRate, step: Taken, count: int) -> Iterator[Line]:
+        if isinstance(rate := method.rates[0], Schedule):
+            filled = substitute(rate.formula, {COUNT: sp.Integer(count)})
+            letter = RuleOnSymbols(self.subject, method.rule, self.sign).letters["rate"]
+            yield equation(letter, *dict.fromkeys([filled, _number(step.after.step_length[0])]))
+
+    def _by_rule(self, method: FixedRate, step: Taken, count: int) -> Iterator[Line]:
+        rule, box = RuleOnSymbols(self.subject, method.rule, self.sign), self.compiled.nlp.box
+        before, after, rate = step.before.point[0], step.after.point[0], step.after.step_length[0]
+        slopes, names = self._slopes(step.state["slope"][0]), method.rule.memory
+        numeric = replace(method.rule, rate=self.sign * rate)
+        settings = {rule.letters[k]: numeral(v) for k, v in rule.settings.items() if k != "rate"}
+        settings |= {rule.letters["rate"]: _number(rate), rule.count: sp.Integer(count)}
+        # The memories are worked out anew, since some change sign with the slope.
+        memory = np.zeros((len(names), len(before)))
+        for earlier, taken in enumerate(self.taken[: count - 1], 1):
+            then = replace(numeric, rate=self.sign * taken.after.step_length[0])
+            memory[:] = np.reshape(
+                then.step(self.sign * taken.state["slope"][0], earlier, *memory)[1:], memory.shape
+            )
+        point, room = before.copy(), _EACH if names else 2 * _EACH
+        for turn in method.turns[:room]:
+            ahead, shown = numeric.ahead(*memory), range(len(before))[turn][:room]
+            where = point if ahead is None else box.clip(point + ahead)
+            yield from [self._slope_line(k, where, slopes[k]) for k in shown]
+            for k in shown:
+                variable = self.places[k]
+                known = settings | dict(zip(rule.memory, map(_number, memory[:, k]), strict=True))
+                known[variable] = _number(self._point(before)[k])
+                known[self.subject.partial(variable)] = _number(slopes[k])
+                change, *memory[:, k] = numeric.step(slopes[k], count, *memory[:, k])
+                is_stopped = box.touches(after)[k] and before[k] + change != after[k]
+                end = before[k] + change if is_stopped else self._point(after)[k]
+                for line, value in zip(rule.lines(variable), [*memory[:, k], end], strict=True):
+                    links = [(":=", substitute(line.links[0][1], known)), ("=", _number(value))]
+                    note: Text = ["for ", variable] if len(before) > 1 else []
+                    if line.left == variable:
+                        note = ["stopped at ", _number(after[k])] if is_stopped else []
+                    yield Line(line.left, links, note)
+                    known[line.left] = _number(value)
+            point[turn] = after[turn]
+
+    def _hessian(self, step: Taken, name: Expr) -> Iterator[Line]:
+        if len(self.places) <= _EACH:
+            yield equation(name, _matrix(self.sign * step.before.curvature.dense()[0]))
+
+    def _by_newton(self, step: Taken) -> Iterator[Line]:
+        letters, rate = self.letters, Written(_number(step.after.step_length[0]))
+        if letters.is_single:
+            yield from (line._replace(left=letters.primed[0]) for line in self._gradient(step))
+            slope = _number(self._slopes(step.before.gradient[0])[0])
+            curvature = _number(self.sign * step.before.curvature.diagonal()[0, 0])
+            problem, filled = self.subject.problem, []
+            if not (problem.model or problem.ranks):
+                (second,) = problem.second_partials.values()
+                filled = self._filled(second, [_number(self._point(step.before.point[0])[0])])
+            yield equation(letters.primed[1], *dict.fromkeys([*filled, curvature]))
+            yield self._move(step, -rate * Written(slope) / Written(curvature))
+            return
+        yield from self._gradient(step)
+        yield from self._hessian(step, letters.hessian)
+        solved = _vector(self._point(step.state["slope"][0]))
+        yield equation(letters.solved(letters.hessian).expr, solved, note=self._free_only(step))
+        yield self._move(step, -rate * Written(solved))
+
+    def _free_only(self, step: Taken) -> Text:
+        held = self.compiled.nlp.box.blocks(step.before.point, -step.before.gradient)
+        return ["in the variables that no bound holds"] if held.any() else []
+
+    def _in_region(self, step: Taken, count: int) -> Iterator[Line]:
+        letters, before = self.letters, step.before
+        move, weights = (step.after.point - before.point)[0], step.state["scale"][0] ** 2
+        left = -(before.gradient[0] + before.curvature.times(move[None])[0])
+        damping = 0.0 if step.state["full"][0] else (move @ left) / (move**2 @ weights)
+        # A step that a bound has cut, or that was stretched, solves no such equation.
+        if abs(left - damping * weights * move).max() > 1e-6 * abs(before.gradient).max():
+            yield from self._moves(count)
+            return
+        yield from self._gradient(step)
+        yield from self._hessian(step, letters.hessian)
+        added = sp.S.Zero if not damping else _matrix(np.diag(damping * weights[:_EACH]))
+        if len(move) <= _EACH or not damping:
+            yield equation(letters.damping.expr, added)
+        solved = _vector(self._point(-move))
+        yield equation(letters.solved(letters.damped(self.sign)).expr, solved)
+        yield Line(
+            letters.point,
+            [
+                (":=", (Written(_vector(self._point(before.point[0]))) - Written(solved)).expr),
+                ("=", _vector(self._point(step.after.point[0]))),
+            ],
+        )
+
+    def _along_line(self, method: LineSearch, step: Taken) -> Iterator[Line]:
+        letters, state, length = self.letters, step.state, step.after.step_length[0]
+        way = -state["direction"][0] / method.direction.scale(state)[0]
+        way = np.where(abs(way) > DUST * abs(way).max(), way, 0.0)
+        yield from self._gradient(step)
+        slopes, change = self._slopes(step.before.gradient[0]), Written(_number(length))
+        if isinstance(method.direction, Steepest):
+            change = downhill(change, self.sign) * Written(_vector(slopes))
+        else:
+            if isinstance(method.direction, Conjugate):
+                yield from self._conjugate(step, slopes, way)
+            else:
+                yield from self._quasi_newton(method, step, way)
+            change *= Written(_vector(way))
+        if isinstance(method, ExactSearch):
+            yield from self._exactly(step, way)
+        else:
+            yield equation(letters.length, _number(length), note=["by backtracking"])
+        yield self._move(step, change)
+
+    def _conjugate(self, step: Taken, slopes: Floats, way: Floats) -> Iterator[Line]:
+        letters, state = self.letters, step.state
+        last, share, note = state["last_gradient"][0], state["share"][0], self._free_only(step)
+        if not share:
+            afresh = ["to begin afresh"] if last.any() else []
+            yield equation(letters.share, sp.S.Zero, note=afresh)
+            against = downhill(Written(letters.gradient), self.sign).expr
+            yield Line(letters.direction, [(":=", against), ("=", _vector(way))], note)
+            return
+        ratio = Written(_number(share * (last @ last))) / Written(_number(last @ last))
+        yield equation(letters.share, ratio.expr, _number(share))
+        heading = -state["last_heading"][0]
+        earlier = np.where(abs(heading) > DUST * abs(heading).max(), heading, 0.0)
+        carried = Written(_number(share)) * Written(_vector(earlier))
+        both = downhill(Written(_vector(slopes)), self.sign) + carried
+        yield Line(letters.direction, [(":=", both.expr), ("=", _vector(way))], note)
+
+    def _quasi_newton(self, method: LineSearch, step: Taken, way: Floats) -> Iterator[Line]:
+        letters, count = self.letters, len(way)
+        if count <= _EACH:
+            inverse = method.direction.apply(np.eye(count), step.state)
+            yield equation(letters.inverse, _matrix(inverse / method.direction.scale(step.state)))
+        against = downhill(Written(letters.inverse), self.sign) * Written(letters.gradient)
+        yield equation(letters.direction, against.expr, _vector(way), note=self._free_only(step))
+
+    def _exactly(self, step: Taken, way: Floats) -> Iterator[Line]:
+        letters, before, length = self.letters, step.before, step.after.step_length[0]
+        alpha, along = letters.length, Applied(letters.along.name, letters.length)
+        box = self.compiled.nlp.box
+        if (box.touches(step.after.point[0]) & (way != 0)).any():
+            yield equation(alpha, _number(length), note=["the best within the bounds"])
+            return
+        level = ["where ", Mark("prime", letters.along), " is 0"]
+        if self.compiled.nlp.quadratic:
+            slope = self.sign * (before.gradient[0] @ way)
+            bend = -slope / (2 * length)
+            terms = enumerate([self.sign * before.cost[0], slope, bend])
+            yield equation(along, add(*(multiply(_number(c), power(alpha, n)) for n, c in terms)))
+            ratio = Written(_number(abs(slope))) / Written(_number(abs(2 * bend)))
+            yield equation(alpha, ratio.expr, _number(length), note=level)
+            return
+        if len(way) <= _EACH:
+            pairs = zip(self._point(before.point[0]), way, strict=True)
+            line = [add(_number(start), multiply(_number(slope), alpha)) for start, slope in pairs]
+            filled = self._filled(self.subject.problem.formula, line)
+            yield equation(along, *filled or [Applied(self.subject.cost.name, *line)])
+        is_level = abs(step.after.gradient[0] @ way) <= 1e-6 * abs(before.gradient[0] @ way)
+        yield equation(alpha, _number(length), note=level if is_level else [])
+
+
+def _number(value: float) -> Expr:
+    return numeral(value, _FIGURES)
+
+
+def _vector(values: Floats) -> Expr:
+    return as_tuple(values, _number) if len(values) > 1 else _number(values[0])
+
+
+def _matrix(values: Floats) -> Expr:
+    sizes = np.sqrt(abs(values.diagonal()))
+    values = np.where(abs(values) > DUST * np.outer(sizes, sizes), values, 0.0)
+    return Mark("tuple", *map(_vector, values)) if len(values) > 1 else _vector(values[0])
