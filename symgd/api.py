@@ -54,7 +54,7 @@ def minimize(
     *,
     data: Any = None,
     method: str | None = None,
-    rate: float | None = None,
+    rate: float | str | None = None,
     **options: Unpack[RunKeywords],
 ) -> Result: ...
 @overload
@@ -64,7 +64,7 @@ def minimize(
     *,
     data: Any = None,
     method: str | Sequence[str] | None = None,
-    rate: float | Sequence[float] | None = None,
+    rate: float | str | Sequence[float | str] | None = None,
     **options: Unpack[RunKeywords],
 ) -> Comparison: ...
 @quietly
@@ -89,7 +89,7 @@ def maximize(
     *,
     data: Any = None,
     method: str | None = None,
-    rate: float | None = None,
+    rate: float | str | None = None,
     **options: Unpack[RunKeywords],
 ) -> Result: ...
 @overload
@@ -99,7 +99,7 @@ def maximize(
     *,
     data: Any = None,
     method: str | Sequence[str] | None = None,
-    rate: float | Sequence[float] | None = None,
+    rate: float | str | Sequence[float | str] | None = None,
     **options: Unpack[RunKeywords],
 ) -> Comparison: ...
 @quietly
@@ -117,7 +117,7 @@ def fit(
     start: Start | None = None,
     *,
     method: str | None = None,
-    rate: float | None = None,
+    rate: float | str | None = None,
     **options: Unpack[FitRunKeywords],
 ) -> FitResult: ...
 @overload
@@ -128,7 +128,7 @@ def fit(
     *,
     by: str,
     method: str | None = None,
-    rate: float | None = None,
+    rate: float | str | None = None,
     **options: Unpack[FitRunKeywords],
 ) -> GroupFits: ...
 @overload
@@ -138,7 +138,7 @@ def fit(
     start: Start | None = None,
     *,
     method: str | Sequence[str] | None = None,
-    rate: float | Sequence[float] | None = None,
+    rate: float | str | Sequence[float | str] | None = None,
     **options: Unpack[FitRunKeywords],
 ) -> Comparison: ...
 @quietly

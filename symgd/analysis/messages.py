@@ -9,6 +9,7 @@ from ..compile.layout import Layout
 from ..diagnose.solution import Solution
 from ..diagnose.verdict import Cause, Verdict
 from ..search.best import Outcome
+from ..solve.methods.fixed_rate import Rate
 from ..solve.objective import Order
 from ..symbolic.printing import to_text
 from ..symbolic.tree import family_of
@@ -71,6 +72,10 @@ _MESSAGES = {
         "No step helps, yet the slope is not zero{still}. This may be a jump, the edge of the "
         "formula's domain, or poor scaling: add bounds, or try another start or method."
     ),
+    Cause.SINGULAR: (
+        "The Hessian is singular here, so there is no Newton step, though the slope is not zero. "
+        "Start elsewhere, or give no rate."
+    ),
     Cause.VIOLATION: (
         "The run ended without meeting every constraint; it misses {missed}. "
         "Start nearer, or try another method."
@@ -93,7 +98,7 @@ _MESSAGES = {
 }
 
 
-def message(compiled: Compiled, outcome: Outcome, rate: float | None, advice: Advice | None) -> str:
+def message(compiled: Compiled, outcome: Outcome, rate: Rate | None, advice: Advice | None) -> str:
     local, before = outcome.solution, outcome.abandoned
     verdict, words = local.diagnosis.verdict, _Lazy(_words(compiled, local, rate, advice))
     sentences = [_MESSAGES[local.cause].format_map(words)]
@@ -130,7 +135,7 @@ class _Lazy(dict[str, object]):
 
 
 def _words(
-    compiled: Compiled, local: Solution, rate: float | None, advice: Advice | None
+    compiled: Compiled, local: Solution, rate: Rate | None, advice: Advice | None
 ) -> dict[str, object | Callable[[], str]]:
     model, affected = compiled.problem.model, local.diagnosis.affected
     label = compiled.layout.label
@@ -155,7 +160,7 @@ def _words(
         "steps": local.steps,
         "rate": rate,
         "safer_rate": f"a rate below {limit:.3g}"
-        if (rate or 0) >= 0.999 * limit
+        if isinstance(rate, float) and rate >= 0.999 * limit
         else "a smaller rate or a nearer start",
         "or_no_rate": ", or give no rate" if rate else "",
         "missed": lambda: _missed(compiled, local),

@@ -84,7 +84,9 @@ def _steps(result: Any) -> list[tuple[str, list[Any]]]:
     several = isinstance(result, Mapping)
     runs = result if several else {None: result}
     paths = [run.history.path for run in runs.values()]
-    steps, points, costs, gradients = map(np.concatenate, zip(*paths, strict=True))
+    steps, points, costs, gradients = map(np.concatenate, zip(*(p[:4] for p in paths), strict=True))
+    lengths = [np.nan * p.costs if p.step_lengths is None else p.step_lengths for p in paths]
+    varies = any(run.plan.has_varying_steps for run in runs.values())
     labels = next(iter(runs.values())).compiled.layout.labels
     keys = [key for key, path in zip(runs, paths, strict=True) for _ in path.steps]
     return [
@@ -93,6 +95,7 @@ def _steps(result: Any) -> list[tuple[str, list[Any]]]:
         *zip(labels, points.T.tolist(), strict=True),
         ("cost", costs.tolist()),
         *zip((f"d_{label}" for label in labels), gradients.T.tolist(), strict=True),
+        *[("step_length", np.concatenate(lengths).tolist())] * varies,
     ]
 
 
