@@ -1,14 +1,18 @@
 """The interval form of each operation that a tape can hold."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from ..arrays import Floats
 from ..symbolic import intervals
 from ..symbolic.enclosures import X_LOG_X, Enclosure
 from ..symbolic.functions import FUNCTIONS
 from ..symbolic.intervals import Interval
+from ..symbolic.special import NAMESPACE
+from ..symbolic.special_enclosures import EXPREL
 from .tape import Ratio
 
 
@@ -26,6 +30,7 @@ def _power_domain(base: Interval, exponent: Interval) -> Interval:
 _OWN = {
     "product": Enclosure(intervals.multiply),
     "x log x": X_LOG_X,
+    "exprel": EXPREL,  # (exp(u) - 1)/u
     "power sign": Enclosure(_power_sign, lambda base, _: base[0] < 0),
     "power domain": Enclosure(_power_domain),
 }
@@ -53,4 +58,18 @@ def enclosure_of(name: str, detail: Any = None) -> Enclosure:
         return _power(detail)
     if name == "break":
         return _break(*detail)
-    return _OWN.get(name) or FUNCTIONS[name].interval
+    form = _OWN.get(name) or FUNCTIONS[name].interval
+    return form.of_order(detail) if form.of_order and detail is not None else form
+
+
+@lru_cache(maxsize=1024)
+def plain_form(name: str, detail: Any = None) -> Callable[..., Floats]:
+    """The same on points. What NumPy lacks is the middle of its range."""
+    if name == "product":
+        return np.multiply
+    if name == "power":
+        return lambda u: u ** float(detail)
+    if detail is None and name in FUNCTIONS and FUNCTIONS[name].numpy == f"{name}({{0}})":
+        return NAMESPACE[name]
+    enclose = enclosure_of(name, detail).range
+    return lambda *args: enclose(*(np.array([u, u]) for u in args)).mean(axis=0)
