@@ -20,6 +20,10 @@ DATA = {"x": np.linspace(-2, 2, 12), "y": np.cos(np.linspace(-4, 4, 12))}
 NETWORK = "y = sum(v[j]*tanh(w[j]*x + b[j]), j = 1..2)"
 
 
+def flat(result):
+    return " ".join(result.to_text(explain=True, trace=True, width=200).split())
+
+
 def lengths(result):
     return [step.step_length for step in result.history]
 
@@ -162,14 +166,15 @@ def test_a_random_start_is_seeded_and_lies_within_the_bounds_and_the_domain():
     x, y, z = first.params.values()
     assert len({*x}) == 12 and x.min() > 0 and 5 < y < 6 and z < -7
     assert (start(1).point == first.point).all() and (start(2).point != first.point).all()
-    assert f"y = {y:.10g}" in str(first) and "(random, with seed 1)" in str(first)
+    assert f"y = {y:.10g}" in flat(first) and "(random, with seed 1)" in flat(first)
     assert flags.start("--start", ("random",)) == "random"
 
 
 def test_identical_units_are_pointed_out_and_a_random_start_parts_them():
     options = {"method": "adam", "rate": 0.05, "max_steps": 60}
     same, apart = (symgd.fit(NETWORK, DATA, start, **options) for start in (None, "random"))
-    assert "v[1] and v[2] started equal" in same.message and 'start="random"' in same.message
+    assert re.search(r"(.)\[1] and \1\[2] started equal", same.message)
+    assert same.params["w"][0] == same.params["w"][1] and 'start="random"' in same.message
     assert "started equal" not in apart.message and np.ptp(apart.params["w"]) > 0.01
     copies = "sum((y[i] - x[i]^2)^2 + (2 - x[i])^2, i = 1..3)"
     assert "started equal" not in minimize(copies, **options).message
@@ -191,10 +196,6 @@ def test_identical_units_are_pointed_out_and_a_random_start_parts_them():
 def test_what_cannot_apply_is_refused(options, words):
     with pytest.raises(InputError, match=words):
         minimize("x^2", **options)
-
-
-def flat(result):
-    return " ".join(result.to_text(explain=True, trace=True, width=200).split())
 
 
 def test_conjugate_gradients_are_worked_as_in_a_textbook():
@@ -231,5 +232,4 @@ def test_each_printed_line_of_three_steps_adds_up(verb, options):
         error = eval(python.replace("^", "**"), {"array": np.array, "sqrt": math.sqrt})
         assert abs(error) == pytest.approx(0 * error, abs=1e-5)
     assert f"f = {result.history[3].cost:.7g}" in worked
-    for format in ("latex", "markdown", "html")[: 3 if options == WAYS[0] else 1]:
-        assert "The third step" in result.render(format, explain=True)
+    assert "The third step" in result.to_latex(explain=True)

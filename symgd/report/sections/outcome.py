@@ -145,7 +145,7 @@ def steps(subject: Subject, run: Result, title: str = "Steps") -> Section:
         *(aligned(values, 8 if each else 4) for values in gradients),
     ]
     header = ["Step", *places, subject.cost, *slopes]
-    if path.step_lengths is not None and len(path.steps) > 1:
+    if run.plan.has_varying_steps and path.step_lengths is not None:
         header.insert(1, subject.letter("α", "η"))
         columns.insert(0, ["", *(digits(length, 7) for length in path.step_lengths[1:])])
     cells = zip(map(Digits, path.steps), *columns, strict=True)

@@ -1,6 +1,6 @@
 """The first steps of a run in numbers, as they would be worked by hand."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -22,14 +22,19 @@ from ...solve.tolerances import DUST
 from ...symbolic.algebra import add, multiply, power
 from ...symbolic.tree import Applied, Plus, size, substitute
 from ..digits import numeral
-from ..document import Block, Equations, Inline, Line, Text, equation, paragraph
-from ..marks import Mark
+from ..document import Block, Equations, Line, Text, equation, paragraph
+from ..marks import DOTS, Mark
+from ..notation.matrices import Matrix
 from .rules import Letters, RuleOnSymbols, downhill
-from .subject import Subject, as_tuple
+from .subject import Subject
 from .written import Written
 
 _STEPS = ("first", "second", "third")
-_EACH = 4  # variables, up to which each gets its own lines, and a matrix is written out
+_EACH = 4  # variables, up to which each gets its own lines
+_ACROSS, _IN_MATRIX = (
+    2,
+    3,
+)  # variables, up to which a vector stands in a line, and a matrix is shown
 _SHORT = 40  # nodes of a formula that is written again with numbers in it
 _FIGURES = 7
 
@@ -82,36 +87,59 @@ class _Worked:
         """The solver's, with the sign of the formula as it was typed."""
         return self.sign * np.where(abs(values) > self._dust[1], values, 0.0)
 
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether the formulas need only the values of a few variables."""
+        problem = self.subject.problem
+        is_numbers = not (problem.model or problem.ranks or problem.has_sums)
+        return is_numbers and len(self.places) <= 2 * _EACH
+
     def _filled(self, formula: Expr, values: list[Expr]) -> list[Expr]:
         """The formula with these values written in, if it is short and needs nothing else."""
-        problem = self.subject.problem
-        if problem.model or problem.ranks or size(formula) > _SHORT or not formula.args:
+        if not self._is_plain or size(formula) > _SHORT or not formula.args:
             return []
         fixed = {sp.Symbol(name): numeral(value) for name, value in self.compiled.variables.numbers}
         known = fixed | dict(zip(self.places, values, strict=True))
-        return [substitute(formula, known)] if known.keys() & formula.leaves else []
+        return [substitute(formula, known)] if set() < formula.leaves <= known.keys() else []
 
     def _slope_line(self, k: int, point: Floats, slope: float) -> Line:
-        problem, variable = self.subject.problem, self.places[k]
-        is_plain = not (problem.model or problem.ranks) and len(point) <= 2 * _EACH
-        values = [*map(_number, self._point(point))] if is_plain else []
-        filled = self._filled(problem.partials[variable.name], values) if is_plain else []
+        variable, filled = self.places[k], []
+        if self._is_plain:
+            values = [*map(_number, self._point(point))]
+            filled = self._filled(self.subject.slope(variable.name), values)
         return equation(self.subject.partial(variable), *dict.fromkeys([*filled, _number(slope)]))
 
     def _gradient(self, step: Taken) -> Iterator[Line]:
-        slopes = self._slopes(step.before.gradient[0])
-        if len(slopes) > _EACH or self.subject.problem.model or self.subject.problem.ranks:
-            yield equation(self.letters.gradient, _vector(slopes))
-        else:
-            yield from (self._slope_line(k, step.before.point[0], g) for k, g in enumerate(slopes))
+        slopes = self._slopes(step.before.gradient[0])[:_EACH]
+        return (self._slope_line(k, step.before.point[0], g) for k, g in enumerate(slopes))
 
-    def _move(self, step: Taken, change: Written) -> Line:
+    def _direction(
+        self, rule: Written, way: Floats, step: Taken, sign: str = "="
+    ) -> Iterator[Line]:
+        is_held = self.compiled.nlp.box.blocks(step.before.point, -step.before.gradient).any()
+        note = ["where no bound holds"] if is_held else []
+        if len(way) <= _ACROSS:
+            yield Line(self.letters.direction, [(sign, rule.expr), ("=", _vector(way))], note)
+            return
+        yield Line(self.letters.direction, [(sign, rule.expr)], note)
+        column = [*map(_number, way[:_EACH]), *[DOTS] * (len(way) > _EACH)]
+        yield equation(None, Matrix.of([[entry] for entry in column]))
+
+    def _move(
+        self, step: Taken, way: Floats, change: Callable[[Written], Written]
+    ) -> Iterator[Line]:
+        """A few variables move as one vector, and more one by one."""
         before, after = (self._point(at.point[0]) for at in (step.before, step.after))
-        moved = Plus(_vector(before), change.expr)
-        is_held = self.compiled.nlp.box.touches(step.after.point[0]).any()
-        links = [(":=", moved), *[("=", _vector(after))] * (not is_held)]
-        note: list[Inline] = ["which the bounds make ", _vector(after)] if is_held else []
-        return Line(self.letters.point, links, note)
+        held = self.compiled.nlp.box.touches(step.after.point[0]) & (way != 0)
+        parts = [(self.letters.point, slice(None))]
+        if len(way) > _ACROSS:
+            parts = [(place, slice(k, k + 1)) for k, place in enumerate(self.places[:_EACH])]
+        for name, part in parts:
+            moved = Plus(_vector(before[part]), change(Written(_vector(way[part]))).expr)
+            if held[part].any():
+                yield Line(name, [(":=", moved)], ["stopped at ", _vector(after[part])])
+            else:
+                yield Line(name, [(":=", moved), ("=", _vector(after[part]))])
 
     def _moves(self, count: int) -> Iterator[Line]:
         """Where the method's own numbers are not to be had."""
@@ -162,32 +190,32 @@ class _Worked:
                     known[line.left] = _number(value)
             point[turn] = after[turn]
 
-    def _hessian(self, step: Taken, name: Expr) -> Iterator[Line]:
-        if len(self.places) <= _EACH:
-            yield equation(name, _matrix(self.sign * step.before.curvature.dense()[0]))
+    def _hessian(self, step: Taken) -> Iterator[Line]:
+        if len(self.places) <= _IN_MATRIX:
+            hessian = self.sign * step.before.curvature.dense()[0]
+            yield equation(self.letters.hessian, _matrix(hessian))
 
     def _by_newton(self, step: Taken) -> Iterator[Line]:
-        letters, rate = self.letters, Written(_number(step.after.step_length[0]))
-        if letters.is_single:
-            yield from (line._replace(left=letters.primed[0]) for line in self._gradient(step))
-            slope = _number(self._slopes(step.before.gradient[0])[0])
-            curvature = _number(self.sign * step.before.curvature.diagonal()[0, 0])
-            problem, filled = self.subject.problem, []
-            if not (problem.model or problem.ranks):
-                (second,) = problem.second_partials.values()
-                filled = self._filled(second, [_number(self._point(step.before.point[0])[0])])
-            yield equation(letters.primed[1], *dict.fromkeys([*filled, curvature]))
-            yield self._move(step, -rate * Written(slope) / Written(curvature))
-            return
-        yield from self._gradient(step)
-        yield from self._hessian(step, letters.hessian)
-        solved = _vector(self._point(step.state["slope"][0]))
-        yield equation(letters.solved(letters.hessian).expr, solved, note=self._free_only(step))
-        yield self._move(step, -rate * Written(solved))
+        letters, rate = self.letters, step.after.step_length[0]
 
-    def _free_only(self, step: Taken) -> Text:
-        held = self.compiled.nlp.box.blocks(step.before.point, -step.before.gradient)
-        return ["in the variables that no bound holds"] if held.any() else []
+        def at_rate(change: Written) -> Written:
+            return change if rate == 1 else Written(_number(rate)) * change
+
+        if not letters.is_single:
+            way = self._point(-step.state["slope"][0])
+            yield from (*self._gradient(step), *self._hessian(step))
+            yield from self._direction(-letters.solved(letters.hessian), way, step)
+            yield from self._move(step, way, at_rate)
+            return
+        curvature = _number(self.sign * step.before.curvature.diagonal()[0, 0])
+        filled = []
+        if self._is_plain:
+            second = self.subject.second_partial(letters.point.name, letters.point.name)
+            filled = self._filled(second, [_number(self._point(step.before.point[0])[0])])
+        yield next(self._gradient(step))._replace(left=letters.primed[0])
+        yield equation(letters.primed[1], *dict.fromkeys([*filled, curvature]))
+        slopes = self._slopes(step.before.gradient[0])
+        yield from self._move(step, slopes, lambda slope: -(at_rate(slope) / Written(curvature)))
 
     def _in_region(self, step: Taken, count: int) -> Iterator[Line]:
         letters, before = self.letters, step.before
@@ -198,65 +226,53 @@ class _Worked:
         if abs(left - damping * weights * move).max() > 1e-6 * abs(before.gradient).max():
             yield from self._moves(count)
             return
-        yield from self._gradient(step)
-        yield from self._hessian(step, letters.hessian)
-        added = sp.S.Zero if not damping else _matrix(np.diag(damping * weights[:_EACH]))
-        if len(move) <= _EACH or not damping:
-            yield equation(letters.damping.expr, added)
-        solved = _vector(self._point(-move))
-        yield equation(letters.solved(letters.damped(self.sign)).expr, solved)
-        yield Line(
-            letters.point,
-            [
-                (":=", (Written(_vector(self._point(before.point[0]))) - Written(solved)).expr),
-                ("=", _vector(self._point(step.after.point[0]))),
-            ],
+        yield from (*self._gradient(step), *self._hessian(step))
+        if not damping:
+            yield equation(letters.damping.expr, sp.S.Zero)
+        elif len(move) <= _IN_MATRIX:
+            yield equation(letters.damping.expr, _matrix(np.diag(damping * weights)))
+        yield from self._direction(
+            -letters.solved(letters.damped(self.sign)), self._point(move), step
         )
+        yield from self._move(step, self._point(move), lambda change: change)
 
     def _along_line(self, method: LineSearch, step: Taken) -> Iterator[Line]:
-        letters, state, length = self.letters, step.state, step.after.step_length[0]
-        way = -state["direction"][0] / method.direction.scale(state)[0]
-        way = np.where(abs(way) > DUST * abs(way).max(), way, 0.0)
+        letters, state, length = self.letters, step.state, _number(step.after.step_length[0])
+        scale = method.direction.scale(state)[0]
+        way = shown = _without_dust(-state["direction"][0] / scale)
+        factor = Written(length)
         yield from self._gradient(step)
-        slopes, change = self._slopes(step.before.gradient[0]), Written(_number(length))
         if isinstance(method.direction, Steepest):
-            change = downhill(change, self.sign) * Written(_vector(slopes))
+            factor, shown = downhill(factor, self.sign), self._slopes(step.before.gradient[0])
+        elif isinstance(method.direction, Conjugate):
+            yield from self._conjugate(step, way)
         else:
-            if isinstance(method.direction, Conjugate):
-                yield from self._conjugate(step, slopes, way)
-            else:
-                yield from self._quasi_newton(method, step, way)
-            change *= Written(_vector(way))
+            if len(way) <= _IN_MATRIX:
+                inverse = method.direction.apply(np.eye(len(way)), state) / scale
+                yield equation(letters.inverse, _matrix(inverse))
+            against = downhill(Written(letters.inverse), self.sign) * Written(letters.gradient)
+            yield from self._direction(against, way, step)
         if isinstance(method, ExactSearch):
             yield from self._exactly(step, way)
         else:
-            yield equation(letters.length, _number(length), note=["by backtracking"])
-        yield self._move(step, change)
+            yield equation(letters.length, length, note=["by backtracking"])
+        yield from self._move(step, shown, lambda vector: factor * vector)
 
-    def _conjugate(self, step: Taken, slopes: Floats, way: Floats) -> Iterator[Line]:
+    def _conjugate(self, step: Taken, way: Floats) -> Iterator[Line]:
         letters, state = self.letters, step.state
-        last, share, note = state["last_gradient"][0], state["share"][0], self._free_only(step)
-        if not share:
-            afresh = ["to begin afresh"] if last.any() else []
-            yield equation(letters.share, sp.S.Zero, note=afresh)
-            against = downhill(Written(letters.gradient), self.sign).expr
-            yield Line(letters.direction, [(":=", against), ("=", _vector(way))], note)
-            return
-        ratio = Written(_number(share * (last @ last))) / Written(_number(last @ last))
-        yield equation(letters.share, ratio.expr, _number(share))
-        heading = -state["last_heading"][0]
-        earlier = np.where(abs(heading) > DUST * abs(heading).max(), heading, 0.0)
-        carried = Written(_number(share)) * Written(_vector(earlier))
-        both = downhill(Written(_vector(slopes)), self.sign) + carried
-        yield Line(letters.direction, [(":=", both.expr), ("=", _vector(way))], note)
-
-    def _quasi_newton(self, method: LineSearch, step: Taken, way: Floats) -> Iterator[Line]:
-        letters, count = self.letters, len(way)
-        if count <= _EACH:
-            inverse = method.direction.apply(np.eye(count), step.state)
-            yield equation(letters.inverse, _matrix(inverse / method.direction.scale(step.state)))
-        against = downhill(Written(letters.inverse), self.sign) * Written(letters.gradient)
-        yield equation(letters.direction, against.expr, _vector(way), note=self._free_only(step))
+        last, share = state["last_gradient"][0], state["share"][0]
+        slopes, earlier = letters.gradient, letters.direction
+        if len(way) <= _ACROSS and share:
+            slopes = _vector(self._slopes(step.before.gradient[0]))
+            earlier = _vector(_without_dust(-state["last_heading"][0]))
+        rule = downhill(Written(slopes), self.sign)
+        if share:
+            ratio = Written(_number(share * (last @ last))) / Written(_number(last @ last))
+            rule += Written(_number(share)) * Written(earlier)
+            yield equation(letters.share, ratio.expr, _number(share))
+        else:
+            yield equation(letters.share, sp.S.Zero, note=["to begin afresh"] * int(last.any()))
+        yield from self._direction(rule, way, step, ":=")
 
     def _exactly(self, step: Taken, way: Floats) -> Iterator[Line]:
         letters, before, length = self.letters, step.before, step.after.step_length[0]
@@ -278,7 +294,8 @@ class _Worked:
             pairs = zip(self._point(before.point[0]), way, strict=True)
             line = [add(_number(start), multiply(_number(slope), alpha)) for start, slope in pairs]
             filled = self._filled(self.subject.problem.formula, line)
-            yield equation(along, *filled or [Applied(self.subject.cost.name, *line)])
+            if filled or len(way) <= _ACROSS:
+                yield equation(along, *filled or [Applied(self.subject.cost.name, *line)])
         is_level = abs(step.after.gradient[0] @ way) <= 1e-6 * abs(before.gradient[0] @ way)
         yield equation(alpha, _number(length), note=level if is_level else [])
 
@@ -288,10 +305,16 @@ def _number(value: float) -> Expr:
 
 
 def _vector(values: Floats) -> Expr:
-    return as_tuple(values, _number) if len(values) > 1 else _number(values[0])
+    return Mark("tuple", *map(_number, values)) if len(values) > 1 else _number(values[0])
+
+
+def _without_dust(values: Floats) -> Floats:
+    return np.where(abs(values) > DUST * abs(values).max(), values, 0.0)
 
 
 def _matrix(values: Floats) -> Expr:
+    if len(values) == 1:
+        return _number(values[0, 0])
     sizes = np.sqrt(abs(values.diagonal()))
     values = np.where(abs(values) > DUST * np.outer(sizes, sizes), values, 0.0)
-    return Mark("tuple", *map(_vector, values)) if len(values) > 1 else _vector(values[0])
+    return Matrix.of([[numeral(value, _FIGURES - 1) for value in row] for row in values])
