@@ -56,7 +56,7 @@ def minimize(
     *,
     data: Any = None,
     method: str | None = None,
-    rate: float | None = None,
+    rate: float | str | None = None,
     **options: Unpack[RunKeywords],
 ) -> Result: ...
 @overload
@@ -66,7 +66,7 @@ def minimize(
     *,
     data: Any = None,
     method: str | Sequence[str] | None = None,
-    rate: float | Sequence[float] | None = None,
+    rate: float | str | Sequence[float | str] | None = None,
     **options: Unpack[RunKeywords],
 ) -> Comparison: ...
 @quietly
@@ -91,7 +91,7 @@ def maximize(
     *,
     data: Any = None,
     method: str | None = None,
-    rate: float | None = None,
+    rate: float | str | None = None,
     **options: Unpack[RunKeywords],
 ) -> Result: ...
 @overload
@@ -101,7 +101,7 @@ def maximize(
     *,
     data: Any = None,
     method: str | Sequence[str] | None = None,
-    rate: float | Sequence[float] | None = None,
+    rate: float | str | Sequence[float | str] | None = None,
     **options: Unpack[RunKeywords],
 ) -> Comparison: ...
 @quietly
@@ -119,7 +119,7 @@ def fit(
     start: Start | None = None,
     *,
     method: str | None = None,
-    rate: float | None = None,
+    rate: float | str | None = None,
     **options: Unpack[FitRunKeywords],
 ) -> FitResult: ...
 @overload
@@ -130,7 +130,7 @@ def fit(
     *,
     by: str,
     method: str | None = None,
-    rate: float | None = None,
+    rate: float | str | None = None,
     **options: Unpack[FitRunKeywords],
 ) -> GroupFits: ...
 @overload
@@ -140,7 +140,7 @@ def fit(
     start: Start | None = None,
     *,
     method: str | Sequence[str] | None = None,
-    rate: float | Sequence[float] | None = None,
+    rate: float | str | Sequence[float | str] | None = None,
     **options: Unpack[FitRunKeywords],
 ) -> Comparison: ...
 @quietly

@@ -11,6 +11,7 @@ from ..diagnose.solution import Solution
 from ..diagnose.verdict import Cause, Verdict
 from ..proof.certificate import Certificate
 from ..search.best import Outcome
+from ..solve.methods.fixed_rate import Rate
 from ..solve.objective import Order
 from ..symbolic.printing import to_text
 from ..symbolic.tree import family_of
@@ -73,6 +74,10 @@ _MESSAGES = {
         "No step helps, yet the slope is not zero{still}. This may be a jump, the edge of the "
         "formula's domain, or poor scaling: add bounds, or try another start or method."
     ),
+    Cause.SINGULAR: (
+        "The Hessian is singular here, so there is no Newton step, though the slope is not zero. "
+        "Start elsewhere, or give no rate."
+    ),
     Cause.VIOLATION: (
         "The run ended without meeting every constraint; it misses {missed}. "
         "Start nearer, or try another method."
@@ -99,7 +104,7 @@ def message(
     compiled: Compiled,
     outcome: Outcome,
     certificate: Certificate,
-    rate: float | None,
+    rate: Rate | None,
     advice: Advice | None,
 ) -> str:
     local, before = outcome.solution, outcome.abandoned
@@ -172,7 +177,7 @@ class _Lazy(dict[str, object]):
 
 
 def _words(
-    compiled: Compiled, local: Solution, rate: float | None, advice: Advice | None
+    compiled: Compiled, local: Solution, rate: Rate | None, advice: Advice | None
 ) -> dict[str, object | Callable[[], str]]:
     model, affected = compiled.problem.model, local.diagnosis.affected
     label = compiled.layout.label
@@ -197,7 +202,7 @@ def _words(
         "steps": local.steps,
         "rate": rate,
         "safer_rate": f"a rate below {limit:.3g}"
-        if (rate or 0) >= 0.999 * limit
+        if isinstance(rate, float) and rate >= 0.999 * limit
         else "a smaller rate or a nearer start",
         "or_no_rate": ", or give no rate" if rate else "",
         "missed": lambda: _missed(compiled, local),
