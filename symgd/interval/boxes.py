@@ -27,7 +27,7 @@ def bisected(boxes: Interval, merits: Floats, times: int = 1) -> tuple[Interval,
         boxes = np.concatenate([boxes, boxes], axis=2)
         boxes[1, across, each] = boxes[0, across, each + count] = cuts
         merits = merits.copy()
-        merits[across, each] /= 4
+        merits[across, each] /= 2
         merits = np.concatenate([merits, merits], axis=1)
     return boxes, np.tile(parents, 2**times)
 

@@ -170,7 +170,7 @@ class Prover:
     def certificate(self, cost: float, is_optimum: bool) -> Certificate:
         """For the point that is reported, which has this cost."""
         is_proof = is_optimum and self.proves(cost)
-        is_beaten = not is_proof and self.cost < cost - self._margin(cost)
+        is_beaten = not is_proof and self.cost < cost - self._margin(cost) < np.inf
         return Certificate(
             min(self.bound, cost),
             is_proof,

@@ -67,15 +67,16 @@ def _proved(
             return Outcome(first, certificate=_certificate(prover, first), is_search_spared=True)
     outcome = search()
     best = outcome.solution
-    if best.verdict in (Verdict.UNBOUNDED, Verdict.STEP_LIMIT) or best.cause is Cause.UNDEFINED:
+    if best.verdict is Verdict.STEP_LIMIT or best.cause is Cause.POLE:
         return replace(outcome, certificate=Certificate())
-    if best.feasible:
-        prover.offer(best.point, best.cost)
-    if prover.confine():
-        best = _advance(compiled, prover, limits, _USUAL * effort, best) or best
+    if best.verdict is not Verdict.UNBOUNDED:
+        if _cost(best) < np.inf:
+            prover.offer(best.point, best.cost)
+        if prover.confine():
+            best = _advance(compiled, prover, limits, _USUAL * effort, best) or best
     if first and is_lower(first, best):
         best = first
-    if prover.improves_on(best.cost if best.feasible else np.inf):
+    if prover.improves_on(_cost(best)):
         found = solve_local(nlp, prover.point, limits, warm=True)
         best = found if found.beats(best) else best
     if best is not outcome.solution:
@@ -102,8 +103,11 @@ def certify(compiled: Compiled, solution: Solution, is_asked: bool) -> Certifica
 
 
 def _certificate(prover: Prover, solution: Solution) -> Certificate:
-    cost = solution.cost if solution.feasible else np.inf
-    return prover.certificate(cost, solution.verdict.success)
+    return prover.certificate(_cost(solution), solution.verdict.success)
+
+
+def _cost(solution: Solution) -> float:
+    return solution.cost if solution.feasible and np.isfinite(solution.cost) else np.inf
 
 
 def _is_interrupted(solution: Solution) -> bool:
@@ -133,7 +137,7 @@ def _advance(
         found = _descent(nlp, prover.promising, trial)
         if _is_interrupted(found):
             return found
-        if found.feasible and np.isfinite(found.cost):
+        if _cost(found) < np.inf:
             prover.offer(found.point, found.cost)
         if found.verdict.success and (best is None or is_lower(found, best)):
             best = found

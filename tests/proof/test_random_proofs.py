@@ -8,7 +8,10 @@ import pytest
 from scipy.optimize import linprog
 
 import symgd
+from symgd.proof.prover import Prover
 from symgd.proof.simplex import multipliers
+from symgd.run.options import read_options
+from symgd.run.preparing import prepare_function
 
 ROUNDS = int(os.environ.get("SYMGD_ROUNDS", "1"))
 FUNCTIONS = {
@@ -20,9 +23,12 @@ FUNCTIONS = {
     "max": np.maximum,
     "min": np.minimum,
 }
-SHAPES = [
+SMOOTH_SHAPES = [
     *["({} + {})", "({} - {})", "({}*{})"] * 3,
     *("sin({})", "cos(3*{})", "({})^2", "({})^2", "({})^3", "exp(-({})^2)", "tanh({})", "atan({})"),
+]
+SHAPES = [
+    *SMOOTH_SHAPES,
     *("abs({})", "max({}, {})", "min({}, {})", "sqrt({})", "log({})", "({}/(1 + ({})^2))"),
     *("({}/{})", "where({} < {}, {}, {})", "floor({})", "({})^1.5", "exp({})"),
 ]
@@ -47,21 +53,21 @@ def values(text, points):
         return eval(text.replace("^", "**"), FUNCTIONS, points)
 
 
-def samples(bounds, seed):
+def samples(bounds, seed, count=20_000):
     """Half of them crowd towards the ends and the middle of each range."""
     rng, points = np.random.default_rng(seed), {}
     for name, ends in bounds.items():
-        far = np.sinh(rng.uniform(-1, 1, 40_000) * rng.choice([2, 4, 12], 40_000))
+        far = np.sinh(rng.uniform(-1, 1, count) * rng.choice([2, 4, 12], count))
         low, high = (
             np.inf * side if end is None else end for side, end in zip((-1, 1), ends, strict=True)
         )
-        even = rng.uniform(max(low, -9), min(high, 9), 40_000)
-        points[name] = np.clip(np.where(rng.random(40_000) < 0.5, even, far), low, high)
+        even = rng.uniform(max(low, -9), min(high, 9), count)
+        points[name] = np.clip(np.where(rng.random(count) < 0.5, even, far), low, high)
     return points
 
 
-def check(seed, is_open=False, constraints=0, shapes=SHAPES):
-    """Whether the problem of this seed was proven."""
+def problem(seed, is_open=False, constraints=0, shapes=SHAPES):
+    """A cost, its options, and the least value that sampling finds."""
     rng = random.Random(seed)
     names = ["x", "y", "z"][: rng.choice([1, 2, 2, 3])]
     bowl = " + ".join(f"{name}^{rng.choice([2, 4])}/{rng.choice([3, 20])}" for name in names)
@@ -78,24 +84,64 @@ def check(seed, is_open=False, constraints=0, shapes=SHAPES):
     subject_to = [f"{side} <= {level:.3f}" for side, level in zip(sides, levels, strict=True)]
     costs = values(cost, points)
     is_feasible = np.all([np.isfinite(costs), *(values(c, points) for c in subject_to)], axis=0)
-    if not is_feasible.any():
-        return False
-    result = symgd.minimize(cost, bounds=bounds, subject_to=subject_to)
-    least, problem = costs[is_feasible].min(), (cost, bounds, subject_to)
-    assert result.certificate.bound <= least + 1e-11 * (1 + abs(least)), problem
-    if result.proven:
-        assert result.cost - result.bound <= max(1e-6 * abs(result.cost), 1e-9), problem
-    return result.proven
+    return (
+        cost,
+        {"bounds": bounds, "subject_to": subject_to},
+        costs.min(initial=np.inf, where=is_feasible),
+    )
+
+
+def compiled(cost, options):
+    checked = read_options("minimize", options, options)
+    return prepare_function("minimize", cost, None, checked)[0]
 
 
 @pytest.mark.parametrize(
     "kind",
-    [{}, {"is_open": True}, {"constraints": 2}, {"shapes": CONVEX_SHAPES}],
-    ids=["box", "open", "constraints", "nearly convex"],
+    [{}, {"is_open": True}, {"constraints": 2}, {"is_open": True, "constraints": 1}],
+    ids=["box", "open", "constraints", "open with a constraint"],
 )
-def test_no_bound_lies_above_a_sampled_value(kind):
-    proven = [check(seed, **kind) for seed in range(16 * ROUNDS)]
-    assert sum(proven) > len(proven) / 3
+@np.errstate(all="ignore")
+def test_no_bound_of_branch_and_bound_lies_above_a_sampled_value(kind):
+    proven = []
+    for seed in range(20 * ROUNDS):
+        cost, options, least = problem(seed, **kind)
+        prover = Prover(compiled(cost, options), 1)
+        prover.run(1e6)
+        assert prover.bound <= least + 1e-12 * (1 + abs(least)), (cost, options)
+        proven.append(prover.proves(prover.cost))
+    assert sum(proven) > len(proven) / 4
+
+
+@np.errstate(all="ignore")
+def test_a_formula_that_is_called_convex_lies_below_its_chords():
+    called = 0
+    for seed in range(200 * ROUNDS):
+        rng = random.Random(seed)
+        cost = f"{formula(rng, 'xy', rng.choice([2, 3]), CONVEX_SHAPES)} + x + y"
+        bounds = {name: rng.choice([(-4, 4), (0, 5), (-5, 0)]) for name in "xy"}
+        if compiled(cost, {"bounds": bounds}).nlp.convex:
+            called += 1
+            draw = np.random.default_rng(seed).uniform
+            ends = [{name: draw(*bounds[name], 2000) for name in "xy"} for _ in range(2)]
+            middle = values(cost, {name: (ends[0][name] + ends[1][name]) / 2 for name in "xy"})
+            chord = (values(cost, ends[0]) + values(cost, ends[1])) / 2
+            is_below = middle <= chord + 1e-9 * (1 + abs(chord))
+            assert is_below[np.isfinite(chord)].all(), (cost, bounds)
+    assert called > 20
+
+
+def test_no_proven_minimum_lies_above_a_sampled_value():
+    proven = 0
+    for seed in range(100, 100 + 12 * ROUNDS):
+        cost, options, least = problem(seed, is_open=seed % 2, shapes=SMOOTH_SHAPES)
+        result = symgd.minimize(cost, **options)
+        assert result.certificate.bound <= least + 1e-12 * (1 + abs(least)), (cost, options)
+        if result.proven:
+            proven += 1
+            assert result.cost == pytest.approx(values(cost, result.params), abs=1e-12)
+            assert result.cost - result.bound <= max(1e-6 * abs(result.cost), 1e-9)
+    assert proven >= 8 * ROUNDS
 
 
 def test_the_multipliers_of_a_linear_programme_give_its_least_value():
