@@ -6,6 +6,7 @@ the unknowns that occur linearly, as Lagrange multipliers do, for which no bound
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from fractions import Fraction
 from itertools import combinations, islice
 
 from .tape import UNIT, Ratio, Tape, TooLong, Value
@@ -25,14 +26,13 @@ def consequences(tape: Tape, equations: Sequence[Value], unbounded: Sequence[int
     for equation in equations:
         with suppress(TooLong, RecursionError):
             rows.append(_combination([(equation.factor, _expanded(tape, equation.node, known))]))
-    found = [reduced for row in rows if (reduced := _reduced(tape, row)) != row]
+    nonzero = set().union(*(_never_zero(tape, row) for row in rows))
     linear = _linear(tape, rows, [tape.variable(k).node for k in unbounded])
-    for columns, chosen in islice(_minors(rows, linear), _MINORS):
-        with suppress(TooLong):
-            matrix = [[*(_coefficient(row, node) for node in columns), row] for row in chosen]
-            found.append(_reduced(tape, _determinant(matrix)))
-    values = [_recorded(tape, each) for each in found if 0 < len(each) <= _TERMS]
-    return list(dict.fromkeys(values))
+    found = [reduced for row in rows if (reduced := _reduced(row, nonzero)) != row]
+    minors = [_reduced(minor, nonzero) for minor in _minors(rows, linear)]
+    minors.sort(key=lambda p: (sum(bool(_coefficient(p, node)) for node in linear), len(p)))
+    distinct = {_normalised(p): p for p in found + minors if 0 < len(p) <= _TERMS}
+    return [_recorded(tape, p) for p in islice(distinct.values(), len(found) + _MINORS)]
 
 
 def _expanded(tape: Tape, node: int, known: dict[int, Polynomial]) -> Polynomial:
@@ -71,11 +71,25 @@ def _product(p: Polynomial, q: Polynomial) -> Polynomial:
     return _combination((a, {_joined(m, n): b for n, b in q.items()}) for m, a in p.items())
 
 
-def _reduced(tape: Tape, p: Polynomial) -> Polynomial:
-    """With no divisors, and without the exponentials that all its terms share."""
+def _normalised(p: Polynomial) -> frozenset[tuple[Monomial, Ratio]]:
+    first = Fraction(p[min(p, key=sorted)])
+    return frozenset((monomial, ratio / first) for monomial, ratio in p.items())
+
+
+def _never_zero(tape: Tape, row: Polynomial) -> set[int]:
+    """At a root: divisors, exponentials, and any factor without which only a number is left."""
+    terms = [dict(monomial) for monomial in row if monomial]
+    found = {n for term in terms for n, e in term.items() if e < 0 or _is_positive(tape, n)}
+    if 0 < len(terms) < len(row):
+        found |= set(terms[0]).intersection(*terms)
+    return found
+
+
+def _reduced(p: Polynomial, nonzero: set[int]) -> Polynomial:
+    """With no divisors, and without those of these factors that all its terms share."""
     terms = [dict(monomial) for monomial in p]
-    least = {node: min(term.get(node, 0) for term in terms) for node in set().union(*terms)}
-    factor = frozenset((n, -e) for n, e in least.items() if e < 0 or _is_positive(tape, n))
+    least = {node: min((term.get(node, 0) for term in terms), default=0) for node in nonzero}
+    factor = frozenset((node, -exponent) for node, exponent in least.items())
     return {_joined(monomial, factor): ratio for monomial, ratio in p.items()}
 
 
@@ -101,14 +115,15 @@ def _linear(tape: Tape, rows: list[Polynomial], candidates: list[int]) -> list[i
     return chosen
 
 
-def _minors(
-    rows: list[Polynomial], linear: list[int]
-) -> Iterator[tuple[tuple[int, ...], tuple[Polynomial, ...]]]:
-    """Unknowns, and one row more. With all they leave none, and with all but one Cramer's rule."""
-    for count in range(len(linear), max(len(linear) - 2, 0), -1):
-        for columns in combinations(linear, count):
-            holding = [row for row in rows if any(_coefficient(row, node) for node in columns)]
-            yield from ((columns, chosen) for chosen in combinations(holding, count + 1))
+def _minors(rows: list[Polynomial], linear: list[int]) -> Iterator[Polynomial]:
+    """Some of the unknowns cancel from one row more than there are of them, as in Cramer's rule."""
+    for count in range(1, len(linear) + 1):
+        for nodes in combinations(linear, count):
+            matrix = [[*(_coefficient(row, node) for node in nodes), row] for row in rows]
+            choices = combinations([line for line in matrix if any(line[:-1])], count + 1)
+            for chosen in islice(choices, _MINORS):
+                with suppress(TooLong):
+                    yield _determinant(list(chosen))
 
 
 def _coefficient(p: Polynomial, node: int) -> Polynomial:

@@ -10,13 +10,13 @@ SMALLEST, LARGEST = 1e-40, 1e40  # the sizes of numbers between which boxes are 
 _DIGITS = 1e-14  # nor is a side cut that is this narrow beside its ends
 _FEWEST, _MOST = 128, 2048  # boxes in a round. Fewer would take no less time.
 _TEST = 20  # a box that may hold a root costs as much as this many others
-_WORK = 12_000_000  # operations on intervals
+_WORK = (5e6, 8e6, 15e6, 30e6, 45e6)  # operations on intervals, for 1 to 5 or more unknowns
 
 
-def isolate(system: System, box: Interval) -> tuple[Interval, Interval]:
+def isolate(system: System, boxes: Interval) -> tuple[Interval, Interval]:
     """Boxes that hold every root: those as narrow as rounding allows, and those not reached."""
-    waiting, urgency, narrow = box[:, :, None], np.zeros(1), [np.empty((2, system.size, 0))]
-    budget = _WORK // system.work
+    waiting, urgency, narrow = boxes, _urgency(boxes), [boxes[:, :, :0]]
+    budget = int(_WORK[min(system.size, len(_WORK)) - 1] / system.work)
     while urgency.size and budget > 0:
         order = np.argsort(-urgency, kind="stable")
         taken, left = np.split(order, [min(_MOST, budget)])
@@ -26,7 +26,7 @@ def isolate(system: System, box: Interval) -> tuple[Interval, Interval]:
         waiting = np.concatenate([waiting[:, :, left], shrinking, parts], axis=2)
         first = np.full(shrinking.shape[2], np.inf)
         urgency = np.concatenate([urgency[left], first, _urgency(parts)])
-    return np.concatenate(narrow, axis=2), waiting[:, :, np.argsort(-urgency, kind="stable")]
+    return np.concatenate(narrow, axis=2), waiting
 
 
 def _is_small(boxes: Interval) -> Mask:
@@ -34,9 +34,10 @@ def _is_small(boxes: Interval) -> Mask:
 
 
 def _urgency(boxes: Interval) -> Floats:
-    """Wide ones first, so that no curve of roots takes all the work, and far ones last."""
+    """Large ones first, so that no curve of roots takes all the work, and far ones last."""
     distance = 1 + magnitude(boxes)[0].max(axis=0)
-    return np.minimum((boxes[1] - boxes[0]).max(axis=0), distance) / distance**2
+    widths = np.minimum(boxes[1] - boxes[0], distance) + SMALLEST
+    return np.log(widths / distance**2).mean(axis=0)
 
 
 def _round(system: System, boxes: Interval) -> tuple[Interval, Interval, Interval]:
@@ -50,21 +51,25 @@ def _round(system: System, boxes: Interval) -> tuple[Interval, Interval, Interva
     by_axes = system.along_axes(boxes, slopes)
     found, _ = hansen_sengupta(boxes, slopes, values)
     found = np.array([np.maximum(found[0], by_axes[0]), np.minimum(found[1], by_axes[1])])
-    before, widths = boxes[1] - boxes[0], found[1] - found[0]
-    steepness = np.minimum(abs(slopes).max(axis=0), 1e150)
-    smear = steepness * np.minimum(widths, 1e150)
-    change = np.minimum((steepness * before).sum(axis=1), ranges[1] - ranges[0])
-    noise = np.nan_to_num(values[1] - values[0], posinf=0.0)
-    noise += (steepness * _finest(boxes)).sum(axis=1) * np.isfinite(slopes).all(axis=(0, 2))
-    can_cut = _can_cut(found)
     is_left = ~is_empty(found)
-    is_done = (np.maximum(change, magnitude(values)[0]) <= 4 * noise).all(axis=0)
-    is_done |= ~_can_cut(boxes).any(axis=0)
-    is_shrinking = ~is_done & ((widths < before / 4) | ~can_cut).all(axis=0)
+    is_done = _is_lost_in_rounding(boxes, ranges, slopes, values) | ~_can_cut(boxes).any(axis=0)
+    before, widths = boxes[1] - boxes[0], found[1] - found[0]
+    is_shrinking = ~is_done & ((widths < before / 4) | ~_can_cut(found)).all(axis=0)
     is_cut = is_left & ~is_done & ~is_shrinking
-    scores = _scores(found[:, :, is_cut], smear[:, :, is_cut])
-    parts = _parts(found[:, :, is_cut], scores)
+    parts = _parts(found[:, :, is_cut], _scores(found[:, :, is_cut], slopes[..., is_cut]))
     return found[:, :, is_left & is_done], found[:, :, is_left & is_shrinking], parts
+
+
+def _is_lost_in_rounding(
+    boxes: Interval, ranges: Interval, slopes: Interval, values: Interval
+) -> Mask:
+    """Where no equation strays from 0 by much more than its error at the middle."""
+    steepness = abs(slopes).max(axis=0)
+    change = np.fmin((steepness * (boxes[1] - boxes[0])).sum(axis=1), ranges[1] - ranges[0])
+    noise = values[1] - values[0] + (steepness * _finest(boxes)).sum(axis=1)
+    return (np.isfinite(noise) & (np.maximum(change, magnitude(values)[0]) <= 4 * noise)).all(
+        axis=0
+    )
 
 
 def _can_cut(boxes: Interval) -> Mask:
@@ -75,8 +80,12 @@ def _finest(boxes: Interval) -> Floats:
     return np.maximum(_DIGITS * magnitude(boxes)[0], SMALLEST)
 
 
-def _scores(boxes: Interval, smear: Floats) -> Floats:
-    """For each unknown, its shares in the changes of the equations (Araya and others, 2013)."""
+def _scores(boxes: Interval, slopes: Interval) -> Floats:
+    """For each unknown, its shares in the changes of the equations (Araya and others, 2013).
+
+    Where those are unbounded, its width on a scale that brings infinity near.
+    """
+    smear = np.minimum(abs(slopes).max(axis=0), 1e150) * np.minimum(boxes[1] - boxes[0], 1e150)
     shares = np.nan_to_num(smear / smear.sum(axis=1, keepdims=True)).sum(axis=0)
     ends = np.atan(np.asinh(boxes) / 4)
     is_vague = smear.max(axis=(0, 1), initial=0.0) >= 1e100
@@ -101,7 +110,7 @@ def _parts(boxes: Interval, scores: Floats) -> Interval:
 def _cuts(sides: Interval) -> Floats:
     """At round numbers, where poles and edges mostly are, and by size where sizes differ much."""
     least, most = magnitude(sides)
-    most = np.minimum(most, 16 * np.maximum(least, 1.0) ** 3 + np.where(np.isinf(most), 0, most))
+    most = np.where(np.isinf(most), 16 * np.maximum(least, 1.0) ** 3, most)
     floor = np.maximum(least, np.minimum(1.0, most * np.minimum(most, 1 / 16) ** 0.5))
     is_wide = most > 8 * floor
     unit = 2.0 ** np.floor(np.log2((most - least) / 2))

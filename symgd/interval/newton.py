@@ -24,7 +24,7 @@ class System:
         self._domain = Program(tape, domain) if domain else None
         self._slopes = Program(tape, [slope for f in equations for slope in gradient(tape, f)])
         # Operations for each box of a search.
-        self.work = (
+        self.work = 50 + (
             (self.size + 2) * self.values.length + self._slopes.length + 6 * self.size * self._count
         )
 

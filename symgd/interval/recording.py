@@ -82,11 +82,12 @@ class Recorder:
             case Plus():
                 return tape.add([self(term) for term in expr.args])
             case Times():
-                return product_with_limits(tape, [self(factor) for factor in factors_of(expr)])
+                factors = factors_of(Times(*map(_elementary, factors_of(expr))))
+                return product_with_limits(tape, [self(factor) for factor in factors])
             case Power():
                 return self._power(*expr.args)
-            case Call() if formula := FUNCTIONS[expr.name].interval.formula:
-                return self(formula(*expr.args))
+            case Call() if (formula := _elementary(expr)) is not expr:
+                return self(formula)
             case Call(name="where"):
                 return self._where(*expr.args)
             case Call() if is_comparison(expr):
@@ -181,6 +182,11 @@ class Recorder:
         for value in second:
             self._require(tape.call("where", chosen, ONE, value))
         return tape.call("where", chosen, u, v)
+
+
+def _elementary(expr: Expr) -> Expr:
+    formula = FUNCTIONS[expr.name].interval.formula if isinstance(expr, Call) else None
+    return formula(*expr.args) if formula else expr
 
 
 def _is_whole(value: Value) -> bool:

@@ -10,15 +10,17 @@ from ..arrays import Floats, Mask
 from ..symbolic.intervals import EPS, Interval, clipped, holds, hull
 from .clusters import merged
 from .elimination import consequences
+from .far_field import finite_box
 from .isolation import SMALLEST, isolate
 from .newton import System, hansen_sengupta, is_empty, may_vanish, middle
 from .program import OutOfRange, Program
 from .recording import Recorder
-from .tape import Tape, TooLong
+from .tape import Tape, TooLong, Value
 
 _LONGEST = 20_000  # operations of the equations and their slopes
-_GUESSES, _STEPS = 200, 25  # of Newton's method, where the search did not finish
+_GUESSES, _STEPS = 400, 20  # of Newton's method, where the search did not finish
 _INFLATIONS = 6
+_GROUPS = 6  # of unknowns, for which bounds are sought apart from the others
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,11 @@ def roots_of(
     tape = recorder.tape
     try:
         values = [recorder(equation) for equation in equations]
-        values += consequences(tape, values, np.flatnonzero(np.isinf(box).any(axis=0)).tolist())
+        values += consequences(tape, values, _unbounded(box))
         system = System(tape, values, list(recorder.domain))
     except TooLong, OutOfRange:
         return Roots(np.empty((0, len(unknowns))), np.empty((2, 0, len(unknowns))), box[:, None])
-    narrow, unreached = isolate(system, box)
+    narrow, unreached = isolate(system, _searched(tape, values, box))
     candidates = np.concatenate([narrow, _guesses(system, unreached)], axis=2)
     boxes, doubtful = _verified(system, candidates)
     boxes, doubtful = (each[:, :, _meets(each, box)] for each in (boxes, doubtful))
@@ -70,6 +72,20 @@ def _recorder(unknowns: Sequence[Expr]) -> Recorder:
     return Recorder(tape, {name: tape.variable(k) for k, name in enumerate(unknowns)}, strict=True)
 
 
+def _searched(tape: Tape, equations: list[Value], box: Interval) -> Interval:
+    """The part of the box that can hold roots, as a batch of one or none."""
+    groups = sorted({tape.holds[value.node] for value in equations}, key=int.bit_count)
+    for group in dict.fromkeys([*groups[:_GROUPS], 2**tape.size - 1]):  # a few may bound their own
+        if any(group >> k & 1 for k in _unbounded(box)) and not is_empty(box):
+            own = [(value, 0.0, 0.0) for value in equations if not tape.holds[value.node] & ~group]
+            box = box if (finite := finite_box(tape, own, box)) is None else finite
+    return box[:, :, None][:, :, ~is_empty(box[:, :, None])]
+
+
+def _unbounded(box: Interval) -> list[int]:
+    return np.flatnonzero(np.isinf(box).any(axis=0)).tolist()
+
+
 def _meets(boxes: Interval, box: Interval) -> Mask:
     return ((box[1] >= boxes[0].T) & (box[0] <= boxes[1].T)).all(axis=1)
 
@@ -77,8 +93,12 @@ def _meets(boxes: Interval, box: Interval) -> Mask:
 def _guesses(system: System, boxes: Interval) -> Interval:
     """Points, as boxes, at which Newton's method comes to rest from some of these."""
     boxes = boxes[:, :, np.isfinite(boxes).all(axis=(0, 1))]
-    points = middle(boxes[:, :, :: 1 + boxes.shape[2] // _GUESSES])
-    for _ in range(_STEPS if points.size else 0):
+    if not boxes.size:
+        return boxes
+    points = middle(boxes)
+    places = np.unique(np.linspace(0, 1, _GUESSES) ** 2 * (boxes.shape[2] - 1) // 1).astype(int)
+    points = points[:, np.argsort(abs(points).max(axis=0))[places]]  # more of the near ones
+    for _ in range(_STEPS):
         points = system.stepped(points)
     points = points[:, may_vanish(system.values(_inflated(np.array([points, points]))))]
     return np.array([points, points])

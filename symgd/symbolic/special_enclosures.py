@@ -125,7 +125,10 @@ def _besselj(n: int) -> Enclosure:
 
 
 def _besseli(n: int) -> Enclosure:
-    rising = monotone(lambda u: NAMESPACE["iv"](abs(n), clipped(u, -1e3, 1e3)), error=_ERROR)
+    def values(u: Floats) -> Floats:  # SciPy gives NaN for subnormal and infinite arguments
+        return NAMESPACE["iv"](abs(n), clipped(u, -1e3, 1e3) * (abs(u) > TINY))
+
+    rising = monotone(values, error=_ERROR)
     ends = (rising if n % 2 else even(rising)).range
     return Enclosure(lambda u: _widened(ends(u), 1e-100))  # SciPy underflows early
 
