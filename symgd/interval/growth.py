@@ -118,7 +118,12 @@ def power(u: Growth, exponent: Ratio) -> Growth:
         return pieces[0][0], -b, pieces[-1][1], -a
     if exponent.denominator > 1:
         u = max(u[0], 0.0), u[1], max(u[2], 0.0), u[3]
-    low, a, high, b = u if exponent % 2 else _magnitude(u)
+    return _rising_power(u if exponent % 2 else _magnitude(u), exponent)
+
+
+def _rising_power(u: Growth, exponent: Ratio) -> Growth:
+    """One that keeps the sign of its base."""
+    low, a, high, b = u
     size = float(exponent)
     return spans.raised(low, size)[0], a * exponent, spans.raised(high, size)[1], b * exponent
 
@@ -157,10 +162,24 @@ def _where(condition: Growth, yes: Growth, no: Growth) -> Growth:
     return *_lesser(yes, no)[:2], *_greater(yes, no)[2:]
 
 
+def _hyperbolic(u: Growth, sign: float) -> Growth:
+    return combination([_exp(u), _exp(negative(u))], [0.5, sign / 2])
+
+
+def _plus(u: Growth, low: float, high: float) -> Growth:
+    return combination([u, steady((low, high))], [1.0, 1.0])
+
+
 _RULES: dict[str, Callable[..., Growth]] = {
     "product": multiply,
     "exp": _exp,
     "log": _log,
+    "expm1": lambda u: _plus(_exp(u), -1.0, -1.0),
+    "log1p": lambda u: _log(_plus(u, 1.0, 1.0)),
+    "cosh": lambda u: _hyperbolic(u, 1.0),
+    "sinh": lambda u: _hyperbolic(u, -1.0),
+    "softplus": lambda u: _plus(_greater(u, steady((0.0, 0.0))), 0.0, 0.7),
+    "cbrt": lambda u: _rising_power(u, Fraction(1, 3)),
     "abs": _magnitude,
     "max": _greater,
     "min": _lesser,

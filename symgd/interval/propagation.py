@@ -76,6 +76,7 @@ class Network:
         if np.any(box[0] > box[1]):
             raise Infeasible
         self._forwards()
+        self._changed.clear()
         for value, low, high in conditions:
             if value.factor:
                 limits = spans.scaled((float(low), float(high)), 1 / rounded(value.factor))
@@ -95,6 +96,7 @@ class Network:
 
     def settle(self, effort: int = 1) -> None:
         slow = 0
+        self._forwards()
         for _ in range(max(effort * _BUDGET // (1 + len(self.steps)), _FEWEST_SWEEPS)):
             missing = self._missing_ends()
             self._backwards()

@@ -11,6 +11,7 @@ import sympy as sp
 import symgd
 from symgd.interval.far_field import finite_box
 from symgd.interval.gradient import gradient
+from symgd.interval.program import Program
 from symgd.interval.propagation import contracted
 from symgd.interval.recording import Recorder
 from symgd.interval.tape import Tape
@@ -65,11 +66,17 @@ def assert_fits(box, points):
         (CAMEL, [(1.7, -0.8), (-1.7, 0.8)]),
         ("x^2 + x*y + y^2 + sin(x)", [(-1, 0.5), (0, 0)]),
         ("x*exp(-x^2 - y^2)", [(-1, 0.5), (-0.5, -0.5)]),
+        ("2*x^2 - 1.05*x^4 + x^6/6 + x*y + y^2", [(1.7, -0.9), (-1.7, 0.9)]),
+        ("x^2 + y^4 - x*y^2", [(4, 2), (4, -2)]),
+        ("x^4 - 3*x^2 + (y/1e6)^2", [(1.7, 0), (1.2, 1e6)]),
+        ("exp(2*x) - 3*exp(x)", [0, 0.6]),
+        ("cosh(x) - x^2", [-3, 3]),
+        ("x^2 + y^2 + z^2 + x*y + y*z - x*z/2 + sin(x*y)", [(2, -3, 2)]),
         ("100*(y - x^2)^2 + (1 - x)^2", [(0, 0), (2, 4)]),
     ],
 )
 def test_a_level_set_gets_a_box_of_its_own_size(text, points):
-    names = "xy"[: np.size(points[0])]
+    names = "xyz"[: np.size(points[0])]
     level = max(symgd.derive(text).fun(np.atleast_1d(point).astype(float)) for point in points)
     assert_fits(box_of([(text, -inf, level + 1e-12 * abs(level))], names), points)
 
@@ -79,6 +86,9 @@ def test_a_level_set_gets_a_box_of_its_own_size(text, points):
     [
         ("(x^2 + y - 11)^2 + (x + y^2 - 7)^2", "xy", [(3, 2), (-3.7793, -3.2831)]),
         (CAMEL, "xy", [(1.7036, -0.796), (-1.7036, 0.796)]),
+        ("100*(y - x^2)^2 + (1 - x)^2", "xy", [(1, 1)]),
+        ("x^2*exp(-x)", "x", [0, 2]),
+        ("x*exp(-x^2 - y^2)", "xy", [(0.7071, 0), (-0.7071, 0)]),
         ("x*y - z*(x^2 + y^2 - 8)", "xyz", [(2, 2, 0.5), (-2, 2, -0.5), (2, -2, -0.5)]),
     ],
 )
@@ -88,6 +98,21 @@ def test_the_critical_points_get_a_box(text, names, roots):
 
 def test_a_budget_bounds_quantities_that_are_not_negative():
     assert box_of([("x + 2*y", -inf, 10)], least=0) == pytest.approx(np.array([[0, 0], [10, 5]]))
+
+
+def test_the_volume_of_a_can_bounds_it_with_its_area():
+    limits = [("2*pi*r^2 + 2*pi*r*h", -inf, 560), ("pi*r^2*h", 1000, 1000)]
+    assert_fits(box_of(limits, "rh", least=0), [(r, 1000 / (np.pi * r * r)) for r in (5, 6)])
+
+
+@pytest.mark.parametrize("rows", [6, 100])
+@pytest.mark.parametrize("model", ["a*exp(-b*{0})", "a*{0}/(b + {0})", "a*{0}^b", "a + b*{0}"])
+def test_the_rows_of_a_fit_bound_its_parameters(model, rows):
+    curve = symgd.derive(model.format("t")).fun
+    times = np.linspace(0.5, 4, rows).round(3)
+    seen = [curve(np.array([5, 0.8, t])) + 0.02 * (-1) ** k for k, t in enumerate(times)]
+    text = "+".join(f"({model.format(t)} - {y})^2" for t, y in zip(times, seen, strict=True))
+    assert_fits(box_of([(text, -inf, 1.001 * rows * 0.02**2)], "ab"), [(5, 0.8)])
 
 
 def test_a_chain_of_squares_is_bounded_in_many_variables():
@@ -140,6 +165,8 @@ FORMS = {
     "({}/{})": mp.fdiv,
     "({0}*{1} - {0}*{2})": lambda u, v, w: u * v - u * w,
     "({0}^4 + {1}^2 - {0}*{1})": lambda u, v: u**4 + v**2 - u * v,
+    "({0}^2 + 2*{1}^2 - {0}*{1} + {0})": lambda u, v: u**2 + 2 * v**2 - u * v + u,
+    "({0}*exp(2*{1}) - exp({1}))": lambda u, v: u * real(mp.exp)(2 * v) - real(mp.exp)(v),
     "({})^2": lambda u: u**2,
     "({})^3": lambda u: u**3,
     "({})^(-2)": lambda u: u**-2,
@@ -168,7 +195,7 @@ def random_formula(rng, names, depth):
     if rng.random() < 0.05:
         (s, f), (t, g), (u, h) = (random_formula(rng, names, depth - 1) for _ in range(3))
         return f"(where({s} > 1, {t}, {u}))", lambda point: (g if f(point) > 1 else h)(point)
-    form = rng.choice([*FORMS, *list(FORMS)[:8]])
+    form = rng.choice([*FORMS, *list(FORMS)[:10]])
     arity = form.count("{}") or len({*form} & {*"012"} & {part[0] for part in form.split("{")})
     texts, parts = zip(*(random_formula(rng, names, depth - 1) for _ in range(arity)), strict=True)
     return f"({form.format(*texts)})", lambda point: real(FORMS[form])(*(f(point) for f in parts))
@@ -181,14 +208,24 @@ def random_point(rng, size):
     return rng.sample([x, *rng.choices(valleys, k=size - 1)], size)
 
 
+def conditions_on_slopes(rng, tape, value, point):
+    slopes = gradient(tape, value)
+    lows, highs = Program(tape, slopes)(np.array([point, point])[:, :, None])[:, :, 0].tolist()
+    return [
+        rng.choice([(slope, low, high), (slope, low, inf), (slope, -inf, high)])
+        for slope, low, high in zip(slopes, lows, highs, strict=True)
+    ]
+
+
 def check_random_conditions(seed):
     """Conditions are made to hold at a point, and only just. Gives how many boxes were finite."""
     rng = random.Random(seed)
     names = "xyz"[: rng.choice([1, 2, 2, 3])]
     recorder, formulas, finite = recorder_of(names), [], 0
     for _ in range(rng.choice([1, 1, 2, 3])):
-        text, function = random_formula(rng, names, rng.choice([1, 2, 2, 3]))
-        powers = [rng.choice([0, 2, 2, 4, 6]) for _ in names]
+        is_bowl = rng.random() < 0.6
+        text, function = random_formula(rng, names, rng.choice([1, 1, 2, 2, 3]))
+        powers = [rng.choice([0, 2, 2, 4, 6]) * is_bowl for _ in names]
         text += "".join(f" + {name}^{n}" for name, n in zip(names, powers, strict=True) if n)
         formulas.append((recorded(recorder, text), function, powers))
     for _ in range(4):
@@ -205,6 +242,8 @@ def check_random_conditions(seed):
                 conditions.append((value, *ends))
         except ArithmeticError:
             continue
+        if rng.random() < 0.2:
+            conditions += conditions_on_slopes(rng, recorder.tape, formulas[0][0], point)
         box = np.array(
             [
                 [rng.choice([-inf, -inf, -inf, min(x, 0), x - rng.random()]) for x in point],
@@ -222,3 +261,26 @@ def check_random_conditions(seed):
 
 def test_no_point_that_meets_random_conditions_is_left_out():
     assert sum(map(check_random_conditions, range(60))) > 60
+
+
+def check_random_products(seed):
+    """Products of powers and exponentials, as in a design problem or the rows of a fit."""
+    rng, recorder, conditions = random.Random(seed), recorder_of("xyz"), []
+    least = rng.choice([0, -inf])
+    point = [rng.uniform(0.1, 3) * rng.choice([1, -1 if least else 30]) for _ in range(3)]
+    for _ in range(rng.randint(2, 5)):
+        exponents = rng.choices([0, 1, 1, 2, -1, 3 if least else 0.5], k=3)
+        rate = rng.choice([0, 0, 0.25, -1])
+        text = "x^({})*y^({})*z^({})*exp({}*y)".format(*exponents, rate)
+        true = np.prod(np.power(point, exponents)) * np.exp(rate * point[1])
+        low, high = true - 1e-9 * abs(true), true + 1e-9 * abs(true)
+        ends = rng.choice([(low, high), (low, high), (-inf, high), (low, inf)])
+        conditions.append((recorded(recorder, text), *ends))
+    box = np.array([[least] * 3, [inf] * 3])
+    found = finite_box(recorder.tape, with_domain(recorder, conditions), box)
+    assert found is None or np.all((found[0] <= point) & (point <= found[1])), seed
+    return found is not None
+
+
+def test_no_point_that_meets_conditions_on_products_is_left_out():
+    assert sum(map(check_random_products, range(60))) > 5
