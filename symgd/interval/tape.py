@@ -1,5 +1,6 @@
 """Formulas as a list of elementary operations, each written once."""
 
+import sys
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -50,6 +51,13 @@ class Tape:
         self.operations = [Operation("unit"), *(Operation("variable", (), k) for k in range(size))]
         self.holds = [0, *(1 << k for k in range(size))]  # the variables of each node, as bits
         self._nodes: dict[Operation, int] = {}
+
+    def scratch(self) -> Tape:
+        """A copy with no limit on its length, for nodes that are soon thrown away."""
+        copy = Tape(self.size, sys.maxsize)
+        copy.operations, copy.holds = [*self.operations], [*self.holds]
+        copy._nodes = {**self._nodes}
+        return copy
 
     def variable(self, place: int) -> Value:
         return Value(1, 1 + place)
