@@ -11,7 +11,7 @@ from . import spans
 from .operations import enclosure_of
 from .propagation import Condition, Network
 from .recording import is_never_negative
-from .tape import ONE, ZERO, Ratio, Tape, Value
+from .tape import ONE, UNIT, ZERO, Ratio, Tape, Value
 
 type Parts = dict[Value, Value]  # a sum of exponentials: the coefficient for each exponent
 
@@ -42,19 +42,19 @@ def completed_squares(tape: Tape, condition: Condition) -> Iterator[Condition]:
     """With a definite quadratic form written as a sum of squares. It may be one in x^2 or sin y."""
     value, low, high = condition
     terms = {node: factor for factor, node in tape.terms(value)}
-    pairs = [
-        tape.operations[node].args for node in terms if tape.operations[node].name == "product"
-    ]
-    parts = sorted({node for pair in pairs for node in pair})
+    parts = sorted({part for pair in _pairs(tape, terms) for part in pair if tape.holds[part]})
     if len(parts) > _MOST_PRODUCTS:
         return
-    values = [Value(1, node) for node in parts if tape.holds[node] and _is_finite(tape, node)]
+    parts = [part for part in parts if _is_finite(tape, part)]
     squares: list[Value] = []
-    for u in values:
+    for part in parts:
+        u, pairs = Value(1, part), _pairs(tape, terms) | {(UNIT, part): terms.get(part, 0)}
         factor = terms.get(tape.power(u, 2).node, 0)
-        slopes = [(terms.get(tape.multiply(u, v).node, 0), v) for v in [*values, ONE] if v != u]
-        shifts = [v.times(Fraction(slope, 2 * factor)) for slope, v in slopes if slope and factor]
-        if shifts:
+        slopes = {
+            other: pairs.get((min(part, other), max(part, other))) for other in [UNIT, *parts]
+        }
+        if factor and any(slopes.values()):
+            shifts = [Value(Fraction(s, 2 * factor), other) for other, s in slopes.items() if s]
             row = [u, *shifts]
             squares.append(tape.power(tape.add(row), 2).times(factor))
             for v, w in product(row, row):
@@ -62,6 +62,12 @@ def completed_squares(tape: Tape, condition: Condition) -> Iterator[Condition]:
                 terms[node] = terms.get(node, 0) - factor * share
     if len({square.factor > 0 for square in squares}) == 1:
         yield tape.add([*squares, *(Value(f, node) for node, f in terms.items())]), low, high
+
+
+def _pairs(tape: Tape, terms: dict[int, Ratio]) -> dict[tuple[int, ...], Ratio]:
+    """The terms that are products, by their two factors."""
+    found = ((tape.operations[node], factor) for node, factor in terms.items())
+    return {args: factor for (name, args, _), factor in found if name == "product"}
 
 
 def over_exponentials(tape: Tape, condition: Condition) -> Iterator[Condition]:

@@ -13,7 +13,7 @@ from .cones import Cones
 from .consequences import completed_squares, over_exponentials, quotients, thinned
 from .program import OutOfRange
 from .propagation import Condition, Infeasible, Network, empty_like
-from .tape import Tape, TooLong
+from .tape import Tape
 
 _BUDGET = 600  # of `Cones`
 _ROWS = 4  # of a fit, for each parameter
@@ -30,7 +30,7 @@ def finite_box(
     A variable that no condition holds keeps its ends. The effort multiplies the budget of work.
     """
     try:
-        network = _network(tape, conditions, box, effort)
+        network = _network(tape.scratch(), conditions, box, effort)
         for weights, budget in _attempts(network, effort * _BUDGET):
             if reaches := Cones(network, weights, budget).reaches():
                 for node, reach in reaches.items():
@@ -38,7 +38,7 @@ def finite_box(
                 network.settle(effort)
     except Infeasible:
         return empty_like(box)
-    except OutOfRange, OverflowError, TooLong:
+    except OutOfRange, OverflowError:
         return None
     found, held = (
         network.box,

@@ -79,9 +79,9 @@ class Network:
         self._changed.clear()
         for value, low, high in conditions:
             if value.factor:
-                limits = spans.scaled((float(low), float(high)), 1 / rounded(value.factor))
-                self.narrow(value.node, [limits])
-            elif not low <= 0 <= high:
+                limits = float(max(-inf, low)), float(min(inf, high))  # NaN limits nothing
+                self.narrow(value.node, [spans.scaled(limits, 1 / rounded(value.factor))])
+            elif low > 0 or high < 0:
                 raise Infeasible
 
     @property
@@ -175,7 +175,7 @@ def _image(name: str, detail: Any, args: list[Span]) -> Span:
 
 
 def _preimages(name: str, detail: Any, result: Span, args: list[Span]) -> list[list[Span]]:
-    """For each argument, the pieces in which it can give this result. None if nothing follows."""
+    """For each argument, the pieces in which it can give this result. Empty if nothing follows."""
     match name:
         case "linear":
             return _summands(result, args, detail)
@@ -194,7 +194,7 @@ def _preimages(name: str, detail: Any, result: Span, args: list[Span]) -> list[l
         case "min":
             return [[(result[0], inf)]] * 2
     if len(args) == 1 and name != "break":
-        return [_slices(name, result, args[0])]
+        return [_slices(name, detail, result, args[0])]
     return []
 
 
@@ -223,10 +223,10 @@ def _roots(result: Span, exponent: Ratio) -> list[Span]:
 
 
 @np.errstate(all="ignore")
-def _slices(name: str, result: Span, arg: Span) -> list[Span]:
+def _slices(name: str, detail: Any, result: Span, arg: Span) -> list[Span]:
     """For a function whose inverse is not at hand: from the first slice that fits to the last."""
     inner = np.concatenate([_GRID, arg[0] + (arg[1] - arg[0]) * _SHARES])
     cuts = np.concatenate([arg[:1], np.sort(inner[(inner > arg[0]) & (inner < arg[1])]), arg[1:]])
-    low, high = enclosure_of(name).range(np.array([cuts[:-1], cuts[1:]]))
+    low, high = enclosure_of(name, detail).range(np.array([cuts[:-1], cuts[1:]]))
     (fitting,) = np.nonzero(~((low > result[1]) | (high < result[0])))
     return [(cuts.item(fitting[0]), cuts.item(fitting[-1] + 1))] if len(fitting) else []

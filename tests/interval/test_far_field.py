@@ -70,6 +70,8 @@ def assert_fits(box, points):
         ("x^2 + y^4 - x*y^2", [(4, 2), (4, -2)]),
         ("x^4 - 3*x^2 + (y/1e6)^2", [(1.7, 0), (1.2, 1e6)]),
         ("exp(2*x) - 3*exp(x)", [0, 0.6]),
+        ("x^2/50 + besselj(1, x)", [-3, -0.7]),
+        ("sin(x)/x", [4, 5]),
         ("cosh(x) - x^2", [-3, 3]),
         ("x^2 + y^2 + z^2 + x*y + y*z - x*z/2 + sin(x*y)", [(2, -3, 2)]),
         ("100*(y - x^2)^2 + (1 - x)^2", [(0, 0), (2, 4)]),
@@ -125,6 +127,22 @@ def test_a_variable_that_no_condition_holds_keeps_its_ends():
     assert box_of([("x^4 - x^2", -inf, 0)])[:, 1].tolist() == [-inf, inf]
 
 
+def test_the_callers_tape_is_left_as_it_was():
+    recorder = recorder_of("xy")
+    conditions = [(recorded(recorder, "x^2 + x*y + y^2 - exp(-x^2)"), -inf, 1)]
+    before = [*recorder.tape.operations]
+    assert finite_box(recorder.tape, conditions, np.array([[-inf] * 2, [inf] * 2])) is not None
+    assert recorder.tape.operations == before
+
+
+def test_propagation_narrows_a_finite_box_through_any_function():
+    recorder = recorder_of("xy")
+    conditions = [(recorded(recorder, "atan(x) + y^2"), -inf, -1)]
+    low, high = contracted(recorder.tape, conditions, np.array([[-9.0, -9.0], [9.0, 9.0]]))
+    assert low[0] == -9 and -np.tan(1) <= high[0] < -1.3
+    assert [-low[1], high[1]] == pytest.approx([np.sqrt(np.atan(9) - 1)] * 2)
+
+
 def test_conditions_that_nothing_meets_give_an_empty_box():
     low, high = box_of([("x^2 + y^2", -inf, 1), ("x + y", 3, inf)])
     assert np.any(low > high)
@@ -134,6 +152,7 @@ def test_conditions_that_nothing_meets_give_an_empty_box():
     "limit",
     [
         ("x^3 - 3*x + y^2", -inf, 0),
+        ("x^2 + y^2", -inf, np.nan),
         ("(y - x^2)^2", -inf, 1e-9),
         ("(x*y - 1)^2 + x^2", -inf, 1e-9),
         ("x^2 - 2*x*y + y^2", -inf, 1e-9),
