@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property, wraps
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sympy import Array, Expr
@@ -33,6 +33,9 @@ from ..solve.path import Path
 from ..symbolic.convert import from_sympy, to_sympy
 from ..symbolic.problem import Problem
 from .reportable import Reportable
+
+if TYPE_CHECKING:
+    from .local import LocalOptimum
 
 
 def quietly[**P, T](method: Callable[P, T]) -> Callable[P, T]:
@@ -296,6 +299,16 @@ class Result(Formulas, Reportable):
 
     @cached_property
     @quietly
+    def local_optima(self) -> list[LocalOptimum]:
+        """Of a formula that is unbounded, the best first, with bounds that select each."""
+        if self.verdict is not Verdict.UNBOUNDED or self.problem.model:
+            return []
+        from .local import local_optima  # which few runs need
+
+        return local_optima(self.compiled, self.options, self.point, self.minima_met)
+
+    @cached_property
+    @quietly
     def advice(self) -> Advice | None:
         """Which fixed rates suit this problem."""
         method = self.plan.method if isinstance(self.plan.method, FixedRate) else None
@@ -342,6 +355,10 @@ class Result(Formulas, Reportable):
             "indices": self.indices,
             "active_bounds": self.active_bounds,
             "minima": [vars(minimum) for minimum in self.minima],
+            "local_optima": [
+                vars(each) | {"exact": each.exact and {k: _typed(v) for k, v in each.exact.items()}}
+                for each in self.local_optima
+            ],
             "advice": asdict(self.advice) if self.plan.rate and self.advice else None,
         }
 

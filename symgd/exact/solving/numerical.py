@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from .systems import Case
 
 _SEARCH = 8000  # the work that one search counts as
-_NAMED_ROOTS = 40  # for which a short form is looked for
+_NAMED_ROOTS = 30  # for which a short form is looked for
 _MOST_ROOTS = 400  # beyond which only those nearest the origin are kept
 _HIGHEST_MULTIPLE = 8
 _FAR = 2**20

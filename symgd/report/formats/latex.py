@@ -101,6 +101,7 @@ def _table(table: Table, layout: Layout) -> str:
         # A longtable breaks across pages, but takes two runs to align and refuses two columns.
         kind, repeat = ("longtable", [r"\endhead"]) if len(rows) > 40 else ("tabular", [])
         top = [rf"\begin{{{kind}}}{{@{{}}{sides}@{{}}}}", r"\toprule", header, r"\midrule", *repeat]
+        rows = [row + r" \addlinespace[0.6ex]" * (r"\frac" in row) for row in rows[:-1]] + rows[-1:]
         body = [*top, *rows, r"\bottomrule", rf"\end{{{kind}}}"]
         slices += body if repeat else [r"\begin{center}", *body, r"\end{center}"]
     return "\n".join(slices)

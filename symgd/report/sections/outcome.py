@@ -32,6 +32,7 @@ from . import estimates
 from .limits import limits
 from .reading import shape_text
 from .subject import Subject
+from .unbounded import in_place_of_values
 
 COLUMNS = 6  # the most parameters that stand side by side in a table
 _SUMMARY = ["Entries", "Least", "at", "Mean", "Greatest", "at", "Undetermined", "Unused"]
@@ -47,7 +48,9 @@ def findings(subject: Subject, run: Any) -> list[Section | None]:
     if has_errors and np.isfinite(run.errors).any():
         blocks += estimates.with_errors(subject, run, remarks)
     else:
-        blocks += _values(subject, run, remarks)
+        instead = in_place_of_values(subject, run)
+        blocks += _values(subject, run, remarks) if run.plan.method or not instead else []
+        blocks += instead
         blocks += [paragraph(run.uncertainty.method)] if has_errors else []
     if isinstance(run, FitResult) and not run.reports_errors:
         blocks.append(paragraph("Standard errors were not worked out. Ask for them with errors."))
@@ -112,7 +115,7 @@ def _summary(subject: Subject, run: Result, span: Span) -> list[Inline]:
 
 def _minima(subject: Subject, run: Result) -> Section | None:
     found = run.minima_met
-    if len(found) < 2:
+    if len(found) < 2 or run.local_optima:
         return None
     rows: list[list[Inline] | None] = [
         [Digits(rank), digits(run.compiled.sign * cost), *(digits(v, 7) for v in point[:COLUMNS])]

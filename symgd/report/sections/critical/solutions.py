@@ -9,7 +9,9 @@ from ....exact.critical.kinds import Ground, Kind
 from ....exact.solving.enclosure import Root, names_in
 from ....symbolic.tree import size
 from ...document import (
+    FOR,
     IF,
+    Proviso,
     Block,
     Equations,
     Inline,
@@ -88,16 +90,16 @@ def _lines(writer: Writer, spot: Spot) -> Iterator[Line]:
     note = [IF, *provisos] if provisos else []
     if locus.equation is not None and len(locus.free) == len(values):
         curve, rest = writer.place(spot), writer.provisos(spot, with_equation=False)
-        yield Line(curve.args[0], [("=", curve.args[1])], [IF, *rest] if rest else ["any point"])
+        yield Line(curve.args[0], [("=", curve.args[1])], [IF, *rest] if rest else [FOR, "all such points"])
     elif locus.free and not note:
         free = joined([writer.exact(x)] for x in locus.free)
-        yield writer.line(left, values, locus, ["for any ", *free])
+        yield writer.line(left, values, locus, [FOR, "any ", *free])
     elif (place := writer.place(spot)) != writer.label(spot) and size(place) <= 2 * SHORT:
         yield writer.line(left, values, locus, note)
     else:
         for k, (x, value) in enumerate(zip(writer.variables, values, strict=True)):
             is_named = place == writer.label(spot) and not k
-            own = ["the point ", place, *[", if ", *provisos] * bool(provisos)] if is_named else []
+            own = [Proviso("at "), place, *[", if ", *provisos] * bool(provisos)] if is_named else []
             yield writer.line(x, [value], locus, own or note * (not k))
     # What is too long for the table.
     multipliers = zip(writer.multipliers, locus.multipliers.values(), strict=False)

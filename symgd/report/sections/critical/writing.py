@@ -135,4 +135,4 @@ def relation(condition: sp.Basic) -> Expr:
 
 
 def together(parts: Sequence[Expr]) -> Expr:
-    return Mark("tuple", *parts) if parts[1:] else parts[0]
+    return Mark("point", *parts) if parts[1:] else parts[0]
