@@ -1,11 +1,13 @@
 """What `critical` returns."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 from sympy import Expr
 
+from ..errors import InputError
 from ..language.writing import readable
 from ..run.options import Options
 from ..symbolic.convert import from_sympy
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class CriticalPoints(Formulas, Reportable):
-    """Where the gradient vanishes or, under equalities, the Lagrange points. Print it to see why."""
+    """The outcome of `critical`. Print it for the worked answer."""
 
     kind = "critical"
     compiled = None
@@ -104,7 +106,9 @@ class CriticalPoints(Formulas, Reportable):
             self._formula_fields()
             | {
                 "variables": self.problem.parameters,
-                "constants": [name for name in self.problem.fixed if name not in self.options.fixed],
+                "constants": [
+                    name for name in self.problem.fixed if name not in self.options.fixed
+                ],
                 "constraints": [str(constraint) for constraint in self.problem.constraints],
                 "notes": self.problem.notes,
             }
@@ -127,9 +131,11 @@ def _again(problem: Problem, options: Options) -> CriticalPoints:
 
 
 def as_fields(value: Any) -> Any:
-    """For JSON, with expressions in the formula language, which cannot name a polynomial's root."""
+    """For JSON, with expressions in the formula language, or None if it cannot write them."""
     if isinstance(value, sp.Basic):
-        return None if value.has(sp.CRootOf) else readable(from_sympy(value))
+        with suppress(InputError):
+            return readable(from_sympy(value)) if not value.has(sp.CRootOf) else None
+        return None
     if isinstance(value, list):
         return list(map(as_fields, value))
     if isinstance(value, dict):

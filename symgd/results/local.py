@@ -49,7 +49,9 @@ def local_optima(
     costs = compiled.nlp.objective(np.array([point for point, _ in found]), Order.COST).cost
     order = sorted(range(len(found)), key=lambda k: (costs[k], abs(found[k][0]).sum()))
     if len(order) > _MOST:  # of a staircase, the steps near the origin
-        order = [k for k in order if k in sorted(order, key=lambda j: abs(found[j][0]).sum())[:_MOST]]
+        order = [
+            k for k in order if k in sorted(order, key=lambda j: abs(found[j][0]).sum())[:_MOST]
+        ]
     optima = []
     for rank, k in enumerate(order):
         point, exact = found[k]
@@ -74,7 +76,9 @@ def _exactly(
         found = [
             (
                 np.array(list(map(number, place.values()))),
-                None if any(v.has(Root) for v in place.values()) else {x.name: v for x, v in place.items()},
+                None
+                if any(v.has(Root) for v in place.values())
+                else {x.name: v for x, v in place.items()},
             )
             for place in places
         ]

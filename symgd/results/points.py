@@ -51,7 +51,7 @@ class Family:
 
 
 def number(expr: Expr) -> float:
-    with budget(math.inf):
+    with budget():
         return approximate(expr)
 
 
@@ -104,7 +104,7 @@ class Naming:
     def conditions(self) -> list[sp.Basic]:
         assert self.locus is not None
         locus, found = self.locus, []
-        with budget(math.inf):
+        with budget():
             own = [Condition(locus.equation, NULL)] if locus.equation is not None else []
             own += [c for c in locus.provisos if not _limits_an_integer(c)]
             for k in locus.integers:

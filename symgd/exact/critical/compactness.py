@@ -33,9 +33,7 @@ def is_bounded(piece: Piece, variables: Sequence[Expr]) -> bool:
     return not ends
 
 
-def _closed_by(
-    expr: Expr, ends: set[End], variables: Sequence[Expr], region: Region
-) -> set[End]:
+def _closed_by(expr: Expr, ends: set[End], variables: Sequence[Expr], region: Region) -> set[End]:
     """The open ends towards which it grows without limit, whatever the other variables do."""
     held = [x for x in variables if expr.has(x)]
     if not any(x in held for x, _ in ends):

@@ -91,7 +91,9 @@ def _of_residue(
             yield signs, least
 
 
-def _along_curves(residue: Series, flat: list[int], expansion: Expansion) -> Iterator[tuple[int, int]]:
+def _along_curves(
+    residue: Series, flat: list[int], expansion: Expansion
+) -> Iterator[tuple[int, int]]:
     """Its sign along curves (a t^i, b t^j, ...), where the terms at hand settle that."""
     if not residue:
         return

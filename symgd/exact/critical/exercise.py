@@ -13,7 +13,19 @@ from ...symbolic.convert import from_sympy
 from ...symbolic.printing import brief
 from ...symbolic.problem import Problem
 from ...symbolic.structure import has_sum, written_out
-from ...symbolic.tree import Call, Indexed, Power, difference, exact, fold, names, negated, size, substitute, walk
+from ...symbolic.tree import (
+    Call,
+    Indexed,
+    Power,
+    difference,
+    exact,
+    fold,
+    names,
+    negated,
+    size,
+    substitute,
+    walk,
+)
 from ..recognition import candidates
 from ..solving.signs import NONNEGATIVE, Condition
 

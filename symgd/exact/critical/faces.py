@@ -22,7 +22,9 @@ from .pieces import Piece
 class Found:
     loci: list[Locus] = field(default_factory=list)
     complete: bool = True
-    assumed: list[Expr] = field(default_factory=list)  # expressions in the constants, taken as not 0
+    assumed: list[Expr] = field(
+        default_factory=list
+    )  # expressions in the constants, taken as not 0
 
     def add(self, other: Found) -> None:
         self.loci += other.loci
@@ -115,7 +117,9 @@ class Face:
             place |= {x: place[x] + p * sp.Dummy("k", integer=True) for x, p in periods.items()}
             known = {m: tidy(case.values[m]) for m in self.exercise.multipliers if m in case.values}
             is_determined = not any(value.has(*multipliers) for value in known.values())
-            region = Region([*case.conditions, *(Condition(e.xreplace(place), s) for e, s in later)])
+            region = Region(
+                [*case.conditions, *(Condition(e.xreplace(place), s) for e, s in later)]
+            )
             if region.is_empty:
                 continue
             kept = tuple(c for c in region.conditions if not c.expr.has(*multipliers))

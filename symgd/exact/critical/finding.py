@@ -1,17 +1,17 @@
 """From an exercise to its answer. Each part is worked out when it is first read."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 
+import sympy as sp
 from sympy import Expr
 
 from ...errors import InputError
 from ..solving.budget import TooHardError, budget, share
-from ..solving.enclosure import IV, approximate, names_in
+from ..solving.enclosure import IV, Root, approximate, enclosure, names_in
 from ..solving.factors import derivative, tidy
 from ..solving.signs import NONZERO, NULL, Condition, Region
 from .compactness import is_bounded
@@ -21,6 +21,7 @@ from .kinds import Slope, Test, slope_on_seam, tested, tested_without_derivative
 from .loci import Locus, contains, distinct, is_endless, is_zero_at, sample
 from .pieces import Piece, Pieces, pieces_of
 from .rays import changes_sign_for_ever
+from .uniqueness import is_only_one
 
 WORK = 120_000  # for each of the parts: a few seconds at the most
 _MOST_FACES = 300
@@ -69,6 +70,9 @@ class Answer:
     def stationary(self) -> Spots:
         """Where the gradient vanishes or, under equalities, that of the Lagrangian."""
         found = self._gathered(Face.stationary, [Face(self.exercise, p) for p in self.smooth])
+        if not found.complete and len(found.loci) == len(self.pieces.each) == 1:
+            with budget(self._work):
+                found.complete = is_only_one(self.exercise, found.loci[0])
         spots = self._judged(found, lambda locus: tested(self.exercise, self.pieces.each, locus))
         seams = self._on_seams
         spots.each = _in_order(spots.each + [s for s in seams.each if s.slope is Slope.VANISHES])
@@ -80,7 +84,7 @@ class Answer:
     def _on_seams(self) -> Spots:
         exercise, pieces = self.exercise, self.pieces.each
         found = self._gathered(Face.candidates, [Face(exercise, p) for p in pieces if p.seams])
-        spots = self._judged(found, lambda l: tested_without_derivative(exercise, pieces, l))
+        spots = self._judged(found, lambda each: tested_without_derivative(exercise, pieces, each))
         with budget(self._work):
             spots.each = [replace(s, slope=slope_on_seam(exercise, s.locus)) for s in spots.each]
         return spots
@@ -91,9 +95,9 @@ class Answer:
         found = self._gathered(Face.dependent, [Face(self.exercise, p) for p in self.smooth])
         with budget(self._work), suppress(TooHardError):
             known = [spot.locus for spot in self.stationary.each]
-            found.loci = [l for l in found.loci if not any(contains(k, l) for k in known)]
+            found.loci = [each for each in found.loci if not any(contains(k, each) for k in known)]
         spots = self._judged(
-            found, lambda l: tested_without_derivative(self.exercise, self.pieces.each, l)
+            found, lambda each: tested_without_derivative(self.exercise, self.pieces.each, each)
         )
         smooth = (Slope.VANISHES, Slope.EXISTS)
         spots.each += [spot for spot in self._on_seams.each if spot.slope not in smooth]
@@ -112,8 +116,9 @@ class Answer:
         return self._judged(found, lambda locus: Test())
 
     def limits_at(self, spot: Spot) -> list[Expr]:
-        with budget(self._work):
+        with budget(self._work), suppress(TooHardError):
             return _limits_at(spot.locus)
+        return []
 
     def _faces(self, piece: Piece) -> Iterator[Face]:
         region = Region([*self.exercise.bounds, *piece.all_conditions])
@@ -136,15 +141,12 @@ class Answer:
         return found
 
     def _judged(self, found: Found, test: Callable[[Locus], Test]) -> Spots:
-        spots = Spots([], found.complete, found.assumed)
+        spots, loci = Spots([], found.complete, list(found.assumed)), []
+        with budget(self._work), suppress(TooHardError):
+            loci = [(locus, _value_at(locus)) for locus in distinct(found.loci)]
+        spots.complete &= bool(loci) == bool(found.loci)
         with budget(self._work):
-            try:
-                with share(0.4):
-                    loci = distinct(found.loci)
-                    values = [tidy(locus.at(locus.piece.formula)) for locus in loci]
-            except TooHardError:
-                return Spots([], False, [])
-            spots.each = [Spot(l, v, test(l)) for l, v in zip(loci, values, strict=True)]
+            spots.each = [Spot(locus, value, test(locus)) for locus, value in loci]
         spots.each = _in_order(spots.each)
         return spots
 
@@ -158,19 +160,19 @@ class Answer:
                     if spot.locus.is_point:
                         found.append(spot)
                     elif not spot.locus.free and (first := sample(spot.locus)):
-                        found.append(Spot(first, tidy(first.at(first.piece.formula)), spot.test))
+                        found.append(Spot(first, _value_at(first), spot.test))
         return _in_order(found)
 
     @property
     def assumptions(self) -> list[Condition]:
-        with budget(math.inf):
+        with budget():
             region = Region(self.pieces.each[0].premises)
             assumed = region.given(*(Condition(e, NONZERO) for e in self.stationary.assumed))
             return assumed.conditions[len(region.conditions) :]
 
     @cached_property
     def is_infinite(self) -> bool:
-        with budget(math.inf):
+        with budget():
             loci = [spot.locus for spot in self.stationary.each]
             return any(locus.free or is_endless(locus) for locus in loci) or self._oscillates
 
@@ -215,6 +217,18 @@ class Answer:
         return None
 
 
+def _value_at(locus: Locus) -> Expr:
+    """Exact, unless that takes numbers that are too large."""
+    try:
+        with share(0.2):
+            return tidy(locus.at(locus.piece.formula))
+    except TooHardError:
+        if names_in(sp.Tuple(locus.piece.formula, *locus.place.values())) - {*locus.place} or locus.free:
+            raise
+    ranges = {x: enclosure(value) for x, value in locus.place.items()}
+    return Root.within(enclosure(locus.piece.formula, ranges))
+
+
 def _limits_at(locus: Locus) -> list[Expr]:
     """The bounds and inequalities that it lies on."""
     return [g for g in locus.piece.limits if is_zero_at(locus.at(g), locus.region)]
@@ -244,5 +258,5 @@ def _in_order(spots: Sequence[Spot]) -> list[Spot]:
         near = (approximate(value, ranges) for value in values)
         return spot.locus.dimension, [float(f"{value:.12g}") for value in near]
 
-    with budget(math.inf):
+    with budget():
         return sorted(spots, key=place)

@@ -100,14 +100,14 @@ def _by_minors(exercise: Exercise, locus: Locus) -> Test:
     # These have the signs of the minors of the Hessian along the constraints.
     reduced = [(-1) ** count * minor for minor in minors]
     signs = [sign and (-1) ** count * sign for sign in test.signs]
-    if kind := _by_signs(signs):
+    if kind := kind_by_signs(signs):
         return replace(test, kind=kind, ground=Ground.MINORS)
     has_constants = any(not s.is_Dummy for minor in minors for s in minor.free_symbols)
     cases = _cases(reduced, locus.region) if None in signs and has_constants else ()
     return replace(test, cases=tuple(cases))
 
 
-def _by_signs(signs: Sequence[int | None]) -> Kind | None:
+def kind_by_signs(signs: Sequence[int | None]) -> Kind | None:
     odd, even = set(signs[::2]), set(signs[1::2])
     if -1 in even or odd >= {-1, 1}:
         return Kind.SADDLE
@@ -123,7 +123,7 @@ def _cases(minors: list[Expr], region: Region) -> Iterator[tuple[Kind, list[Cond
         **({Kind.SADDLE: [ANY, NEGATIVE]} if len(minors) == 2 else {}),
     }
     for kind, pattern in patterns.items():
-        narrower = region.given(*reversed(list(map(Condition, minors, pattern))))
+        narrower = region.given(*reversed(list(map(Condition, minors, pattern, strict=True))))
         if not narrower.is_empty:
             yield kind, narrower.conditions[len(region.conditions) :]
 
@@ -136,7 +136,7 @@ def _across(exercise: Exercise, locus: Locus) -> Test:
         minors = (determinant([[matrix[i][j] for j in own] for i in own]) for own in chosen)
         sums.append(locus.at(tidy(sp.Add(*minors))))
     signs = list(map(locus.region.sign, sums))
-    if kind := _by_signs(signs):
+    if kind := kind_by_signs(signs):
         return Test(kind, Ground.ACROSS)
     return Test(cases=tuple(_cases(sums, locus.region)) if None in signs else ())
 
@@ -170,18 +170,21 @@ def slope_on_seam(exercise: Exercise, locus: Locus) -> Slope:
             normal = sp.Add(*(derivative(seam.expr, x) ** 2 for x in locus.place))
             if locus.region.signs(locus.at(normal)) == POSITIVE:
                 return Slope.EDGE
-    found = {_partial(exercise, locus, k) for k in range(len(locus.place))}
+    trees = (exercise.formula, *exercise.equalities)
+    found = {_partial(exercise, locus, tree, k) for tree in trees for k in range(len(locus.place))}
     if exercise.equalities and not found & {Slope.EDGE, Slope.MISSING}:
         return Slope.UNKNOWN
     order = (Slope.EDGE, Slope.MISSING, Slope.EXISTS, Slope.UNKNOWN, Slope.VANISHES)
     return next(slope for slope in order if slope in found)
 
 
-def _partial(exercise: Exercise, locus: Locus, k: int) -> Slope:
+def _partial(exercise: Exercise, locus: Locus, tree: Expr, k: int) -> Slope:
     slopes = []
     with suppress(TooHardError), share(0.3):
         for side in (1, -1):
-            change = change_along(exercise, locus, [side * (j == k) for j in range(len(locus.place))])
+            change = change_along(
+                exercise, locus, [side * (j == k) for j in range(len(locus.place))], tree
+            )
             if change is None:
                 return Slope.EDGE
             if change.power < 1 and locus.region.sign(change.coefficient):
@@ -212,7 +215,7 @@ def tested_without_derivative(exercise: Exercise, pieces: Sequence[Piece], locus
 def _signs_along(exercise: Exercise, locus: Locus, direction: Sequence[int]) -> Signs | None:
     """None if that is not known, and no sign where the formula has no value."""
     with suppress(TooHardError), share(0.2):
-        if (change := change_along(exercise, locus, direction)) is None:
+        if (change := change_along(exercise, locus, direction, exercise.formula)) is None:
             return frozenset()
         if (sign := locus.region.sign(change.coefficient)) is not None:
             return frozenset([sign])

@@ -152,7 +152,9 @@ def _trials(locus: Locus, symbol: Expr) -> list[Expr]:
         first = low if low is not None else high if high is not None else 0
         return [sp.Integer(first + step) for step in (0, 1, -1, 2, -2)]
     span = enclosure(symbol, locus.region.ranges)
-    low, high = (sp.Rational(f"{float(e):.6g}") if abs(e) < 1e300 else None for e in (span.a, span.b))
+    low, high = (
+        sp.Rational(f"{float(e):.6g}") if abs(e) < 1e300 else None for e in (span.a, span.b)
+    )
     if low is not None and high is not None:
         return [low + (high - low) * sp.Rational(n, 16) for n in (8, 4, 12, 2, 14, 1, 15, 6, 10)]
     first = low if low is not None else high if high is not None else 0
@@ -182,7 +184,9 @@ def contains(family: Locus, other: Locus) -> bool:
     with suppress(TooHardError):
         for k in family.integers:
             x = next(x for x, value in family.place.items() if value.has(k))
-            start, next_one = (substituted(family.place[x], {**values, k: sp.Integer(n)}) for n in (0, 1))
+            start, next_one = (
+                substituted(family.place[x], {**values, k: sp.Integer(n)}) for n in (0, 1)
+            )
             turns = (other.place[x] - start) / (next_one - start)
             if names_in(turns) or is_undefined(turns) or not abs(count := approximate(turns)) < 1e9:
                 return False
@@ -208,7 +212,7 @@ def is_zero_at(gap: Expr, region: Region) -> bool:
 def distinct(loci: Sequence[Locus]) -> list[Locus]:
     """The larger first. One that is part of another is left out."""
     kept: list[tuple[Locus, list[float] | None]] = []
-    for locus in sorted(loci, key=lambda l: (-l.dimension, -len(l.integers), _is_numerical(l))):
+    for locus in sorted(loci, key=lambda each: (-each.dimension, -len(each.integers), _is_numerical(each))):
         values = list(locus.place.values())
         near = None if any(map(names_in, values)) else list(map(approximate, values))
         if not any(

@@ -21,7 +21,7 @@ from ..solving.signs import ANY, NONNEGATIVE, NONZERO, POSITIVE, Condition, Regi
 from .exercise import Exercise
 
 _MOST_PIECES = 100
-_LONGEST_EXPONENT = 100  # in its denominator. SymPy would raise a number to that power.
+_LONGEST_EXPONENT = 1000  # in its denominator. SymPy would raise a number to that power.
 _SMOOTH = {"exp", "expm1", "sin", "cos", "sinh", "cosh", "tanh", "atan", "asinh", "erf", "erfc"}
 _SMOOTH |= {"erfcx", "sigmoid", "softplus"}
 _RATIOS = {
@@ -95,8 +95,7 @@ class Smoother:
             self.require(exponent, POSITIVE)
             return ZERO
         if exponent.is_Rational and exponent.q > _LONGEST_EXPONENT:
-            t = sp.Symbol("t")
-            exponent = Root.within(enclosure(exponent), sp.Poly(t - exponent, t))
+            exponent = Root.within(enclosure(exponent))
         power = applied(sp.exp, exponent) if base is sp.E else applied(sp.Pow, base, exponent)
         # SymPy writes |u| for the root of u².
         return substituted(power, {c: self._call("abs", *c.args) for c in power.atoms(sp.Abs)})
@@ -209,9 +208,7 @@ class _Chooser(Smoother):
             self.passed += [] if known else [(*self._made, other) for other in options[1:]]
             options = [known[0] if known else options[0]]
             self._made += options
-            self.seams += [Seam(u, allowed == NONNEGATIVE)] * (
-                options == [0]
-            )
+            self.seams += [Seam(u, allowed == NONNEGATIVE)] * (options == [0])
         self._note(Condition(u, frozenset(options)))
         return options[0]
 
@@ -249,12 +246,18 @@ def _attempts(exercise: Exercise) -> Iterator[tuple[_Chooser, Piece | None]]:
             for premise in premises:
                 smooth.require(*premise)
             formula, equalities = smooth(exercise.formula), tuple(map(smooth, exercise.equalities))
-            limits = (*(bound.expr for bound in exercise.bounds), *map(smooth, exercise.inequalities))
+            limits = (
+                *(bound.expr for bound in exercise.bounds),
+                *map(smooth, exercise.inequalities),
+            )
         except UndefinedError:
             yield smooth, None
         else:
             conditions = tuple(dict.fromkeys(smooth.conditions))
-            yield smooth, Piece(formula, equalities, limits, conditions, tuple(smooth.seams), premises)
+            yield (
+                smooth,
+                Piece(formula, equalities, limits, conditions, tuple(smooth.seams), premises),
+            )
         if not (waiting := waiting + smooth.passed):
             return
     raise InputError(

@@ -64,21 +64,27 @@ class _Along(Smoother):
         self.side(u, allowed)
 
 
-def change_along(exercise: Exercise, locus: Locus, direction: Sequence[int]) -> Leading | None:
-    """Of the formula, with the distance from a point. None where the formula has no value."""
-    nodes = walk([exercise.formula])
+def change_along(
+    exercise: Exercise, locus: Locus, direction: Sequence[int], tree: Expr
+) -> Leading | None:
+    """Of the formula or an equality, with the distance from a point. None if it has no value."""
+    nodes = walk([tree])
     roots = [2, *(3 for node in nodes if is_call(node, "cbrt"))]
     roots += [(exact(node.args[1]) or 1).denominator for node in nodes if len(node.args) == 2]
     if (degree := math.lcm(*roots)) > 30:
         raise TooHardError
-    ray = {x: value + d * _T**degree for (x, value), d in zip(locus.place.items(), direction, strict=True)}
+    ray = {
+        x: value + d * _T**degree
+        for (x, value), d in zip(locus.place.items(), direction, strict=True)
+    }
     meanings = {name: ray.get(meaning, meaning) for name, meaning in exercise.meanings.items()}
     try:
-        there = (smooth := _Along(meanings, locus.region))(exercise.formula)
+        there = (smooth := _Along(meanings, locus.region))(tree)
     except UndefinedError:
         return None
     if smooth.may_jump:
-        coefficient, power = leading(there - locus.at(locus.piece.formula), locus.region)
+        value = locus.at(locus.piece.formula) if tree is exercise.formula else ZERO
+        coefficient, power = leading(there - value, locus.region)
     else:  # the slope has a series where the formula may not, as for asin at 1
         coefficient, power = leading(_T * derivative(there, _T), locus.region)
         coefficient /= power

@@ -23,7 +23,8 @@ _account: ContextVar[_Account] = ContextVar("account")
 
 
 @contextmanager
-def budget(units: float) -> Iterator[None]:
+def budget(units: float = 1e12) -> Iterator[None]:
+    """With no amount, for steps that are short by their nature."""
     token = _account.set(_Account(units))
     try:
         yield
@@ -45,7 +46,7 @@ def share(part: float) -> Iterator[None]:
 
 def spend(units: float) -> None:
     """Pay for a step before taking it."""
-    account = _account.get()
+    account, units = _account.get(), float(units)
     if account.left - units < account.floor:
         raise TooHardError
     account.left -= units

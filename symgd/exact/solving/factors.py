@@ -12,14 +12,18 @@ import sympy as sp
 from sympy import Expr
 from sympy.polys.rings import PolyElement, PolyRing
 
+from ..recognition import is_zero
 from .budget import TooHardError, remembered, spend
-from .enclosure import Root
+from .enclosure import Root, approximate, enclosure, is_undefined
 
 ONE, ZERO = sp.S.One, sp.S.Zero
 _MOST_DIGITS = 2000  # of a coefficient
 _MOST_EXPONENT = 1000  # in its numerator or its denominator
+_MOST_TERMS = 80  # of a power of a sum that is multiplied out
+_LONGEST_ROOT = 100  # of a number, that is still written as one
 # Beyond these, a sum is left unfactored.
 _FACTORED_TERMS, _FACTORED_DEGREE, _FACTORED_DIGITS = 120, 40, 60
+_WAVES = {sp.asin: sp.sin, sp.acos: sp.cos, sp.atan: sp.tan}
 _FACTORIALS = (sp.gamma, sp.factorial, sp.loggamma, sp.polygamma)
 
 
@@ -31,7 +35,7 @@ class Base(NamedTuple):
 
     def __pow__(self, exponent: Expr) -> Expr:
         if self.base.is_Rational:
-            spend(abs(exponent) * _digits(self.base) / 10)
+            return applied(sp.Pow, self.base, self.unit * exponent)
         return self.base ** (self.unit * exponent)
 
 
@@ -146,7 +150,8 @@ def expanded(expr: Expr) -> Expr:
         base, exponent = factor.as_base_exp()
         if base.is_Add and exponent.is_Rational and exponent >= 1:
             whole = exponent.p // exponent.q
-            spend(whole)
+            if math.comb(whole + len(base.args) - 1, whole) > _MOST_TERMS:
+                raise TooHardError
             sums += [expanded(base)] * whole
             plain.append(base ** (exponent - whole))
         elif isinstance(base, Root) and (reduced := _reduced(base, exponent)) is not None:
@@ -273,14 +278,18 @@ class Indeterminates:
 
     def _monomial(self, term: Product) -> PolyElement:
         spend(0.2 * len(self.generators))
-        degrees = [max(int(term.powers.get(base, ZERO) / step), 0) for base, step in self.generators]
+        degrees = [
+            max(int(term.powers.get(base, ZERO) / step), 0) for base, step in self.generators
+        ]
         return self.ring({tuple(degrees or [0]): sp.QQ(term.number.p, term.number.q)})
 
     def expr(self, polynomial: PolyElement) -> Expr:
         terms = []
         for degrees, coefficient in polynomial.terms():
             pairs = zip(self.generators, degrees, strict=False)
-            powers = (Product(ONE, {base: step * degree}) for (base, step), degree in pairs if degree)
+            powers = (
+                Product(ONE, {base: step * degree}) for (base, step), degree in pairs if degree
+            )
             terms.append(multiplied([Product(sp.QQ.to_sympy(coefficient), {}), *powers]).expr)
         return sp.Add(*terms)
 
@@ -311,17 +320,36 @@ def substituted(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
 
 def applied(function: type, *args: Expr) -> Expr:
     """SymPy works powers and factorials of numbers out in full, also as exp(n*log(2))."""
+    is_long_root = function is sp.Pow and args[1].is_Rational and args[1].q > _LONGEST_ROOT
+    if is_long_root and args[0].is_number and args[0] is not ONE and enclosure(args[0]).a > 0:
+        return _enclosed_power(*args)
     if function is sp.Pow and (args[0].is_Mul or args[0].is_number):
         count = args[1].as_coeff_Add()[0]
         digits = max(map(_digits, args[0].atoms(sp.Rational)), default=0.0)
         if args[0] is not sp.E and count.is_Rational and digits * max(abs(count.p), count.q) > 3000:
             raise TooHardError
-    grows = function in _FACTORIALS or (function is sp.exp and args[0].has(sp.log))
-    if grows and any(max(abs(r.p), r.q) > _MOST_EXPONENT for r in args[-1].atoms(sp.Rational)):
-        raise TooHardError
+    if function is sp.exp or function in _FACTORIALS:
+        terms = [t for t in sp.Add.make_args(args[-1]) if function is not sp.exp or t.has(sp.log)]
+        if any(_digits(term.as_coeff_Mul()[0]) > math.log10(_MOST_EXPONENT) for term in terms):
+            raise TooHardError
     if function in (sp.sin, sp.cos) and args[0].has(sp.pi):  # so that SymPy sees whole turns
         return function(expanded(args[0]))
-    return function(*args)
+    value = function(*args)
+    return _arc(value) if value.func in _WAVES and value.is_number else value
+
+
+def _arc(arc: Expr) -> Expr:
+    """SymPy knows the sine of π/12 in only one of its forms."""
+    if is_undefined(arc) or not abs(angle := approximate(arc)) < 4:
+        return arc
+    near = sp.pi * sp.Rational(round(120 * angle / math.pi), 120)
+    is_equal = 0 in enclosure(near - arc) and is_zero(_WAVES[arc.func](near) - arc.args[0])
+    return near if is_equal else arc
+
+
+@remembered
+def _enclosed_power(base: Expr, exponent: Expr) -> Root:
+    return Root.within(enclosure(sp.Pow(base, exponent, evaluate=False)))
 
 
 def tidy(expr: Expr) -> Expr:
@@ -336,10 +364,10 @@ def tidy(expr: Expr) -> Expr:
         forms = [rational.expr, expanded(rational.expr), *[expr] * (rational is product)]
     except TooHardError:
         return expr
-    return min(forms, key=_length)
+    return min(forms, key=length)
 
 
-def _length(expr: Expr) -> int:
+def length(expr: Expr) -> int:
     nodes = sp.preorder_traversal(expr)
     return sum(1 + (node.is_Rational and node.q > 1) for node in nodes)
 
@@ -359,5 +387,5 @@ def _rationalised(product: Product) -> Product:
 
 @remembered
 def derivative(expr: Expr, x: Expr) -> Expr:
-    spend(3 * _length(expr))
+    spend(3 * length(expr))
     return sp.diff(expr, x)

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy import Expr
 
-from .budget import TooHardError, spend
-from .enclosure import IV, enclosure, names_in
+from .budget import spend
+from .enclosure import IV, approximate, enclosure
+from .factors import applied
 from .factors import ONE, ZERO, Base, Product, collected, expanded, factored, substituted, tidy
 from .polynomials import real_roots
 from .signs import NONNEGATIVE, NONZERO, NULL, POSITIVE, Condition, Region
@@ -72,7 +73,9 @@ def _in_one_function(terms: Terms, unknowns: set[Expr], region: Region) -> list[
         branches.append(Branch((lead.expr, rest)))
     for value in real_roots(by_degree, region):
         inner = region.given(lead, *value.conditions)
-        for equations, conditions in [] if inner.is_empty else _undone(part, step, value.expr, inner):
+        for equations, conditions in (
+            [] if inner.is_empty else _undone(part, step, value.expr, inner)
+        ):
             branches.append(Branch(equations, (lead, *value.conditions, *conditions)))
     return branches
 
@@ -149,18 +152,21 @@ def _undone_wave(call: Expr, value: Expr, region: Region) -> list[Branch]:
     conditions = () if isinstance(call, Tangent) else _within(-ONE, ONE, NONNEGATIVE)(value)
     if region.given(*conditions).is_empty:
         return []
+    arc = applied({sp.sin: sp.asin, sp.cos: sp.acos, Tangent: sp.atan}[call.func], value)
     if isinstance(call, Tangent):
-        angles = [sp.atan(value), sp.atan(value) + sp.pi]
+        angles = [arc, arc + sp.pi]
     elif isinstance(call, sp.sin):
-        angles = [sp.asin(value), sp.pi - sp.asin(value)]
+        angles = [arc, sp.pi - arc]
     else:
-        angles = [sp.acos(value), -sp.acos(value)][: 1 if value == -1 else 2]
+        angles = [arc, -arc][: 1 if value == -1 else 2]
     u = call.args[0]
     return [
         Branch((u - angle - 2 * sp.pi * k,), tuple(conditions))
         for angle in dict.fromkeys(angles)
         for k in _turns((u - angle) / (2 * sp.pi), region)
     ]
+
+
 
 
 def _turns(count: Expr, region: Region) -> list[Expr]:
@@ -189,7 +195,10 @@ def _in_two_powers(terms: Terms, unknowns: set[Expr], region: Region) -> list[Br
         total = sp.Add(*(power * sp.log(base) for base, power in exponents.items()))
         if 1 not in inner.signs(value):
             return branches
-        return [*branches, Branch((total - logarithm(value),), (usable, Condition(value, POSITIVE)))]
+        return [
+            *branches,
+            Branch((total - logarithm(value),), (usable, Condition(value, POSITIVE))),
+        ]
     if len(exponents) > 1 or (exponent := tidy(exponents[varying[0]])).has(*unknowns):
         return None
     found = _undone_power(varying[0], exponent, value, inner)
@@ -202,7 +211,12 @@ def _in_logarithms(terms: Terms, unknowns: set[Expr], region: Region) -> list[Br
     lead, product = next(iter(logs.values()), ZERO), ONE
     for factors, coefficient in logs.items():
         ((part, power), *others), count = factors, tidy(coefficient / lead)
-        if others or part.base.func is not sp.log or part.unit * power != 1 or not count.is_Rational:
+        if (
+            others
+            or part.base.func is not sp.log
+            or part.unit * power != 1
+            or not count.is_Rational
+        ):
             return None
         spend(abs(count.p) + count.q)
         product *= part.base.args[0] ** count

@@ -43,7 +43,10 @@ def by_logarithms(
     conditions = (Condition(whole, NONZERO), *(Condition(side, POSITIVE) for side in sides))
     values = {
         x: sp.Mul(
-            *(applied(sp.Pow, side, tidy(cofactor(rows, i, j) / whole)) for i, side in enumerate(sides))
+            *(
+                applied(sp.Pow, side, tidy(cofactor(rows, i, j) / whole))
+                for i, side in enumerate(sides)
+            )
         )
         for j, x in enumerate(unknowns)
     }

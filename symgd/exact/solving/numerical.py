@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy as sp
@@ -17,12 +16,10 @@ from ...interval.roots import enclose, roots_of
 from ...symbolic.convert import from_sympy
 from ..recognition import candidates
 from .budget import TooHardError, share, spend
+from .case import Case
 from .enclosure import IV, LINE, Interval, Root, between, enclosure, is_undefined, names_in
 from .factors import derivative, substituted
 from .signs import NONNEGATIVE, NULL, Condition, Region, signs_within
-
-if TYPE_CHECKING:
-    from .systems import Case
 
 _SEARCH = 8000  # the work that one search counts as
 _NAMED_ROOTS = 30  # for which a short form is looked for
@@ -46,7 +43,7 @@ def by_intervals(case: Case, region: Region) -> tuple[list[Case], bool]:
     found, nearest = [], np.argsort(abs(roots.points).max(axis=1), kind="stable")
     for count, k in enumerate(nearest[: _MOST_ROOTS if complete else _NAMED_ROOTS]):
         ends = roots.boxes[:, k].tolist()
-        values = dict(zip(unknowns, map(Root.within, map(between, *ends)), strict=True))
+        values = dict(zip(unknowns, map(Root.within, map(between, *ends, strict=True)), strict=True))
         if count < _NAMED_ROOTS:
             values = _with_short_forms(equations, values, roots.points[k])
         try:
@@ -55,7 +52,7 @@ def by_intervals(case: Case, region: Region) -> tuple[list[Case], bool]:
             complete = False
     doubts = roots.unresolved.swapaxes(0, 1)
     for box in doubts[:_NAMED_ROOTS]:
-        ranges, is_settled = dict(zip(unknowns, map(between, *box.tolist()), strict=True)), False
+        ranges, is_settled = dict(zip(unknowns, map(between, *box.tolist(), strict=True), strict=True)), False
         with suppress(TooHardError), share(0.2):
             is_settled = _is_excluded(case, ranges) or _leaves_zero(case, ranges)
             if not is_settled and (root := next(_exact_roots(equations, unknowns, box), None)):

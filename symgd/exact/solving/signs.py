@@ -22,7 +22,7 @@ from .enclosure import (
     is_undefined,
     names_in,
 )
-from .factors import ONE, Base, Product, collected, factored
+from .factors import ONE, Base, Product, collected, expanded, factored
 
 type Signs = frozenset[int]
 NEGATIVE, NULL, POSITIVE = frozenset([-1]), frozenset([0]), frozenset([1])
@@ -84,8 +84,23 @@ class Region:
                 found &= self._of_product(factored(expr))
             if len(found) > 1 and 0 in found and not names_in(expr):
                 spend(100)
-                found = NULL if not expr.has(Root) and is_zero(expr) else found
+                found = NULL if self._is_zero(expr) else found
         return found
+
+    def _is_zero(self, number: Expr) -> bool:
+        """a + b√u is 0 if a² = b²u, and a - b√u is not."""
+        if not number.has(Root):
+            return is_zero(number)
+        roots = [p for p in number.atoms(sp.Pow) if p.exp is sp.S.Half and p.base.has(Root)]
+        if len(roots) != 1:
+            return False
+        total = expanded(number)
+        a, b = total.xreplace({roots[0]: sp.S.Zero}), total.coeff(roots[0])
+        return (
+            expanded(a + b * roots[0]) == total
+            and 0 not in enclosure(a - b * roots[0])
+            and expanded(a**2 - b**2 * roots[0].base) == 0
+        )
 
     def _of_product(self, factors: Product) -> Signs:
         each = (self.of_power(part, power) for part, power in factors.powers.items())
@@ -134,13 +149,18 @@ class Region:
     def _of_polynomial(self, expr: Expr) -> Signs:
         """A polynomial keeps its sign where it has no root, as a negative discriminant shows."""
         symbols = sorted(names_in(expr), key=sp.default_sort_key)
+        for arc in (call for call in expr.atoms(sp.atan) if names_in(call)):  # it stays below π/2
+            slope, rest = expr.coeff(arc), expr.xreplace({arc: sp.S.Zero})
+            if slope.is_Rational and expr - slope * arc == rest and not names_in(rest):
+                ends = self.signs(rest - slope * sp.pi / 2) | self.signs(rest + slope * sp.pi / 2)
+                return ANY if ends >= NONZERO else ends & NONZERO
         for x in symbols:
             if (terms := coefficients(expr, x)) is None:
                 continue
             degree = max(terms)
             if x.is_integer and degree == 1 and symbols == [x]:
                 root = enclosure(terms.get(0, sp.S.Zero) / terms[1])
-                is_between = root.delta < 0.5 and int(abs(root).mid + 0.5) not in abs(root)
+                is_between = root.delta < 0.5 and int(abs(root).b) not in abs(root)
                 return NONZERO if is_between else ANY
             if all(c.is_Rational for c in terms.values()) and 1 < degree <= _COUNTED_DEGREE:
                 return self._between_roots(sp.Poly(expr, x), x)

@@ -1,6 +1,5 @@
 """Sines and cosines: in one angle, in one function of it, and their periods."""
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import reduce
 
@@ -8,7 +7,7 @@ import sympy as sp
 from sympy import Expr
 
 from .budget import TooHardError, spend
-from .factors import ONE, ZERO, Base, collected, expanded, substituted, tidy
+from .factors import ZERO, Base, collected, expanded, substituted, tidy
 
 _MOST_MULTIPLE = 12
 

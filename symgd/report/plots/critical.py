@@ -78,7 +78,9 @@ class CriticalScene(Scene):
 
     @property
     def title(self) -> str:
-        return f"Critical points of  {written(self.first.problem.written.goal, 64)}".replace("`", "")
+        return f"Critical points of  {written(self.first.problem.written.goal, 64)}".replace(
+            "`", ""
+        )
 
 
 def draw_critical(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
@@ -103,7 +105,11 @@ def draw_critical(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
         places = _places(scene, getattr(result, name))
         _mark(ax, scene, places, "o", 15, f"{name} of all ", color=_STYLES[kind][1], **ring)
     if not any(family.integers for family in result.families):
-        _label(ax, scene, np.unique(_places(scene, [*result.points, *result.highest, *result.lowest]), axis=0))
+        _label(
+            ax,
+            scene,
+            np.unique(_places(scene, [*result.points, *result.highest, *result.lowest]), axis=0),
+        )
     legend(ax, 99 if not scene.labels[1:] else 0)
     return []
 
@@ -134,7 +140,11 @@ def _where(family: Any, values: dict[Expr, Any]) -> Floats:
 
 def _turns(family: Any, reach: int) -> Iterator[dict[Expr, Any]]:
     """Values of its whole numbers, around the first that its conditions allow."""
-    ends = {c.lhs: int(c.rhs) for c in family.conditions if c.lhs in family.integers and c.rhs.is_Integer}
+    ends = {
+        c.lhs: int(c.rhs)
+        for c in family.conditions
+        if c.lhs in family.integers and c.rhs.is_Integer
+    }
     ranges = [np.arange(-reach, reach + 1.0) + ends.get(k, 0) for k in family.integers]
     for values in islice(product(*ranges), 200):
         yield dict(zip(family.integers, values, strict=True))
@@ -151,7 +161,9 @@ def _outline(scene: Scene, family: Any) -> Floats:
     """Some of its points near the origin, which show its scale."""
     if not family.free:
         return _members(scene, family, 1)
-    if len(family.free) < 2 or not isinstance(family.conditions[0] if family.conditions else 0, sp.Eq):
+    if len(family.free) < 2 or not isinstance(
+        family.conditions[0] if family.conditions else 0, sp.Eq
+    ):
         return np.zeros((0, len(scene.labels)))
     radii, angles = np.meshgrid(np.geomspace(1e-3, 1e4, 500), np.arange(16) * np.pi / 8)
     x, y = radii * np.cos(angles), radii * np.sin(angles)
@@ -171,7 +183,9 @@ def _window(scene: Scene, places: Floats) -> list[Interval]:
     low, high = places.min(axis=0), places.max(axis=0)
     span, size = high - low, np.maximum(abs(low), abs(high))
     alone = np.where(size > 0, 2 * size, span.max() or 4.0)
-    room = 0.45 * np.where(span > 1e-9 * size, np.maximum(span, min(span.max(), 3 * span.min())), alone)
+    room = 0.45 * np.where(
+        span > 1e-9 * size, np.maximum(span, min(span.max(), 3 * span.min())), alone
+    )
     room /= 10 if scene.result.infinite and len(places) > 5 else 1  # more points lie beyond
     low, high = low - room, high + room
     is_boxed = box.high - box.low < LARGEST
@@ -222,7 +236,11 @@ def _label(ax: Axes, scene: Scene, places: Floats) -> None:
     if len(shown := _shown(scene, places)) > _LABELLED:
         return
     for point in shown:
-        text = "(" + ", ".join(f"{float(f"{value:.3g}") + 0.0:g}" for value in point).replace("-", "−") + ")"
+        text = (
+            "("
+            + ", ".join(f"{float(f'{value:.3g}') + 0.0:g}" for value in point).replace("-", "−")
+            + ")"
+        )
         box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.7, "linewidth": 0}
         place: dict[str, Any] = {"xytext": (0, 10), "textcoords": "offset points", "ha": "center"}
         as_typed(ax.annotate(text, tuple(point), fontsize=7.5, bbox=box, zorder=6, **place))

@@ -65,7 +65,9 @@ def picture_bytes(result: Any, suffix: str, kind: str | None, ranges: Any) -> by
     if scene.is_animated and scene.is_grouped:
         raise InputError("A GIF plays one run, and each group has its own. Save it as .png.")
     if scene.is_animated and isinstance(scene, CriticalScene):
-        raise InputError("A GIF plays the steps of a run, and critical takes none. Save it as .png.")
+        raise InputError(
+            "A GIF plays the steps of a run, and critical takes none. Save it as .png."
+        )
     movers = compose(figure, scene, choose(scene, kind, ranges))
     if not scene.is_animated:
         return _saved(figure, suffix[1:], 200)

@@ -68,7 +68,10 @@ def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:
     yield label + "s" * bool(problem.parameters[1:]), joined(named)
     positive = [n for n in problem.fixed if problem.verb == "critical" and n not in options.fixed]
     yield "Constants", joined([Call(">", sp.Symbol(name), ZERO)] for name in positive)
-    yield "Fixed", joined(_given(n, options.fixed.get(n)) for n in problem.fixed if n not in positive)
+    yield (
+        "Fixed",
+        joined(_given(n, options.fixed.get(n)) for n in problem.fixed if n not in positive),
+    )
     yield "Bounds", joined(_bounded(name, *ends) for name, ends in options.bounds.items())
     if problem.model:
         yield from _data(subject, problem.model)

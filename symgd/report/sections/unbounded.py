@@ -29,7 +29,9 @@ def in_place_of_values(subject: Subject, run: Result) -> list[Block]:
         return []
     ends = [*zip(subject.places, run.point, strict=True), (subject.cost, run.cost)]
     trends = [
-        [Mark("rises" if value > 0 else "falls", name)] for name, value in ends if abs(value) > _VAST
+        [Mark("rises" if value > 0 else "falls", name)]
+        for name, value in ends
+        if abs(value) > _VAST
     ]
     blocks = list(_local_optima(subject, run))
     if trends and not run.plan.method:

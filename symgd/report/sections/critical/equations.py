@@ -1,6 +1,5 @@
 """The equations to solve, and the second derivatives that test their solutions."""
 
-import math
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import combinations_with_replacement
@@ -51,7 +50,9 @@ def first_order(writer: Writer) -> Section:
         opening = "gradient" if writer.variables[1:] else "derivative"
         blocks: list[Block] = [paragraph(f"At a critical point, the {opening} is zero:")]
     else:
-        terms = [negated(Times(m, c.gap)) for m, c in zip(writer.multipliers, equalities, strict=True)]
+        terms = [
+            negated(Times(m, c.gap)) for m, c in zip(writer.multipliers, equalities, strict=True)
+        ]
         lines += map(constraint_line, equalities)
         blocks = [
             paragraph("The Lagrangian is"),
@@ -70,7 +71,10 @@ def _owner(writer: Writer) -> Expr:
 
 
 def _function(writer: Writer) -> Expr:
-    formula, pairs = writer.subject.problem.formula, zip(writer.multipliers, _equalities(writer), strict=True)
+    formula, pairs = (
+        writer.subject.problem.formula,
+        zip(writer.multipliers, _equalities(writer), strict=True),
+    )
     terms = [negated(Times(m, difference(c.left, c.right))) for m, c in pairs]
     return Plus(formula, *terms) if terms else formula
 
@@ -91,7 +95,9 @@ def _in_factors(writer: Writer, k: int, slope: Expr) -> list[Expr]:
     with budget(_FACTORING), suppress(TooHardError):
         product = factored(derivative(smooth[0].formula, variables[k]))
         above = [p for p, n in product.powers.items() if n > 0 and p.unit is ONE]
-        shown = [f for f in (slope.args if isinstance(slope, Times) else [slope]) if not as_divisor(f)]
+        shown = [
+            f for f in (slope.args if isinstance(slope, Times) else [slope]) if not as_divisor(f)
+        ]
         count = sum(not leaves(factor).isdisjoint(writer.variables) for factor in shown)
         if sum(part.base.has(*variables) for part in above) > count:
             return [form] if size(form := writer.exact(product.expr)) <= _LONGEST else []
@@ -101,7 +107,7 @@ def _in_factors(writer: Writer, k: int, slope: Expr) -> list[Expr]:
 def _domain(writer: Writer) -> Iterator[Block]:
     """The conditions for a derivative that are common to all pieces."""
     pieces, variables = writer.answer.smooth, writer.answer.exercise.variables
-    with budget(math.inf):
+    with budget():
         each = [Region(piece.conditions).conditions for piece in pieces]
     own = [c for c in (each[0] if each else ()) if all(c in other for other in each)]
     if own := [condition for condition in own if condition.expr.has(*variables)]:
@@ -122,7 +128,9 @@ def second_order(writer: Writer) -> Iterator[Block]:
     if not names:
         return
     second = {
-        (x, y): _simplified(writer, differentiate(_simplified(writer, differentiate(function, x)), y))
+        (x, y): _simplified(
+            writer, differentiate(_simplified(writer, differentiate(function, x)), y)
+        )
         for x, y in combinations_with_replacement(variables, 2)
     }
     if writer.multipliers or variables[2:]:

@@ -11,11 +11,11 @@ from ....symbolic.tree import size
 from ...document import (
     FOR,
     IF,
-    Proviso,
     Block,
     Equations,
     Inline,
     Line,
+    Proviso,
     Section,
     Table,
     Text,
@@ -73,7 +73,9 @@ def _count(writer: Writer) -> Iterator[Inline]:
     else:
         yield f"{counted(count, noun)} {'was' if count == 1 else 'were'} found{where}. "
         yield _MAY_MISS if count else "That is no proof that there is none."
-    if not found.complete and any(m.is_Symbol and not m.is_Dummy for m in exercise.meanings.values()):
+    if not found.complete and any(
+        m.is_Symbol and not m.is_Dummy for m in exercise.meanings.values()
+    ):
         yield " With values for the constants, in fixed, the equations can be solved in numbers."
     elif not found.complete and len(exercise.bounds) < 2 * len(exercise.variables):
         yield " Bounds on every variable make a full list likelier."
@@ -90,7 +92,9 @@ def _lines(writer: Writer, spot: Spot) -> Iterator[Line]:
     note = [IF, *provisos] if provisos else []
     if locus.equation is not None and len(locus.free) == len(values):
         curve, rest = writer.place(spot), writer.provisos(spot, with_equation=False)
-        yield Line(curve.args[0], [("=", curve.args[1])], [IF, *rest] if rest else [FOR, "all such points"])
+        yield Line(
+            curve.args[0], [("=", curve.args[1])], [IF, *rest] if rest else [FOR, "all such points"]
+        )
     elif locus.free and not note:
         free = joined([writer.exact(x)] for x in locus.free)
         yield writer.line(left, values, locus, [FOR, "any ", *free])
@@ -99,7 +103,9 @@ def _lines(writer: Writer, spot: Spot) -> Iterator[Line]:
     else:
         for k, (x, value) in enumerate(zip(writer.variables, values, strict=True)):
             is_named = place == writer.label(spot) and not k
-            own = [Proviso("at "), place, *[", if ", *provisos] * bool(provisos)] if is_named else []
+            own = (
+                [Proviso("at "), place, *[", if ", *provisos] * bool(provisos)] if is_named else []
+            )
             yield writer.line(x, [value], locus, own or note * (not k))
     # What is too long for the table.
     multipliers = zip(writer.multipliers, locus.multipliers.values(), strict=False)
@@ -115,7 +121,13 @@ def kinds(writer: Writer) -> Section | None:
     shown = [k if k is None else spots[k] for k in excerpt(len(spots), MOST_ROWS, 30, 10)]
     names = equations.minor_names(writer)
     rows = [spot and _row(writer, spot, len(names)) for spot in shown]
-    header = [together(writer.variables), *writer.multipliers, *value_header(writer), *names, "Kind"]
+    header = [
+        together(writer.variables),
+        *writer.multipliers,
+        *value_header(writer),
+        *names,
+        "Kind",
+    ]
     remarks = _remarks(writer, [spot for spot in shown if spot])
     blocks = [*equations.second_order(writer), table(header, rows), *remarks]
     return Section("Second-derivative test", blocks)
@@ -138,8 +150,17 @@ def _row(writer: Writer, spot: Spot, count: int) -> list[Inline]:
     test = spot.test
     multipliers = list(map(cell, spot.locus.multipliers.values())) or [""] * len(writer.multipliers)
     pairs = zip(test.minors, test.signs, strict=True)
-    minors = [cell(minor, "varies" if test.cases and sign is None else _SIGNS[sign]) for minor, sign in pairs] or [""] * count
-    return [writer.place(spot), *multipliers, *value_cells(writer, spot), *minors, writer.kind(spot)]
+    minors = [
+        cell(minor, "varies" if test.cases and sign is None else _SIGNS[sign])
+        for minor, sign in pairs
+    ] or [""] * count
+    return [
+        writer.place(spot),
+        *multipliers,
+        *value_cells(writer, spot),
+        *minors,
+        writer.kind(spot),
+    ]
 
 
 def _remarks(writer: Writer, spots: Sequence[Spot]) -> Iterator[Block]:
@@ -182,7 +203,9 @@ def _reason(writer: Writer, spot: Spot) -> Text:
     return [silent, "Nor did any other test."]
 
 
-def listing(writer: Writer, spots: Sequence[Spot], header: list[Inline], cells: Sequence[list[Inline]]) -> Table:
+def listing(
+    writer: Writer, spots: Sequence[Spot], header: list[Inline], cells: Sequence[list[Inline]]
+) -> Table:
     """Points with their values, and further cells for each."""
     rows = [
         [writer.place(spot), *_value_in_full(writer, spot), *own]

@@ -1,5 +1,6 @@
 """Points, values and conditions, exactly where that is short and otherwise in decimals."""
 
+import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,19 +13,22 @@ from ....errors import InputError
 from ....exact.critical.finding import Answer, Spot
 from ....exact.critical.kinds import Kind
 from ....exact.critical.loci import Locus
+from ....exact.recognition import digits_of
 from ....exact.solving.enclosure import Root, names_in
 from ....exact.solving.signs import Condition
 from ....results.points import Naming, number
 from ....symbolic.convert import from_sympy
-from ....symbolic.tree import Call, Indexed, Plus, size
+from ....symbolic.tree import Call, Indexed, Plus, size, walk
 from ...closed_forms import closed_form
 from ...digits import numeral
 from ...document import Inline, Line, Text, joined
-from ...marks import Mark
+from ...marks import DOTS, Mark
 from ..subject import Subject
 
 FIGURES = 7
 SHORT = 22  # nodes of a formula that stands in a table or a sentence
+_LONG = 36  # nodes of a number whose decimals say more
+_DIGITS = 12  # of a whole number in a short form
 MOST_ROWS = 60
 
 
@@ -58,12 +62,14 @@ class Writer:
         return written(named(expr))
 
     def decimal(self, expr: Expr) -> Expr | None:
-        return None if names_in(expr) else numeral(number(expr), FIGURES)
+        value = math.nan if names_in(expr) else number(expr)
+        return numeral(value, FIGURES) if math.isfinite(value) else None
 
     def brief(self, expr: Expr, locus: Locus | None = None) -> Expr | None:
         """None for a long formula in the constants."""
         exact = self.exact(expr, locus)
-        return exact if size(exact) <= SHORT else self.decimal(expr)
+        is_short = size(exact) <= SHORT and DOTS not in walk([exact]) and digits_of(expr) < _DIGITS
+        return exact if is_short else self.decimal(expr)
 
     def rounded(self, expr: Expr) -> Expr | None:
         """Its decimals, where they add something to its exact form."""
@@ -72,8 +78,10 @@ class Writer:
     def line(self, left: Expr, values: Sequence[Expr], locus: Locus, note: Text = ()) -> Line:
         exact = together([self.exact(value, locus) for value in values])
         links = [("≈" if any(value.has(Root) for value in values) else "=", exact)]
-        if not any(map(names_in, values)) and not all(v.is_Rational or v.has(Root) for v in values):
-            links.append(("≈", together([numeral(number(value), FIGURES) for value in values])))
+        if not any(map(names_in, values)) and not all(map(_is_plain, values)):
+            rounded = together([numeral(number(value), FIGURES) for value in values])
+            is_worth = size(exact) <= _LONG * len(values) and DOTS not in walk([exact])
+            links = [*links * is_worth, ("≈", rounded)]
         return Line(left, links, note)
 
     def equals(self, left: Expr, value: Expr, locus: Locus) -> list[Inline]:
@@ -91,7 +99,9 @@ class Writer:
         parts = [self.brief(value, locus) for value in locus.place.values()]
         if None in parts and spot in self.answer.stationary.each:
             return self.label(spot)
-        return together([p or self.exact(v, locus) for p, v in zip(parts, locus.place.values(), strict=True)])
+        return together(
+            [p or self.exact(v, locus) for p, v in zip(parts, locus.place.values(), strict=True)]
+        )
 
     def label(self, spot: Spot) -> Expr:
         spots, letter = self.answer.stationary.each, self.subject.letter("P", "X", "Z")
@@ -100,7 +110,9 @@ class Writer:
     def provisos(self, spot: Spot, with_equation: bool = True) -> list[Inline]:
         """What must hold on a locus, as a list."""
         locus = spot.locus
-        skipped = not with_equation and locus.equation is not None and len(locus.free) == len(locus.place)
+        skipped = (
+            not with_equation and locus.equation is not None and len(locus.free) == len(locus.place)
+        )
         assumed = list(map(self.naming().relation, self.answer.assumptions))
         own = self.naming(locus).conditions()[skipped:]
         return joined([relation(each)] for each in own if each not in assumed)
@@ -108,7 +120,11 @@ class Writer:
     def located(self, spot: Spot) -> list[Inline]:
         provisos = self.provisos(spot, with_equation=False)
         where = ["where "] * (spot.locus.equation is not None and not spot.locus.is_point)
-        return [*where[: len(spot.locus.free) == len(spot.locus.place)], self.place(spot), *[" with ", *provisos] * bool(provisos)]
+        return [
+            *where[: len(spot.locus.free) == len(spot.locus.place)],
+            self.place(spot),
+            *[" with ", *provisos] * bool(provisos),
+        ]
 
     def all_of(self, conditions: Iterable[Condition], locus: Locus | None = None) -> list[Inline]:
         named = self.naming(locus)
@@ -123,10 +139,15 @@ class Writer:
         return spot.test.kind.value
 
 
+def _is_plain(value: Expr) -> bool:
+    return value.has(Root) or (value.is_Rational and digits_of(value) < _DIGITS)
+
+
 def written(expr: Expr) -> Expr:
-    with suppress(InputError):  # it holds a function that formulas do not have
-        return closed_form(expr)
-    return Mark("…")
+    """Dots if it has numbers that would be rounded, or functions that formulas do not have."""
+    with suppress(InputError):
+        return closed_form(expr) if digits_of(expr) < 40 else DOTS
+    return DOTS
 
 
 def relation(condition: sp.Basic) -> Expr:
