@@ -200,7 +200,7 @@ def _words(
         if model and model.loss.name == "logistic"
         else why,
         "steps": local.steps,
-        "rate": rate,
+        "rate": lambda: rate,  # a schedule is itself a function
         "safer_rate": f"a rate below {limit:.3g}"
         if isinstance(rate, float) and rate >= 0.999 * limit
         else "a smaller rate or a nearer start",

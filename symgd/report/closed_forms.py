@@ -37,7 +37,7 @@ def _product(number: Expr) -> Expr:
     under = sp.Mul(*(factor.base ** (factor.exp * order) for factor in rooted))
     rest = number / sp.Mul(*rooted)
     forms = [_ratio(rest, _root(under, order))]
-    if rest.is_Rational and not (order == 2 and under.is_Integer):
+    if rest.is_Rational and not (order == 2 and sp.denom(under) == 1):
         forms.insert(0, _root(under * rest**order, order))
     return min(forms, key=lambda form: sum(map(str.isalnum, _text(form))) + form.is_Mul)
 

@@ -148,6 +148,7 @@ def test_schedules_are_compared_beside_rates_and_known_by_their_text():
 def test_a_schedule_may_warm_up_from_zero_and_is_blamed_when_it_fades():
     assert minimize("x^2", 1, rate="min(0.4, (k - 1)/10)").verdict == "optimum"
     assert "The rate has faded" in minimize("x^2", 1, rate="0.1*0.5^k").message
+    assert "The rate 9/k^0.1 is too large" in minimize("x^2", 1, rate="9/k^0.1").message
 
 
 def test_a_callback_sees_the_step_lengths():

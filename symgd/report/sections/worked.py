@@ -293,9 +293,8 @@ class _Worked:
         if len(way) <= _EACH:
             pairs = zip(self._point(before.point[0]), way, strict=True)
             line = [add(_number(start), multiply(_number(slope), alpha)) for start, slope in pairs]
-            filled = self._filled(self.subject.problem.formula, line)
-            if filled or len(way) <= _ACROSS:
-                yield equation(along, *filled or [Applied(self.subject.cost.name, *line)])
+            if filled := self._filled(self.subject.problem.formula, line):
+                yield equation(along, *filled)
         is_level = abs(step.after.gradient[0] @ way) <= 1e-6 * abs(before.gradient[0] @ way)
         yield equation(alpha, _number(length), note=level if is_level else [])
 
