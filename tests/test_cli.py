@@ -189,7 +189,7 @@ def test_a_run_that_finds_no_optimum_reports_it_and_exits_with_1(shell, line, ve
         ("minimize x^2 --bounds x=5..0", "bound"),
         ("minimize x^2 --bounds x=5", "range"),
         ("minimize x^2 --method adma", "adam"),
-        ("minimize x^2 --method newton --rate 0.1", "rate"),
+        ("minimize x^2 --method bfgs --rate 0.1", "rate"),
         ("minimize x^2 --rate -1", "rate"),
         ("minimize x^2 --tol nan", "tol"),
         ("minimize x^2 --max-steps 1.5", "steps"),

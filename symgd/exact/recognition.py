@@ -5,6 +5,7 @@ of its length would by chance, so most floats have none and never reach SymPy.
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import product
@@ -24,6 +25,7 @@ _RANGE = 1e30  # no short form but a decimal is larger than this, or smaller tha
 _MOST_TERMS = 200  # of an expression that is multiplied out
 _MOST_DIGITS = 400  # of a whole number in an expression
 _MOST_MULTIPLE = 8  # n, up to which sin(n*atan(u)) is multiplied out
+_MOST_FACTORED = 10**12
 _MOST_SQUARINGS = 3
 
 type Guess = tuple[float, Callable[[], Expr]]  # the odds of so close a fit by chance, and the form
@@ -240,7 +242,7 @@ def expanded(expr: Expr) -> Expr:
 
 
 def _split(ratio: Expr) -> Expr:
-    if ratio <= 0 or max(ratio.p, ratio.q) > 10**12:
+    if ratio <= 0 or max(ratio.p, ratio.q) > _MOST_FACTORED:
         return sp.log(ratio)
     return sp.Add(*(power * sp.log(prime) for prime, power in sp.factorrat(ratio).items()))
 
@@ -264,7 +266,7 @@ def _vanishes(expr: Expr, squarings: int = _MOST_SQUARINGS) -> bool:
     above, below = expanded(_in_plain_functions(expr)).as_numer_denom()
     if below.is_number and not _numeric_sign(_guarded(below)):
         return False
-    above = expanded(above)
+    above = _with_like_roots_collected(expanded(above))
     if above.is_Atom or not (squarings and above.is_number):
         return above is sp.S.Zero
     # a + b*sqrt(u) is 0 if a^2 = b^2*u, and a - b*sqrt(u) is not.
@@ -278,6 +280,26 @@ def _vanishes(expr: Expr, squarings: int = _MOST_SQUARINGS) -> bool:
     if a is sp.S.Zero:
         return _vanishes(b, squarings - 1)
     return bool(_numeric_sign(a - b * root)) and _vanishes(a**2 - b**2 * root.base, squarings - 1)
+
+
+def _with_like_roots_collected(expr: Expr) -> Expr:
+    """SymPy has several spellings of one root, such as 12^(2/3) and 2*18^(1/3). By primes there
+    is only one, and unlike ones never cancel (Besicovitch, 1940)."""
+    like: dict[tuple[frozenset, Expr], list[tuple[Expr, Expr]]] = {}
+    for term in sp.Add.make_args(expr):
+        count, factors = term.as_coeff_mul()
+        powers: Counter[int] = Counter()
+        roots = [f for f in factors if f.is_Pow and f.exp.is_Rational and f.base.is_Integer]
+        roots = [root for root in roots if 0 < root.base <= _MOST_FACTORED]
+        for root in roots:
+            powers.update({p: n * root.exp for p, n in sp.factorint(int(root.base)).items()})
+        count *= sp.Mul(*(sp.Integer(p) ** (n // 1) for p, n in powers.items()))
+        rest = sp.Mul(*(factor for factor in factors if factor not in roots))
+        kind = frozenset((p, n % 1) for p, n in powers.items() if n % 1)
+        like.setdefault((kind, rest), []).append((count, term))
+    # Each kind is spelt as its first term is.
+    totals = ((sum(count for count, _ in terms), *terms[0]) for terms in like.values())
+    return sp.Add(*(total / count * term for total, count, term in totals if count))
 
 
 def _in_plain_functions(expr: Expr) -> Expr:

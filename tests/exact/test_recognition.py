@@ -48,6 +48,7 @@ def test_hardly_any_random_float_has_a_candidate():
     [
         1 / (1 + sqrt(2)) - sqrt(2) + 1,
         sqrt(3 + 2 * sqrt(2)) - 1 - sqrt(2),
+        sqrt(12) / 12 ** Rational(1, 6) - 12**THIRD,
         log(6) - log(2) - log(3),
         sp.sinh(log(2)) - Rational(3, 4),
         sp.sin(2 * sp.atan(THIRD)) - Rational(3, 5),
@@ -75,6 +76,7 @@ VERTEX = {"subject_to": ["3x <= 1", "7y <= 1", "3x + 7y <= 2"]}
     ("verb", "formula", "options", "point", "cost"),
     [
         (minimize, "x + 2/x", {"bounds": (0, None)}, [sqrt(2)], 2 * sqrt(2)),
+        (minimize, "3x^2 - sqrt(x)", {"start": 1}, [12**THIRD / 12], -(2**THIRD) * 9**THIRD / 8),
         (minimize, "x*ln(x)", {}, [1 / E], -1 / E),
         (minimize, "(x - 1/3)^4", {}, [THIRD], 0),
         (minimize, "(x - a)^2 + x", {"fixed": {"a": 0.1}}, [Rational(-2, 5)], Rational(-3, 20)),
