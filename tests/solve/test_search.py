@@ -5,7 +5,7 @@ import symgd
 
 
 def test_a_search_lists_the_minima_it_met_and_claims_no_proof():
-    result = symgd.minimize("(x^2 + y - 11)^2 + (x + y^2 - 7)^2 + x/10")
+    result = symgd.minimize("(x^2 + y - 11)^2 + (x + y^2 - 7)^2 + x/10", prove=False)
     signs = {tuple(np.sign([*minimum.params.values()])) for minimum in result.minima}
     assert len(result.minima) == len(signs) == 4  # Himmelblau's function has one in each quadrant
     assert result.minima[0].params == result.params and result.params["x"] < -3.7
