@@ -17,25 +17,31 @@ def bisected(boxes: Interval, merits: Floats, times: int = 1) -> tuple[Interval,
 
     With the box that each piece came from.
     """
-    parents = np.arange(boxes.shape[2])
-    is_wide = (boxes[1] - boxes[0] > _WIDE).any()
-    for _ in range(times):
-        count = boxes.shape[2]
-        across, each = merits.argmax(axis=0), np.arange(count)
-        ends = boxes[:, across, each]
-        cuts = _cuts(ends) if is_wide else midpoints(ends)
-        boxes = np.concatenate([boxes, boxes], axis=2)
-        boxes[1, across, each] = boxes[0, across, each + count] = cuts
-        merits = merits.copy()
-        merits[across, each] /= 2
-        merits = np.concatenate([merits, merits], axis=1)
-    return boxes, np.tile(parents, 2**times)
+    count = boxes.shape[2]
+    merits, each = merits.copy(), np.arange(count)
+    # Each cut adds its share of a side to the low end of the upper piece.
+    sizes, shares = np.ones(merits.shape), np.zeros((times, *merits.shape))
+    for cut in range(times):
+        across = merits.argmax(axis=0), each
+        merits[across] /= 2
+        sizes[across] /= 2
+        shares[cut][across] = sizes[across]
+    is_upper = np.arange(2**times)[:, None] >> np.arange(times) & 1
+    low = is_upper.astype(float) @ shares.swapaxes(0, 1)
+    ends = _along(boxes[:, :, None], np.array([low, low + sizes[:, None]]))
+    return ends.reshape(2, len(merits), -1), np.tile(each, 2**times)
 
 
-def _cuts(ends: Interval) -> Floats:
-    distance = np.maximum(np.maximum(ends[0], -ends[1]), 1.0)
-    by_scale = np.sinh(midpoints(np.arcsinh(ends)))
-    return np.where(ends[1] - ends[0] > _WIDE * distance, by_scale, midpoints(ends))
+def _along(boxes: Interval, shares: Floats) -> Floats:
+    """Equal shares give equal points, and 0 and 1 give the ends, so that pieces leave no gap."""
+    low, high = boxes
+    points = low * (1 - shares) + high * shares
+    is_wide = high - low > _WIDE * np.maximum(np.maximum(low, -high), 1.0)
+    if is_wide.any():
+        by_scale = np.sinh(np.arcsinh(low) * (1 - shares) + np.arcsinh(high) * shares)
+        points = np.where(is_wide & (shares % 1 > 0), by_scale, points)
+    points = np.minimum(np.maximum(points, low), high)
+    return np.array([np.minimum(*points), np.maximum(*points)])  # rounding may have swapped them
 
 
 def shortest_within(low: Floats, high: Floats) -> Floats:

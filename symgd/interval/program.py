@@ -164,4 +164,4 @@ def _signed_sums(sides: Indices, rows: Indices, factors: Floats, values: Floats)
 
 def _sums(sides: Indices, rows: Indices, factors: Floats, values: Floats) -> Interval:
     down, up = intervals.products(values[sides, rows], factors)
-    return intervals.total(down[0], up[1])
+    return intervals.total(down if down is up else np.array([down[0], up[1]]))

@@ -96,13 +96,16 @@ def add(u: Interval, v: Interval) -> Interval:
     return outwards(u[0] + v[0], u[1] + v[1])
 
 
-def total(low: Floats, high: Floats, axis: int = 0) -> Interval:
-    """Of terms whose ends have been rounded up to twice (Higham, 2002, section 4.2)."""
-    error = (low.shape[axis] + 2) * EPS
-    low, high = np.minimum(low, HUGE), np.maximum(high, -HUGE)
-    ends = np.array([low.sum(axis), high.sum(axis)])
-    ends[0] -= error * abs(low).sum(axis)
-    ends[1] += error * abs(high).sum(axis)
+def total(terms: Interval) -> Interval:
+    """Along the second axis, of terms that were rounded up to twice (Higham, 2002, section 4.2)."""
+    sizes = abs(terms).sum(axis=1)
+    if not sizes.max() < HUGE:
+        terms = np.array([np.minimum(terms[0], HUGE), np.maximum(terms[1], -HUGE)])
+        sizes = abs(terms).sum(axis=1)
+    ends = terms.sum(axis=1)
+    sizes *= (terms.shape[1] + 2) * EPS
+    ends[0] -= sizes[0]
+    ends[1] += sizes[1]
     return ends
 
 
