@@ -139,7 +139,8 @@ def quotients(network: Network) -> Iterator[Condition]:
         node
         for node, name, _, _ in network.steps
         if name == "product" and node in network.limited and tape.holds[node].bit_count() > 1
-    ][:_MOST_PRODUCTS]
+    ]
+    products = products[:: 1 + len(products) // _MOST_PRODUCTS]
     sizes = {node: spans.magnitude(ranges[node]) for node in products}
     divisors = [node for node in products if sizes[node][0] > 0]
     if not divisors:

@@ -40,12 +40,9 @@ def finite_box(
         return empty_like(box)
     except OutOfRange, OverflowError:
         return None
-    found, held = (
-        network.box,
-        reduce(or_, (tape.holds[value.node] for value, _, _ in conditions), 0),
-    )
+    held = reduce(or_, (tape.holds[value.node] for value, _, _ in conditions), 0)
     is_held = [bool(held >> k & 1) for k in range(tape.size)]
-    return found if np.isfinite(found[:, is_held]).all() else None
+    return network.box if np.isfinite(network.box[:, is_held]).all() else None
 
 
 def _network(tape: Tape, conditions: Sequence[Condition], box: Interval, effort: int) -> Network:

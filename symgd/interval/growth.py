@@ -67,15 +67,14 @@ def _below_sum(terms: list[Term]) -> Term:
         elif factor:
             gains.append((degree, factor))
     gains.sort(reverse=True)
-    partial = []
+    partial = {}  # the sum down to each degree
     for degree, factor in gains:
         if least is not None and degree < least:
             break
-        total = down(total + factor)
-        partial.append((total, degree))
+        total = partial[degree] = down(total + factor)
     if total <= 0:
         return total, least or 0
-    return next(term for term in partial if term[0] >= _KEPT * total)
+    return next((part, degree) for degree, part in partial.items() if part >= _KEPT * total)
 
 
 def multiply(u: Growth, v: Growth) -> Growth:

@@ -89,13 +89,14 @@ def test_a_level_set_gets_a_box_of_its_own_size(text, points):
         ("(x^2 + y - 11)^2 + (x + y^2 - 7)^2", "xy", [(3, 2), (-3.7793, -3.2831)]),
         (CAMEL, "xy", [(1.7036, -0.796), (-1.7036, 0.796)]),
         ("100*(y - x^2)^2 + (1 - x)^2", "xy", [(1, 1)]),
+        ("(x + y)/(1 + x^2 + y^2)", "xy", [(0.7071, 0.7071), (-0.7071, -0.7071)]),
         ("x^2*exp(-x)", "x", [0, 2]),
         ("x*exp(-x^2 - y^2)", "xy", [(0.7071, 0), (-0.7071, 0)]),
         ("x*y - z*(x^2 + y^2 - 8)", "xyz", [(2, 2, 0.5), (-2, 2, -0.5), (2, -2, -0.5)]),
     ],
 )
 def test_the_critical_points_get_a_box(text, names, roots):
-    assert_fits(box_of([(text,)], names), roots)
+    assert_fits(box_of([(text,)], names, effort=2), roots)
 
 
 def test_a_budget_bounds_quantities_that_are_not_negative():

@@ -65,3 +65,8 @@ def test_a_rule_holds_its_result_at_any_scale(rule):
 def test_a_factor_of_zero_does_not_hide_the_lower_degrees():
     low, degree, _, _ = growth.combination([(0.0, 4, 1.0, 4), (1.0, 2, 1.0, 2)], [1.0, 1.0])
     assert (low, degree) == (pytest.approx(1), 2)
+
+
+def test_terms_of_one_degree_all_count():
+    low, degree, _, _ = growth.combination([(4.0, 2, 4.0, 2), (1.0, 2, 1.0, 2)], [1.0, 1.0])
+    assert (low, degree) == (pytest.approx(5), 2)
