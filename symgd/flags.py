@@ -10,7 +10,7 @@ from .compile.kernel import constants
 from .errors import InputError
 from .language.losses import LOSSES
 from .language.parsing import expression
-from .run.checks import UNNAMED
+from .run.checks import RANDOM, UNNAMED
 from .run.options import ALIASES
 from .solve.methods import METHODS
 from .symbolic.functions import is_comparison
@@ -20,7 +20,8 @@ from .symbolic.tree import leaves
 
 Reader = Callable[[str, tuple[str, ...]], Any]  # from a flag and each use of it, to a value
 Read = Callable[[str, str], Any]  # the same, from one piece of text
-_ITEM = re.compile(r"(?:`[^`]*`|\([^()]*\)|[^,])+")  # commas inside quotes and brackets stay
+_BRACKETS = r"\((?:[^()]|" * 5 + r"\([^()]*\)" + r")*+\)" * 5  # nested up to 6 deep
+_ITEM = re.compile(rf"(?:`[^`]*`|{_BRACKETS}|[^,])+")  # commas inside quotes and brackets stay
 
 
 def _number(flag: str, text: str) -> float:
@@ -74,9 +75,20 @@ def _lists(flag: str, texts: tuple[str, ...], example: str) -> dict[str, list[st
 
 
 def start(flag: str, texts: tuple[str, ...]) -> Any:
+    if [*_items(texts)] == [RANDOM]:
+        return RANDOM
     if "=" in "".join(texts):
         return values(flag, texts, _number_or_name)
     listed = [_number(flag, item.strip("[]")) for item in _items(texts)]
+    return listed[0] if len(listed) == 1 else listed
+
+
+def point(flag: str, texts: tuple[str, ...]) -> Any:
+    """The values stay text, so that pi/4 stays exact."""
+    if "=" in "".join(texts):
+        lists = _lists(flag, texts, "x=1,y=pi/4")
+        return {name: items if items[1:] else items[0] for name, items in lists.items()}
+    listed = [item.strip("[]") for item in _items(texts)]
     return listed[0] if len(listed) == 1 else listed
 
 
@@ -123,8 +135,16 @@ def names(flag: str, texts: tuple[str, ...]) -> list[str]:
     return [item.strip("`") for item in _items(texts)]
 
 
-def numbers(flag: str, texts: tuple[str, ...]) -> list[float]:
-    return [_number(flag, item) for item in _items(texts)]
+def rates(flag: str, texts: tuple[str, ...]) -> list[float | str]:
+    """What is no number is left for the library to read as a schedule."""
+
+    def rate(item: str) -> float | str:
+        try:
+            return _number(flag, item)
+        except InputError:
+            return item
+
+    return [*map(rate, _items(texts))]
 
 
 def formulas(flag: str, texts: tuple[str, ...]) -> list[str]:
@@ -150,7 +170,7 @@ number, text = _once(_number), _once(lambda _, given: given.strip())
 
 # flag: (how it is read, what stands after it, help). With no reader it is a switch.
 FLAGS: dict[str, tuple[Reader | None, str, str]] = {
-    "start": (start, "x=5,y=2", "Start values; the others are searched for."),
+    "start": (start, "x=5,y=2", "Start values; the others are searched for. Or random, for all."),
     "bounds": (bounds, "x=0..5", "Bounds; leave an end out to keep it open, or the name for all."),
     "subject-to": (
         formulas,
@@ -159,7 +179,12 @@ FLAGS: dict[str, tuple[Reader | None, str, str]] = {
     ),
     "fixed": (values, "c=3", "Hold these constant."),
     "method": (names, "NAME", f"auto, {', '.join(METHODS)}; several to compare them."),
-    "rate": (numbers, "0.1", "A fixed step size; several to compare them."),
+    "rate": (
+        rates,
+        "0.1",
+        'A step size, or a schedule such as "0.5/sqrt(k)"; several to compare them.',
+    ),
+    "line-search": (text, "HOW", "backtracking or exact; for gd with no rate, cg, bfgs and lbfgs."),
     "update": (text, "HOW", "simultaneous, or sequential in the order of --start."),
     "tol": (number, "1e-3", "Stop when every partial derivative is below this."),
     "max-steps": (number, "N", "The most steps to take."),
@@ -170,7 +195,7 @@ FLAGS: dict[str, tuple[Reader | None, str, str]] = {
     "decay": (number, "0.9", "For rmsprop."),
     "beta1": (number, "0.9", "For adam."),
     "beta2": (number, "0.999", "For adam."),
-    "epsilon": (number, "1e-8", "For rmsprop and adam."),
+    "epsilon": (number, "1e-8", "For rmsprop, adam and adagrad."),
     "memory": (number, "10", "For lbfgs."),
     "batch-size": (number, "N", "Rows for each step of stochastic descent."),
     "column": (columns, "x=10,20", "A column of data, in place of a file. Repeat for more."),
@@ -197,6 +222,7 @@ FLAGS: dict[str, tuple[Reader | None, str, str]] = {
     "scheduler": (text, "ADDRESS", "A Dask scheduler whose workers read the files."),
     "wrt": (names, "x,y", "The variables to differentiate for."),
     "hessian": (None, "", "Add the second derivatives."),
+    "at": (point, "x=1,y=pi/4", "Add the value, gradient and Hessian at this point."),
     "progress": (None, "", "Show a progress bar; the default on a terminal."),
     "output": (formulas, "FILE", "Write a report too, in the format of its suffix."),
     "trace": (None, "", "Add the table of steps."),

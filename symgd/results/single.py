@@ -14,6 +14,7 @@ from ..analysis.advice import Advice, advise
 from ..analysis.entries import Family, families_of, on_bounds
 from ..analysis.history import History
 from ..analysis.messages import message
+from ..analysis.remarks import remarks
 from ..arrays import Floats, Indices, Mask
 from ..compile.compiled import Compiled
 from ..diagnose.verdict import Cause, Diagnosis, Verdict
@@ -175,7 +176,10 @@ class Result(Formulas, Reportable):
         certificate = Certificate() if is_quiet else self.certificate
         text = message(self.compiled, self.outcome, certificate, self.plan.rate, advice)
         slow = self.diagnosis.cause is Cause.OUT_OF_STEPS and self.plan.rate
-        return f"{text} {self.advice.text}" if slow and self.advice else text
+        sentences = [text, *([self.advice.text] if slow and self.advice else [])]
+        if self.plan.method is not None:
+            sentences[1:1] = remarks(self.compiled, self.outcome.solution, self.plan.method)
+        return " ".join(sentences)
 
     @cached_property
     @quietly
