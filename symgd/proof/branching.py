@@ -16,6 +16,7 @@ _CALL = 600  # what one of NumPy's calls on a few boxes is worth
 _CALLS_OF_A_PASS = 25  # beside those of the formulas
 _MOST_CUT = 4096  # boxes in one pass, the lowest first
 _MOST_CUTS = 10  # of one box in one pass
+_SIDES = 4  # that count in a forecast, as most pieces are closed before more are cut
 _MOST_RIVALS = 8
 _ROUGHLY = 1e4  # margins, by which the centre of a closed box may miss the least cost in it
 _APART = 0.01  # of the whole box
@@ -60,6 +61,12 @@ class BranchAndBound:
         return not len(self._open)
 
     @property
+    def forecast(self) -> int:
+        """The work so far, and that of halving every side of the open boxes once more."""
+        pieces = 2 ** min(self.blocks.width, _SIDES)
+        return self.work and self.work + pieces * len(self._open) * self._per_box
+
+    @property
     def bounds(self) -> Floats:
         """For each block."""
         least = np.minimum(self._least_closed, self.costs)
@@ -83,9 +90,9 @@ class BranchAndBound:
             self.points[:, owners[better]] = points[:, better]
 
     def run(self, budget: float) -> None:
-        """Until it is finished or stuck, or its work in all has reached the budget."""
+        """Until it is finished or stuck, or its `forecast` has reached the budget."""
         self._close(self._open)
-        while len(self._open) and not self.is_stuck and self.work < budget:
+        while len(self._open) and not self.is_stuck and self.forecast < budget:
             cut, waiting = self._open, self._open[np.zeros(0, int)]
             if len(cut) > _MOST_CUT:
                 order = (cut.bounds - self.bounds[cut.owners]).argpartition(_MOST_CUT)

@@ -78,8 +78,8 @@ class Prover:
         return point if search.isolates(parts, near) else None
 
     @property
-    def work(self) -> int:
-        return self._search.work
+    def forecast(self) -> int:
+        return self._search.forecast
 
     @property
     def cost(self) -> float:
@@ -135,7 +135,7 @@ class Prover:
         self._search.offer(parts, self._owners, costs)
 
     def run(self, budget: float) -> None:
-        """Until the work in all has reached the budget."""
+        """Until the `forecast` of its work in all has reached the budget."""
         if self._can_branch:
             self._search.run(budget)
             if self._search.is_finished and self.confine():
@@ -176,7 +176,7 @@ class Prover:
             is_proof,
             "intervals",
             self._search.boxes,
-            self.can_go_on and self.work > 0,
+            self.can_go_on and self.forecast > 0,
             (self.point, self.cost) if is_beaten else None,
         )
 

@@ -29,7 +29,7 @@ from .multistart import HIGHEST_FEASIBLE
 
 # Budgets of work, as `proof/branching.py` counts it.
 _BRIEF = 3e6  # about that of a short search
-_USUAL = 1e7
+_USUAL = 1.5e7
 _EFFORT = 100  # times as much, on request
 _FINISHING_STEPS = 20  # of one from within the margin of an optimum
 _TRIAL_STEPS = 60  # of a descent that only serves the proof
@@ -129,10 +129,10 @@ def _advance(
     So each time that the work has grown fourfold, a descent starts where the cost may be lowest.
     """
     nlp, trial = _quick_form(compiled, prover), _within(limits, _TRIAL_STEPS)
-    stage = max(4 * prover.work, 1 if nlp.constraints and not best else _BRIEF / 2)
+    stage = max(4 * prover.forecast, 1 if nlp.constraints and not best else _BRIEF / 2)
     while True:
         prover.run(min(stage, budget))
-        if not prover.can_go_on or prover.work >= budget:
+        if not prover.can_go_on or prover.forecast >= budget:
             return best
         found = _descent(nlp, prover.promising, trial)
         if _is_interrupted(found):
@@ -143,7 +143,7 @@ def _advance(
             best = found
         if best and not prover.confine():
             return best
-        stage = max(4 * prover.work, _BRIEF / 2)
+        stage = max(4 * prover.forecast, _BRIEF / 2)
 
 
 def _within(limits: Limits, steps: int) -> Limits:
