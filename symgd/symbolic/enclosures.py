@@ -121,14 +121,14 @@ def _wave(function: Pointwise, crest: float) -> Enclosure:
 
 
 def _exp(u: Interval) -> Interval:
-    ends = outwards(*np.exp(u), LIBRARY_ERROR)
+    ends = outwards(*np.exp(u), error=LIBRARY_ERROR)
     ends[0] *= ends[0] > TINY
     ends[1] += TINY
     return ends
 
 
 def _log(u: Interval) -> Interval:
-    return outwards(*np.log(np.maximum(u, 0.0)), LIBRARY_ERROR)
+    return outwards(*np.log(np.maximum(u, 0.0)), error=LIBRARY_ERROR)
 
 
 def _corners(function: Callable[[Floats, Floats], Floats], u: Interval, v: Interval) -> Interval:
@@ -191,10 +191,10 @@ def _x_log_x(u: Interval) -> Interval:
     """u log|u|, which turns at ±1/e."""
     values = np.where(u == 0, 0.0, u * np.log(abs(u)))
     turn = np.exp(-1.0)
-    near = outwards(*u, 1e-9)
+    near = outwards(*u, error=1e-9)
     low = np.where(holds(near, turn), np.minimum(values[0], -turn), np.minimum(*values))
     high = np.where(holds(near, -turn), np.maximum(values[1], turn), np.maximum(*values))
-    return outwards(low - TINY * (low != 0), high + TINY * (high != 0), LIBRARY_ERROR)
+    return outwards(low - TINY * (low != 0), high + TINY * (high != 0), error=LIBRARY_ERROR)
 
 
 EXP = Enclosure(_exp)

@@ -20,7 +20,7 @@ TINY = 1e-300  # stands for what underflows
 HUGE = 1e300  # the inner end of what overflows, low enough for many to be added
 
 
-def outwards(low: Floats, high: Floats, error: float = EPS) -> Interval:
+def outwards(low: Floats, high: Floats, *, error: float = EPS) -> Interval:
     """From ends that are right to this relative error."""
     ends = np.empty((2, *np.shape(low)))
     np.minimum(low, HUGE, out=ends[0, ...])
@@ -34,7 +34,7 @@ def outwards(low: Floats, high: Floats, error: float = EPS) -> Interval:
 
 def from_library(low: Floats, high: Floats, error: float = LIBRARY_ERROR) -> Interval:
     """From the values of a function, which have no relative accuracy once they are subnormal."""
-    ends = outwards(low, high, error)
+    ends = outwards(low, high, error=error)
     slack = np.minimum(abs(ends), TINY)
     ends[0] -= slack[0]
     ends[1] += slack[1]
@@ -118,7 +118,7 @@ def reciprocal(u: Interval) -> Interval:
 
 
 def _inverted(low: Floats, high: Floats) -> Interval:
-    return outwards(low, high, 8 * EPS)  # the reciprocal of the largest floats is subnormal
+    return outwards(low, high, error=8 * EPS)  # the reciprocal of the largest floats is subnormal
 
 
 def _is_zero(u: Interval) -> Mask:
@@ -140,7 +140,7 @@ def power(u: Interval, exponent: Fraction | int) -> Interval:
 def _rising_power(base: Interval, exponent: Fraction | int) -> Interval:
     ends = np.copysign(abs(base) ** float(min(max(exponent, TINY), HUGE)), base)
     # The rounding of the exponent counts as often as the logarithm of the result is large.
-    return _above_underflow(outwards(*ends, 1000 * EPS), base)
+    return _above_underflow(outwards(*ends, error=1000 * EPS), base)
 
 
 def _whole_power(base: Interval, exponent: int) -> Interval:
@@ -150,7 +150,7 @@ def _whole_power(base: Interval, exponent: int) -> Interval:
     ends = base
     for bit in f"{exponent:b}"[1:]:
         ends = ends * ends * base if bit == "1" else ends * ends
-    return _above_underflow(outwards(*ends, exponent * EPS), base)
+    return _above_underflow(outwards(*ends, error=exponent * EPS), base)
 
 
 def _above_underflow(ends: Interval, base: Interval) -> Interval:

@@ -74,7 +74,7 @@ def _touches_pole(u: Interval) -> Mask:
 
 def _positive_polygamma(n: int, u: Interval) -> Interval:
     values = NAMESPACE["polygamma"](n, np.maximum(_clear_of_zero(u), 0.0) + 0.0)
-    ends = outwards(*np.sort(values, axis=0), _GAMMA_ERROR)
+    ends = outwards(*np.sort(values, axis=0), error=_GAMMA_ERROR)
     return _widened(ends, 1e-280 if n else _GAMMA_ERROR)  # only digamma has a zero
 
 
@@ -97,7 +97,7 @@ def _loggamma(u: Interval) -> Interval:
     """It is convex between its poles, so it lies above its tangents."""
     u = _clear_of_zero(u)
     values, slope = NAMESPACE["gammaln"](u), _polygamma(0, u)
-    values = outwards(values - _GAMMA_ERROR, values + _GAMMA_ERROR, _GAMMA_ERROR)
+    values = outwards(values - _GAMMA_ERROR, values + _GAMMA_ERROR, error=_GAMMA_ERROR)
     tangent = values[0, 0] + slope[0] * (u[1] - u[0]) * (1 + LIBRARY_ERROR)
     turn = np.fmax(
         np.where(u[0] == 0, -np.inf, tangent), np.where(u[0] < 0, -np.inf, _LEAST_LOGGAMMA)
@@ -114,7 +114,7 @@ def _gamma(u: Interval) -> Interval:
 
 def _lambertw(u: Interval) -> Interval:
     """Near its edge the error is as that of a small change in the argument."""
-    moved = np.maximum(outwards(*u, LIBRARY_ERROR), -np.exp(-1))
+    moved = np.maximum(outwards(*u, error=LIBRARY_ERROR), -np.exp(-1))
     return np.maximum(monotone(real_lambertw, error=_GAMMA_ERROR).range(moved), -1.0)
 
 
@@ -160,7 +160,7 @@ def _sinc(u: Interval) -> Interval:
     """It falls until 4.49, where it is least."""
     size = magnitude(u)
     near, far = clipped(size, 1e-20, 3.0), np.maximum(size, 3.0)
-    near = outwards(*(np.sin(near) / near)[::-1], 2 * LIBRARY_ERROR)
+    near = outwards(*(np.sin(near) / near)[::-1], error=2 * LIBRARY_ERROR)
     far = multiply(SIN.range(far), reciprocal(far))
     ends = np.where(size[1] < 3, near, np.where(size[0] > 3, far, hull(near, far)))
     return clipped(ends, -0.21724, 1.0)

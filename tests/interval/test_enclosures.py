@@ -143,7 +143,7 @@ def some_interval(rng):
 
 
 def some_point(rng, low, high):
-    first, last = max(low, -1.7e308), min(high, 1.7e308)
+    first, last = max(low, -1.75e308), min(high, 1.75e308)
     share = rng.random()
     choices = [first, last, share * first + (1 - share) * last, some_number(rng)]
     return min(max(rng.choice(choices), first), last)
@@ -164,19 +164,22 @@ def some_formula(rng, depth):
     return rng.choice(forms)
 
 
+def is_within(true, ends, size):
+    slack = size * mp.mpf(10) ** -750 if mp.mp.dps > 750 else 0
+    return ends[0] - slack <= true <= ends[1] + slack
+
+
 def fault(expr, found, point, other, axis):
     """Which claim the values at two points of a box deny. They differ along this axis."""
     try:
         value = value_at(expr, point)
-        slack = mp.eps**0.75 * (1 + abs(value)) if mp.mp.dps > 100 else 0
-        if not found[0, 0] - slack <= value <= found[1, 0] + slack:
+        if not is_within(value, found[:, 0], 1 + abs(value)):
             return "value"
         if (found[1, 4:] < 0).any():
             return "domain"
         if run := mp.mpf(other[axis]) - point[axis]:
-            low, high = found[:, 1 + axis]
             slope = (value_at(expr, other) - value) / run
-            if not low - slack / abs(run) <= slope <= high + slack / abs(run):
+            if not is_within(slope, found[:, 1 + axis], abs(slope) + (1 + abs(value)) / abs(run)):
                 return "slope"
     except NoValue:
         pass
