@@ -54,7 +54,7 @@ def minimize(
     *,
     data: Any = None,
     method: str | None = None,
-    rate: float | None = None,
+    rate: float | str | None = None,
     **options: Unpack[RunKeywords],
 ) -> Result: ...
 @overload
@@ -64,7 +64,7 @@ def minimize(
     *,
     data: Any = None,
     method: str | Sequence[str] | None = None,
-    rate: float | Sequence[float] | None = None,
+    rate: float | str | Sequence[float | str] | None = None,
     **options: Unpack[RunKeywords],
 ) -> Comparison: ...
 @quietly
@@ -89,7 +89,7 @@ def maximize(
     *,
     data: Any = None,
     method: str | None = None,
-    rate: float | None = None,
+    rate: float | str | None = None,
     **options: Unpack[RunKeywords],
 ) -> Result: ...
 @overload
@@ -99,7 +99,7 @@ def maximize(
     *,
     data: Any = None,
     method: str | Sequence[str] | None = None,
-    rate: float | Sequence[float] | None = None,
+    rate: float | str | Sequence[float | str] | None = None,
     **options: Unpack[RunKeywords],
 ) -> Comparison: ...
 @quietly
@@ -117,7 +117,7 @@ def fit(
     start: Start | None = None,
     *,
     method: str | None = None,
-    rate: float | None = None,
+    rate: float | str | None = None,
     **options: Unpack[FitRunKeywords],
 ) -> FitResult: ...
 @overload
@@ -128,7 +128,7 @@ def fit(
     *,
     by: str,
     method: str | None = None,
-    rate: float | None = None,
+    rate: float | str | None = None,
     **options: Unpack[FitRunKeywords],
 ) -> GroupFits: ...
 @overload
@@ -138,7 +138,7 @@ def fit(
     start: Start | None = None,
     *,
     method: str | Sequence[str] | None = None,
-    rate: float | Sequence[float] | None = None,
+    rate: float | str | Sequence[float | str] | None = None,
     **options: Unpack[FitRunKeywords],
 ) -> Comparison: ...
 @quietly
@@ -191,6 +191,7 @@ def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]
         for name in options.keys() - {
             "wrt",
             "hessian",
+            "at",
             "fixed",
             "subject_to",
             *ReadingKeywords.__annotations__,
@@ -210,7 +211,9 @@ def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]
     chosen = noted(chosen, given, compiled.variables if compiled else None)
     if checked.hessian:
         chosen.hessian  # noqa: B018  (refused now if it is too large)
-    return Derivation(chosen, checked, compiled)
+    derivation = Derivation(chosen, checked, compiled)
+    derivation.at  # noqa: B018  (a point that will not do is refused now)
+    return derivation
 
 
 def _optimum(verb: Verb, formula: Formula, data: Any, options: dict[str, Any]) -> Any:

@@ -36,3 +36,12 @@ def _cuts(ends: Interval) -> Floats:
     distance = np.maximum(np.maximum(ends[0], -ends[1]), 1.0)
     by_scale = np.sinh(midpoints(np.arcsinh(ends)))
     return np.where(ends[1] - ends[0] > _WIDE * distance, by_scale, midpoints(ends))
+
+
+def shortest_within(low: Floats, high: Floats) -> Floats:
+    """In each interval, 0 or else a number with the fewest decimals."""
+    found = middle = midpoints(np.array([low, high]))
+    for decimals in range(15, -1, -1):
+        short = middle.round(decimals)
+        found = np.where((low <= short) & (short <= high), short, found)
+    return np.where((low <= 0) & (high >= 0), 0.0, found)
