@@ -8,6 +8,7 @@ from .newton import System, hansen_sengupta, is_empty, may_vanish, middle
 
 SMALLEST, LARGEST = 1e-40, 1e40  # the sizes of numbers between which boxes are cut
 _DIGITS = 1e-14  # nor is a side cut that is this narrow beside its ends
+_LINEAR = 1e-8  # a box that Newton's step should contract this much is stopped only by rounding
 _FEWEST, _MOST = 128, 2048  # boxes in a round. Fewer would take no less time.
 _TEST = 20  # a box that may hold a root costs as much as this many others
 _WORK = (5e6, 8e6, 15e6, 30e6, 45e6)  # operations on intervals, for 1 to 5 or more unknowns
@@ -49,12 +50,13 @@ def _round(system: System, boxes: Interval) -> tuple[Interval, Interval, Interva
         return boxes, boxes, boxes
     slopes, values = system.slopes(boxes), system.at(middle(boxes))
     by_axes = system.along_axes(boxes, slopes)
-    found, _ = hansen_sengupta(boxes, slopes, values)
+    found, _, contraction = hansen_sengupta(boxes, slopes, values)
     found = np.array([np.maximum(found[0], by_axes[0]), np.minimum(found[1], by_axes[1])])
     is_left = ~is_empty(found)
     is_done = _is_lost_in_rounding(boxes, ranges, slopes, values) | ~_can_cut(boxes).any(axis=0)
     before, widths = boxes[1] - boxes[0], found[1] - found[0]
     is_shrinking = ~is_done & ((widths < before / 4) | ~_can_cut(found)).all(axis=0)
+    is_done |= ~is_shrinking & (contraction < _LINEAR)
     is_cut = is_left & ~is_done & ~is_shrinking
     parts = _parts(found[:, :, is_cut], _scores(found[:, :, is_cut], slopes[..., is_cut]))
     return found[:, :, is_left & is_done], found[:, :, is_left & is_shrinking], parts

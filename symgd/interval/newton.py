@@ -5,6 +5,7 @@ Callers silence NumPy's warnings.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -64,12 +65,16 @@ def radius(u: Interval, centre: Floats) -> Floats:
     return np.maximum(u[1] - centre, centre - u[0]) * (1 + 2 * EPS)
 
 
-def hansen_sengupta(boxes: Interval, slopes: Interval, values: Interval) -> tuple[Interval, Floats]:
-    """From the values at their middles: narrower boxes, and how far a root may be from the middle.
+class Step(NamedTuple):
+    boxes: Interval
+    # How far a root may be from the middle. A box that reaches further on every side holds exactly
+    # one, as each preconditioned equation changes sign between two faces and the diagonal dominates.
+    distance: Floats
+    contraction: Floats  # how far the preconditioned slopes are from the identity
 
-    A box that reaches further than that on every side holds exactly one root, as each
-    preconditioned equation changes sign between two faces and the diagonal dominates.
-    """
+
+def hansen_sengupta(boxes: Interval, slopes: Interval, values: Interval) -> Step:
+    """From the values at their middles."""
     size, centre = boxes.shape[1], middle(boxes)
     linear = np.concatenate([slopes, values[:, :, None]], axis=2)[:, :size].transpose(0, 3, 1, 2)
     mean, rounding = middle(linear), (size + 4) * EPS
@@ -85,7 +90,8 @@ def hansen_sengupta(boxes: Interval, slopes: Interval, values: Interval) -> tupl
     is_known = (np.isfinite(diagonal) & np.isfinite(residual)).all(axis=(0, 1))
     found = np.where(is_known, _solved(residual[:, None], diagonal[:, None], centre, boxes), boxes)
     distance = abs(residual).max(axis=0) / diagonal[0] * (1 + 4 * EPS) + TINY
-    return found, np.where(is_known & (diagonal[0] > 0), distance, np.inf)
+    contraction = (others.sum(axis=2).T + abs(diagonal - 1).max(axis=0)).max(axis=0)
+    return Step(found, np.where(is_known & (diagonal[0] > 0), distance, np.inf), contraction)
 
 
 def _inverses(matrices: Floats) -> Floats:

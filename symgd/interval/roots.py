@@ -128,7 +128,7 @@ def _tested(system: System, boxes: Interval) -> tuple[Interval, Interval]:
     wider, singles, failed = _inflated(boxes), [], []
     for _ in range(_INFLATIONS):
         centre = middle(wider)
-        found, distance = hansen_sengupta(wider, system.slopes(wider), system.at(centre))
+        found, distance, _ = hansen_sengupta(wider, system.slopes(wider), system.at(centre))
         is_inside = (distance < np.minimum(wider[1] - centre, centre - wider[0])).all(axis=0)
         is_single = is_inside & (system.margin(wider)[0] > 0)
         singles.append(found[:, :, is_single])

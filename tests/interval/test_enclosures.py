@@ -179,7 +179,9 @@ def fault(expr, found, point, other, axis):
             return "domain"
         if run := mp.mpf(other[axis]) - point[axis]:
             slope = (value_at(expr, other) - value) / run
-            if not is_within(slope, found[:, 1 + axis], abs(slope) + (1 + abs(value)) / abs(run)):
+            if not is_within(
+                slope, found[:, 1 + axis], 1 + abs(slope) + (1 + abs(value)) / abs(run)
+            ):
                 return "slope"
     except NoValue:
         pass
