@@ -89,9 +89,10 @@ def _reduced(compiled: Compiled, record: Recorder) -> Iterator[Value]:
 
 
 def _number(value: float) -> Value:
+    """As the decimal that names it, so that a 0.3 in the data equals one in the formula."""
     if not np.isfinite(value):
         raise TooLong
-    return Value(int(value) if value.is_integer() else Fraction(value))
+    return Value(int(value) if value.is_integer() else Fraction(str(value)))
 
 
 def _losses(fit: Fit, record: Recorder) -> Iterator[Value]:
