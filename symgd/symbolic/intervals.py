@@ -99,7 +99,7 @@ def add(u: Interval, v: Interval) -> Interval:
 def total(terms: Interval) -> Interval:
     """Along the second axis, of terms that were rounded up to twice (Higham, 2002, section 4.2)."""
     sizes = abs(terms).sum(axis=1)
-    if not sizes.max() < HUGE:
+    if not sizes.max(initial=0.0) < HUGE:
         terms = np.array([np.minimum(terms[0], HUGE), np.maximum(terms[1], -HUGE)])
         sizes = abs(terms).sum(axis=1)
     ends = terms.sum(axis=1)
