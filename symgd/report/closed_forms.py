@@ -18,7 +18,12 @@ def closed_form(number: Expr) -> Expr:
         below = lcm(*(term.as_coeff_Mul(rational=True)[0].q for term in terms))
         is_plain = number.is_number  # 1 + √5 begins with its whole number, and x + 1 ends with it
         terms.sort(key=lambda t: (t.could_extract_minus_sign(), is_plain and not t.is_Rational))
-        if is_plain and below > 1 and len(terms) == 2 and not any(sp.denom(t * below) != 1 for t in terms):
+        if (
+            is_plain
+            and below > 1
+            and len(terms) == 2
+            and not any(sp.denom(t * below) != 1 for t in terms)
+        ):
             above = Plus(*(closed_form(term * below) for term in terms))
             return Times(above, Power(sp.Integer(below), MINUS_ONE))
         return Plus(*map(closed_form, terms))

@@ -87,7 +87,8 @@ class CriticalPoints(Formulas, Reportable):
 
     def table(self) -> dict[str, list[Any]]:
         """A row for each single point. A value that depends on constants is a formula."""
-        roles = {"critical": self.points, "singular": self.singular, "boundary": self.boundary}
+        roles: dict[str, list[Any]] = {"critical": self.points}
+        roles |= {"singular": self.singular, "boundary": self.boundary}
         rows = [(role, p) for role, each in roles.items() for p in each if hasattr(p, "params")]
         places = [as_fields(point.params or point.exact or {}) for _, point in rows]
         names = self.problem.parameters

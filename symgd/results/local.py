@@ -57,7 +57,7 @@ def local_optima(
         point, exact = found[k]
         is_tried = rank < _SELECTED and compiled.layout.all_single
         box = selecting_box(compiled, options, point, end) if is_tried else None
-        bounds = box and dict(_added(compiled, box))
+        bounds = None if box is None else dict(_added(compiled, box))
         cost = compiled.sign * float(costs[k]) + 0.0
         optima.append(LocalOptimum(compiled.variables.named(point), cost, exact, bounds))
     return optima

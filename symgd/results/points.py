@@ -99,7 +99,7 @@ class Naming:
             scale, left = left.as_independent(*names_in(left), as_Add=False)
             right /= scale
         found = _RELATIONS[allowed](self(left), self(right), evaluate=False)
-        return found if names_in(left) else found.reversed
+        return found.reversed if _rank(right) > _rank(left) else found
 
     def conditions(self) -> list[sp.Basic]:
         assert self.locus is not None
@@ -114,6 +114,11 @@ class Naming:
 
 
 _X = sp.Symbol("x")
+
+
+def _rank(side: Expr) -> int:
+    """A variable stands on the left before a constant does, and that before a number."""
+    return max((1 + (s.is_Dummy and not s.is_integer) for s in names_in(side)), default=0)
 
 
 def _limits_an_integer(condition: Condition) -> bool:

@@ -24,7 +24,7 @@ def selecting_box(compiled: Compiled, options: Options, optimum: Floats, end: Fl
     `end` is where the unbounded run ended.
     """
     start = options.start if options.method == ("auto",) else {}
-    options = Options(start, options.bounds, options.fixed, options.data, seed=options.seed)
+    options = Options(start=start, seed=options.seed)
     box, rival, runs = compiled.box, end, 0
     for _ in range(_MOST_BOUNDS):
         box = _cutting(box, optimum, rival, bool(compiled.problem.constraints))

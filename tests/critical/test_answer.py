@@ -86,7 +86,9 @@ def test_the_command_takes_bounds_in_pi(capsys):
     ],
 )
 def test_an_unbounded_run_lists_its_local_optimum_and_what_selects_it(verb, formula, place, bounds):
-    result = verb(formula, dict.fromkeys(place, 5 if verb is symgd.maximize else -5), search="local")
+    result = verb(
+        formula, dict.fromkeys(place, 5 if verb is symgd.maximize else -5), search="local"
+    )
     (optimum,) = result.local_optima
     assert (result.verdict, optimum.exact, optimum.bounds) == ("unbounded", place, bounds)
     assert verb(formula, bounds=bounds).params == pytest.approx(place)

@@ -66,7 +66,11 @@ EXERCISES = [
     ("y", on("y = x^3"), "0, 0: sad"),
     ("x^0.3*y^0.7", on("2x + 5y = 120"), "18, 84/5: max"),
     ("x*y*z", on("2x*z + 2y*z + x*y = 12"), "-2, -2, -1: min; 2, 2, 1: max"),
-    ("x^2 + y^2 + z^2", on("x + y + 2z = 2", "z = x^2 + y^2"), "-1, -1, 2: max; 1/2, 1/2, 1/2: min"),
+    (
+        "x^2 + y^2 + z^2",
+        on("x + y + 2z = 2", "z = x^2 + y^2"),
+        "-1, -1, 2: max; 1/2, 1/2, 1/2: min",
+    ),
     ("-x*log(x) - y*log(y) - z*log(z)", on("x + y + z = 1"), "1/3, 1/3, 1/3: max"),
     ("a/x + b*x", {"wrt": "x"}, "-sqrt(a/b): max; sqrt(a/b): min"),
     ("f(x) = x^n*exp(-x)", {}, "n: max"),
@@ -157,9 +161,25 @@ def test_a_ring_and_a_line_are_families():
     x, y = sp.symbols("x y")
     ring, line = (symgd.critical(f) for f in ("(x^2 + y^2)*exp(-x^2 - y^2)", "(x - y)^2"))
     assert places(ring.points) == [(0, 0)]
-    assert (ring.families[0].conditions, ring.families[0].kind) == ([sp.Eq(x**2 + y**2, 1)], "maximum")
+    assert (ring.families[0].conditions, ring.families[0].kind) == (
+        [sp.Eq(x**2 + y**2, 1)],
+        "maximum",
+    )
     assert (line.families[0].place, line.families[0].kind) == ({"x": y, "y": y}, "minimum")
     assert ring.infinite and line.infinite and not ring.complete
+
+
+def test_rings_without_end_are_one_family_for_each_kind():
+    result = symgd.critical("cos(x^2 + y^2)")
+    assert result.infinite and [family.kind for family in result.families] == ["maximum", "minimum"]
+    assert [len(family.integers) for family in result.families] == [1, 1]
+
+
+def test_a_kind_that_alternates_along_a_family_is_not_given():
+    # At (πk, 0), the curvature is positive in x, and 2 cos(πk) in y.
+    result = symgd.critical("exp(x)*(sin(2x) - 2cos(2x)) + y^2*cos(x)")
+    kinds = {str(family.place["x"]): family.kind for family in result.families}
+    assert kinds == {"pi*k": "undecided", "pi*k + pi/2": "saddle"}
 
 
 def test_an_oscillation_with_no_closed_form_is_still_known_to_be_endless():

@@ -115,8 +115,12 @@ def check(seed: int) -> bool:
             assert np.nanmax(values, initial=-np.inf) <= highest + 1e-9 * (1 + abs(highest)), f
             assert np.nanmin(values, initial=np.inf) >= lowest - 1e-9 * (1 + abs(lowest)), f
     for point in result.points[:4] if g is None else ():
-        slopes = [f.diff(v).subs(zip(variables, point.params.values(), strict=True)) for v in variables]
-        assert all(slope is sp.nan or abs(slope) < 1e-6 * (1 + abs(point.value)) for slope in slopes)
+        slopes = [
+            f.diff(v).subs(zip(variables, point.params.values(), strict=True)) for v in variables
+        ]
+        assert all(
+            slope is sp.nan or abs(slope) < 1e-6 * (1 + abs(point.value)) for slope in slopes
+        )
         wrong = {"minimum": -1, "maximum": 1}.get(point.kind)
         assert wrong not in changes_around(f, variables, point), (f, point)
     return result.complete

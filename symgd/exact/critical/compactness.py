@@ -61,4 +61,4 @@ def _closed_by(expr: Expr, ends: set[End], variables: Sequence[Expr], region: Re
 def _rises(part: Expr, end: End, region: Region) -> bool:
     x, side = end
     terms = coefficients(part, x)
-    return bool(terms) and region.sign(terms[max(terms)]) == side ** max(terms)
+    return terms is not None and region.sign(terms[max(terms)]) == side ** max(terms)

@@ -61,7 +61,7 @@ def _split(expansion: Expansion, series: Series) -> tuple[list[int], Series, lis
         for _ in range(expansion.order // 2 + 1):
             floor = expansion.times(expansion.inserted(pull, k, floor), scale)
         series = expansion.pruned(expansion.inserted(series, k, floor))
-        squares.append(signs[k])
+        squares.append(1 if signs[k] == 1 else -1)
         flat.remove(k)
     return squares, series, flat
 

@@ -125,9 +125,7 @@ class Face:
             kept = tuple(c for c in region.conditions if not c.expr.has(*multipliers))
             equation = case.equations[0] if case.equations else None
             locus = Locus(self.piece, place, known if is_determined else {}, kept, equation)
-            # What still holds a multiplier has not been solved for the variables.
-            is_solved = not any(e.has(*multipliers) for e in (*place.values(), *case.equations))
-            for member in listed(locus) if is_solved else [None]:
+            for member in listed(locus) if locus.is_solved else [None]:
                 if member and (member.is_point or sample(member)):
                     found.loci.append(member)
                 else:

@@ -204,7 +204,7 @@ class Answer:
         if not self.is_compact:
             return None
         parts = [self.stationary, self.singular, self._on_seams, self.boundary]
-        if not all(part.complete for part in parts):
+        if not all(part.complete and not part.assumed for part in parts):
             return None
         return self.best_of([spot for part in parts for spot in part.each])
 
@@ -223,7 +223,10 @@ def _value_at(locus: Locus) -> Expr:
         with share(0.2):
             return tidy(locus.at(locus.piece.formula))
     except TooHardError:
-        if names_in(sp.Tuple(locus.piece.formula, *locus.place.values())) - {*locus.place} or locus.free:
+        if (
+            names_in(sp.Tuple(locus.piece.formula, *locus.place.values())) - {*locus.place}
+            or locus.free
+        ):
             raise
     ranges = {x: enclosure(value) for x, value in locus.place.items()}
     return Root.within(enclosure(locus.piece.formula, ranges))

@@ -36,12 +36,21 @@ class Locus:
 
     @cached_property
     def integers(self) -> list[Expr]:
-        held = (s for value in self.place.values() for s in sp.ordered(names_in(value)))
+        exprs = [*self.place.values(), *[self.equation] * (self.equation is not None)]
+        held = (symbol for expr in exprs for symbol in sp.ordered(names_in(expr)))
         return list(dict.fromkeys(symbol for symbol in held if symbol.is_integer))
 
     @property
     def is_point(self) -> bool:
         return not (self.free or self.integers)
+
+    @property
+    def is_solved(self) -> bool:
+        """Whether it holds no unknown but its free variables, and so no multiplier."""
+        exprs = [*self.place.values(), *(condition.expr for condition in self.conditions)]
+        exprs += [self.equation] * (self.equation is not None)
+        known = {*self.free, *self.integers}
+        return not any(s.is_Dummy and s not in known for expr in exprs for s in names_in(expr))
 
     @property
     def dimension(self) -> int:
@@ -55,7 +64,9 @@ class Locus:
     def provisos(self) -> list[Condition]:
         """Its conditions, but for those that the user gave on the constants."""
         given = Region(self.piece.premises)
-        return given.given(*self.conditions).conditions[len(given.conditions) :]
+        own = [Condition(self.reduced(expr), signs) for expr, signs in self.conditions]
+        own.sort(key=lambda condition: condition.allowed == NONZERO)  # the others may imply these
+        return given.given(*own).conditions[len(given.conditions) :]
 
     def at(self, expr: Expr) -> Expr:
         """An expression in the variables and the multipliers, on this locus."""
@@ -92,7 +103,7 @@ class Locus:
     def whole_range(self, k: Expr) -> tuple[int | None, int | None]:
         """The least and the greatest value that a whole number may have."""
         span = enclosure(k, self.region.ranges)
-        ends = []
+        ends: list[int | None] = []
         for end, inwards in ((span.a, 1), (span.b, -1)):
             if abs(end) == IV.inf:
                 ends.append(None)
@@ -174,32 +185,44 @@ def _crossings(locus: Locus, x: Expr) -> Iterator[Locus]:
 
 def contains(family: Locus, other: Locus) -> bool:
     """Whether that is shown."""
-    if other.integers or family.dimension < other.dimension:
+    if family.dimension < other.dimension or (
+        other.integers and not family.integers and not family.free
+    ):
         return False
-    if family.is_point:
-        return all(is_zero_at(a - other.place[x], other.region) for x, a in family.place.items())
-    values = {x: other.place[x] for x in family.free}
-    if not family.integers and len(family.free) == len(family.place) and not family.equation:
-        return family.piece is other.piece
     with suppress(TooHardError):
-        for k in family.integers:
-            x = next(x for x, value in family.place.items() if value.has(k))
-            start, next_one = (
-                substituted(family.place[x], {**values, k: sp.Integer(n)}) for n in (0, 1)
-            )
-            turns = (other.place[x] - start) / (next_one - start)
-            if names_in(turns) or is_undefined(turns) or not abs(count := approximate(turns)) < 1e9:
-                return False
-            values[k] = sp.Integer(round(count))
+        values = {x: other.place[x] for x in family.free}
         gaps = [substituted(a, values) - other.place[x] for x, a in family.place.items()]
         gaps += [] if family.equation is None else [substituted(family.equation, values)]
-        needs = [Condition(gap, NULL) for gap in gaps]
-        needs += [Condition(substituted(e, values), signs) for e, signs in family.conditions]
+        for k in family.integers:
+            if (turns := _turns(next((gap for gap in gaps if gap.has(k)), k), k)) is None:
+                return False
+            values[k], gaps = turns, [substituted(gap, {k: turns}) for gap in gaps]
+        if not all(_holds(Condition(gap, NULL), other) for gap in gaps):
+            return False
         return all(
-            not is_undefined(e) and other.region.signs(other.reduced(e)) <= signs
-            for e, signs in needs
+            _holds(Condition(substituted(e, values), s), other) for e, s in family.conditions
         )
     return False
+
+
+def _turns(gap: Expr, k: Expr) -> Expr | None:
+    """The only whole number that could close a gap, if that is linear in it."""
+    start, next_one = (substituted(gap, {k: sp.Integer(n)}) for n in (0, 1))
+    if is_undefined(turns := start / (start - next_one)):
+        return None
+    if names_in(turns := tidy(turns)):
+        return turns if turns.is_integer else None
+    return sp.Integer(round(count)) if abs(count := approximate(turns)) < 1e9 else None
+
+
+def _holds(condition: Condition, locus: Locus) -> bool:
+    expr, allowed = condition
+    if is_undefined(expr):
+        return False
+    expr = locus.reduced(expr)
+    return (
+        is_zero_at(expr, locus.region) if allowed == NULL else locus.region.signs(expr) <= allowed
+    )
 
 
 def is_zero_at(gap: Expr, region: Region) -> bool:
@@ -212,13 +235,14 @@ def is_zero_at(gap: Expr, region: Region) -> bool:
 def distinct(loci: Sequence[Locus]) -> list[Locus]:
     """The larger first. One that is part of another is left out."""
     kept: list[tuple[Locus, list[float] | None]] = []
-    for locus in sorted(loci, key=lambda each: (-each.dimension, -len(each.integers), _is_numerical(each))):
+    for locus in sorted(
+        loci, key=lambda each: (-each.dimension, -len(each.integers), _is_numerical(each))
+    ):
         values = list(locus.place.values())
         near = None if any(map(names_in, values)) else list(map(approximate, values))
-        if not any(
-            _may_meet(near, there) and (contains(other, locus) or _alike(other, locus))
-            for other, there in kept
-        ):
+        if not any(_may_meet(near, there) and contains(other, locus) for other, there in kept):
+            if locus.integers:  # it may repeat more often than one that came before
+                kept = [pair for pair in kept if not contains(locus, pair[0])]
             kept.append((locus, near))
     return [locus for locus, _ in kept]
 
@@ -230,17 +254,3 @@ def _is_numerical(locus: Locus) -> bool:
 def _may_meet(first: list[float] | None, second: list[float] | None) -> bool:
     pairs = zip(first, second, strict=True) if first and second else ()
     return not any(abs(a - b) > 1e-6 * (1 + abs(a)) for a, b in pairs)
-
-
-def _alike(first: Locus, second: Locus) -> bool:
-    """Whether two families differ only in the names of their whole numbers."""
-    if not first.integers or len(first.integers) != len(second.integers):
-        return False
-    renamed = dict(zip(second.integers, first.integers, strict=True))
-    gaps = (substituted(second.place[x], renamed) - value for x, value in first.place.items())
-    conditions = {Condition(substituted(e, renamed), signs) for e, signs in second.conditions}
-    return (
-        {*first.conditions} <= conditions
-        and first.equation == (second.equation and substituted(second.equation, renamed))
-        and all(is_zero_at(tidy(gap), first.region) for gap in gaps)
-    )

@@ -113,7 +113,7 @@ class Smoother:
                 self.require(u + (name == "log1p") * ONE, POSITIVE)
             case "atanh":
                 self.require(1 - u**2, POSITIVE)
-            case "lambertw":
+            case "lambertw" if self.side(u, ANY):  # SymPy's derivative is 0/0 at 0
                 self.require(u + 1 / sp.E, POSITIVE)
             case "asin" | "acos":
                 u = u if self.side(1 - u**2, NONNEGATIVE) else self.side(u, NONZERO) * ONE

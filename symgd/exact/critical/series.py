@@ -82,7 +82,7 @@ class Expansion:
         if is_singular and not is_whole_power and 0 in self.region.signs(centre):
             raise TooHardError
         step = {degrees: c for degrees, c in inner.items() if any(degrees)}
-        power, terms, n = {self.origin: ONE}, [], 0
+        power, terms, n = {self.origin: ONE}, list[tuple[Degrees, Expr]](), 0
         while power and outer != 0:
             coefficient = substituted(outer, {_U: centre})
             if is_undefined(coefficient):

@@ -21,7 +21,12 @@ def is_only_one(exercise: Exercise, locus: Locus) -> bool:
     with suppress(TooHardError):
         region = Region(piece.all_conditions)
         is_convex = all(is_linear(e) and not signs >= NONZERO for e, signs in region.conditions)
-        if locus.is_point and not locus.provisos and is_convex and all(map(is_linear, piece.equalities)):
+        if (
+            locus.is_point
+            and not locus.provisos
+            and is_convex
+            and all(map(is_linear, piece.equalities))
+        ):
             slopes = [derivative(piece.formula, x) for x in variables]
             minors = leading_minors([[derivative(s, x) for x in variables] for s in slopes], 0)
             return kind_by_signs(list(map(region.sign, minors))) in (Kind.MINIMUM, Kind.MAXIMUM)

@@ -86,6 +86,8 @@ def _enclosed(node: Expr, args: list[Interval]) -> Interval:
             return reduce(add if node.is_Add else mul, args)
         case sp.Pow() if node.exp.is_Integer and abs(node.exp) < _LARGE:
             return args[0] ** int(node.exp)
+        case sp.Pow() if node.exp.is_integer and args[0].a < 0:
+            return LINE
         case sp.Pow():
             return _exp(args[1] * _log(args[0]))
     if node in _CONSTANTS:

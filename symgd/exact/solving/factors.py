@@ -135,7 +135,7 @@ def _exponent_terms(exponent: Expr) -> Sequence[Expr]:
     if below is ONE:
         return sp.Add.make_args(expanded(above))
     ring = Indeterminates([expanded(above), expanded(below)])
-    whole, rest = map(ring.expr, divmod(*ring.polynomials))
+    whole, rest = map(ring.expr, ring.polynomials[0].div(ring.polynomials[1]))
     terms = [*sp.Add.make_args(whole), *(term / below for term in sp.Add.make_args(rest))]
     return [term for term in terms if term is not ZERO]
 

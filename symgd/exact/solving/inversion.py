@@ -8,11 +8,21 @@ import sympy as sp
 from sympy import Expr
 
 from .budget import spend
-from .enclosure import IV, approximate, enclosure
-from .factors import applied
-from .factors import ONE, ZERO, Base, Product, collected, expanded, factored, substituted, tidy
+from .enclosure import IV, enclosure
+from .factors import (
+    ONE,
+    ZERO,
+    Base,
+    Product,
+    applied,
+    collected,
+    expanded,
+    factored,
+    substituted,
+    tidy,
+)
 from .polynomials import real_roots
-from .signs import NONNEGATIVE, NONZERO, NULL, POSITIVE, Condition, Region
+from .signs import NONNEGATIVE, NONZERO, POSITIVE, Condition, Region
 from .waves import Tangent, in_one_wave
 
 _MOST_TURNS = 100  # periods that are listed one by one
@@ -165,8 +175,6 @@ def _undone_wave(call: Expr, value: Expr, region: Region) -> list[Branch]:
         for angle in dict.fromkeys(angles)
         for k in _turns((u - angle) / (2 * sp.pi), region)
     ]
-
-
 
 
 def _turns(count: Expr, region: Region) -> list[Expr]:

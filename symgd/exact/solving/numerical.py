@@ -25,6 +25,7 @@ _SEARCH = 8000  # the work that one search counts as
 _NAMED_ROOTS = 30  # for which a short form is looked for
 _MOST_ROOTS = 400  # beyond which only those nearest the origin are kept
 _HIGHEST_MULTIPLE = 8
+_CRUMB = 1e-4
 _FAR = 2**20
 
 
@@ -43,16 +44,21 @@ def by_intervals(case: Case, region: Region) -> tuple[list[Case], bool]:
     found, nearest = [], np.argsort(abs(roots.points).max(axis=1), kind="stable")
     for count, k in enumerate(nearest[: _MOST_ROOTS if complete else _NAMED_ROOTS]):
         ends = roots.boxes[:, k].tolist()
-        values = dict(zip(unknowns, map(Root.within, map(between, *ends, strict=True)), strict=True))
+        values = dict(
+            zip(unknowns, map(Root.within, map(between, *ends, strict=True)), strict=True)
+        )
         if count < _NAMED_ROOTS:
             values = _with_short_forms(equations, values, roots.points[k])
         try:
             found += _checked(case, equations, values)
         except TooHardError:
             complete = False
-    doubts = roots.unresolved.swapaxes(0, 1)
+    doubts = _joined(roots.unresolved.swapaxes(0, 1))
     for box in doubts[:_NAMED_ROOTS]:
-        ranges, is_settled = dict(zip(unknowns, map(between, *box.tolist(), strict=True), strict=True)), False
+        ranges, is_settled = (
+            dict(zip(unknowns, map(between, *box.tolist(), strict=True), strict=True)),
+            False,
+        )
         with suppress(TooHardError), share(0.2):
             is_settled = _is_excluded(case, ranges) or _leaves_zero(case, ranges)
             if not is_settled and (root := next(_exact_roots(equations, unknowns, box), None)):
@@ -60,6 +66,18 @@ def by_intervals(case: Case, region: Region) -> tuple[list[Case], bool]:
                 is_settled = _is_alone(equations, root, ranges)
         complete &= is_settled
     return found, complete and len(doubts) <= _NAMED_ROOTS
+
+
+def _joined(boxes: Floats) -> list[Floats]:
+    """On a line, rounding leaves crumbs around a multiple root, which are judged with it."""
+    if boxes.shape[2] > 1:
+        return list(boxes)
+    joined: list[Floats] = []
+    for box in boxes[np.argsort(boxes[:, 0, 0])]:
+        if joined and box[0, 0] - joined[-1][1, 0] < _CRUMB:
+            box = np.array([joined[-1][0], np.maximum(box[1], joined.pop()[1])])
+        joined.append(box)
+    return joined
 
 
 def _square(equations: Sequence[Expr], unknowns: Sequence[Expr]) -> list[Expr]:

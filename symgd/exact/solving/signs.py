@@ -49,6 +49,8 @@ def _raised(signs: Signs, exponent: Expr) -> Signs:
     """Only a base that is not negative has a power that is not whole."""
     if exponent.is_Integer:
         return frozenset(s ** (int(exponent) % 2 or 2) for s in signs if s or exponent > 0)
+    if exponent.is_integer and -1 in signs:  # as in (-1)^k
+        return signs | POSITIVE
     return POSITIVE if 0 not in signs or exponent.is_negative else NONNEGATIVE
 
 
@@ -192,8 +194,8 @@ class Region:
             if signs == NEGATIVE:
                 number = -number
             elif signs != POSITIVE:
-                is_odd = part.unit is ONE and power.is_Integer and power % 2
-                unsure[Base(part.base)] = ONE if is_odd else 2 * ONE
+                is_whole = part.unit is not ONE and -1 in signs
+                unsure[Base(part**power if is_whole else part.base)] = ONE * (2 - (-1 in signs))
         allowed = times(allowed, self._by_form(number))
         self._known = {}
         if len(unsure) == 1:

@@ -143,7 +143,7 @@ def _name_root(case: Case, region: Region) -> Iterator[Iterable[Case]]:
         equations = (w**degree - base, *(substituted(e, named) for e in case.equations))
         sign = Condition(w, region.signs(base) & NONNEGATIVE)
         named_case = case.replacing(case.equations, Branch(equations, (sign,)))
-        yield [replace(named_case, unknowns=(*case.unknowns, w))]
+        yield [replace(named_case, unknowns=(w, *case.unknowns))]
 
 
 def _triangulate(case: Case, region: Region) -> Iterator[Iterable[Case]]:

@@ -70,7 +70,8 @@ def boundary(writer: Writer) -> Section | None:
         ranks = {"highest": best.highest, "lowest": best.lowest} if best else {}
         rank = [word for word, spots in ranks.items() if spot in spots]
         cells.append([Mark("list", *named) if named else "", rank[0] if len(rank) == 1 else ""])
-    blocks = [paragraph(*opening), listing(writer, found.each, ["On", "Of these"], cells)]
+    blocks: list[Block] = [paragraph(*opening)]
+    blocks.append(listing(writer, found.each, ["On", "Of these"], cells))
     blocks += _provisos(writer, found.each)
     if not found.complete:
         blocks.append(paragraph(_MAY_MISS))

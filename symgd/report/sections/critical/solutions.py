@@ -120,7 +120,7 @@ def kinds(writer: Writer) -> Section | None:
         return None
     shown = [k if k is None else spots[k] for k in excerpt(len(spots), MOST_ROWS, 30, 10)]
     names = equations.minor_names(writer)
-    rows = [spot and _row(writer, spot, len(names)) for spot in shown]
+    rows = [None if spot is None else _row(writer, spot, len(names)) for spot in shown]
     header = [
         together(writer.variables),
         *writer.multipliers,
