@@ -100,7 +100,7 @@ def changes_around(f: sp.Expr, variables: list, point) -> set[int]:
 def check(seed: int) -> bool:
     f, variables, g, bounds = exercise(seed)
     try:
-        result = symgd.critical(f, bounds=bounds, subject_to=None if g is None else sp.Eq(g, 0))
+        result = symgd.critical(f, bounds=bounds, subject_to=None if g is None else sp.Eq(g, 0, evaluate=False))
     except symgd.InputError as error:
         assert "no real value" in str(error)
         return False

@@ -68,7 +68,10 @@ def enclosure(expr: Expr, ranges: Mapping[Expr, Interval] | None = None) -> Inte
     def visit(node: Expr) -> Interval:
         if node not in known:
             spend(0.3)
-            known[node] = _enclosed(node, [visit(arg) for arg in node.args])
+            args = [visit(arg) for arg in node.args]
+            known[node] = _enclosed(node, args)
+            if node.is_Mul and known[node].delta == IV.inf:
+                known[node] = _beside_zero(dict(zip(node.args, args, strict=True)), known[node])
         return known[node]
 
     return visit(expr)
@@ -99,6 +102,18 @@ def _enclosed(node: Expr, args: list[Interval]) -> Interval:
 
         return enclosure_of_call(node, args)
     return LINE
+
+
+def _beside_zero(factors: dict[Expr, Interval], plain: Interval) -> Interval:
+    """x log(x) tends to 0, which its factors apart do not show. It falls until x is 1/e."""
+    for log in (factor for factor in factors if isinstance(factor, sp.log)):
+        for power in factors:
+            base, exponent = power.as_base_exp()
+            if base == log.args[0] and exponent.is_Integer and exponent > 0 and -1 > factors[log].b:
+                end = factors[log].b
+                others = (span for factor, span in factors.items() if factor not in (log, power))
+                return reduce(mul, others, between(_exp(int(exponent) * end) * end, 0))
+    return plain
 
 
 def _exp(u: Interval) -> Interval:

@@ -41,8 +41,12 @@ def _eliminating(case: Case, region: Region, linear: tuple[Expr, ...]) -> Iterat
 def _substitute(case: Case, region: Region) -> Iterator[Iterable[Case]]:
     """Solve for an unknown whose coefficient is not 0, or holds only constants."""
 
+    calls = [call for equation in case.equations for call in equation.atoms(sp.Function)]
+
     def merit(linear: tuple[Expr, ...]) -> tuple[bool, ...]:
-        return len(case.unknowns_in(linear[0])) > 1, 0 in region.signs(linear[2])
+        equation, x, slope, _ = linear
+        is_enclosed = any(call.has(x) for call in calls)  # and best left so, as in log(x)
+        return len(case.unknowns_in(equation)) > 1, is_enclosed, 0 in region.signs(slope)
 
     safe = (
         linear
