@@ -11,13 +11,15 @@ _DIGITS = 1e-14  # nor is a side cut that is this narrow beside its ends
 _LINEAR = 1e-8  # a box that Newton's step should contract this much is stopped only by rounding
 _FEWEST, _MOST = 128, 2048  # boxes in a round. Fewer would take no less time.
 _TEST = 20  # a box that may hold a root costs as much as this many others
-_WORK = (5e6, 8e6, 15e6, 30e6, 45e6)  # operations on intervals, for 1 to 5 or more unknowns
+_WORK = 8_000_000  # operations on intervals
+_RESERVES = (0, 0, 1, 3, 5)  # times that, for 1 to 5 or more unknowns, if what is left is finite
 
 
 def isolate(system: System, boxes: Interval) -> tuple[Interval, Interval]:
     """Boxes that hold every root: those as narrow as rounding allows, and those not reached."""
     waiting, urgency, narrow = boxes, _urgency(boxes), [boxes[:, :, :0]]
-    budget = int(_WORK[min(system.size, len(_WORK)) - 1] / system.work)
+    budget = _WORK // system.work
+    reserve = budget * _RESERVES[: system.size][-1]
     while urgency.size and budget > 0:
         order = np.argsort(-urgency, kind="stable")
         taken, left = np.split(order, [min(_MOST, budget)])
@@ -27,6 +29,8 @@ def isolate(system: System, boxes: Interval) -> tuple[Interval, Interval]:
         waiting = np.concatenate([waiting[:, :, left], shrinking, parts], axis=2)
         first = np.full(shrinking.shape[2], np.inf)
         urgency = np.concatenate([urgency[left], first, _urgency(parts)])
+        if budget <= 0 and np.isfinite(waiting).all():
+            budget, reserve = budget + reserve, 0
     return np.concatenate(narrow, axis=2), waiting
 
 

@@ -68,7 +68,7 @@ def radius(u: Interval, centre: Floats) -> Floats:
 class Step(NamedTuple):
     boxes: Interval
     # How far a root may be from the middle. A box that reaches further on every side holds exactly
-    # one, as each preconditioned equation changes sign between two faces and the diagonal dominates.
+    # one: each preconditioned equation changes sign between two faces, and the diagonal dominates.
     distance: Floats
     contraction: Floats  # how far the preconditioned slopes are from the identity
 

@@ -11,10 +11,11 @@ _FACTORS = 20  # beyond which a product stays whole
 
 def product_with_limits(tape: Tape, factors: list[Value]) -> Value:
     """A factor that is 0 with its argument gives that up, if another factor then cancels."""
+    operations = [tape.operations[factor.node] for factor in factors]
+    if not any(name == "power" and exponent < 0 for name, _, exponent in operations):
+        return tape.multiply(*factors)
     powers = [power for factor in factors for power in _powers(tape, factor)]
     signs = {base.node: exponent > 0 for base, exponent in powers if tape.holds[base.node]}
-    if len(set(signs.values())) < 2:
-        return tape.multiply(*factors)
     found: Powers = []
     for base, exponent in powers:
         parts = _vanishing(tape, base.node) if exponent.denominator == 1 else []

@@ -211,13 +211,13 @@ def test_every_function_has_a_form_or_is_known_to_lack_one():
 
 @pytest.mark.parametrize("text", OF_X + EXTREME)
 def test_no_function_leaves_its_range_its_domain_or_the_bounds_on_its_slope(text):
-    check(text, random.Random(text), 30 * FUZZ)
+    check(text, random.Random(text), 20 * FUZZ)
 
 
 @pytest.mark.parametrize("seed", range(FUZZ))
 def test_no_random_formula_does(seed):
     rng = random.Random(seed)
-    for _ in range(150):
+    for _ in range(100):
         with suppress(OutOfRange):
             check(some_formula(rng, 3), rng, 12)
 

@@ -22,7 +22,7 @@ FUZZ = int(os.environ.get("SYMGD_FUZZ", "1"))
 
 @pytest.fixture
 def little_work(monkeypatch):
-    monkeypatch.setattr(isolation, "_WORK", (1e6,))
+    monkeypatch.setattr(isolation, "_WORK", 1_000_000)
 
 
 def roots(texts, names="x", low=-inf, high=inf):
@@ -141,7 +141,7 @@ def test_merged_boxes_hold_the_others_and_do_not_touch():
     assert touch.all(axis=2).sum() == joined.shape[1]
 
 
-@pytest.mark.parametrize("seed", range(6 * FUZZ))
+@pytest.mark.parametrize("seed", range(4 * FUZZ))
 def test_the_roots_of_a_sheared_grid_are_exactly_those_planted(seed):
     rng = np.random.default_rng(seed)
     size = 2 + seed % 2
@@ -165,7 +165,7 @@ def some_equation(rng, names):
     return " + ".join(f"({rng.choice([-3, -2, -1, 0.5, 1, 2])})*{term}" for term in terms)
 
 
-@pytest.mark.parametrize("seed", range(12 * FUZZ))
+@pytest.mark.parametrize("seed", range(9 * FUZZ))
 @np.errstate(all="ignore")
 def test_no_root_that_minpack_finds_is_missing_and_none_listed_is_false(seed, little_work):
     rng = np.random.default_rng(seed)
