@@ -129,11 +129,13 @@ class Tape:
             return base if exponent else ONE
         factor, node = base
         is_whole = exponent.denominator == 1
-        digits = abs(exponent) * (factor.numerator.bit_length() + factor.denominator.bit_length())
+        digits = abs(exponent.numerator) * (
+            factor.numerator.bit_length() + factor.denominator.bit_length()
+        )
         if factor == 1:
             pass
         elif is_whole and factor and digits <= _LONGEST_RATIO:
-            factor = factor**exponent if exponent > 0 else Fraction(factor) ** exponent
+            factor = (factor if exponent > 0 else Fraction(factor)) ** int(exponent)
         else:
             factor, node = 1, self.node(base)
         name, args, inner = self.operations[node]

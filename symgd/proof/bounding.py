@@ -68,8 +68,9 @@ def examine(
     costs = np.where((values[1, 1:] <= 0).all(axis=0), values[1, 0], np.inf)
     weights = np.concatenate([np.ones((1, len(owners))), 0 * is_active])
     if len(limited := np.flatnonzero(is_limited & (bounds <= cutoffs[owners]))):
-        parts = (part.take(limited, axis=-1) for part in (boxes, centres, values[0], slopes))
-        least, boxes[..., limited], weights[:, limited] = relax(*parts, cutoffs[owners[limited]])
+        parts = boxes, centres, values[0], slopes, cutoffs[owners]
+        relaxed = relax(*(part.take(limited, axis=-1) for part in parts))
+        least, boxes[..., limited], weights[:, limited] = relaxed
         bounds[limited] = np.maximum(bounds[limited], least)
     shares = (boxes[1] - boxes[0]) / (whole[1] - whole[0] + TINY).clip(max=1e3)[:, owners]
     merits = _merits(boxes, slopes, weights, is_active, shares)

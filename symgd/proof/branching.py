@@ -124,10 +124,10 @@ class BranchAndBound:
         """Set aside the boxes that cannot gain more than the tolerance."""
         costs, margin = self.costs[batch.owners], self._margin
         is_open = batch.bounds < costs - margin
-        self._open = batch[is_open]
         if len(closed := batch[~is_open & (batch.bounds < costs + margin)]):
             self._closed.append(closed)
             np.minimum.at(self._least_closed, closed.owners, closed.bounds)
+        self._open = batch[is_open]  # last, so that the bounds hold if Ctrl-C comes between
         boxes = self._open.boxes
         self._unbounded_passes += self._open.bounds.min(initial=0.0) == -np.inf
         is_point = (boxes[1] - boxes[0] <= 4 * np.spacing(abs(boxes[0]))).all(axis=0)

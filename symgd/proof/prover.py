@@ -17,7 +17,12 @@ from .certificate import FLOOR, SHARE, Certificate
 from .objective import TapeObjective
 from .statement import Statement
 
-BEYOND_REACH = TooLong, OutOfRange
+
+class Disagreement(Exception):
+    """Floating point gives a cost that exact arithmetic does not, as it may at a jump."""
+
+
+BEYOND_REACH = TooLong, OutOfRange, Disagreement
 
 _AIM = 0.9  # of the margin, which leaves some for the last digits of the cost
 _TIE = 1e-5  # of the margin, within which two costs are equal
@@ -129,7 +134,9 @@ class Prover:
     def offer(self, point: Floats, cost: float) -> None:
         """A point that the solver found feasible."""
         parts = self._blocks.split(point)
-        costs = self._ranges(parts, self._owners)[1]
+        lows, costs = self._ranges(parts, self._owners)
+        if max(lows.sum() - cost, cost - costs.sum()) > max(SHARE * abs(cost), FLOOR):
+            raise Disagreement
         if self._blocks.count == 1 and not costs[0] < cost + self._margin(cost):
             costs[0] = cost  # as at a removable 0/0
         self._search.offer(parts, self._owners, costs)
@@ -161,10 +168,10 @@ class Prover:
             if (found[0] <= found[1]).all():
                 is_larger |= ((found[0] < box[0]) | (found[1] > box[1]))[own].any()
                 box[:, own] = found[:, own]
-        self._beyond[unconfined] = cutoffs[unconfined]
         if is_larger or not self._search.is_finished:
             self._box = box
             self._search.cover(box)
+        self._beyond[unconfined] = cutoffs[unconfined]
         return True
 
     def certificate(self, cost: float, is_optimum: bool) -> Certificate:

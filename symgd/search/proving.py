@@ -72,8 +72,12 @@ def _proved(
     if best.verdict is not Verdict.UNBOUNDED:
         if _cost(best) < np.inf:
             prover.offer(best.point, best.cost)
-        if prover.confine():
-            best = _advance(compiled, prover, limits, _USUAL * effort, best) or best
+        try:
+            if prover.confine():
+                best = _advance(compiled, prover, limits, _USUAL * effort, best) or best
+        except KeyboardInterrupt:
+            stopped = replace(best, diagnosis=Diagnosis(Cause.INTERRUPTED))
+            return replace(outcome, solution=stopped, certificate=_certificate(prover, stopped))
     if first and is_lower(first, best):
         best = first
     if prover.improves_on(_cost(best)):
@@ -103,6 +107,8 @@ def certify(compiled: Compiled, solution: Solution, is_asked: bool) -> Certifica
 
 
 def _certificate(prover: Prover, solution: Solution) -> Certificate:
+    if _cost(solution) < np.inf:
+        prover.offer(solution.point, solution.cost)
     return prover.certificate(_cost(solution), solution.verdict.success)
 
 

@@ -9,10 +9,12 @@ from scipy.optimize import brentq
 
 import symgd
 from symgd import InputError, fit, maximize, minimize
+from symgd.proof.branching import BranchAndBound
 
 WELLS = "x^4 - 3*x^2 + x"
 DEEP, _, SHALLOW = sorted(np.roots([4, 0, -6, 1]))
 LEAST = DEEP**4 - 3 * DEEP**2 + DEEP
+HARD = "sum((x[i] - i*x[i + 1])^2 + sin(9*x[i]*x[i + 1]), i = 1..7)"
 T = np.linspace(0, 5, 12)
 
 
@@ -150,8 +152,7 @@ def test_a_local_minimum_is_not_proven_when_something_lies_lower(formula, start,
 
 
 def test_when_the_work_runs_out_the_bound_reached_is_reported():
-    formula = "sum((x[i] - i*x[i + 1])^2 + sin(9*x[i]*x[i + 1]), i = 1..7)"
-    result = minimize(formula, {"x": 1}, bounds=(-3, 3))
+    result = minimize(HARD, {"x": 1}, bounds=(-3, 3))
     assert not result.proven and -7.001 < result.bound < result.cost
 
 
@@ -192,3 +193,22 @@ def test_a_proof_is_in_the_json_and_survives_a_pickle():
     saved = result.to_dict()
     assert saved["proven"] is True and saved["bound"] == result.bound
     assert len(saved["minima"]) == 2
+
+
+@pytest.mark.parametrize("is_before_search", [True, False])
+def test_ctrl_c_in_a_proof_keeps_the_best_point_and_claims_nothing(monkeypatch, is_before_search):
+    def press(search, budget):
+        if is_before_search or search.costs.sum() < np.inf:
+            raise KeyboardInterrupt
+        search.is_stuck = True
+
+    monkeypatch.setattr(BranchAndBound, "run", press)
+    result = minimize(WELLS, bounds=(-3, 3))
+    assert result.verdict == "step-limit" and not result.proven
+    assert result.cost == pytest.approx(result.costs([result.point])[0])
+
+
+def test_no_proof_rests_on_a_jump_that_floating_point_puts_elsewhere():
+    result = minimize("sin(x) + where(0.1 + 0.2 > 0.3, -5, 0)", 4, bounds=(0, 6))
+    assert result.cost == pytest.approx(-6)
+    assert (result.proven, result.bound) == (False, None)

@@ -203,7 +203,7 @@ def test_ctrl_c_ends_with_the_best_point_so_far():
     "options",
     [
         {},
-        {"start": None},
+        {"start": None, "prove": False},
         {"method": "bfgs"},
         {"rate": 1e-3, "max_steps": 400},
         {"subject_to": "x^2 + y^2 <= 1"},
