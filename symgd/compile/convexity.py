@@ -38,6 +38,10 @@ class Forms:
                 quadratic.append(term)
             elif not part.convex:
                 return form
+        if any(
+            self._by_rules(term, expr).concave and _is_alone(term, quadratic) for term in quadratic
+        ):
+            return form  # as for x^4 - x^2, with nothing compiled to see it
         tested = for_each(Plus(*quadratic), ranges) if quadratic else expr
         is_tested = bool(quadratic) or form.degree == 2
         return form._replace(convex=is_tested and self._has_positive_hessian(tested))
@@ -97,6 +101,11 @@ class Forms:
         pattern, places = Pattern.of(rows, columns, len(chosen))
         entries = np.bincount(places, np.append(values, constant), len(pattern.rows))
         return _is_positive(curvature_of(pattern, entries[None]), np.bincount(owners[chosen]).max())
+
+
+def _is_alone(term: Expr, terms: list[Expr]) -> bool:
+    names = {*map(name_of, leaves(term))}
+    return sum(not names.isdisjoint(map(name_of, leaves(other))) for other in terms) == 1
 
 
 def _is_positive(hessian: Curvature, block: int) -> bool:

@@ -12,7 +12,7 @@ from .blocks import Blocks
 from .bounding import Batch, examine
 
 # Work is counted in operations on one box, and never in seconds, so that results repeat.
-_CALL = 600  # what one of NumPy's calls on a few boxes is worth
+_CALL = 450  # what one of NumPy's calls on a few boxes is worth
 _CALLS_OF_A_PASS = 25  # beside those of the formulas
 _MOST_CUT = 4096  # boxes in one pass, the lowest first
 _MOST_CUTS = 10  # of one box in one pass
@@ -91,13 +91,14 @@ class BranchAndBound:
 
     def run(self, budget: float) -> None:
         """Until it is finished or stuck, or its `forecast` has reached the budget."""
-        self._close(self._open)
+        if self.work and not self.is_finished:  # it may have been offered a better point
+            self._close(self._open)
         while len(self._open) and not self.is_stuck and self.forecast < budget:
-            cut, waiting = self._open, self._open[np.zeros(0, int)]
-            if len(cut) > _MOST_CUT:
-                order = (cut.bounds - self.bounds[cut.owners]).argpartition(_MOST_CUT)
-                cut, waiting = cut[order[:_MOST_CUT]], cut[order[_MOST_CUT:]]
-            self._close(waiting + self._examined(cut))
+            if len(batch := self._open) > _MOST_CUT:
+                order = (batch.bounds - self.bounds[batch.owners]).argpartition(_MOST_CUT)
+                self._close(batch[order[_MOST_CUT:]] + self._examined(batch[order[:_MOST_CUT]]))
+            else:
+                self._close(self._examined(batch))
             if self.is_finished and (self._least_closed < self.costs - self._margin).any():
                 # The margin has shrunk with the cost of another block.
                 closed, self._closed = sum(self._closed, self._open), []

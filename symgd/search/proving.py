@@ -170,8 +170,12 @@ def _finished(
 ) -> Solution:
     """The optimum that the proof has pinned down, to its last digits."""
     nlp, points = _quick_form(compiled, prover), prover.rivals(centre)
-    if len(points) == 1 and known and not prover.improves_on(known.cost):
-        return known
+    if known and not prover.improves_on(known.cost):
+        if nlp.constraints:  # where descents are slow, only a point that would be preferred counts
+            order = nearest_first(np.vstack([known.point, points[1:]]) - centre)
+            points = points[order[: order.argmin() + 1]]
+        if len(points) == 1:
+            return known
     if nlp.constraints is None and compiled.nlp.nonsmooth and (tip := prover.tip()) is not None:
         run = run_local(nlp, tip, nlp.method, _within(limits, 0))
         return Solution.of_run(run, Diagnosis(Cause.KINK))
