@@ -4,9 +4,11 @@
 root is real. So the algebra is done here within a budget, and SymPy factors what is small.
 """
 
+import math
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, reduce
+from itertools import product
 from typing import NamedTuple
 
 import sympy as sp
@@ -19,10 +21,12 @@ from ...symbolic.tree import (
     ZERO,
     Call,
     Plus,
+    Power,
     Sum,
     Times,
     difference,
     is_call,
+    leaves,
     size,
     substitute,
     variables,
@@ -31,13 +35,12 @@ from ...symbolic.tree import (
 from .checking import agrees
 from .factored import Algebra, Form
 from .length import OPERATION, Length
-from .polynomials import Budget, atoms_of, shared
+from .polynomials import Budget, TooLarge, atoms_of, shared, summed
 from .reading import Reader, is_closed
 from .writing import Writer, plus, with_errors_first
 
 _LARGEST, _DEEPEST = 800, 30  # nodes of a formula that is tried at all, and their nesting
-_NESTED_SUMS = 4
-_NAMED = 20  # other names that a result may be written in, and the nodes of each
+_NESTED_SUMS, _MOST_NAMES, _MOST_TERMS = 4, 60, 8
 _LEAST_WORK = 300
 
 
@@ -52,7 +55,7 @@ class Effort(NamedTuple):
 
 
 THOROUGH = Effort(40_000, 240_000)
-QUICK = Effort(4_000, 8_000)  # for a report that only states the gradient
+QUICK = Effort(2_500, 5_000)  # for a report that only states the gradient
 
 
 @lru_cache(maxsize=1024)
@@ -76,18 +79,31 @@ def simplified(expr: Expr, written: Specification | None = None, work: int = THO
     return opened if is_plainer and agrees(*map(written.expanded, (opened, found))) else found
 
 
+def is_made_of_own_parts(expr: Expr, written: Specification) -> bool:
+    """Whether it only multiplies and divides what the user wrote, which leaves little to gain."""
+    own = _parts_of(written)
+
+    def is_own(factor: Expr) -> bool:
+        is_raised = isinstance(factor, Power) and factor.args[1].is_Integer
+        base = factor.args[0] if is_raised else factor
+        return not base.args or (base in own and not is_call(base, "sqrt"))
+
+    return isinstance(expr, Times) and all(map(is_own, expr.args))
+
+
 @lru_cache(maxsize=16)
 def _parts_of(written: Specification) -> dict[Expr, int]:
     return {node: place for place, node in enumerate(walk(written.lines))}
 
 
 def _meanings(expr: Expr, written: Specification) -> dict[Expr, Expr]:
-    """What each name stands for, if the formula stays small with them written out."""
+    """What its names stand for, and others that could stand in it, unless they are too large."""
     with suppress(InputError, KeyError):  # a name that only a report defines stays closed
-        if written.definitions and _is_small(written.expanded(expr)):
+        if 0 < len(written.definitions) <= _MOST_NAMES:
             others = written.quantities([written.goal]).items()
-            fitting = {q: body for q, body in others if q.is_Symbol and size(body) <= _NAMED}
-            return (fitting if len(fitting) <= _NAMED else {}) | written.quantities([expr])
+            fitting = [q for q, body in others if q.is_Symbol and leaves(body) <= leaves(expr)]
+            if _is_small(written.expanded(Plus(expr, *fitting))):
+                return written.quantities([expr, *fitting])
     return {}
 
 
@@ -158,6 +174,8 @@ class _Simplifier:
             return Call(
                 "where", node.args[0], *map(_Simplifier.whole, apart, node.args[1:], strict=True)
             )
+        if isinstance(node, Plus) and node.args[0].is_Rational and node not in self._own:
+            return plus(done[arg] for arg in node.args)  # y - 1 for -1 + y
         if is_closed(node) or (args := tuple(done[arg] for arg in node.args)) == node.args:
             return node
         if isinstance(node, Plus | Times):
@@ -167,19 +185,25 @@ class _Simplifier:
     def _improved(self, node: Expr, tree: Expr, done: dict[Expr, Expr], is_root: bool) -> Expr:
         if is_closed(node):
             return tree
-        best = self._writer.best(self._candidates(node, done))
         # A part that the user wrote stays recognisable, unless it collapses.
         length = self._length(tree)
         if node in self._own and not is_root:
             length //= 2
         elif tree is node:  # and what was derived stays, unless a whole operation goes
             length -= OPERATION // 2
+        best = self._writer.best(self._candidates(node, done, length))
         return best if best is not None and self._length(best) <= length else tree
 
-    def _candidates(self, node: Expr, done: dict[Expr, Expr]) -> Iterator[Expr | None]:
+    def _candidates(self, node: Expr, done: dict[Expr, Expr], length: int) -> Iterator[Expr | None]:
         writer, form = self._writer, self._read(node)
-        yield writer.shortest(form)
+        if writer.least_length(form) <= length:
+            yield writer.shortest(form)
+        if node in self._own:
+            return
         if not isinstance(node, Plus):
+            if len(terms := self._multiplied_out(node)) > 1:  # as in logarithmic differentiation
+                like = summed((term.powers, term.number) for term in terms)
+                yield writer.added(Form(count, powers) for powers, count in like.items())
             return
         groups = self._groups(node.args)
         if 1 < len(groups) < len(node.args):
@@ -189,6 +213,17 @@ class _Simplifier:
             rests = (self._algebra.times(term, Form(1, common), -1) for term in terms)
             if (inside := writer.added(rests)) is not None:
                 yield writer.beside(Form(1, common), inside)
+
+    def _multiplied_out(self, node: Expr) -> list[Form]:
+        """Its terms, with every bracket opened that the user did not write."""
+        if node in self._own or not isinstance(node, Plus | Times):
+            return [self._read(node)]
+        parts = list(map(self._multiplied_out, node.args))
+        if isinstance(node, Plus):
+            return [term for part in parts for term in part]
+        if math.prod(map(len, parts)) > _MOST_TERMS:
+            raise TooLarge
+        return [reduce(self._algebra.times, factors) for factors in product(*parts)]
 
     def _added(self, terms: list[Expr], done: dict[Expr, Expr]) -> Expr:
         tree = plus(done[term] for term in terms)

@@ -49,7 +49,7 @@ class _Values:
 
     def __init__(self, jitter: float, indices: dict[Expr, Floats] | None = None) -> None:
         self._jitter, self._indices = jitter, indices or {}
-        self._known = dict(self._indices)
+        self._known, self._draws = dict(self._indices), 0
         self.overflows = np.zeros(_POINTS, bool)
 
     def __call__(self, node: Expr) -> Floats:
@@ -58,10 +58,17 @@ class _Values:
             if node.args and value.dtype != bool:
                 self.overflows |= (abs(value) > 1e100) & np.isfinite(value)
                 value = np.where(np.isinf(value), np.nan, value)
-                if self._jitter:
-                    value *= 1 + self._jitter * np.sin(_sample(str(len(self._known) % 64)) + 1)
+                value = self._jittered(value)
             self._known[node] = value
         return self._known[node]
+
+    def _jittered(self, value: Floats) -> Floats:
+        self._draws += 1
+        return (
+            value * (1 + self._jitter * np.sin(7 * _sample(str(self._draws % 64)) + 1))
+            if self._jitter
+            else value
+        )
 
     def _value(self, node: Expr) -> Floats:
         if node.is_Symbol:
@@ -75,7 +82,7 @@ class _Values:
         args = list(map(self, node.args))
         match node:
             case Plus():
-                return sum(args[1:], args[0])
+                return np.sum(list(map(self._jittered, args)), axis=0)
             case Times():
                 return np.prod(args, axis=0)
             case Power():

@@ -5,20 +5,20 @@ from functools import cached_property
 import sympy as sp
 from sympy import Expr
 
-from ...symbolic.calculus import differentiate
+from ...symbolic.calculus import Derivatives
+from ...symbolic.printing import without_sign
 from ...symbolic.problem import Problem
+from ...symbolic.rewrites import stabilised
 from ...symbolic.specification import Specification
-from ...symbolic.tree import Plus, size
-from . import THOROUGH, Effort, simplified
-
-_DERIVED_AGAIN = 400  # nodes of a partial that is differentiated in its simplified form
+from ...symbolic.tree import Plus, is_call, rewrite
+from . import QUICK, THOROUGH, Effort, is_made_of_own_parts, simplified
 
 
 class Simplified:
     """Those of `Problem.term`, which for a model is the loss of one row."""
 
     def __init__(self, problem: Problem, effort: Effort = THOROUGH) -> None:
-        self._problem, self._effort = problem, effort
+        self._problem, self._effort, self._derive = problem, effort, Derivatives()
 
     @cached_property
     def _written(self) -> Specification:
@@ -28,15 +28,35 @@ class Simplified:
 
     def __call__(self, expr: Expr, among: int | None = None) -> Expr:
         """One of so many formulas that share the effort, or else of one for each parameter."""
+        if self._effort is QUICK and is_made_of_own_parts(expr, self._written):
+            return expr
         work = self._effort.each(among or len(self._problem.parameters))
         return simplified(expr, self._written, work)
 
-    def first(self, name: str) -> Expr:
-        return self(self._problem.partials[name])
+    @cached_property
+    def _term(self) -> Expr:
+        """As it was written, but for the logarithms of a logistic likelihood."""
+        problem = self._problem
+        if problem.ranks.keys() & {*problem.parameters}:
+            return problem.term
+        return rewrite(problem.model.row_loss if problem.model else problem.formula, _in_log_odds)
+
+    def _derived(self, name: str) -> Expr:
+        if self._term is self._problem.term:
+            return self._problem.partials[name]
+        return self._derive(self._term, sp.Symbol(name))
+
+    def first(self, name: str, among: int | None = None) -> Expr:
+        return self(self._derived(name), among)
 
     def second(self, first: str, second: str) -> Expr:
-        derived, slope = self._problem.second_partials, self.first(first)
-        expr = derived[first, second]
-        if slope is not self._problem.partials[first] and size(slope) <= _DERIVED_AGAIN:
-            expr = differentiate(slope, sp.Symbol(second))
-        return self(expr, len(derived))
+        count = len(self._problem.second_partials)
+        return self(self._derive(self.first(first), sp.Symbol(second)), count)
+
+
+def _in_log_odds(node: Expr) -> Expr:
+    """In these terms its slope comes out as σ - y."""
+    if not is_call(node, "log"):
+        return node
+    safe = stabilised(node)
+    return safe if is_call(without_sign(safe) or safe, "softplus") else node

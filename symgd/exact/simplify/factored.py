@@ -161,9 +161,13 @@ class Algebra:
         if odd % 2 == 1 and 1 in (abs(inside.number), abs(odd)):
             number = inside.number if odd > 0 else reduced(1 / Fraction(inside.number))
             inside, exponent = Form(number, ((inside.powers[0][0], 1),)), exponent * odd
-        if inside == UNIT:
-            return outside
-        return self.times(outside, Form(1, ((self.number_of("power", inside, UNIT), exponent),)))
+        return self.times(outside, self.root(inside, exponent))
+
+    def root(self, base: Form, exponent: Ratio) -> Form:
+        """A power that is taken as it stands."""
+        if base == UNIT:
+            return UNIT
+        return self._settled(Form(1, ((self.number_of("power", base, UNIT), reduced(exponent)),)))
 
     def _drawn_out(self, base: Form, exponent: Ratio) -> tuple[Form, Form]:
         """The power of what can leave the root, and what stays under it."""
@@ -179,6 +183,8 @@ class Algebra:
         for atom, own in inside.powers:
             if self.atoms[atom].kind == "power" and atom in self.positive:
                 drawn = Form(1, ((atom, reduced(own * exponent)),))
+            elif self.atoms[atom].kind == "tree" and atom in self.positive:  # pi
+                drawn = self.root(Form(1, ((atom, 1),)), own * exponent)
             elif degree == 2 and own % 2 == 0:
                 drawn = self.power(self.absolute(Form(1, ((atom, 1),))), own * exponent)
             else:

@@ -5,7 +5,9 @@ from functools import cached_property
 
 from sympy import Expr
 
+from ...symbolic.functions import REAL_POWERS
 from ...symbolic.printing import as_divisor
+from ...symbolic.rewrites import exponent_of
 from ...symbolic.tree import (
     MINUS_ONE,
     Applied,
@@ -39,7 +41,8 @@ class Length:
     def __call__(self, node: Expr) -> int:
         if (length := self._known.get(node)) is None:
             # The user's own parts win a tie.
-            extra = -isinstance(node, Plus) if node in self._own else self._blemishes(node)
+            bonus = isinstance(node, Plus) + (_SIGN + 1) * (exponent_of(node) is not None)
+            extra = -bonus if node in self._own else self._blemishes(node)
             length = self._known[node] = self._measured(node) + extra
         return length
 
@@ -47,13 +50,16 @@ class Length:
         if isinstance(node, Numeral):
             digits = len(node.name.partition("e")[0].replace(".", "").strip("0"))
             return OPERATION * ((not self.has_decimals) + digits // _DIGITS)
+        if is_call(node, *REAL_POWERS):  # it belongs below the line
+            return OPERATION * 6 // 10 * _is_negative(node.args[1])
         if is_call(node, "sign"):
             return 2 * OPERATION
         if isinstance(node, Power) and is_call(node.args[0], "sqrt"):
             return 2 * OPERATION * (node.args[1] is not MINUS_ONE)
         if isinstance(node, Plus):  # fractions that have a common denominator at hand
             below = [base for term in node.args for base in _divisors(term)]
-            return OPERATION * (len({*below}) < len(below))
+            is_reversed = node.args[-1] is MINUS_ONE and _holds_sigmoid(node.args[0])  # 1 - σ
+            return OPERATION * (len({*below}) < len(below)) + (_SIGN - 4) * is_reversed
         if isinstance(node, Sum) and isinstance(term := node.args[0], Times):
             outside = [f for f in term.args if leaves(f) and node.args[1] not in walk([f])]
             return OPERATION * bool(outside)
@@ -89,6 +95,10 @@ class Length:
             count += not is_one
             has_top |= divisor is None and not is_one
         return length + OPERATION * (count - has_top)
+
+
+def _holds_sigmoid(node: Expr) -> bool:
+    return any(is_call(part, "sigmoid") for part in (node, *node.args))
 
 
 def _divisors(node: Expr) -> set[Expr]:

@@ -21,7 +21,7 @@ from ...symbolic.tree import (
     is_call,
     walk,
 )
-from .factored import NOUGHT, PAIRS, UNIT, Algebra, Form
+from .factored import NOUGHT, PAIRS, UNIT, Algebra, Form, without
 from .polynomials import Ratio, TooLarge, reduced
 
 # Each as powers of a sine and of its cosine.
@@ -88,7 +88,7 @@ class Reader:
             product = UNIT
             for factor in node.args:
                 product = algebra.times(product, self(factor))
-            return product
+            return self._without_idle_steps(product)
         if isinstance(node, Sum):
             return self._total(self(node.args[0]), *node.args[1:])
         if (exponent := exponent_of(node)) is not None:
@@ -97,10 +97,24 @@ class Reader:
             return self._power(self(node.args[0]), node.args[1])
         return self._call(node.name, *map(self, node.args))
 
+    def _without_idle_steps(self, product: Form) -> Form:
+        """max(0, u) step(u) is max(0, u)."""
+        atoms = self.algebra.atoms
+        present = {atoms[atom] for atom, exponent in product.powers if exponent > 0}
+        for kind, (u, *_) in (atom for atom in present if atom.kind == "step"):
+            if present & {("relu", (u,)), ("max", (u, NOUGHT)), ("max", (NOUGHT, u))}:
+                product = without(product, self.algebra.number_of(kind, u))
+        return product
+
     def _numeric_power(self, base: Form, exponent: Ratio) -> Form:
         if exponent < 0:
             self._never_zero(base)
         return self.algebra.power(base, exponent)
+
+    def may_vanish(self, atoms: Iterable[int]) -> bool:
+        """Whether dividing by one would cost a point: x^(a - 1) may be defined at 0, x^a/x not."""
+        safe = (self.poles, self.algebra.positive)
+        return any(atom in self.bases and not any(atom in s for s in safe) for atom in atoms)
 
     def _never_zero(self, form: Form) -> None:
         for atom, _ in form.powers:
@@ -120,8 +134,10 @@ class Reader:
             kind = self.algebra.atoms[powers[0][0]].kind if len(powers) == 1 else ""
             if base == self.e and kind == "log" and powers[0][1] == 1:
                 factor = self._numeric_power(algebra.atoms[powers[0][0]].parts[0], number)
-            elif powers or number.denominator > 1:
+            elif powers:
                 factor = Form(1, ((algebra.number_of("power", base, Form(1, powers)), number),))
+            elif number.denominator > 1:  # no root, which could be real below zero
+                factor = algebra.atom("power", base, Form(number))
             else:
                 factor = algebra.power(base, number)
             product = algebra.times(product, factor)

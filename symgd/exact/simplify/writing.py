@@ -26,8 +26,8 @@ from ...symbolic.tree import (
     rewrite,
     walk,
 )
-from .factored import PAIRS, Form, count_in, squares, without
-from .length import Length
+from .factored import PAIRS, UNIT, Form, count_in, squares, without
+from .length import OPERATION, Length
 from .polynomials import Monomial, Polynomial, Ratio, TooLarge, atoms_of, collected, divided, merged
 from .reading import TRIGONOMETRIC, Reader
 
@@ -49,7 +49,7 @@ class Writer:
 
     def learn(self, form: Form, tree: Expr) -> None:
         self.known[form] = self.best([self.known.get(form), tree]) or tree
-        is_whole = isinstance(tree, Plus | Applied) or tree.is_Symbol or is_call(tree, "exp")
+        is_whole = isinstance(tree, Plus | Applied) or tree.is_Symbol
         if is_whole and form.powers and form != self._algebra.atom("tree", tree):
             self._short[form] = self.best([self._short.get(form), tree]) or tree
 
@@ -60,6 +60,14 @@ class Writer:
             for tree in trees:
                 found += [] if tree is None else [tree]
         return min(found, key=self._length, default=None)
+
+    def least_length(self, form: Form) -> int:
+        """A low estimate, by the terms of the brackets that no other known sum holds."""
+        spelt = {atom for known in self._short if known != form for atom, _ in known.powers}
+        brackets = (
+            self._algebra.brackets.get(atom, ()) for atom in dict(form.powers).keys() - spelt
+        )
+        return OPERATION * sum(3 * (len(terms) - 1) // 2 for terms in brackets if terms)
 
     def shortest(self, form: Form) -> Expr:
         if (tree := self.best(self._ways(form))) is None:
@@ -135,6 +143,7 @@ class Writer:
     def product(self, form: Form) -> Expr | None:
         """As one product, after each exchange of factors that shortens it."""
         if form not in self._products:
+            self._products[form] = None  # it is not to be written in terms of itself
             tree, current = self._as_it_stands(form), form
             while True:
                 tried = ((self._as_it_stands(other), other) for other in self._exchanges(current))
@@ -152,8 +161,9 @@ class Writer:
         algebra.budget.spend(1 + len(self._short) // 3)
         for old, tree in list(self._short.items()):
             # Powers of e are free to move, as between exp(x) + exp(-x) and exp(2 x) + 1.
-            bound = tuple(pair for pair in old.powers if not self._is_exponential(pair[0]))
-            if count := count_in(form, Form(1, bound or old.powers)):
+            bound = tuple(p for p in old.powers if not self._is_exponential(p[0]))
+            count = count_in(form, Form(1, bound or old.powers))
+            if count > 0 or (count and not self._reader.may_vanish(dict(old.powers))):
                 yield algebra.times(
                     algebra.times(form, old, -count), algebra.atom("tree", tree), count
                 )
@@ -169,7 +179,12 @@ class Writer:
                     yield algebra.times(rest, algebra.bracket(whole), int(e))
             elif a in algebra.roots and b in algebra.roots and e == f:
                 under = algebra.times(algebra.roots[a], algebra.roots[b])
-                yield algebra.times(without(without(form, a), b), algebra.power(under, e))
+                if not any(map(self._has_root, dict(under.powers))):
+                    yield algebra.times(without(without(form, a), b), algebra.root(under, e))
+
+    def _has_root(self, atom: int) -> bool:
+        inner = atoms_of(self._algebra.brackets.get(atom, {}))
+        return not self._algebra.roots.keys().isdisjoint([atom, *inner])
 
     def _is_exponential(self, atom: int) -> bool:
         kind, parts = self._algebra.atoms[atom]
@@ -227,19 +242,18 @@ class Writer:
         if not form.number:
             return ZERO
         factors: list[Expr] = []
-        for base, terms in self._powers(form).items():
-            for atom, _ in form.powers:
-                if algebra.atoms[atom].kind == "power" and algebra.atoms[atom].parts[0] == base:
-                    form = without(form, atom)
+        powers_of = self._powers(form)
+        form = Form(
+            form.number, tuple(p for p in form.powers if algebra.atoms[p[0]].kind != "power")
+        )
+        for (base, _), terms in powers_of.items():
             whole = count_in(form, base)  # x x^a is x^(a + 1)
-            form = algebra.times(form, base, -whole)
             if not base.powers and len(terms) == 1 and not terms[0].powers:
                 whole = self._whole_powers(form.number, base.number, terms[0].number)
-                form = algebra.times(form, base, -whole)
+            form = algebra.times(form, base, -whole)
             factors.append(self._raised(base, algebra.total([*terms, Form(whole)])))
         powers = dict(form.powers)
-        # x^(a - 1) may be defined at 0, where x^a/x is not.
-        if any(powers.get(a, 0) < 0 for a in reader.bases - reader.poles - algebra.positive):
+        if reader.may_vanish(atom for atom, exponent in form.powers if exponent < 0):
             return None
         for sine, cosine, _ in algebra.pairs:
             if sine in powers or cosine in powers:
@@ -258,13 +272,15 @@ class Writer:
             return -(count.denominator == base)
         return int(count.numerator % base == 0)
 
-    def _powers(self, form: Form) -> dict[Form, list[Form]]:
-        """The terms of the exponent of each base."""
-        found: dict[Form, list[Form]] = {}
+    def _powers(self, form: Form) -> dict[tuple[Form, bool], list[Form]]:
+        """The terms of the exponent of each base. An odd root, real below zero, stays apart."""
+        found: dict[tuple[Form, bool], list[Form]] = {}
         for atom, count in form.powers:
             kind, parts = self._algebra.atoms[atom]
             if kind == "power":
-                found.setdefault(parts[0], []).append(parts[1].scaled(count))
+                is_odd = parts[1] == UNIT and count.denominator % 2 == 1
+                key = parts[0], is_odd and atom not in self._algebra.positive
+                found.setdefault(key, []).append(parts[1].scaled(count))
         return found
 
     def _raised(self, base: Form, exponent: Form) -> Expr:
@@ -378,7 +394,8 @@ def with_errors_first(expr: Expr, defined: Collection[str]) -> Expr:
     """(σ - y) x, as in backpropagation."""
 
     def change(node: Expr) -> Expr:
-        if not isinstance(node, Times) or not any(_is_error(f, defined) for f in node.args):
+        brackets = [factor for factor in node.args if isinstance(factor, Plus)]
+        if not (isinstance(node, Times) and len(brackets) == 1 and _is_error(*brackets, defined)):
             return node
         return Times(
             *sorted(node.args, key=lambda f: (bool(f.args or leaves(f)), not _is_error(f, defined)))

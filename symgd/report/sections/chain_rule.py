@@ -58,9 +58,13 @@ def _gathered(
         yield step_by_step(subject, left, through.root, variable, through.total(variable))
         return
     for user in users[:_MOST_QUANTITIES]:
-        lines = step_by_step(subject, slope(user, variable), through.bodies[user], variable).lines
-        if user in leaves(short := through.local(user, variable)):
-            lines.append(equation(None, row(short), note=["by the line for ", row(user)]))
+        local = through.local(user, variable)
+        end = local if user in leaves(local) else None
+        lines = step_by_step(
+            subject, slope(user, variable), through.bodies[user], variable, end
+        ).lines
+        if end is not None:
+            lines[-1] = lines[-1]._replace(note=["by the line for ", row(user)])
         yield Equations(lines)
     paths = [Times(slope(owner, user), slope(user, variable)) for user in users]
     if variable in leaves(through.root):

@@ -76,7 +76,7 @@ def _stationary(subject: Subject, name: Expr, parameter: str, has_more: bool) ->
     if subject.problem.model:
         own = [Contribution(subject.partial(entry.variable))]
     elif not subject.is_general:
-        own = [Contribution(subject.slope(parameter))]
+        own = [Contribution(subject.partials[parameter])]
     elif sum(size(term.slope) for term in entry.of_cost) > _BRIEF:
         own = [Contribution(subject.partial(entry.variable))]
     else:

@@ -33,7 +33,7 @@ def hessian(subject: Subject) -> Section | None:
         if problem.model or subject.backpropagation or len(pairs) > _MOST_STEPWISE:
             lines.append(equation(left, entry))
         else:
-            blocks.append(step_by_step(subject, left, subject.slope(pair[0]), second, value))
+            blocks.append(step_by_step(subject, left, subject.partials[pair[0]], second, value))
     blocks += [Equations(lines)] if lines else []
     if 1 < len(names) <= MOST_COLUMNS:
         matrix = symmetric(names, lambda a, b: entries[a, b])

@@ -6,12 +6,14 @@ from itertools import chain
 import sympy as sp
 from sympy import Expr
 
+from ...exact.simplify import QUICK, simplified
 from ...symbolic.algebra import number
 from ...symbolic.calculus import differentiate
 from ...symbolic.indices import with_tidy_indices
 from ...symbolic.printing import without_sign
 from ...symbolic.problem import Model
 from ...symbolic.products import matrix_products
+from ...symbolic.specification import Specification
 from ...symbolic.structure import is_linear, tidied
 from ...symbolic.tree import (
     ONE,
@@ -72,7 +74,7 @@ def _partial_lines(subject: Subject, name: str) -> list[Line]:
     if subject.problem.ranks:
         lines = _case_lines(subject, subject.cost, name, subject.averaged)
         return [*lines, *_partial_in_matrices(subject, name)]
-    slope = subject.slope(name)
+    slope = subject.partials[name]
     line = equation(subject.partial(sp.Symbol(name)), subject.averaged(slope))
     return [line, *_for_unit_labels(subject, slope, subject.averaged)]
 
@@ -176,7 +178,8 @@ def _partial_in_matrices(subject: Subject, name: str) -> Iterator[Line]:
     row = substitute(subject.problem.term, _products(subject))
     uses = [leaf for leaf in leaves(row) if isinstance(leaf, Indexed) and leaf.args[0].name == name]
     if len(uses) == 1 and isinstance(uses[0], RowProduct):
-        front, rest = split_number(subject.simplified(differentiate(row, uses[0])))
+        slope = differentiate(row, uses[0])
+        front, rest = split_number(simplified(slope, Specification(row), QUICK.most))
         transposed = Mark("transpose", _matrices(subject)[uses[0].matrix])
         whole = over(front, subject.rows, Times(transposed, _in_matrices(subject, rest)))
         yield equation(subject.partial(sp.Symbol(name)), whole)
@@ -201,7 +204,7 @@ def rule_by_rule(subject: Subject) -> Section:
     posed = problem.term if subject.quantities else subject.posed
     for variable in (sp.Symbol(name) for name in shown if name not in arrays):
         left = Slope(subject.sign, owner, variable)
-        end = subject.simplified(problem.partials[variable.name])
+        end = subject.unnamed_partial(variable.name)
         blocks.append(step_by_step(subject, left, posed, variable, end))
     blocks += _entrywise(subject, owner, arrays) if arrays else []
     return Section(
@@ -316,8 +319,7 @@ def with_data(subject: Subject) -> Section | None:
         )
 
     partials = [
-        written(subject.partial(sp.Symbol(n)), subject.simplified(problem.partials[n]))
-        for n in subject.shown()
+        written(subject.partial(sp.Symbol(n)), subject.unnamed_partial(n)) for n in subject.shown()
     ]
     return Section(
         "With the data written in", [Equations([written(subject.cost, problem.term), *partials])]

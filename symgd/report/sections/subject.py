@@ -152,16 +152,21 @@ class Subject:
         count = len(self.shown()) + len(self.named.definitions)
         return simplified(expr, self.named, self._effort.each(count))
 
-    def slope(self, name: str) -> Expr:
-        """The derivative of `term`, simplified."""
+    @cached_property
+    def partials(self) -> dict[str, Expr]:
+        """The derivatives of `term` that are shown, simplified."""
         if (through := self.backpropagation) is None:
-            return self.simplified(self.problem.partials[name])
-        return through.total(sp.Symbol(name))
+            return {name: self.unnamed_partial(name) for name in self.shown()}
+        return {name: through.total(sp.Symbol(name)) for name in self.shown()}
+
+    def unnamed_partial(self, name: str) -> Expr:
+        """The same with every definition written out."""
+        return self._simplified.first(name, len(self.shown()))
 
     def second_partial(self, first: str, second: str) -> Expr:
         if (through := self.backpropagation) is None:
             return self._simplified.second(first, second)
-        again = Backpropagation(self.slope(first), through.specification)
+        again = Backpropagation(through.total(sp.Symbol(first)), through.specification)
         return self.simplified(again.total(sp.Symbol(second)))
 
     @property
