@@ -82,11 +82,12 @@ class Recorder:
             case Plus():
                 return tape.add([self(term) for term in expr.args])
             case Times():
-                return product_with_limits(tape, [self(factor) for factor in factors_of(expr)])
+                factors = factors_of(Times(*map(_elementary, factors_of(expr))))
+                return product_with_limits(tape, [self(factor) for factor in factors])
             case Power():
                 return self._power(*expr.args)
-            case Call() if formula := FUNCTIONS[expr.name].interval.formula:
-                return self(formula(*expr.args))
+            case Call() if (formula := _elementary(expr)) is not expr:
+                return self(formula)
             case Call(name="where"):
                 return self._where(*expr.args)
             case Call() if is_comparison(expr):
@@ -104,7 +105,7 @@ class Recorder:
         return {sp.pi: tape.record("pi"), sp.E: tape.call("exp", ONE)}[expr]
 
     def _require(self, value: Value) -> None:
-        if self.strict or not _is_never_negative(self.tape, value):
+        if self.strict or not is_never_negative(self.tape, value):
             self.domain[value] = None
 
     def _call(self, name: str, args: tuple[Expr, ...]) -> Value:
@@ -138,7 +139,7 @@ class Recorder:
         if u == ZERO:  # as in a row of data. Its logarithm would leave every slope unbounded.
             self._require(v)
             return tape.call("<=", v, ZERO)
-        if _is_never_negative(tape, u):
+        if is_never_negative(tape, u):
             if self.strict:
                 self._require(u)
             return tape.call("exp", tape.multiply(v, tape.call("log", u)))
@@ -183,6 +184,11 @@ class Recorder:
         return tape.call("where", chosen, u, v)
 
 
+def _elementary(expr: Expr) -> Expr:
+    formula = FUNCTIONS[expr.name].interval.formula if isinstance(expr, Call) else None
+    return formula(*expr.args) if formula else expr
+
+
 def _is_whole(value: Value) -> bool:
     return value.is_number and value.factor.denominator == 1
 
@@ -191,14 +197,12 @@ def _plain(ratio: Ratio) -> Ratio:
     return ratio.numerator if ratio.denominator == 1 else ratio
 
 
-def _is_never_negative(tape: Tape, value: Value) -> bool:
+def is_never_negative(tape: Tape, value: Value) -> bool:
     name, args, detail = tape.operations[value.node]
     if value.factor < 0:
         return False
     if name == "linear":
-        return all(
-            _is_never_negative(tape, Value(*term)) for term in zip(detail, args, strict=True)
-        )
+        return all(is_never_negative(tape, Value(*term)) for term in zip(detail, args, strict=True))
     if name == "power":
         return detail.denominator > 1 or detail % 2 == 0
     return name in ("unit", "pi", "exp", "abs")
