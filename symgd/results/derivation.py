@@ -1,7 +1,7 @@
 """What `derive` returns."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sympy import Expr
@@ -16,9 +16,11 @@ from ..solve.objective import Evaluation, Order
 from ..symbolic.convert import to_sympy
 from ..symbolic.printing import to_text
 from ..symbolic.problem import Problem
-from .point import AtPoint, at_point
 from .reportable import Reportable
 from .single import Formulas, plain, quietly
+
+if TYPE_CHECKING:
+    from .point import AtPoint
 
 
 class Derivation(Formulas, Reportable):
@@ -68,6 +70,8 @@ class Derivation(Formulas, Reportable):
         """The value, gradient and Hessian at the point that `derive` was given."""
         if not self.options.at:
             return None
+        from .point import at_point
+
         return at_point(self.problem, self.options, self.compiled)
 
     @property

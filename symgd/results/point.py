@@ -48,11 +48,9 @@ from ..symbolic.tree import (
 )
 
 _EXACT_ROWS, _EXACT_ENTRIES, _EXACT_PARTS = 20, 12, 3000  # beyond these there are only decimals
-_DIGITS = 12  # of a whole number in an exact form that is still worth reading
-_KINK = (
-    "The formula has a kink or a jump at this point, where a derivative may not exist. "
-    "The slopes given are the means of those on its two sides."
-)
+_DIGITS, _OPERATIONS = 12, 24  # of a whole number, and of an exact form that is worth reading
+_ASIDE, _CONTINUOUS = 1e-12, 1e-4  # a step off a kink, and how much may change over it
+_KINK = "The formula has a kink or a jump at this point, where not every derivative need exist."
 
 
 @dataclass(frozen=True)
@@ -182,15 +180,26 @@ def _explicit(problem: Problem, options: Options, compiled: Compiled | None) -> 
 
 def _exactly(cost: Expr, variables: list[Expr], point: dict[Expr, Expr]) -> AtPoint:
     value, derive = _Evaluation(point, cost), Derivatives()
-    slopes = {variable: derive(cost, variable) for variable in variables}
-    gradient = {variable: value(slope, len(slopes)) for variable, slope in slopes.items()}
+    kinks = [node for node in walk([cost]) if value.switches(node)]
+
+    def slope(of: Expr, by: Expr, among: int) -> Expr:
+        expr = derive(of, by)
+        found = value(expr, among)
+        if any(by in leaves(kink) for kink in kinks):
+            is_smooth = value.holds_beside(of, value(of), by) and value.holds_beside(
+                expr, found, by
+            )
+            return found if is_smooth else sp.nan
+        return found
+
+    gradient = {variable: slope(cost, variable, len(variables)) for variable in variables}
     hessian = {}
     pairs = combinations_with_replacement(variables, 2)
     for a, b in pairs if len(variables) <= limits.PRINTED_HESSIAN else ():
         has_slopes = sp.nan not in (gradient[a], gradient[b])
-        entry = value(derive(slopes[a], b), len(slopes) ** 2) if has_slopes else sp.nan
+        entry = slope(derive(cost, a), b, len(variables) ** 2) if has_slopes else sp.nan
         hessian[a, b] = hessian[b, a] = entry
-    notes = [_KINK] * any(map(value.switches, walk([cost])))
+    notes = [_KINK] * bool(kinks)
     return _labelled(point, value(cost), gradient, hessian, notes)
 
 
@@ -235,7 +244,7 @@ class _Evaluation:
     def __call__(self, expr: Expr, among: int = 1) -> Expr:
         value = self._value(expr)
         if value is sp.nan and expr is not self._cost:  # as for x sqrt(x) at 0
-            return self._value(simplified(expr, None, THOROUGH.each(among)))
+            return self._value(simplified(expr, None, THOROUGH.shared(among)))
         return value
 
     def _value(self, expr: Expr) -> Expr:
@@ -261,6 +270,15 @@ class _Evaluation:
         value = to_sympy(tree, exact=True, short=True)
         return sp.nan if value.has(sp.nan, sp.zoo) else value
 
+    def holds_beside(self, expr: Expr, value: Expr, variable: Expr) -> bool:
+        """Whether it keeps this value just to either side."""
+        if not leaves(expr) <= self._point.keys():
+            return False
+        here, middle = constants([self._point[variable]])[0], float(value)
+        sides = (number(here + sign * _ASIDE * max(abs(here), 1)) for sign in (1, -1))
+        beside = constants([substitute(expr, {**self._point, variable: side}) for side in sides])
+        return all(abs(found - middle) <= _CONTINUOUS * max(abs(middle), 1) for found in beside)
+
     def switches(self, node: Expr) -> bool:
         """Whether it has a kink or a jump here."""
         if not isinstance(node, Call) or self._point.keys().isdisjoint(leaves(node)):
@@ -277,4 +295,6 @@ class _Evaluation:
 
 
 def _is_short(value: Expr) -> bool:
+    if value.atoms(sp.NumberSymbol) - {sp.pi, sp.E} or sp.count_ops(value) > _OPERATIONS:
+        return False
     return all(max(abs(r.p), r.q) < 10**_DIGITS for r in value.atoms(sp.Rational))

@@ -11,7 +11,7 @@ from ...symbolic.problem import Problem
 from ...symbolic.rewrites import stabilised
 from ...symbolic.specification import Specification
 from ...symbolic.tree import Plus, is_call, rewrite
-from . import QUICK, THOROUGH, Effort, is_made_of_own_parts, simplified
+from . import THOROUGH, Effort, simplified
 
 
 class Simplified:
@@ -28,10 +28,8 @@ class Simplified:
 
     def __call__(self, expr: Expr, among: int | None = None) -> Expr:
         """One of so many formulas that share the effort, or else of one for each parameter."""
-        if self._effort is QUICK and is_made_of_own_parts(expr, self._written):
-            return expr
-        work = self._effort.each(among or len(self._problem.parameters))
-        return simplified(expr, self._written, work)
+        effort = self._effort.shared(among or len(self._problem.parameters))
+        return simplified(expr, self._written, effort)
 
     @cached_property
     def _term(self) -> Expr:

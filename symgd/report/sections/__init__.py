@@ -9,18 +9,7 @@ from ...errors import InputError
 from ...results import Derivation, GroupFits
 from ...symbolic.printing import brief
 from ..document import Document, Section
-from . import (
-    chain_rule,
-    conditions,
-    curvature,
-    derivatives,
-    many,
-    outcome,
-    point,
-    reading,
-    solved,
-    update,
-)
+from . import conditions, derivatives, many, outcome, reading, update
 from .subject import Subject
 
 
@@ -49,6 +38,8 @@ def _sections(
 ) -> list[Section | None]:
     sections: list[Section | None] = [reading.problem(subject), derivatives.gradient(subject)]
     if explain or isinstance(result, Derivation):
+        from . import chain_rule, curvature, solved  # which a plain report does without
+
         derive = chain_rule.backwards if subject.backpropagation else derivatives.rule_by_rule
         sections.insert(1, derive(subject))
         sections += [
@@ -59,7 +50,11 @@ def _sections(
     if explain or isinstance(result, Derivation) or conditions.are_compact(subject):
         sections.append(conditions.lagrangian(subject))
     if isinstance(result, Derivation):
-        return [*sections, point.at_point(subject, result.at)]
+        if result.at:
+            from .point import at_point
+
+            sections.append(at_point(subject, result.at))
+        return sections
     if result is first:
         sections.append(update.update(subject, [result], explain))
         sections += [outcome.steps(subject, result)] if trace else []

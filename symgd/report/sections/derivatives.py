@@ -179,7 +179,7 @@ def _partial_in_matrices(subject: Subject, name: str) -> Iterator[Line]:
     uses = [leaf for leaf in leaves(row) if isinstance(leaf, Indexed) and leaf.args[0].name == name]
     if len(uses) == 1 and isinstance(uses[0], RowProduct):
         slope = differentiate(row, uses[0])
-        front, rest = split_number(simplified(slope, Specification(row), QUICK.most))
+        front, rest = split_number(simplified(slope, Specification(row), QUICK))
         transposed = Mark("transpose", _matrices(subject)[uses[0].matrix])
         whole = over(front, subject.rows, Times(transposed, _in_matrices(subject, rest)))
         yield equation(subject.partial(sp.Symbol(name)), whole)

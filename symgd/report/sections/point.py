@@ -21,9 +21,7 @@ from .subject import Subject
 _IN_MATRIX = 6  # figures
 
 
-def at_point(subject: Subject, found: AtPoint | None) -> Section | None:
-    if found is None:
-        return None
+def at_point(subject: Subject, found: AtPoint) -> Section:
     names = list(found.gradient)
     variables = dict(zip(names, subject.places or map(sp.Symbol, names), strict=True))
     given = list(found.point.items())

@@ -1,11 +1,13 @@
 """Models whose gradient is zero at a closed form: the normal equations, a rate, and odds."""
 
+from itertools import combinations
+
 import numpy as np
 from sympy import Expr
 
 from ...arrays import Floats
 from ...compile.blocks import InMemory
-from ...symbolic.algebra import multiply, negative
+from ...symbolic.algebra import divide, multiply, negative
 from ...symbolic.calculus import differentiate
 from ...symbolic.printing import without_sign
 from ...symbolic.problem import Model
@@ -23,6 +25,7 @@ from ...symbolic.tree import (
     difference,
     exact,
     is_call,
+    leaves,
     substitute,
     variables,
 )
@@ -70,7 +73,10 @@ def _normal_equations(subject: Subject, model: Model, moving: list[Expr]) -> lis
     lines = [
         equation(_sum(list(map(_beside, moving, row[:-1], strict=True))), row[-1]) for row in sums
     ]
-    blocks: list[Block] = [paragraph(opening), Equations(lines), unless]
+    blocks: list[Block] = [paragraph(opening), Equations(lines)]
+    if any(not leaves(divide(*pair)) for pair in combinations(factors, 2)):
+        return [*blocks, paragraph("Two parameters act alike, so there are many solutions.")]
+    blocks.append(unless)
     if moving[2:]:
         blocks += [Equations([inverted]), meaning]
     else:
@@ -89,7 +95,7 @@ def _solved(moving: list[Expr], sums: list[list[Expr]]) -> list[Line]:
         return [equation(moving[0], _ratio(sums[0][1], sums[0][0]))]
     (aa, ab, az), (_, bb, bz) = sums
     top = _less(_beside(bb, az), _beside(ab, bz))
-    bottom = difference(_beside(bb, aa), Power(ab, TWO))
+    bottom = difference(_beside(bb, aa), Power(without_sign(ab) or ab, TWO))
     rest = _less(bz, _beside(moving[0], ab))
     return [equation(moving[0], _ratio(top, bottom)), equation(moving[1], _ratio(rest, bb))]
 

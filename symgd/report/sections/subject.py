@@ -150,7 +150,7 @@ class Subject:
         if not self.named:
             return self._simplified(expr, len(self.shown()))
         count = len(self.shown()) + len(self.named.definitions)
-        return simplified(expr, self.named, self._effort.each(count))
+        return simplified(expr, self.named, self._effort.shared(count))
 
     @cached_property
     def partials(self) -> dict[str, Expr]:
