@@ -59,12 +59,19 @@ class Section(NamedTuple):
     blocks: list[Block]
 
 
+class Spelling(NamedTuple):
+    """How the user wrote what a formula's tree does not tell."""
+
+    logarithm: str = ""  # the natural one: "ln" or "log"
+    arrays: frozenset[str] = frozenset()  # the defined functions of indices, as in p[i] = ...
+
+
 @dataclass(frozen=True)
 class Document:
     title: str
     sections: list[Section]
     names: frozenset[str]  # all that stand in its formulas
-    logarithm: str = ""  # what the user called the natural one
+    spelling: Spelling = Spelling()  # noqa: RUF009  (it is immutable)
 
 
 def equation(left: Expr | None, *rights: Expr, note: Text = ()) -> Line:

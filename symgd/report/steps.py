@@ -166,6 +166,7 @@ class _Expansion:
 
 def _product(*factors: Expr) -> Expr:
     flat = [part for f in factors for part in (f.args if isinstance(f, Times) else [f])]
+    flat = [part for part in flat if part is not ONE]
     if any(part is MINUS_ONE for part in flat[1:]):
         return multiply(*flat)
     return Times(*flat) if flat[1:] else flat[0] if flat else ONE

@@ -54,7 +54,7 @@ def test_a_plain_report_with_nothing_to_simplify_does_not_load_the_simplifier():
             "Σ[i=1..n] (sigmoid(w xᵢ) - yᵢ) xᵢ",
         ),
         ("S = exp(a) + exp(b) + exp(c); p = exp(a)/S; -log(p)", {"wrt": "a"}, "p - 1"),
-        (SOFTMAX, {"wrt": "z"}, "p(k) - yₖ if Σ[i=1..n] yᵢ = 1"),
+        (SOFTMAX, {"wrt": "z"}, "pₖ - yₖ if Σ[i=1..n] yᵢ = 1"),
     ],
 )
 def test_a_classifier_ends_in_its_prediction_less_its_label(formula, options, end):

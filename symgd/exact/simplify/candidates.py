@@ -30,7 +30,7 @@ from .factored import Algebra, Form
 from .length import OPERATION, Length
 from .polynomials import Budget, TooLarge, atoms_of, shared, summed
 from .reading import Reader, is_closed
-from .writing import Writer, plus, with_errors_first
+from .writing import Writer, in_customary_order, plus
 
 _LARGEST, _DEEPEST = 800, 30  # nodes of a formula that is tried at all, and their nesting
 _NESTED_SUMS, _MOST_NAMES, _MOST_TERMS = 4, 60, 8
@@ -107,7 +107,7 @@ class _Simplifier:
                 tree = self._improved(node, tree, done, node is expr)
             done[node] = tree
             self._writer.learn(self._read(node), tree)
-        return with_errors_first(done[expr], self._defined)
+        return in_customary_order(done[expr], self._own, self._defined)
 
     def _with_complements(self, expr: Expr) -> Expr:
         """Beside σ(u), σ(-u) is written 1 - σ(u)."""

@@ -67,6 +67,8 @@ class Length:
             return 0
         brackets = [part for part in node.args if isinstance(part, Plus) and part not in self._own]
         is_negated = len(node.args) == 2 and node.args[0] is MINUS_ONE
+        if len(node.args) == 2 and brackets and node.args[0].is_Integer and not is_negated:
+            return OPERATION * 6 // 10  # to take out a number alone is hardly simpler
         is_stacked = _is_fraction(node) and any(_is_fraction(t) for b in brackets for t in b.args)
         return OPERATION * (is_stacked + (is_negated and bool(brackets)))
 

@@ -11,6 +11,7 @@ from sympy import Expr
 from ...symbolic.algebra import number
 from ...symbolic.printing import without_sign
 from ...symbolic.rewrites import with_real_roots
+from ...symbolic.structure import is_linear
 from ...symbolic.tree import (
     ONE,
     ZERO,
@@ -390,16 +391,25 @@ def _is_plain(node: Expr) -> bool:
     return bool(node.is_Symbol) or isinstance(node, Indexed)
 
 
-def with_errors_first(expr: Expr, defined: Collection[str]) -> Expr:
-    """(σ - y) x, as in backpropagation."""
+def in_customary_order(expr: Expr, own: Collection[Expr], defined: Collection[str]) -> Expr:
+    """(σ - y) x as in backpropagation, and a (1 - a) x^a as after the power rule."""
 
     def change(node: Expr) -> Expr:
-        brackets = [factor for factor in node.args if isinstance(factor, Plus)]
-        if not (isinstance(node, Times) and len(brackets) == 1 and _is_error(*brackets, defined)):
+        if not isinstance(node, Times) or node in own:
             return node
-        return Times(
-            *sorted(node.args, key=lambda f: (bool(f.args or leaves(f)), not _is_error(f, defined)))
-        )
+        brackets = [factor for factor in node.args if isinstance(factor, Plus)]
+        exponents = [
+            leaves(f.args[1]) for f in node.args if isinstance(f, Power) and _is_plain(f.args[0])
+        ]
+        if len(brackets) == 1 and _is_error(brackets[0], defined):
+            first = brackets
+        elif constants := frozenset().union(*exponents):
+            first = [f for f in node.args if f.is_Symbol]
+            first += [f for f in brackets if leaves(f) <= constants and is_linear(f, constants)]
+        else:
+            return node
+        numbers = [factor for factor in node.args if not (factor.args or leaves(factor))]
+        return Times(*numbers, *first, *(f for f in node.args if f not in (*numbers, *first)))
 
     return rewrite(expr, change)
 
@@ -424,6 +434,8 @@ def _place(factor: Expr) -> tuple[bool, float]:
         rank = 1.5 if leaves(exponent) else 1
     elif isinstance(base, Plus):
         rank = 5 if any(isinstance(node, Call) for node in walk([base])) else 2
+    elif isinstance(base, Sum):
+        rank = 0.5 if _is_plain(base.args[0]) else 6  # (Σ y) p, as p Σ y - y would mislead
     else:
-        rank = 6 if isinstance(base, Sum) else 4
+        rank = 4
     return bool(exponent.is_Rational and exponent.p < 0), rank

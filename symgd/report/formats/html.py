@@ -75,7 +75,7 @@ def fragment(result: Any) -> str:
 
 
 def _article(document: Document, pictures: list[str]) -> str:
-    layout = Layout(_MathML(document.names).spelling(document.logarithm), _EMS, document.names)
+    layout = Layout(_MathML(document.names).spelt(document.spelling), _EMS, document.names)
     sheet = files(__package__).joinpath("report.css").read_text("utf-8")
     parts = ['<div class="symgd">', f"<style>\n{sheet}</style>"]
     for section in document.sections:

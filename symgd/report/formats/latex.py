@@ -33,7 +33,7 @@ _PAGE = r"""\documentclass[11pt,a4paper,fleqn]{article}
 def render(result: Any, style: Style) -> str:
     document = compose(result, style.trace, style.explain)
     layout = Layout(
-        TeX(document.names).spelling(document.logarithm),
+        TeX(document.names).spelt(document.spelling),
         _PAGE_EMS if style.standalone else _COLUMN_EMS,
         document.names,
     )

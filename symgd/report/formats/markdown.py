@@ -20,7 +20,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>&|$~#@]|:(?=\S)|(?<=www)\.|^[-+=](?![0-9])|(?
 
 def render(result: Any, style: Style) -> str:
     document = compose(result, style.trace, style.explain)
-    layout = Layout(WebTeX(document.names).spelling(document.logarithm), _EMS, document.names)
+    layout = Layout(WebTeX(document.names).spelt(document.spelling), _EMS, document.names)
     parts = []
     for section in document.sections:
         parts.append(f"### {_inline(section.title, layout)}")

@@ -23,7 +23,7 @@ def render(result: Any, style: Style) -> str:
     width = style.width or min(max(shutil.get_terminal_size((_WIDEST, 0)).columns, 40), _WIDEST)
     notation = Ascii if style.ascii else Unicode
     quoted = misread_names(result.problem.written.lines, notation)
-    layout = Layout(notation(quoted).spelling(document.logarithm), width - 4, document.names)
+    layout = Layout(notation(quoted).spelt(document.spelling), width - 4, document.names)
     lines = []
     for section in document.sections:
         lines += ["", *_wrapped([section.title], layout, width)]

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Self
 
+import sympy as sp
 from sympy import Expr
 
 from ...symbolic.printing import Binding, Piece, Printer
-from ..document import Inline, Text
+from ...symbolic.tree import Applied
+from ..document import Inline, Spelling, Text
 from ..marks import MARKS, Mark, Slope
 from .matrices import Labelled, Matrix
 
@@ -16,7 +18,7 @@ Factors = list[tuple[Expr, bool]]
 
 class Notation(Printer):
     column: int  # its place in each row of `MARKS`
-    logarithm: str
+    spelling = Spelling()
     note_scale = 1.0  # the width of a note's words, over that of as many symbols
 
     def width(self, printed: str) -> float:
@@ -33,9 +35,8 @@ class Notation(Printer):
     def matrix(self, rows: list[tuple[str, ...]]) -> str:
         raise NotImplementedError
 
-    def spelling(self, logarithm: str) -> Self:
-        """With the natural logarithm called as the user called it, if they did."""
-        self.logarithm = logarithm or self.logarithm
+    def spelt(self, spelling: Spelling) -> Self:
+        self.spelling = spelling
         return self
 
     def inline(self, part: Inline) -> str:
@@ -47,6 +48,8 @@ class Notation(Printer):
     def dispatch(self, expr: Expr) -> Piece:
         if isinstance(expr, Slope):
             return self.slope(expr.name, expr.args[0], expr.args[1:])
+        if isinstance(expr, Applied) and expr.name in self.spelling.arrays:
+            return self.entry(sp.Symbol(expr.name), expr.args)
         if isinstance(expr, Matrix):
             return Piece(self.matrix(expr.in_rows(map(self, expr.args))))
         if isinstance(expr, Labelled):

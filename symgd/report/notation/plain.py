@@ -21,7 +21,6 @@ class Ascii(Notation):
     """The formula language, as it is typed."""
 
     column = 1
-    logarithm = "log"
 
     def width(self, printed: str) -> float:
         return max(map(cell_len, printed.split("\n")))
@@ -38,7 +37,7 @@ class Ascii(Notation):
     sides = (("[", "]"),) * 3  # of a matrix's first row, of those between, and of its last
 
     def call(self, name: str, args: tuple[Expr, ...]) -> Piece:
-        return super().call(self.logarithm if name == "log" else name, args)
+        return super().call((self.spelling.logarithm or name) if name == "log" else name, args)
 
     def words(self, text: str) -> str:
         return in_ascii(printable(text))

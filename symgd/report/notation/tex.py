@@ -36,9 +36,8 @@ class TeX(Notation):
     column = 2
     note_scale = 0.65
     relations = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne", "≈": r"\approx"}  # noqa: RUF012
-    logarithm = "ln"
     stroke = "/"
-    tall_row = r" \\[2.5ex] "  # what ends a row of a matrix that has fractions
+    tall_row = r" \\[3ex] "  # what ends a row of a matrix that has fractions
     before_operator = " "  # TeX itself leaves a thin space there
 
     def __init__(self, names: Iterable[str] = (), small: bool = False) -> None:
@@ -53,7 +52,7 @@ class TeX(Notation):
     @cached_property
     def script(self) -> Printer:
         """The notation of exponents and indices, where a fraction is written with a stroke."""
-        return self if self._small else type(self)(self._names, small=True).spelling(self.logarithm)
+        return self if self._small else type(self)(self._names, small=True).spelt(self.spelling)
 
     def width(self, printed: str) -> float:
         return ems(printed)
@@ -203,7 +202,7 @@ class TeX(Notation):
             case "log10" | "log2":
                 function = rf"\log_{{{name[3:]}}}"
             case "log":
-                return self._of("\\" + self.logarithm, args[0])
+                return self._of("\\" + (self.spelling.logarithm or "ln"), args[0])
             case _ if name in _RAISED_BY_NAME:
                 return self._of(self.operator(name), args[0])
             case "sigmoid" if self._names.isdisjoint(["σ", "sigma"]):
@@ -244,6 +243,7 @@ class WebTeX(TeX):
     """For MathJax on GitHub, which refuses some commands and reads `<` and `|` as its own."""
 
     relations = TeX.relations | {"<": r"\lt", ">": r"\gt"}
+    tall_row = r" \\ "
     escapes = {c: "\\" + c for c in "%&#{}_$ "} | {
         "\\": r"\backslash ",
         "<": r"{\lt}",

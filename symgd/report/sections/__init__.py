@@ -29,7 +29,7 @@ def compose(result: Any, trace: bool, explain: bool) -> Document:
         title,
         [section for section in sections if section],
         subject.names | {subject.cost.name},
-        subject.problem.written.logarithm,
+        subject.spelling,
     )
 
 

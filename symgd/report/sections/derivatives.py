@@ -223,7 +223,9 @@ def step_by_step(
     lines, taken = [], list(steps(expr, variable, subject.sign))
     end = subject.simplified(taken[-1].expr) if end is None else end
     taken = taken[:-1] if taken[-1].reason == REARRANGED else taken
-    if not is_rearrangement(end, taken[-1].expr):
+    if is_rearrangement(end, taken[-1].expr):
+        taken[-1] = taken[-1]._replace(expr=end)
+    else:
         taken.append(Rewriting(end, SIMPLIFY))
     for line, reason in taken:
         note = [part if isinstance(part, str) else subject.for_row(part) for part in reason]

@@ -9,7 +9,6 @@ from sympy import Expr
 
 from ...errors import InputError
 from ...results.point import AtPoint, decimal, is_exact
-from ...symbolic.convert import from_sympy
 from ...symbolic.tree import Call
 from ..closed_forms import closed_form
 from ..digits import numeral
@@ -47,7 +46,7 @@ def at_point(subject: Subject, found: AtPoint) -> Section:
 def _exact(value: Expr) -> Expr:
     if is_exact(value):
         with suppress(InputError):  # it holds a function that formulas do not have
-            return from_sympy(value) if value.free_symbols else closed_form(value)
+            return closed_form(value)
     return _rounded(value)
 
 

@@ -35,11 +35,12 @@ from ...symbolic.tree import (
     Times,
     exact,
     is_call,
+    leaves,
     substitute,
     walk,
 )
 from ..digits import numeral
-from ..document import Line, equation, excerpt
+from ..document import Line, Spelling, equation, excerpt
 from ..marks import DOTS, Mark, RowSum, Slope
 from .general import GeneralEntry
 
@@ -63,6 +64,12 @@ class Subject:
         own = {definition.name for definition in defined}
         own |= {problem.unused_symbol("n", "N").name} if problem.model else set()
         return frozenset(node.name for node in walk(roots) if node.is_Symbol) | own
+
+    @property
+    def spelling(self) -> Spelling:
+        written = self.problem.written
+        arrays = (d.name for d in written.intermediates if _takes_indices(d))
+        return Spelling(written.logarithm, frozenset(arrays))
 
     @cached_property
     def _spellings(self) -> frozenset[str]:
@@ -288,6 +295,12 @@ def valued(name: Expr, value: float, figures: int = 10) -> Expr:
 def as_tuple(items: Any, shown: Callable[[Any], Expr]) -> Expr:
     places = excerpt(len(items), 5, 3, 1)
     return Mark("tuple", *(DOTS if k is None else shown(items[k]) for k in places))
+
+
+def _takes_indices(definition: Definition) -> bool:
+    entries = [leaf for leaf in leaves(definition.right) if isinstance(leaf, Indexed)]
+    indices = {*walk(index for entry in entries for index in entry.args[1:])}
+    return bool(definition.left.args) and indices.issuperset(definition.left.args)
 
 
 def _spelling(name: str) -> str:
