@@ -50,13 +50,13 @@ def simplified(expr: Expr, written: Specification | None = None, effort: Effort 
 
 @lru_cache(maxsize=16)
 def _parts_of(written: Specification) -> dict[Expr, int]:
-    return {node: place for place, node in enumerate(walk(written.lines))}
+    return {node: place for place, node in enumerate(walk([*written.lines, *written.constraints]))}
 
 
 def _looks_finished(expr: Expr, own: dict[Expr, int]) -> bool:
     """Whether it is built from what the user wrote, and no two parts could combine."""
     terms = expr.args if isinstance(expr, Plus) else [expr]
-    marks = []  # the arguments of its functions, and its divisors
+    marks: list[Expr] = []  # the arguments of its functions, and its divisors
     for term in terms:
         for factor in filter(leaves, term.args if isinstance(term, Times) else [term]):
             is_raised = isinstance(factor, Power) and factor.args[1].is_Integer
@@ -70,7 +70,7 @@ def _looks_finished(expr: Expr, own: dict[Expr, int]) -> bool:
                 return False
             else:
                 marks += [base] * bool(exponent < 0 and terms[1:])
-                parts = [factor if is_raised and isinstance(base, Call) else base]
+                parts = (factor if is_raised and isinstance(base, Call) else base,)
             if not all(part in own or part in leaves(part) for part in parts):
                 return False
     return len({*marks}) == len(marks)

@@ -24,7 +24,7 @@ class Simplified:
     def _written(self) -> Specification:
         problem = self._problem
         residual = [problem.model.residual] if problem.model else []
-        return Specification(Plus(problem.formula, *residual))
+        return Specification(Plus(problem.formula, *residual), constraints=tuple(problem.roots[1:]))
 
     def __call__(self, expr: Expr, among: int | None = None) -> Expr:
         """One of so many formulas that share the effort, or else of one for each parameter."""

@@ -19,6 +19,7 @@ from .polynomials import (
     a_divisor,
     atoms_of,
     divided,
+    magnitude,
     merged,
     multiplied,
     primitive,
@@ -143,7 +144,7 @@ class Algebra:
     def absolute(self, form: Form) -> Form:
         signed = tuple(pair for pair in form.powers if not self._keeps_sign(*pair))
         sign = self.atom("sign", Form(1, signed)) if signed else UNIT
-        return self.times(Form(abs(form.number), form.powers), sign)
+        return self.times(Form(magnitude(form.number), form.powers), sign)
 
     def sign(self, form: Form) -> Form:
         kept = tuple(pair for pair in form.powers if pair[0] not in self.positive)

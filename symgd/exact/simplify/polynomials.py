@@ -42,6 +42,10 @@ def reduced(value: Ratio) -> Ratio:
     return value.numerator if value.denominator == 1 else value
 
 
+def magnitude(value: Ratio) -> Ratio:
+    return -value if value < 0 else value
+
+
 def merged(a: Monomial, b: Monomial, times: Ratio = 1) -> Monomial:
     """a b^times."""
     if not b:
@@ -152,7 +156,9 @@ def _by_sympy(p: Polynomial, atoms: list[int], budget: Budget) -> Polynomial | N
         for m, c in p.items()
     }
     degree = max(map(sum, rows))
-    is_small = len(p) <= _FACTORED_TERMS and max(map(abs, p.values())) <= _FACTORED_COEFFICIENT
+    is_small = (
+        len(p) <= _FACTORED_TERMS and max(map(magnitude, p.values())) <= _FACTORED_COEFFICIENT
+    )
     work = 40 * degree * len(atoms) ** 2
     if not is_small or degree > _FACTORED_DEGREE.get(len(atoms), 0) or work > budget.left // 3:
         return None

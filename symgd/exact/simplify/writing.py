@@ -29,7 +29,17 @@ from ...symbolic.tree import (
 )
 from .factored import PAIRS, UNIT, Form, count_in, squares, without
 from .length import OPERATION, Length
-from .polynomials import Monomial, Polynomial, Ratio, TooLarge, atoms_of, collected, divided, merged
+from .polynomials import (
+    Monomial,
+    Polynomial,
+    Ratio,
+    TooLarge,
+    atoms_of,
+    collected,
+    divided,
+    magnitude,
+    merged,
+)
 from .reading import TRIGONOMETRIC, Reader
 
 _NAMED = {row: name for name, row in TRIGONOMETRIC.items()}
@@ -200,10 +210,10 @@ class Writer:
     def _find_identities(self, atom: int) -> Iterator[tuple[Form, Form]]:
         algebra = self._algebra
         if atom in algebra.signs:
-            u, sign = algebra.signs[atom], Form(1, ((atom, 1),))
+            u, signum = algebra.signs[atom], Form(1, ((atom, 1),))
             size = algebra.atom("abs", u)
-            yield algebra.times(sign, u), size
-            yield algebra.times(sign, u, -1), algebra.power(size, -1)
+            yield algebra.times(signum, u), size
+            yield algebra.times(signum, u, -1), algebra.power(size, -1)
         inside = atoms_of(algebra.brackets[atom]) if atom in algebra.brackets else [atom]
         for s, c, sign in list(algebra.pairs):
             kind, (u,) = algebra.atoms[s]
@@ -267,7 +277,7 @@ class Writer:
     @staticmethod
     def _whole_powers(count: Ratio, base: Ratio, exponent: Ratio) -> int:
         """sqrt(2)/2 is 1/sqrt(2), and 2/sqrt(2) is sqrt(2)."""
-        if base.denominator > 1 or abs(exponent) > 1:
+        if base.denominator > 1 or magnitude(exponent) > 1:
             return 0
         if exponent > 0:
             return -(count.denominator == base)
@@ -291,7 +301,7 @@ class Writer:
         tree = self._argument(base)
         if exponent.powers:
             return Power(tree, self._argument(exponent))
-        size = abs(exponent.number)
+        size = magnitude(exponent.number)
         if size.denominator == 1:
             return raised(tree, exponent.number)
         power = Call("sqrt", tree) if size == 0.5 else self._root(tree, size)
@@ -305,12 +315,12 @@ class Writer:
     def _trigonometric(self, sine: int, above: Ratio, beside: Ratio) -> Iterator[Expr]:
         kind, (u,) = self._algebra.atoms[sine]
         argument = self._argument(u)
-        ratio = min(abs(above), abs(beside)) * (above * beside < 0)
+        ratio = min(magnitude(above), magnitude(beside)) * (above * beside < 0)
         step = 1 if above > 0 else -1
         counts = {(step, -step): ratio}
         above, beside = above - step * ratio, beside + step * ratio
-        counts[-1 if above < 0 else 1, 0] = abs(above)
-        counts[0, -1 if beside < 0 else 1] = abs(beside)
+        counts[-1 if above < 0 else 1, 0] = magnitude(above)
+        counts[0, -1 if beside < 0 else 1] = magnitude(beside)
         for powers, count in counts.items():
             if count:
                 yield raised(Call(_NAMED[kind, *powers], argument), count)
@@ -347,7 +357,7 @@ class Writer:
 
     def _number(self, value: Ratio) -> Expr:
         is_decimal = self._length.has_decimals and 10**40 % value.denominator == 0
-        if is_decimal or (value.denominator == 1 and abs(value) >= 2**53):
+        if is_decimal or (value.denominator == 1 and magnitude(value) >= 2**53):
             tree = number(value)
             if (written := without_sign(tree) or tree).is_Integer or Fraction(written.name) == abs(
                 value
@@ -383,7 +393,7 @@ def plus(terms: Iterable[Expr]) -> Expr:
     return Plus(*flat) if flat[1:] else flat[0] if flat else ZERO
 
 
-def _parts(node: Expr, kind: type) -> tuple[Expr, ...]:
+def _parts(node: Expr, kind: type[Expr]) -> tuple[Expr, ...]:
     return node.args if isinstance(node, kind) else (node,)
 
 

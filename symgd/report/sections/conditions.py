@@ -80,7 +80,7 @@ def _stationary(subject: Subject, name: Expr, parameter: str, has_more: bool) ->
     elif sum(size(term.slope) for term in entry.of_cost) > _BRIEF:
         own = [Contribution(subject.partial(entry.variable))]
     else:
-        own = entry.of_cost
+        own = entry.tidied(entry.of_cost)
     cases = entry.cases([*own, *entry.of_constraints, *[Contribution(DOTS)] * has_more])
     return [line for case in cases for line in case_lines(Slope("∂", name, case.entry), case, True)]
 

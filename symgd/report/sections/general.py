@@ -1,6 +1,6 @@
 """Derivatives for a general entry, x[k], and what becomes of them at the ends of its range."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
@@ -57,7 +57,9 @@ class GeneralEntry:
         names: Names,
         multipliers: Sequence[Expr],
         sizes: Mapping[Expr, float],
+        tidy: Callable[[Expr], Expr],
     ) -> None:
+        self._tidy = tidy
         self.variable = problem.general_entry(name)
         self.derive = Entrywise(self.variable, names)
         self._problem, self._multipliers, self._given = problem, multipliers, sizes
@@ -72,9 +74,14 @@ class GeneralEntry:
         """Those of -λ (left - right), for each constraint that has been given a multiplier."""
         terms = []
         for constraint, letter in zip(self._problem.constraints, self._multipliers, strict=False):
-            pulls = [_pull(term, letter) for term in self.derive(constraint.gap)]
+            pulls = [_pull(term, letter) for term in self.tidied(self.derive(constraint.gap))]
             terms += self.derive.summed(pulls, constraint.ranges)
         return terms
+
+    def tidied(self, terms: list[Contribution]) -> list[Contribution]:
+        if len(terms) > _MOST_CASES:
+            return terms
+        return [replace(term, slope=self._tidy(term.slope)) for term in terms]
 
     def cases(self, terms: Iterable[Contribution]) -> list[Case]:
         """One for each stretch of a vector with the same terms, or else one for all entries."""

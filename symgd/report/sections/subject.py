@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, count
 from typing import Any
 
@@ -153,18 +153,22 @@ class Subject:
     def _simplified(self) -> Simplified:
         return Simplified(self.problem, self._effort)
 
-    def simplified(self, expr: Expr) -> Expr:
+    def simplified(self, expr: Expr, among: int = 1) -> Expr:
+        """One of so many formulas for each parameter."""
         if not self.named:
-            return self._simplified(expr, len(self.shown()))
-        count = len(self.shown()) + len(self.named.definitions)
+            return self._simplified(expr, among * len(self.shown()))
+        count = among * len(self.shown()) + len(self.named.definitions)
         return simplified(expr, self.named, self._effort.shared(count))
+
+    def slope(self, name: str) -> Expr:
+        """The derivative of `term`, simplified."""
+        through = self.backpropagation
+        return through.total(sp.Symbol(name)) if through else self.unnamed_partial(name)
 
     @cached_property
     def partials(self) -> dict[str, Expr]:
-        """The derivatives of `term` that are shown, simplified."""
-        if (through := self.backpropagation) is None:
-            return {name: self.unnamed_partial(name) for name in self.shown()}
-        return {name: through.total(sp.Symbol(name)) for name in self.shown()}
+        """Those that are shown."""
+        return {name: self.slope(name) for name in self.shown()}
 
     def unnamed_partial(self, name: str) -> Expr:
         """The same with every definition written out."""
@@ -173,7 +177,7 @@ class Subject:
     def second_partial(self, first: str, second: str) -> Expr:
         if (through := self.backpropagation) is None:
             return self._simplified.second(first, second)
-        again = Backpropagation(through.total(sp.Symbol(first)), through.specification)
+        again = Backpropagation(self.slope(first), through.specification)
         return self.simplified(again.total(sp.Symbol(second)))
 
     @property
@@ -226,8 +230,9 @@ class Subject:
         letters = list(map(self.multiplier, range(len(problem.constraints[:MOST_CONSTRAINTS]))))
         fixed = dict(self.compiled.variables.numbers) if self.compiled else self.options.fixed
         sizes = {sp.Symbol(name): value for name, value in fixed.items() if not np.ndim(value)}
+        tidy = partial(self.simplified, among=1 + len(letters))
         return {
-            name: GeneralEntry(problem, name, self.term, self.defined, letters, sizes)
+            name: GeneralEntry(problem, name, self.term, self.defined, letters, sizes, tidy)
             for name in self.shown()
         }
 
