@@ -34,6 +34,8 @@ _EXPANDED_POWER = 8
 PAIRS = {"sin": ("cos", 1), "sinh": ("cosh", -1)}
 _POSITIVE = ("cosh", "sigmoid", "softplus", "erfc")
 
+type Pair = tuple[int, int, int]  # the atoms of a sine and its cosine, and their sign
+
 
 class Form(NamedTuple):
     number: Ratio
@@ -68,7 +70,7 @@ class Algebra:
         self.roots: dict[int, Form] = {}  # with what stands under each
         self.signs: dict[int, Form] = {}
         self.positive: set[int] = set()
-        self.pairs: list[tuple[int, int, int]] = []  # a sine, its cosine, and their sign
+        self.pairs: list[Pair] = []
         self._factored: dict[frozenset, Form] = {}
 
     def number_of(self, kind: str, *parts: Any) -> int:

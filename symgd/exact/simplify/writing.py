@@ -27,7 +27,7 @@ from ...symbolic.tree import (
     rewrite,
     walk,
 )
-from .factored import PAIRS, UNIT, Form, count_in, squares, without
+from .factored import PAIRS, UNIT, Form, Pair, count_in, squares, without
 from .length import OPERATION, Length
 from .polynomials import (
     Monomial,
@@ -215,6 +215,9 @@ class Writer:
             yield algebra.times(signum, u), size
             yield algebra.times(signum, u, -1), algebra.power(size, -1)
         inside = atoms_of(algebra.brackets[atom]) if atom in algebra.brackets else [atom]
+        pairs = [pair for pair in algebra.pairs if {*pair[:2]} <= {*inside}]
+        if len(inside) == 4 and len(pairs) == 2 and pairs[0][2] == pairs[1][2]:
+            yield from self._angle_sums(*pairs)
         for s, c, sign in list(algebra.pairs):
             kind, (u,) = algebra.atoms[s]
             if not {s, c}.issuperset(inside):
@@ -232,6 +235,19 @@ class Writer:
                 for root, equal in squares(s, c, sign).items():
                     square, product = Form(1, ((root, 2),)), self._two_terms(equal)
                     yield from [(square, product), (product, square)]
+
+    def _angle_sums(self, one: Pair, other: Pair) -> Iterator[tuple[Form, Form]]:
+        algebra, (s, c, sign), (t, d, _) = self._algebra, one, other
+        kind, (u,) = algebra.atoms[s]
+
+        def both(a: int, b: int) -> Monomial:
+            return merged(((a, 1),), ((b, 1),))
+
+        for turn in (1, -1):
+            angle = algebra.total([u, algebra.atoms[t].parts[0].scaled(turn)])
+            sine, cosine = (algebra.atom(name, angle) for name in (kind, PAIRS[kind][0]))
+            yield algebra.bracket({both(s, d): 1, both(c, t): turn}), sine
+            yield algebra.bracket({both(c, d): 1, both(s, t): -sign * turn}), cosine
 
     def _two_terms(self, whole: Polynomial) -> Form:
         """A sum or a difference of squares, factored."""
