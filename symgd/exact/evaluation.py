@@ -99,7 +99,10 @@ def _called(name: str, args: list[Expr]) -> Expr:
         refuse_large_exponent(arg)
         if abs(complex(arg)) > (1e6 if name in _ELEMENTARY else _MOST_POWER) and name != "log":
             raise UndecidedError
-    return FUNCTIONS[name].sympy(*args).doit()
+    value = FUNCTIONS[name].sympy(*args).doit()
+    if value.is_finite is not False and complex(value).imag:  # SymPy leaves asin(2) as it stands
+        raise UndefinedError
+    return value
 
 
 def _checked(value: Expr) -> Expr:

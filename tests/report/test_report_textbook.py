@@ -169,6 +169,7 @@ def test_a_derivative_that_does_not_exist_is_undefined(formula, first, second):
         ("x", {"x": math.nan}, "Give a real number"),
         ("x", {"x": "9^9^9^9"}, "no finite value"),
         ("x", {}, "at is empty"),
+        ("asin(x)", 2, "no finite value at x = 2"),
         ("tan(x)", "pi/2", "no finite value at x = pi/2"),
         ("1/(x^2 - 2)", "sqrt(2)", "no finite value"),
         ("y = m*x", {"m": 1}, "needs data"),
