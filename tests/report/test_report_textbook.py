@@ -35,6 +35,7 @@ def test_a_plain_report_has_the_simplified_gradient():
 def test_a_plain_report_with_nothing_to_simplify_does_not_load_the_simplifier():
     program = (
         "import sys, symgd; str(symgd.minimize('x^2 + sin(x)', 1));"
+        "str(symgd.minimize('(1 - x)^2 + 100*(y - x^2)^2', {'x': 0, 'y': 0}));"
         "str(symgd.fit('y = a*exp(-k*x)', {'x': [0, 1, 2], 'y': [4, 2, 1.1]}));"
         "sys.exit('symgd.exact.simplify.candidates' in sys.modules)"
     )

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from sympy import Expr
 
 from ...symbolic.specification import Specification
-from ...symbolic.tree import ZERO, Call, Plus, Power, Times, is_call, leaves, walk
+from ...symbolic.structure import is_linear
+from ...symbolic.tree import TWO, ZERO, Call, Plus, Power, Times, is_call, leaves, walk
 
 _LEAST_WORK = 300
 
@@ -57,6 +58,7 @@ def _looks_finished(expr: Expr, own: dict[Expr, int]) -> bool:
     """Whether it is built from what the user wrote, and no two parts could combine."""
     terms = expr.args if isinstance(expr, Plus) else [expr]
     marks: list[Expr] = []  # the arguments of its functions, and its divisors
+    brackets = []
     for term in terms:
         for factor in filter(leaves, term.args if isinstance(term, Times) else [term]):
             is_raised = isinstance(factor, Power) and factor.args[1].is_Integer
@@ -67,10 +69,17 @@ def _looks_finished(expr: Expr, own: dict[Expr, int]) -> bool:
                 marks += filter(leaves, base.args)
                 parts = base.args
             elif isinstance(base, Plus) and terms[1:]:
-                return False
+                brackets.append(base)
+                parts = (base,)
             else:
                 marks += [base] * bool(exponent < 0 and terms[1:])
                 parts = (factor if is_raised and isinstance(base, Call) else base,)
             if not all(part in own or part in leaves(part) for part in parts):
                 return False
-    return len({*marks}) == len(marks)
+    return len({*marks, *brackets}) == len([*marks, *brackets]) and _stay_apart(brackets, own)
+
+
+def _stay_apart(brackets: list[Expr], own: dict[Expr, int]) -> bool:
+    """Those of a sum of squares do, unless they are linear or in one variable, and so collapse."""
+    is_curved = any(len(leaves(b)) > 1 and not is_linear(b, leaves(b)) for b in brackets)
+    return not brackets or (is_curved and all(Power(b, TWO) in own for b in brackets))

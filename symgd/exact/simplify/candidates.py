@@ -25,12 +25,13 @@ from ...symbolic.tree import (
     variables,
     walk,
 )
+from .arranging import in_customary_order, plus
 from .checking import agrees
 from .factored import Algebra, Form
 from .length import OPERATION, Length
 from .polynomials import Budget, TooLarge, atoms_of, shared, summed
 from .reading import Reader, is_closed
-from .writing import Writer, in_customary_order, plus
+from .writing import Writer
 
 _LARGEST, _DEEPEST = 800, 30  # nodes of a formula that is tried at all, and their nesting
 _NESTED_SUMS, _MOST_NAMES, _MOST_TERMS = 4, 60, 8

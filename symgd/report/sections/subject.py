@@ -178,7 +178,7 @@ class Subject:
         if (through := self.backpropagation) is None:
             return self._simplified.second(first, second)
         again = Backpropagation(self.slope(first), through.specification)
-        return self.simplified(again.total(sp.Symbol(second)))
+        return self.simplified(again.total(sp.Symbol(second)), len(self.shown()))
 
     @property
     def rows(self) -> sp.Symbol:
