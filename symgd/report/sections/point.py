@@ -9,7 +9,6 @@ from sympy import Expr
 
 from ...errors import InputError
 from ...results.point import AtPoint, decimal, is_exact
-from ...symbolic.convert import from_sympy
 from ...symbolic.tree import Call
 from ..closed_forms import closed_form
 from ..digits import numeral
@@ -21,9 +20,7 @@ from .subject import Subject
 _IN_MATRIX = 6  # figures
 
 
-def at_point(subject: Subject, found: AtPoint | None) -> Section | None:
-    if found is None:
-        return None
+def at_point(subject: Subject, found: AtPoint) -> Section:
     names = list(found.gradient)
     variables = dict(zip(names, subject.places or map(sp.Symbol, names), strict=True))
     given = list(found.point.items())
@@ -49,7 +46,7 @@ def at_point(subject: Subject, found: AtPoint | None) -> Section | None:
 def _exact(value: Expr) -> Expr:
     if is_exact(value):
         with suppress(InputError):  # it holds a function that formulas do not have
-            return from_sympy(value) if value.free_symbols else closed_form(value)
+            return closed_form(value)
     return _rounded(value)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, count
 from typing import Any
 
@@ -35,11 +35,12 @@ from ...symbolic.tree import (
     Times,
     exact,
     is_call,
+    leaves,
     substitute,
     walk,
 )
 from ..digits import numeral
-from ..document import Line, equation, excerpt
+from ..document import Line, Spelling, equation, excerpt
 from ..marks import DOTS, Mark, RowSum, Slope
 from .general import GeneralEntry
 
@@ -63,6 +64,12 @@ class Subject:
         own = {definition.name for definition in defined}
         own |= {problem.unused_symbol("n", "N").name} if problem.model else set()
         return frozenset(node.name for node in walk(roots) if node.is_Symbol) | own
+
+    @property
+    def spelling(self) -> Spelling:
+        written = self.problem.written
+        arrays = (d.name for d in written.intermediates if _takes_indices(d))
+        return Spelling(written.logarithm, frozenset(arrays))
 
     @cached_property
     def _spellings(self) -> frozenset[str]:
@@ -146,23 +153,32 @@ class Subject:
     def _simplified(self) -> Simplified:
         return Simplified(self.problem, self._effort)
 
-    def simplified(self, expr: Expr) -> Expr:
+    def simplified(self, expr: Expr, among: int = 1) -> Expr:
+        """One of so many formulas for each parameter."""
         if not self.named:
-            return self._simplified(expr, len(self.shown()))
-        count = len(self.shown()) + len(self.named.definitions)
-        return simplified(expr, self.named, self._effort.each(count))
+            return self._simplified(expr, among * len(self.shown()))
+        count = among * len(self.shown()) + len(self.named.definitions)
+        return simplified(expr, self.named, self._effort.shared(count))
 
     def slope(self, name: str) -> Expr:
         """The derivative of `term`, simplified."""
-        if (through := self.backpropagation) is None:
-            return self.simplified(self.problem.partials[name])
-        return through.total(sp.Symbol(name))
+        through = self.backpropagation
+        return through.total(sp.Symbol(name)) if through else self.unnamed_partial(name)
+
+    @cached_property
+    def partials(self) -> dict[str, Expr]:
+        """Those that are shown."""
+        return {name: self.slope(name) for name in self.shown()}
+
+    def unnamed_partial(self, name: str) -> Expr:
+        """The same with every definition written out."""
+        return self._simplified.first(name, len(self.shown()))
 
     def second_partial(self, first: str, second: str) -> Expr:
         if (through := self.backpropagation) is None:
             return self._simplified.second(first, second)
         again = Backpropagation(self.slope(first), through.specification)
-        return self.simplified(again.total(sp.Symbol(second)))
+        return self.simplified(again.total(sp.Symbol(second)), len(self.shown()))
 
     @property
     def rows(self) -> sp.Symbol:
@@ -214,8 +230,9 @@ class Subject:
         letters = list(map(self.multiplier, range(len(problem.constraints[:MOST_CONSTRAINTS]))))
         fixed = dict(self.compiled.variables.numbers) if self.compiled else self.options.fixed
         sizes = {sp.Symbol(name): value for name, value in fixed.items() if not np.ndim(value)}
+        tidy = partial(self.simplified, among=1 + len(letters))
         return {
-            name: GeneralEntry(problem, name, self.term, self.defined, letters, sizes)
+            name: GeneralEntry(problem, name, self.term, self.defined, letters, sizes, tidy)
             for name in self.shown()
         }
 
@@ -283,6 +300,12 @@ def valued(name: Expr, value: float, figures: int = 10) -> Expr:
 def as_tuple(items: Any, shown: Callable[[Any], Expr]) -> Expr:
     places = excerpt(len(items), 5, 3, 1)
     return Mark("tuple", *(DOTS if k is None else shown(items[k]) for k in places))
+
+
+def _takes_indices(definition: Definition) -> bool:
+    entries = [leaf for leaf in leaves(definition.right) if isinstance(leaf, Indexed)]
+    indices = {*walk(index for entry in entries for index in entry.args[1:])}
+    return bool(definition.left.args) and indices.issuperset(definition.left.args)
 
 
 def _spelling(name: str) -> str:
