@@ -72,8 +72,12 @@ def _proved(
     if best.verdict is not Verdict.UNBOUNDED:
         if _cost(best) < np.inf:
             prover.offer(best.point, best.cost)
-        if prover.confine():
-            best = _advance(compiled, prover, limits, _USUAL * effort, best) or best
+        try:
+            if prover.confine():
+                best = _advance(compiled, prover, limits, _USUAL * effort, best) or best
+        except KeyboardInterrupt:
+            stopped = replace(best, diagnosis=Diagnosis(Cause.INTERRUPTED))
+            return replace(outcome, solution=stopped, certificate=_certificate(prover, stopped))
     if first and is_lower(first, best):
         best = first
     if prover.improves_on(_cost(best)):
@@ -103,6 +107,8 @@ def certify(compiled: Compiled, solution: Solution, is_asked: bool) -> Certifica
 
 
 def _certificate(prover: Prover, solution: Solution) -> Certificate:
+    if _cost(solution) < np.inf:
+        prover.offer(solution.point, solution.cost)
     return prover.certificate(_cost(solution), solution.verdict.success)
 
 
@@ -164,8 +170,12 @@ def _finished(
 ) -> Solution:
     """The optimum that the proof has pinned down, to its last digits."""
     nlp, points = _quick_form(compiled, prover), prover.rivals(centre)
-    if len(points) == 1 and known and not prover.improves_on(known.cost):
-        return known
+    if known and not prover.improves_on(known.cost):
+        if nlp.constraints:  # where descents are slow, only a point that would be preferred counts
+            order = nearest_first(np.vstack([known.point, points[1:]]) - centre)
+            points = points[order[: order.argmin() + 1]]
+        if len(points) == 1:
+            return known
     if nlp.constraints is None and compiled.nlp.nonsmooth and (tip := prover.tip()) is not None:
         run = run_local(nlp, tip, nlp.method, _within(limits, 0))
         return Solution.of_run(run, Diagnosis(Cause.KINK))

@@ -19,6 +19,7 @@ from .polynomials import (
     a_divisor,
     atoms_of,
     divided,
+    magnitude,
     merged,
     multiplied,
     primitive,
@@ -32,6 +33,8 @@ _EXPANDED_POWER = 8
 # cos² + sign sin² = 1, for each kind of sine: its cosine, and that sign.
 PAIRS = {"sin": ("cos", 1), "sinh": ("cosh", -1)}
 _POSITIVE = ("cosh", "sigmoid", "softplus", "erfc")
+
+type Pair = tuple[int, int, int]  # the atoms of a sine and its cosine, and their sign
 
 
 class Form(NamedTuple):
@@ -67,7 +70,7 @@ class Algebra:
         self.roots: dict[int, Form] = {}  # with what stands under each
         self.signs: dict[int, Form] = {}
         self.positive: set[int] = set()
-        self.pairs: list[tuple[int, int, int]] = []  # a sine, its cosine, and their sign
+        self.pairs: list[Pair] = []
         self._factored: dict[frozenset, Form] = {}
 
     def number_of(self, kind: str, *parts: Any) -> int:
@@ -143,7 +146,7 @@ class Algebra:
     def absolute(self, form: Form) -> Form:
         signed = tuple(pair for pair in form.powers if not self._keeps_sign(*pair))
         sign = self.atom("sign", Form(1, signed)) if signed else UNIT
-        return self.times(Form(abs(form.number), form.powers), sign)
+        return self.times(Form(magnitude(form.number), form.powers), sign)
 
     def sign(self, form: Form) -> Form:
         kept = tuple(pair for pair in form.powers if pair[0] not in self.positive)
@@ -161,9 +164,13 @@ class Algebra:
         if odd % 2 == 1 and 1 in (abs(inside.number), abs(odd)):
             number = inside.number if odd > 0 else reduced(1 / Fraction(inside.number))
             inside, exponent = Form(number, ((inside.powers[0][0], 1),)), exponent * odd
-        if inside == UNIT:
-            return outside
-        return self.times(outside, Form(1, ((self.number_of("power", inside, UNIT), exponent),)))
+        return self.times(outside, self.root(inside, exponent))
+
+    def root(self, base: Form, exponent: Ratio) -> Form:
+        """A power that is taken as it stands."""
+        if base == UNIT:
+            return UNIT
+        return self._settled(Form(1, ((self.number_of("power", base, UNIT), reduced(exponent)),)))
 
     def _drawn_out(self, base: Form, exponent: Ratio) -> tuple[Form, Form]:
         """The power of what can leave the root, and what stays under it."""
@@ -179,6 +186,8 @@ class Algebra:
         for atom, own in inside.powers:
             if self.atoms[atom].kind == "power" and atom in self.positive:
                 drawn = Form(1, ((atom, reduced(own * exponent)),))
+            elif self.atoms[atom].kind == "tree" and atom in self.positive:  # pi
+                drawn = self.root(Form(1, ((atom, 1),)), own * exponent)
             elif degree == 2 and own % 2 == 0:
                 drawn = self.power(self.absolute(Form(1, ((atom, 1),))), own * exponent)
             else:

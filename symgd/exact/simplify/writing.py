@@ -1,6 +1,6 @@
 """A factored form to the shortest tree among the ways in which one writes it by hand."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from itertools import combinations
@@ -12,23 +12,27 @@ from ...symbolic.algebra import number
 from ...symbolic.printing import without_sign
 from ...symbolic.rewrites import with_real_roots
 from ...symbolic.tree import (
-    ONE,
     ZERO,
     Applied,
     Call,
-    Indexed,
     Plus,
     Power,
     Sum,
-    Times,
-    is_call,
-    leaves,
-    rewrite,
-    walk,
 )
-from .factored import PAIRS, Form, count_in, squares, without
-from .length import Length
-from .polynomials import Monomial, Polynomial, Ratio, TooLarge, atoms_of, collected, divided, merged
+from .arranging import plus, raised, times
+from .factored import PAIRS, UNIT, Form, Pair, count_in, squares, without
+from .length import OPERATION, Length
+from .polynomials import (
+    Monomial,
+    Polynomial,
+    Ratio,
+    TooLarge,
+    atoms_of,
+    collected,
+    divided,
+    magnitude,
+    merged,
+)
 from .reading import TRIGONOMETRIC, Reader
 
 _NAMED = {row: name for name, row in TRIGONOMETRIC.items()}
@@ -49,7 +53,7 @@ class Writer:
 
     def learn(self, form: Form, tree: Expr) -> None:
         self.known[form] = self.best([self.known.get(form), tree]) or tree
-        is_whole = isinstance(tree, Plus | Applied) or tree.is_Symbol or is_call(tree, "exp")
+        is_whole = isinstance(tree, Plus | Applied) or tree.is_Symbol
         if is_whole and form.powers and form != self._algebra.atom("tree", tree):
             self._short[form] = self.best([self._short.get(form), tree]) or tree
 
@@ -60,6 +64,14 @@ class Writer:
             for tree in trees:
                 found += [] if tree is None else [tree]
         return min(found, key=self._length, default=None)
+
+    def least_length(self, form: Form) -> int:
+        """A low estimate, by the terms of the brackets that no other known sum holds."""
+        spelt = {atom for known in self._short if known != form for atom, _ in known.powers}
+        brackets = (
+            self._algebra.brackets.get(atom, ()) for atom in dict(form.powers).keys() - spelt
+        )
+        return OPERATION * sum(3 * (len(terms) - 1) // 2 for terms in brackets if terms)
 
     def shortest(self, form: Form) -> Expr:
         if (tree := self.best(self._ways(form))) is None:
@@ -135,6 +147,7 @@ class Writer:
     def product(self, form: Form) -> Expr | None:
         """As one product, after each exchange of factors that shortens it."""
         if form not in self._products:
+            self._products[form] = None  # it is not to be written in terms of itself
             tree, current = self._as_it_stands(form), form
             while True:
                 tried = ((self._as_it_stands(other), other) for other in self._exchanges(current))
@@ -152,8 +165,9 @@ class Writer:
         algebra.budget.spend(1 + len(self._short) // 3)
         for old, tree in list(self._short.items()):
             # Powers of e are free to move, as between exp(x) + exp(-x) and exp(2 x) + 1.
-            bound = tuple(pair for pair in old.powers if not self._is_exponential(pair[0]))
-            if count := count_in(form, Form(1, bound or old.powers)):
+            bound = tuple(p for p in old.powers if not self._is_exponential(p[0]))
+            count = count_in(form, Form(1, bound or old.powers))
+            if count > 0 or (count and not self._reader.may_vanish(dict(old.powers))):
                 yield algebra.times(
                     algebra.times(form, old, -count), algebra.atom("tree", tree), count
                 )
@@ -169,7 +183,12 @@ class Writer:
                     yield algebra.times(rest, algebra.bracket(whole), int(e))
             elif a in algebra.roots and b in algebra.roots and e == f:
                 under = algebra.times(algebra.roots[a], algebra.roots[b])
-                yield algebra.times(without(without(form, a), b), algebra.power(under, e))
+                if not any(map(self._has_root, dict(under.powers))):
+                    yield algebra.times(without(without(form, a), b), algebra.root(under, e))
+
+    def _has_root(self, atom: int) -> bool:
+        inner = atoms_of(self._algebra.brackets.get(atom, {}))
+        return not self._algebra.roots.keys().isdisjoint([atom, *inner])
 
     def _is_exponential(self, atom: int) -> bool:
         kind, parts = self._algebra.atoms[atom]
@@ -184,11 +203,14 @@ class Writer:
     def _find_identities(self, atom: int) -> Iterator[tuple[Form, Form]]:
         algebra = self._algebra
         if atom in algebra.signs:
-            u, sign = algebra.signs[atom], Form(1, ((atom, 1),))
+            u, signum = algebra.signs[atom], Form(1, ((atom, 1),))
             size = algebra.atom("abs", u)
-            yield algebra.times(sign, u), size
-            yield algebra.times(sign, u, -1), algebra.power(size, -1)
+            yield algebra.times(signum, u), size
+            yield algebra.times(signum, u, -1), algebra.power(size, -1)
         inside = atoms_of(algebra.brackets[atom]) if atom in algebra.brackets else [atom]
+        pairs = [pair for pair in algebra.pairs if {*pair[:2]} <= {*inside}]
+        if len(inside) == 4 and len(pairs) == 2 and pairs[0][2] == pairs[1][2]:
+            yield from self._angle_sums(*pairs)
         for s, c, sign in list(algebra.pairs):
             kind, (u,) = algebra.atoms[s]
             if not {s, c}.issuperset(inside):
@@ -206,6 +228,19 @@ class Writer:
                 for root, equal in squares(s, c, sign).items():
                     square, product = Form(1, ((root, 2),)), self._two_terms(equal)
                     yield from [(square, product), (product, square)]
+
+    def _angle_sums(self, one: Pair, other: Pair) -> Iterator[tuple[Form, Form]]:
+        algebra, (s, c, sign), (t, d, _) = self._algebra, one, other
+        kind, (u,) = algebra.atoms[s]
+
+        def both(a: int, b: int) -> Monomial:
+            return merged(((a, 1),), ((b, 1),))
+
+        for turn in (1, -1):
+            angle = algebra.total([u, algebra.atoms[t].parts[0].scaled(turn)])
+            sine, cosine = (algebra.atom(name, angle) for name in (kind, PAIRS[kind][0]))
+            yield algebra.bracket({both(s, d): 1, both(c, t): turn}), sine
+            yield algebra.bracket({both(c, d): 1, both(s, t): -sign * turn}), cosine
 
     def _two_terms(self, whole: Polynomial) -> Form:
         """A sum or a difference of squares, factored."""
@@ -227,19 +262,18 @@ class Writer:
         if not form.number:
             return ZERO
         factors: list[Expr] = []
-        for base, terms in self._powers(form).items():
-            for atom, _ in form.powers:
-                if algebra.atoms[atom].kind == "power" and algebra.atoms[atom].parts[0] == base:
-                    form = without(form, atom)
+        powers_of = self._powers(form)
+        form = Form(
+            form.number, tuple(p for p in form.powers if algebra.atoms[p[0]].kind != "power")
+        )
+        for (base, _), terms in powers_of.items():
             whole = count_in(form, base)  # x x^a is x^(a + 1)
-            form = algebra.times(form, base, -whole)
             if not base.powers and len(terms) == 1 and not terms[0].powers:
                 whole = self._whole_powers(form.number, base.number, terms[0].number)
-                form = algebra.times(form, base, -whole)
+            form = algebra.times(form, base, -whole)
             factors.append(self._raised(base, algebra.total([*terms, Form(whole)])))
         powers = dict(form.powers)
-        # x^(a - 1) may be defined at 0, where x^a/x is not.
-        if any(powers.get(a, 0) < 0 for a in reader.bases - reader.poles - algebra.positive):
+        if reader.may_vanish(atom for atom, exponent in form.powers if exponent < 0):
             return None
         for sine, cosine, _ in algebra.pairs:
             if sine in powers or cosine in powers:
@@ -252,19 +286,21 @@ class Writer:
     @staticmethod
     def _whole_powers(count: Ratio, base: Ratio, exponent: Ratio) -> int:
         """sqrt(2)/2 is 1/sqrt(2), and 2/sqrt(2) is sqrt(2)."""
-        if base.denominator > 1 or abs(exponent) > 1:
+        if base.denominator > 1 or magnitude(exponent) > 1:
             return 0
         if exponent > 0:
             return -(count.denominator == base)
         return int(count.numerator % base == 0)
 
-    def _powers(self, form: Form) -> dict[Form, list[Form]]:
-        """The terms of the exponent of each base."""
-        found: dict[Form, list[Form]] = {}
+    def _powers(self, form: Form) -> dict[tuple[Form, bool], list[Form]]:
+        """The terms of the exponent of each base. An odd root, real below zero, stays apart."""
+        found: dict[tuple[Form, bool], list[Form]] = {}
         for atom, count in form.powers:
             kind, parts = self._algebra.atoms[atom]
             if kind == "power":
-                found.setdefault(parts[0], []).append(parts[1].scaled(count))
+                is_odd = parts[1] == UNIT and count.denominator % 2 == 1
+                key = parts[0], is_odd and atom not in self._algebra.positive
+                found.setdefault(key, []).append(parts[1].scaled(count))
         return found
 
     def _raised(self, base: Form, exponent: Form) -> Expr:
@@ -274,7 +310,7 @@ class Writer:
         tree = self._argument(base)
         if exponent.powers:
             return Power(tree, self._argument(exponent))
-        size = abs(exponent.number)
+        size = magnitude(exponent.number)
         if size.denominator == 1:
             return raised(tree, exponent.number)
         power = Call("sqrt", tree) if size == 0.5 else self._root(tree, size)
@@ -288,12 +324,12 @@ class Writer:
     def _trigonometric(self, sine: int, above: Ratio, beside: Ratio) -> Iterator[Expr]:
         kind, (u,) = self._algebra.atoms[sine]
         argument = self._argument(u)
-        ratio = min(abs(above), abs(beside)) * (above * beside < 0)
+        ratio = min(magnitude(above), magnitude(beside)) * (above * beside < 0)
         step = 1 if above > 0 else -1
         counts = {(step, -step): ratio}
         above, beside = above - step * ratio, beside + step * ratio
-        counts[-1 if above < 0 else 1, 0] = abs(above)
-        counts[0, -1 if beside < 0 else 1] = abs(beside)
+        counts[-1 if above < 0 else 1, 0] = magnitude(above)
+        counts[0, -1 if beside < 0 else 1] = magnitude(beside)
         for powers, count in counts.items():
             if count:
                 yield raised(Call(_NAMED[kind, *powers], argument), count)
@@ -330,7 +366,7 @@ class Writer:
 
     def _number(self, value: Ratio) -> Expr:
         is_decimal = self._length.has_decimals and 10**40 % value.denominator == 0
-        if is_decimal or (value.denominator == 1 and abs(value) >= 2**53):
+        if is_decimal or (value.denominator == 1 and magnitude(value) >= 2**53):
             tree = number(value)
             if (written := without_sign(tree) or tree).is_Integer or Fraction(written.name) == abs(
                 value
@@ -339,74 +375,3 @@ class Writer:
         if max(abs(value.numerator), value.denominator) >= 2**53:
             raise TooLarge
         return sp.Rational(value.numerator, value.denominator)
-
-
-def raised(base: Expr, exponent: Ratio) -> Expr:
-    if exponent == -1 and isinstance(base, Power) and base.args[1].is_Rational:
-        return Power(base.args[0], -base.args[1])
-    return ONE if not exponent else base if exponent == 1 else Power(base, sp.Integer(exponent))
-
-
-def times(front: Expr, factors: Iterable[Expr]) -> Expr:
-    """The product in a textbook's order."""
-    flat = [part for factor in factors for part in _parts(factor, Times) if part is not ONE]
-    ordered = sorted(flat, key=_place)
-    kept = [part for part in _parts(front, Times) if part is not ONE] + ordered
-    return Times(*kept) if kept[1:] else kept[0] if kept else ONE
-
-
-def plus(terms: Iterable[Expr]) -> Expr:
-    """The sum, as 1 - x and 1 + cos(x) rather than -x + 1 and cos(x) + 1."""
-    flat = [part for term in terms for part in _parts(term, Plus) if part is not ZERO]
-    positive = [term for term in flat if without_sign(term) is None]
-    if len(positive) == 1:
-        flat.insert(0, flat.pop(flat.index(positive[0])))
-    elif len(flat) == 2 and flat[1] is ONE and isinstance(flat[0], Call):
-        flat.reverse()
-    return Plus(*flat) if flat[1:] else flat[0] if flat else ZERO
-
-
-def _parts(node: Expr, kind: type) -> tuple[Expr, ...]:
-    return node.args if isinstance(node, kind) else (node,)
-
-
-def _is_plain(node: Expr) -> bool:
-    return bool(node.is_Symbol) or isinstance(node, Indexed)
-
-
-def with_errors_first(expr: Expr, defined: Collection[str]) -> Expr:
-    """(σ - y) x, as in backpropagation."""
-
-    def change(node: Expr) -> Expr:
-        if not isinstance(node, Times) or not any(_is_error(f, defined) for f in node.args):
-            return node
-        return Times(
-            *sorted(node.args, key=lambda f: (bool(f.args or leaves(f)), not _is_error(f, defined)))
-        )
-
-    return rewrite(expr, change)
-
-
-def _is_error(node: Expr, defined: Collection[str]) -> bool:
-    """A prediction less its target."""
-    if not (isinstance(node, Plus) and len(node.args) == 2):
-        return False
-    target = without_sign(node.args[1])
-    is_prediction = is_call(node.args[0], "sigmoid") or getattr(node.args[0], "name", "") in defined
-    return is_prediction and target is not None and _is_plain(target)
-
-
-def _place(factor: Expr) -> tuple[bool, float]:
-    """Constants, names, brackets, powers of e, functions, brackets with functions, and sums."""
-    base, exponent = factor.args if isinstance(factor, Power) else (factor, ONE)
-    if base is sp.E or is_call(base, "exp"):
-        rank: float = 3
-    elif not leaves(base):
-        rank = 0 if not base.args or is_call(base, "sqrt") else 4
-    elif _is_plain(base):
-        rank = 1.5 if leaves(exponent) else 1
-    elif isinstance(base, Plus):
-        rank = 5 if any(isinstance(node, Call) for node in walk([base])) else 2
-    else:
-        rank = 6 if isinstance(base, Sum) else 4
-    return bool(exponent.is_Rational and exponent.p < 0), rank

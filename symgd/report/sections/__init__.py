@@ -9,18 +9,7 @@ from ...errors import InputError
 from ...results import CriticalPoints, Derivation, GroupFits
 from ...symbolic.printing import brief
 from ..document import Document, Section
-from . import (
-    chain_rule,
-    conditions,
-    curvature,
-    derivatives,
-    many,
-    outcome,
-    point,
-    reading,
-    solved,
-    update,
-)
+from . import conditions, derivatives, many, outcome, reading, update
 from .subject import Subject
 
 
@@ -38,27 +27,29 @@ def compose(result: Any, trace: bool, explain: bool) -> Document:
     with np.errstate(all="ignore"):
         sections = _sections(result, first, subject, trace, explain)
     verb = subject.problem.verb
-    title = f"{reading.TITLES[verb] if verb == 'critical' else verb.title()} {brief(subject.problem.written.goal)}"
+    opening = reading.TITLES[verb] if verb == "critical" else verb.title()
+    title = f"{opening} {brief(subject.problem.written.goal)}"
     return Document(
         title,
         [section for section in sections if section],
         subject.names | {subject.cost.name},
-        subject.problem.written.logarithm,
+        subject.spelling,
     )
 
 
 def _sections(
     result: Any, first: Any, subject: Subject, trace: bool, explain: bool
 ) -> list[Section | None]:
-    derive = chain_rule.backwards if subject.backpropagation else derivatives.rule_by_rule
     if isinstance(result, CriticalPoints):
         from . import critical  # which no other report needs
 
-        derivation = derive(subject) if explain else None
+        derivation = _derivation(subject) if explain else None
         return [reading.problem(subject), derivation, *critical.sections(subject, result)]
     sections: list[Section | None] = [reading.problem(subject), derivatives.gradient(subject)]
     if explain or isinstance(result, Derivation):
-        sections.insert(1, derive(subject))
+        from . import curvature, solved  # which a plain report does without
+
+        sections.insert(1, _derivation(subject))
         sections += [
             curvature.hessian(subject),
             derivatives.with_data(subject),
@@ -67,7 +58,11 @@ def _sections(
     if explain or isinstance(result, Derivation) or conditions.are_compact(subject):
         sections.append(conditions.lagrangian(subject))
     if isinstance(result, Derivation):
-        return [*sections, point.at_point(subject, result.at)]
+        if result.at:
+            from .point import at_point
+
+            sections.append(at_point(subject, result.at))
+        return sections
     if result is first:
         sections.append(update.update(subject, [result], explain))
         sections += [outcome.steps(subject, result)] if trace else []
@@ -80,3 +75,9 @@ def _sections(
         )
     sections += many.steps(subject, result) if trace else []
     return [*sections, *many.findings(subject, result)]
+
+
+def _derivation(subject: Subject) -> Section:
+    from . import chain_rule
+
+    return (chain_rule.backwards if subject.backpropagation else derivatives.rule_by_rule)(subject)
