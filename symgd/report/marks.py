@@ -1,5 +1,9 @@
 """Nodes that stand only in printed formulas, and are never evaluated."""
 
+from collections.abc import Sequence
+
+from sympy import Expr
+
 from ..symbolic.tree import Named, Sum
 
 
@@ -42,3 +46,7 @@ MARKS = {
     "undefined": ("undefined", "undefined", r"\text{undefined}"),
 }
 DOTS = Mark("…")
+
+
+def as_point(coordinates: Sequence[Expr]) -> Expr:
+    return Mark("point", *coordinates) if coordinates[1:] else coordinates[0]

@@ -53,6 +53,11 @@ class Locus:
         return not any(s.is_Dummy and s not in known for expr in exprs for s in names_in(expr))
 
     @property
+    def is_implicit(self) -> bool:
+        """Whether its equation alone describes it, as that of a ring does."""
+        return self.equation is not None and len(self.free) == len(self.place)
+
+    @property
     def dimension(self) -> int:
         return len(self.free) - (self.equation is not None)
 

@@ -186,7 +186,8 @@ def _window(scene: Scene, places: Floats) -> list[Interval]:
     room = 0.45 * np.where(
         span > 1e-9 * size, np.maximum(span, min(span.max(), 3 * span.min())), alone
     )
-    room /= 10 if scene.result.infinite and len(places) > 5 else 1  # more points lie beyond
+    if scene.result.infinite and not any(family.free for family in scene.result.families):
+        room /= 10 if scene.result.families else 30  # more points lie beyond
     low, high = low - room, high + room
     is_boxed = box.high - box.low < LARGEST
     at_low, at_high = is_boxed | (box.low > low - room), is_boxed | (box.high < high + room)
@@ -238,7 +239,7 @@ def _label(ax: Axes, scene: Scene, places: Floats) -> None:
     for point in shown:
         text = (
             "("
-            + ", ".join(f"{float(f'{value:.3g}') + 0.0:g}" for value in point).replace("-", "−")
+            + ", ".join(f"{float(f'{value:.4g}') + 0.0:g}" for value in point).replace("-", "−")
             + ")"
         )
         box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.7, "linewidth": 0}

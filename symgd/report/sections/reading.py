@@ -9,7 +9,7 @@ from sympy import Expr
 
 from ...compile.layout import Span
 from ...symbolic.problem import Constraint, Model
-from ...symbolic.tree import ZERO, Call, Indexed, family_of, for_each
+from ...symbolic.tree import ZERO, Call, Indexed, family_of, for_each, is_call, rewrite
 from ..digits import digits, numeral
 from ..document import (
     Block,
@@ -72,7 +72,8 @@ def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:
         "Fixed",
         joined(_given(n, options.fixed.get(n)) for n in problem.fixed if n not in positive),
     )
-    yield "Bounds", joined(_bounded(name, *ends) for name, ends in options.bounds.items())
+    bounds = {name: _bounded(name, *ends) for name, ends in options.bounds.items()}
+    yield "Bounds", joined(_strict(text) if n in positive else text for n, text in bounds.items())
     if problem.model:
         yield from _data(subject, problem.model)
     start = joined(_given(name, value) for name, value in options.start.items())
@@ -124,6 +125,15 @@ def _bounded(name: str, low: Any, high: Any) -> Text:
     if below is None or above is None:
         return [*_related(name, ">=", low), " and ", *_related(name, "<=", high)]
     return [Call("and", Call("<=", below, symbol), Call("<=", symbol, above))]
+
+
+def _strict(text: Text) -> Text:
+    """A constant's range lacks its ends, at which an exercise tends to degenerate."""
+
+    def change(node: Expr) -> Expr:
+        return Call(node.name[0], *node.args) if is_call(node, "<=", ">=") else node
+
+    return [part if isinstance(part, str) else rewrite(part, change) for part in text]
 
 
 def _data(subject: Subject, model: Model) -> Iterator[tuple[str, Text]]:

@@ -13,7 +13,7 @@ from ...symbolic.tree import Call
 from ..closed_forms import closed_form
 from ..digits import digits, numeral
 from ..document import Block, Inline, joined, paragraph, table
-from ..marks import Mark
+from ..marks import Mark, as_point
 from .subject import Subject
 
 if TYPE_CHECKING:
@@ -46,10 +46,10 @@ def _local_optima(subject: Subject, run: Result) -> Iterator[Block]:
     first = optima[0]
     if optima[1:]:
         rows = [[_point(subject, o), digits(o.cost), _bounds(o)] for o in optima]
-        header = [_together(list(subject.places)), subject.cost, "Selected by"]
+        header = [as_point(list(subject.places)), subject.cost, "Selected by"]
         yield from (paragraph(f"It has local {word}a:"), table(header, rows))
     else:
-        place: list[Inline] = [_together(list(subject.places))]
+        place: list[Inline] = [as_point(list(subject.places))]
         for form in dict.fromkeys([_point(subject, first), _point(subject, first, False)]):
             place += [" ", Mark("="), " ", form]
         value = Call("=", subject.cost, numeral(first.cost))
@@ -61,15 +61,11 @@ def _local_optima(subject: Subject, run: Result) -> Iterator[Block]:
         yield paragraph(f"To select {which}, require ", _bounds(first), example)
 
 
-def _together(parts: list[Expr]) -> Expr:
-    return Mark("point", *parts) if parts[1:] else parts[0]
-
-
 def _point(subject: Subject, optimum: LocalOptimum, exactly: bool = True) -> Expr:
     if exactly and optimum.exact:
-        return _together(list(map(closed_form, optimum.exact.values())))
+        return as_point(list(map(closed_form, optimum.exact.values())))
     free = (value for name, value in optimum.params.items() if name not in subject.problem.fixed)
-    return _together([numeral(value) for each in free for value in np.ravel(each)])
+    return as_point([numeral(value) for each in free for value in np.ravel(each)])
 
 
 def _bounds(optimum: LocalOptimum) -> Inline:

@@ -45,7 +45,7 @@ _MAY_MISS = "Other candidates could not be ruled out."
 
 
 def _provisos(writer: Writer, spots: Sequence[Spot]) -> Iterator[Block]:
-    own = [writer.located(s) for s in spots if writer.provisos(s, with_equation=False)]
+    own = [writer.located(s) for s in spots if writer.provisos(s)]
     if own:
         yield paragraph("In full: ", *joined(own, separator="; "), ".")
 
@@ -98,8 +98,6 @@ def absolute(writer: Writer) -> Section | None:
     ]
     for word, spots in (("maximum", extremes.highest), ("minimum", extremes.lowest)):
         value = writer.equals(f, spots[0].value, spots[0].locus)
-        named = [writer.variables[0], " ", Mark("="), " "] * (len(writer.variables) == 1)
         places = joined((writer.located(spot) for spot in spots), separator=" and ")
-        at = ", " if places[0] == "where " else ", at "
-        blocks.append(paragraph(f"The absolute {word} is ", *value, at, *named, *places, "."))
+        blocks.append(paragraph(f"The absolute {word} is ", *value, ", at ", *places, "."))
     return Section("Absolute extremes", blocks)

@@ -25,9 +25,9 @@ from ...document import (
     paragraph,
     table,
 )
-from ...marks import Mark
+from ...marks import as_point
 from . import equations
-from .writing import MOST_ROWS, SHORT, Writer, together
+from .writing import MOST_ROWS, SHORT, Writer
 
 _MOST_LISTED = 16
 _SIGNS = {1: "positive", -1: "negative", 0: "0", None: "not known"}
@@ -88,13 +88,11 @@ _MAY_MISS = "Others could not be ruled out."
 
 def _lines(writer: Writer, spot: Spot) -> Iterator[Line]:
     locus, provisos = spot.locus, writer.provisos(spot)
-    values, left = list(locus.place.values()), together(writer.variables)
+    values, left = list(locus.place.values()), as_point(writer.variables)
     note = [IF, *provisos] if provisos else []
-    if locus.equation is not None and len(locus.free) == len(values):
-        curve, rest = writer.place(spot), writer.provisos(spot, with_equation=False)
-        yield Line(
-            curve.args[0], [("=", curve.args[1])], [IF, *rest] if rest else [FOR, "all such points"]
-        )
+    if locus.is_implicit:
+        first, second = writer.place(spot).args
+        yield Line(first, [("=", second)], note or [Proviso("at "), "every point"])
     elif locus.free and not note:
         free = joined([writer.exact(x)] for x in locus.free)
         yield writer.line(left, values, locus, [FOR, "any ", *free])
@@ -122,7 +120,7 @@ def kinds(writer: Writer) -> Section | None:
     names = equations.minor_names(writer)
     rows = [None if spot is None else _row(writer, spot, len(names)) for spot in shown]
     header = [
-        together(writer.variables),
+        as_point(writer.variables),
         *writer.multipliers,
         *value_header(writer),
         *names,
@@ -170,10 +168,7 @@ def _remarks(writer: Writer, spots: Sequence[Spot]) -> Iterator[Block]:
         if spot.test.ground is not Ground.MINORS:
             alike.setdefault(tuple(_reason(writer, spot)), []).append(spot)
     for reason, own in alike.items():
-        places = joined(([writer.place(spot)] for spot in own), most=6)
-        is_curve = own[0].locus.equation is not None
-        named = [writer.variables[0], " ", Mark("="), " "] * (len(writer.variables) == 1)
-        yield paragraph("Where " if is_curve else "At ", *named, *places, ", ", *reason)
+        yield paragraph("At ", *joined(map(writer.located, own), most=6), ", ", *reason)
 
 
 def _reason(writer: Writer, spot: Spot) -> Text:
@@ -212,7 +207,7 @@ def listing(
         for spot, own in zip(spots, cells, strict=True)
     ]
     shown = (k if k is None else rows[k] for k in excerpt(len(rows), MOST_ROWS, 30, 10))
-    return table([together(writer.variables), *value_header(writer), *header], shown)
+    return table([as_point(writer.variables), *value_header(writer), *header], shown)
 
 
 def _value_in_full(writer: Writer, spot: Spot) -> list[Inline]:

@@ -22,7 +22,7 @@ from ....symbolic.tree import Call, Indexed, Plus, size, walk
 from ...closed_forms import closed_form
 from ...digits import numeral
 from ...document import Inline, Line, Text, joined
-from ...marks import DOTS, Mark
+from ...marks import DOTS, Mark, as_point
 from ..subject import Subject
 
 FIGURES = 7
@@ -76,10 +76,10 @@ class Writer:
         return None if expr.is_Integer or expr.has(Root) else self.decimal(expr)
 
     def line(self, left: Expr, values: Sequence[Expr], locus: Locus, note: Text = ()) -> Line:
-        exact = together([self.exact(value, locus) for value in values])
+        exact = as_point([self.exact(value, locus) for value in values])
         links = [("≈" if any(value.has(Root) for value in values) else "=", exact)]
         if not any(map(names_in, values)) and not all(map(_is_plain, values)):
-            rounded = together([numeral(number(value), FIGURES) for value in values])
+            rounded = as_point([numeral(number(value), FIGURES) for value in values])
             is_worth = size(exact) <= _LONG * len(values) and DOTS not in walk([exact])
             links = [*links * is_worth, ("≈", rounded)]
         return Line(left, links, note)
@@ -93,38 +93,32 @@ class Writer:
 
     def place(self, spot: Spot) -> Expr:
         """If it is too long, the name that it was given among the solutions."""
-        locus = spot.locus
-        if locus.equation is not None and len(locus.free) == len(locus.place):
+        locus, values = spot.locus, spot.locus.place.values()
+        if locus.is_implicit:
             return relation(self.naming(locus).conditions()[0])
-        parts = [self.brief(value, locus) for value in locus.place.values()]
-        if None in parts and spot in self.answer.stationary.each:
+        parts = [self.brief(value, locus) for value in values]
+        if None not in parts:
+            return as_point(parts)
+        if spot in self.answer.stationary.each:
             return self.label(spot)
-        return together(
-            [p or self.exact(v, locus) for p, v in zip(parts, locus.place.values(), strict=True)]
-        )
+        return as_point([self.exact(value, locus) for value in values])
 
     def label(self, spot: Spot) -> Expr:
         spots, letter = self.answer.stationary.each, self.subject.letter("P", "X", "Z")
         return Indexed(letter, sp.Integer(spots.index(spot) + 1)) if spots[1:] else letter
 
-    def provisos(self, spot: Spot, with_equation: bool = True) -> list[Inline]:
-        """What must hold on a locus, as a list."""
-        locus = spot.locus
-        skipped = (
-            not with_equation and locus.equation is not None and len(locus.free) == len(locus.place)
-        )
+    def provisos(self, spot: Spot) -> list[Inline]:
+        """What must hold on a locus, apart from what its place and the assumptions say."""
         assumed = list(map(self.naming().relation, self.answer.assumptions))
-        own = self.naming(locus).conditions()[skipped:]
+        own = self.naming(spot.locus).conditions()[spot.locus.is_implicit :]
         return joined([relation(each)] for each in own if each not in assumed)
 
     def located(self, spot: Spot) -> list[Inline]:
-        provisos = self.provisos(spot, with_equation=False)
-        where = ["where "] * (spot.locus.equation is not None and not spot.locus.is_point)
-        return [
-            *where[: len(spot.locus.free) == len(spot.locus.place)],
-            self.place(spot),
-            *[" with ", *provisos] * bool(provisos),
-        ]
+        """The place with its provisos, as it follows the word "at"."""
+        provisos, x = self.provisos(spot), self.variables[0]
+        opening: list[Inline] = [] if self.variables[1:] else [x, " ", Mark("="), " "]
+        opening += ["the points of "] * spot.locus.is_implicit
+        return [*opening, self.place(spot), *[" with ", *provisos] * bool(provisos)]
 
     def all_of(self, conditions: Iterable[Condition], locus: Locus | None = None) -> list[Inline]:
         named = self.naming(locus)
@@ -153,7 +147,3 @@ def written(expr: Expr) -> Expr:
 def relation(condition: sp.Basic) -> Expr:
     name = from_sympy(condition.func(*sp.symbols("a b"))).name
     return Call(name, *map(written, condition.args))
-
-
-def together(parts: Sequence[Expr]) -> Expr:
-    return Mark("point", *parts) if parts[1:] else parts[0]
