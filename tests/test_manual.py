@@ -60,7 +60,7 @@ def test_the_manual_names_every_flag_and_function():
 
 def test_the_docstrings_hold():
     failed, tried = doctest.testmod(symgd.api)
-    assert (failed, tried) == (0, 3)
+    assert (failed, tried) == (0, 4)
 
 
 def test_the_worked_examples_give_the_published_figures(capsys):

@@ -193,8 +193,10 @@ def _rule_of_minors(writer: Writer, names: list[Expr]) -> Iterator[Inline]:
     yield "; and a local maximum if "
     yield from joined([_sign(name, sign * (-1) ** k)] for k, name in enumerate(names, 1))
     yield "."
-    if names[1:]:
+    if names[1:] and writer.multipliers:
         yield " Any other pattern with no zero in it is a saddle."
+    elif names[1:]:
+        yield from (" Otherwise it is a saddle, unless ", Call("=", names[-1], ZERO), ".")
 
 
 def _sign(name: Expr, sign: int) -> Expr:
