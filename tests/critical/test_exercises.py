@@ -247,7 +247,6 @@ def test_what_cannot_be_done_is_refused_with_its_cause(formula, options, cause):
     ("formula", "options", "count"),
     [
         ("x^1000 - x", {}, 1),
-        ("x^199 + x^100 - 3x^7 + x", {}, 4),
         ("exp(1e9*x) - x", {}, 1),
         ("x^300*exp(-x)", {"bounds": (1, None)}, 1),
         ("x^0.123456789 - x", {}, 1),

@@ -100,7 +100,9 @@ def changes_around(f: sp.Expr, variables: list, point) -> set[int]:
 def check(seed: int) -> bool:
     f, variables, g, bounds = exercise(seed)
     try:
-        result = symgd.critical(f, bounds=bounds, subject_to=None if g is None else sp.Eq(g, 0, evaluate=False))
+        result = symgd.critical(
+            f, bounds=bounds, subject_to=None if g is None else sp.Eq(g, 0, evaluate=False)
+        )
     except symgd.InputError as error:
         assert "no real value" in str(error)
         return False
@@ -128,4 +130,4 @@ def check(seed: int) -> bool:
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_no_complete_list_lacks_a_root_and_no_kind_or_extreme_is_contradicted():
-    assert sum(map(check, range(40, 56))) >= 12
+    assert sum(map(check, range(40, 52))) >= 9

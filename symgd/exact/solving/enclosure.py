@@ -109,7 +109,7 @@ def _beside_zero(factors: dict[Expr, Interval], plain: Interval) -> Interval:
     for log in (factor for factor in factors if isinstance(factor, sp.log)):
         for power in factors:
             base, exponent = power.as_base_exp()
-            if base == log.args[0] and exponent.is_Integer and exponent > 0 and -1 > factors[log].b:
+            if base == log.args[0] and exponent.is_Integer and exponent > 0 and factors[log].b < -1:
                 end = factors[log].b
                 others = (span for factor, span in factors.items() if factor not in (log, power))
                 return reduce(mul, others, between(_exp(int(exponent) * end) * end, 0))
