@@ -151,7 +151,7 @@ def _on_proof(
         fact = f"the {cost} is nowhere {side} {sign * bound + 0:g}"
         if certificate.is_proof:
             yield f"It is the global {extreme}: interval arithmetic proves that {fact}."
-        else:
+        elif bound or not compiled.problem.model:  # that a loss is not negative is no news
             more = " With prove, it works for longer." * certificate.is_out_of_work
             yield f"Interval arithmetic shows only that {fact}.{more}"
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from sympy import Expr
+from sympy import Expr, Symbol
 
 from ..arrays import Floats
+from ..interval.quadratics import is_semidefinite
 from ..solve.curvature import Curvature, curvature_of
 from ..solve.objective import Box, Order
 from ..solve.pattern import Pattern
@@ -19,6 +20,8 @@ from .grids import evaluated
 from .numbering import name_of
 from .terms import Terms
 from .variables import Variables
+
+_MOST_EXACT = 12  # variables of a quadratic whose Hessian is tested without rounding
 
 
 @dataclass(frozen=True)
@@ -86,8 +89,13 @@ class Forms:
         return value.min() >= 0 and is_flat and self._has_positive_hessian(quadratic)
 
     def _has_positive_hessian(self, quadratic: Expr) -> bool:
-        point = np.zeros((1, self.variables.free.size))
+        free = self.variables.free
+        point = np.zeros((1, free.size))
         if not family_of(quadratic)[1]:
+            if free.all_single and free.size <= _MOST_EXACT and not self.variables.held.size:
+                exactly = is_semidefinite(quadratic, [Symbol(span.name) for span in free.spans])
+                if exactly is not None:
+                    return exactly
             hessian = Terms(self.variables.cost(quadratic))(point, Order.HESSIAN).curvature
             return _is_positive(hessian, point.size)
         # The members of a family are the blocks of one matrix.

@@ -10,6 +10,7 @@ from fractions import Fraction
 from math import inf
 from typing import Any
 
+from ..symbolic.functions import REAL_POWERS
 from . import spans
 from .spans import Span, down, times_down
 from .tape import Ratio
@@ -127,6 +128,17 @@ def _rising_power(u: Growth, exponent: Ratio) -> Growth:
     return spans.raised(low, size)[0], a * exponent, spans.raised(high, size)[1], b * exponent
 
 
+def _real_power(u: Growth, exponent: Growth, known: Span) -> Growth:
+    """Where its range has no end, it is still within a slightly higher power of max(|u|, 1)."""
+    least, most = extent(exponent)
+    if not 0 < least <= most < _HIGHEST_DEGREE:
+        return steady(known)
+    higher = Fraction(math.ceil(64 * most), 64)
+    _, _, size, degree = power(_greater(_magnitude(u), steady((1.0, 1.0))), higher)
+    below = (known[0], 0) if known[0] > -inf else (-size, degree)
+    return *below, *((known[1], 0) if known[1] < inf else (size, degree))
+
+
 def _exp(u: Growth) -> Growth:
     """As s**a >= 1 + a log s, exp(c s**a) is beyond exp(c) s**(a c), on the side of c's sign."""
     low, a, high, b = u
@@ -194,4 +206,5 @@ def image(name: str, detail: Any, args: list[Growth]) -> Growth:
         return power(args[0], detail)
     if name in _RULES:
         return _RULES[name](*args)
-    return steady(spans.enclosed(name, detail, *map(extent, args)))
+    found = spans.enclosed(name, detail, *map(extent, args))
+    return _real_power(*args, found) if name in REAL_POWERS else steady(found)

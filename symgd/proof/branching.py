@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+from numpy.linalg import norm
 
-from ..arrays import Floats, Indices
+from ..arrays import Floats, Indices, Mask
 from ..interval.boxes import bisected, midpoints
 from ..symbolic.intervals import Interval
 from .blocks import Blocks
@@ -19,7 +20,7 @@ _MOST_CUTS = 10  # of one box in one pass
 _SIDES = 4  # that count in a forecast, as most pieces are closed before more are cut
 _MOST_RIVALS = 8
 _ROUGHLY = 1e4  # margins, by which the centre of a closed box may miss the least cost in it
-_APART = 0.01  # of the whole box
+_APART = 0.01  # of the whole box, or of ten times the best point's distance from the centre
 _PATIENCE = 10  # passes with no finite bound, after which the cost is taken to have none
 
 
@@ -155,11 +156,33 @@ class BranchAndBound:
             found = found[found.bounds <= self.costs[found.owners]]
         return not len(found)
 
+    def _are_rough(self, batch: Batch) -> Mask:
+        """Whether the cost at each centre is too high to say what the box holds."""
+        gaps = batch.costs - self.costs[batch.owners]
+        return (gaps > _ROUGHLY * self._margin) & (gaps < np.inf)
+
+    def _nearer(self, centre: Floats, reach: Floats, apart: Floats) -> Batch:
+        """The contenders within reach of the centre, cut until their centres speak for them.
+
+        A sum of squares is proven by its first zero, while others still lie in large boxes.
+        """
+        found = self._contenders()
+        for _ in range(_PATIENCE):
+            own, best = centre[:, found.owners], self.points[:, found.owners]
+            is_near = norm(own.clip(*found.boxes) - own, axis=0) <= reach[found.owners]
+            is_other = (abs(found.boxes - best) > apart[:, found.owners]).any(axis=(0, 1))
+            found = found[is_near & is_other & (found.bounds <= self.costs[found.owners])]
+            if not 0 < (is_rough := self._are_rough(found)).sum() <= _MOST_CUT:
+                break
+            found = found[~is_rough] + self._examined(found[is_rough])
+        return found[~self._are_rough(found)]
+
     def rivals(self, centre: Floats) -> list[Floats]:
         """Points far apart that may be as good as the best, the nearest to the centre first."""
-        found, closed, apart = [self.points], self._contenders(), _APART * self.widths
-        gaps = closed.costs - self.costs[closed.owners]
-        closed = closed[(gaps <= _ROUGHLY * self._margin) | (gaps == np.inf)]
+        reach = (1 + _APART) * norm(self.points - centre, axis=0)
+        apart = _APART * np.minimum(self.widths, 10 * reach)
+        closed = self._nearer(centre, reach, apart)
+        found = [self.points]
         for _ in range(_MOST_RIVALS):
             gaps = abs(closed.centres - found[-1][:, closed.owners]) - apart[:, closed.owners]
             closed = closed[(gaps > closed.boxes[1] - closed.boxes[0]).any(axis=0)]

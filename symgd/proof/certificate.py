@@ -21,7 +21,8 @@ class Certificate:
     better: tuple[Floats, float] | None = None  # a point that came to light, and its cost
 
 
-def by_convexity(cost: float, noise: float) -> Certificate:
-    """For a confirmed local minimum of a convex problem."""
+def by_convexity(cost: float, noise: float) -> Certificate | None:
+    """For a confirmed local minimum of a convex problem, unless rounding could hide a slope."""
     margin = max(SHARE * abs(cost), FLOOR)
-    return Certificate(cost - max(margin / 2, noise), bool(noise <= margin), "convexity")
+    bound = cost - max(margin / 2, noise)
+    return Certificate(bound, True, "convexity") if noise <= margin else None

@@ -113,6 +113,9 @@ class Prover:
         is_best = low <= high.min(axis=0) + _TIE * self._margin(self.cost)
         return self._blocks.joined(parts[is_best.argmax(axis=0), :, self._owners].T, self._start)
 
+    def are_tied(self, costs: Floats) -> bool:
+        return bool(np.ptp(costs) <= _TIE * self._margin(self.cost))
+
     @property
     def bound(self) -> float:
         within = np.minimum(self._search.bounds, self._beyond)

@@ -20,6 +20,7 @@ from ..solve.linalg import LARGE
 from ..solve.local import run_local
 from ..solve.loop import Limits, Stop
 from ..solve.nlp import NLP
+from ..solve.objective import Order
 from ..solve.refine import refine
 from ..solve.tolerances import RESOLVED
 from .best import Outcome
@@ -94,8 +95,9 @@ def certify(compiled: Compiled, solution: Solution, is_asked: bool) -> Certifica
     """For a point that stays the answer, whatever comes to light."""
     if not solution.verdict.success:
         return Certificate()
-    if compiled.nlp.convex and solution.cause is not Cause.TOLERANCE:
-        return by_convexity(solution.cost, solution.end.noise[0])
+    is_global = compiled.nlp.convex and solution.cause is not Cause.TOLERANCE
+    if is_global and (certificate := by_convexity(solution.cost, _noise(compiled.nlp, solution))):
+        return certificate
     if not isinstance(compiled, Fit) or compiled.is_whole:
         with suppress(*BEYOND_REACH):
             prover = Prover(compiled, _EFFORT if is_asked else 1)
@@ -104,6 +106,16 @@ def certify(compiled: Compiled, solution: Solution, is_asked: bool) -> Certifica
                 prover.run(_USUAL * _EFFORT if is_asked else _BRIEF)
             return _certificate(prover, solution)
     return Certificate()
+
+
+def _noise(nlp: NLP, solution: Solution) -> float:
+    """On a steep crease the slope counts as 0, though the last bits of the point hide a fall."""
+    noise, point = solution.end.noise[0], solution.point
+    if nlp.nonsmooth and solution.verdict is Verdict.NOT_UNIQUE:
+        steps = np.random.default_rng(0).uniform(-2, 2, (4, len(point))) * np.spacing(point)
+        rises = nlp.objective(nlp.box.clip(point + steps), Order.COST).cost - solution.cost
+        return rises.max(initial=noise, where=np.isfinite(rises))
+    return noise
 
 
 def _certificate(prover: Prover, solution: Solution) -> Certificate:
@@ -182,7 +194,11 @@ def _finished(
     start = points[0]
     if len(points) > 1:
         ends, costs = descend_batch(nlp, points, None, _FINISHING_STEPS, warm=True)
-        if len(ends := ends[costs < HIGHEST_FEASIBLE]):
+        ends, costs = ends[costs < HIGHEST_FEASIBLE], costs[costs < HIGHEST_FEASIBLE]
+        if len(ends):
+            if compiled.nlp.nonsmooth and not prover.are_tied(costs):  # each stops short of a kink
+                quiet = replace(limits, callback=None, journal=None)
+                ends = np.array([solve_local(compiled.nlp, e, quiet, warm=True).point for e in ends])
             start = prover.best_parts(ends[nearest_first(ends - centre)])
         if known and np.allclose(start, known.point, RESOLVED, RESOLVED * abs(start).max()):
             return known

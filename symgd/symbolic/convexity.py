@@ -77,7 +77,9 @@ def _combined(
         positive = node.args[0] is sp.E or (exact(node.args[0]) or 0) > 1
         if not any(arg.degree for arg in args):
             return constant(max(args[0].sign, 0))
-        return Form(convex=args[1].convex, sign=1) if positive else Form()
+        if positive:
+            return Form(convex=args[1].convex, sign=1)
+        return Form(convex=True, sign=1) if _is_exponential(*args) else Form()
     if is_call(node, *REAL_POWERS):
         return _real_power(args[0], float(node.args[1]), node.name == "even power")
     function = FUNCTIONS[node.name]
@@ -106,15 +108,44 @@ def _product(node: Expr, args: list[Form], forms: dict[Expr, Form]) -> Form:
     if len(varying) < 2:
         return (forms[varying[0]] if varying else constant(1)).times(sign)
     if len(varying) == 2:
-        first, second = varying
-        entropy = any(
-            is_call(b, "log") and b.args[0] == a for a, b in ((first, second), (second, first))
-        )
-        if (entropy or first == second) and (forms[first].affine or forms[second].affine):
-            return Form(convex=True, degree=sum(form.degree for form in args)).times(sign)
+        for first, second in (varying, varying[::-1]):
+            if forms[first].affine and (first == second or _is_log_ratio(second, first, forms)):
+                return Form(convex=True, degree=sum(form.degree for form in args)).times(sign)
+            if _is_affine_squared(first, forms) and _is_convex_reciprocal(second, forms):
+                return Form(convex=True, sign=1).times(sign)
+    if all(_is_log_convex(part, forms) for part in varying):
+        return Form(convex=True, sign=1).times(sign)
     for part in varying:
         sign *= forms[part].sign
     return Form(sign=sign, degree=sum(form.degree for form in args))
+
+
+def _is_log_ratio(expr: Expr, top: Expr, forms: dict[Expr, Form]) -> bool:
+    """log(top), log(c*top) or log(c*top/v), as in an entropy or a relative one."""
+    if not is_call(expr, "log"):
+        return False
+    inside = expr.args[0]
+    factors = [*inside.args] if isinstance(inside, Times) and inside != top else [inside]
+    if top not in factors:
+        return False
+    factors.remove(top)
+    varying = [part for part in factors if forms[part].degree]
+    return (
+        all(forms[part].sign > 0 for part in factors)
+        and len(varying) < 2
+        and all(_is_convex_reciprocal(part, forms) for part in varying)
+    )
+
+
+def _is_affine_squared(expr: Expr, forms: dict[Expr, Form]) -> bool:
+    return isinstance(expr, Power) and expr.args[1] == 2 and forms[expr.args[0]].affine
+
+
+def _is_convex_reciprocal(expr: Expr, forms: dict[Expr, Form]) -> bool:
+    """1/v, for a concave v that is never negative."""
+    if not (isinstance(expr, Power) and expr.args[1] == -1):
+        return False
+    return forms[expr.args[0]].concave and forms[expr.args[0]].sign > 0
 
 
 def _power(base: Form, power: float) -> Form:
@@ -140,6 +171,10 @@ def _real_power(base: Form, power: float, even: bool) -> Form:
     return Form(convex=even and base.affine and power > 1, sign=1 if even else base.sign)
 
 
+def _is_exponential(base: Form, exponent: Form) -> bool:
+    return not base.degree and base.sign > 0 and exponent.affine
+
+
 def _is_log_convex(expr: Expr, forms: dict[Expr, Form]) -> bool:
     """Positive multiples of exponentials of convex parts, added up, as in log-sum-exp."""
     if not forms[expr].degree:
@@ -147,8 +182,11 @@ def _is_log_convex(expr: Expr, forms: dict[Expr, Form]) -> bool:
     if isinstance(expr, Plus | Times | Sum):
         parts = expr.args[:1] if isinstance(expr, Sum) else expr.args
         return all(_is_log_convex(part, forms) for part in parts)
-    exponent = exponent_of(expr)
-    return exponent is not None and forms[exponent].convex
+    if (exponent := exponent_of(expr)) is not None:
+        return forms[exponent].convex
+    if isinstance(expr, Power):
+        return _is_exponential(*(forms[arg] for arg in expr.args))
+    return is_call(expr, "cosh") and forms[expr.args[0]].affine
 
 
 def _is_sum_of_squares(expr: Expr, forms: dict[Expr, Form]) -> bool:
@@ -163,6 +201,6 @@ def _is_sum_of_squares(expr: Expr, forms: dict[Expr, Form]) -> bool:
             return sum(forms[arg].degree > 0 for arg in node.args) == 1 and all(
                 map(is_square, node.args)
             )
-        return isinstance(node, Power) and node.args[1] == 2 and forms[node.args[0]].affine
+        return _is_affine_squared(node, forms)
 
     return is_square(expr)
