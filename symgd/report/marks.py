@@ -1,5 +1,9 @@
 """Nodes that stand only in printed formulas, and are never evaluated."""
 
+from collections.abc import Sequence
+
+from sympy import Expr
+
 from ..symbolic.tree import Named, Sum
 
 
@@ -25,6 +29,12 @@ MARKS = {
     "norm": ("‖%s‖", "norm(%s)", r"\left\Vert %s\right\Vert "),
     "cov": ("cov(%s)", "cov(%s)", r"\mathrm{cov}(%s)"),
     "tuple": ("(%s)", "(%s)", "(%s)"),
+    "point": ("(%s)", "(%s)", r"\left(%s\right)"),
+    "rises": ("%s → ∞", "%s -> inf", r"%s \to \infty "),
+    "falls": ("%s → -∞", "%s -> -inf", r"%s \to -\infty "),
+    "list": ("%s", "%s", "%s"),
+    "=": ("=", "=", "="),
+    "≈": ("≈", "~", r"\approx "),
     "e": ("e", "exp(1)", r"\mathrm{e}"),
     "√": ("√%s", "sqrt(%s)", r"\sqrt{%s}"),
     "√()": ("√(%s)", "sqrt(%s)", r"\sqrt{%s}"),
@@ -36,3 +46,7 @@ MARKS = {
     "undefined": ("undefined", "undefined", r"\text{undefined}"),
 }
 DOTS = Mark("…")
+
+
+def as_point(coordinates: Sequence[Expr]) -> Expr:
+    return Mark("point", *coordinates) if coordinates[1:] else coordinates[0]
