@@ -198,7 +198,9 @@ def _finished(
         if len(ends):
             if compiled.nlp.nonsmooth and not prover.are_tied(costs):  # each stops short of a kink
                 quiet = replace(limits, callback=None, journal=None)
-                ends = np.array([solve_local(compiled.nlp, e, quiet, warm=True).point for e in ends])
+                ends = np.array(
+                    [solve_local(compiled.nlp, e, quiet, warm=True).point for e in ends]
+                )
             start = prover.best_parts(ends[nearest_first(ends - centre)])
         if known and np.allclose(start, known.point, RESOLVED, RESOLVED * abs(start).max()):
             return known
