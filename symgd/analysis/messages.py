@@ -140,10 +140,11 @@ def _on_proof(
         yield "Interval arithmetic proves that there is no such point."
     elif certificate.better is not None:
         point, lower = certificate.better
+        can_ask = not (certificate.is_asked or compiled.nlp.convex)
         at = _listed(range(len(point)), lambda k: f"{compiled.layout.label(k)} = {point[k]:.6g}")
         yield (
             f"It is not the global {extreme}: the {cost} is {sign * lower + 0.0:.6g} at {at}. "
-            "Start there, or ask for the best with prove."
+            f"Start there{', or ask for the best with prove' * can_ask}."
         )
     elif local.verdict.success and certificate.bound > -np.inf:
         gap = local.cost - certificate.bound
@@ -152,7 +153,8 @@ def _on_proof(
         if certificate.is_proof:
             yield f"It is the global {extreme}: interval arithmetic proves that {fact}."
         elif bound or not compiled.problem.model:  # that a loss is not negative is no news
-            more = " With prove, it works for longer." * certificate.is_out_of_work
+            can_ask = certificate.is_out_of_work and not certificate.is_asked
+            more = " With prove, it works for longer." * can_ask
             yield f"Interval arithmetic shows only that {fact}.{more}"
 
 

@@ -1,4 +1,4 @@
-"""The Hessian of a quadratic in exact arithmetic, where rounding could hide a negative eigenvalue."""
+"""The exact Hessian of a quadratic, since rounding can hide a negative eigenvalue."""
 
 from collections.abc import Sequence
 from fractions import Fraction

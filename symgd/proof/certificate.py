@@ -19,6 +19,7 @@ class Certificate:
     boxes: int = 0
     is_out_of_work: bool = False  # whether a larger budget might do more
     better: tuple[Floats, float] | None = None  # a point that came to light, and its cost
+    is_asked: bool = False  # whether it had the larger budget already
 
 
 def by_convexity(cost: float, noise: float) -> Certificate | None:

@@ -10,6 +10,7 @@ from ..interval.boxes import shortest_within
 from ..interval.far_field import finite_box
 from ..interval.program import OutOfRange
 from ..interval.tape import TooLong
+from ..solve.tolerances import ALIKE
 from ..symbolic.intervals import Interval
 from .blocks import Blocks
 from .branching import BranchAndBound
@@ -105,13 +106,21 @@ class Prover:
         parts = self._search.rivals(self._blocks.split(centre))
         return np.array([self._blocks.joined(each, self._start) for each in parts])
 
-    def best_parts(self, points: Floats) -> Floats:
-        """One point made of the best part of these for each block; of equal ones, the first."""
+    def best_parts(self, points: Floats, centre: Floats) -> Floats:
+        """One point made of the best part of these for each block.
+
+        Of equal parts it takes the nearest to the centre, then the least negative, then the first.
+        """
         parts, count = self._blocks.split(points), self._blocks.count
         ranges = self._ranges(np.hstack(parts), np.tile(self._owners, len(points)))
         low, high = ranges.reshape(2, -1, count)
         is_best = low <= high.min(axis=0) + _TIE * self._margin(self.cost)
-        return self._blocks.joined(parts[is_best.argmax(axis=0), :, self._owners].T, self._start)
+        offsets = parts - self._blocks.split(centre)
+        distances = np.where(is_best, np.linalg.norm(offsets, axis=1), np.inf)
+        close = ALIKE * distances.min(axis=0)
+        is_nearest = distances <= distances.min(axis=0) + close
+        chosen = np.where(is_nearest, (offsets < -close).sum(axis=1), np.inf).argmin(axis=0)
+        return self._blocks.joined(parts[chosen, :, self._owners].T, self._start)
 
     def are_tied(self, costs: Floats) -> bool:
         return bool(np.ptp(costs) <= _TIE * self._margin(self.cost))
@@ -188,6 +197,7 @@ class Prover:
             self._search.boxes,
             self.can_go_on and self.forecast > 0,
             (self.point, self.cost) if is_beaten else None,
+            self._effort > 1,
         )
 
     def _ranges(self, parts: Floats, owners: Floats) -> Interval:

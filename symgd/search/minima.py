@@ -11,11 +11,10 @@ from ..solve.loop import Limits
 from ..solve.nlp import NLP
 from ..solve.objective import Order
 from ..solve.optimality import check_optimality
-from ..solve.tolerances import DUST, RESOLVED, ROUGH_COST, SAME_COST, SIGNIFICANT
+from ..solve.tolerances import ALIKE, DUST, RESOLVED, ROUGH_COST, SAME_COST, SIGNIFICANT
 from .multistart import HIGHEST_FEASIBLE, Pool
 
 _MOST, _MOST_VARIABLES, _STEPS = 50, 100, 30
-_ALIKE = 1e-6  # the share of a distance from the origin by which equal ones may differ
 _COMPARED = 4  # variables, whose values settle the order of points that are otherwise alike
 
 
@@ -68,7 +67,7 @@ def nearest_first(points: Floats) -> Indices:
 
 def _order(points: Floats, costs: Floats, margins: Floats) -> Indices:
     distances = np.linalg.norm(points, axis=1)
-    close = _ALIKE * distances
+    close = ALIKE * distances
     keys = [
         _ranks(costs, margins),
         _ranks(distances, close),

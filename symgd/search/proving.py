@@ -201,7 +201,7 @@ def _finished(
                 ends = np.array(
                     [solve_local(compiled.nlp, e, quiet, warm=True).point for e in ends]
                 )
-            start = prover.best_parts(ends[nearest_first(ends - centre)])
+            start = prover.best_parts(ends[nearest_first(ends - centre)], centre)
         if known and np.allclose(start, known.point, RESOLVED, RESOLVED * abs(start).max()):
             return known
     if nlp is not compiled.nlp:

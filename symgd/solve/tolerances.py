@@ -36,3 +36,4 @@ WEAK = 1e-12  # below this a Hessian has too few digits left, and only a fit's f
 STEEPEST = 1e120  # stands for an infinite slope
 HUGE = 1e140  # its square is about to overflow, and the square of its inverse to underflow
 ABYSS = -1e200  # a cost below this, and FAR times its start, has no lower limit
+ALIKE = 1e-6  # the share of a distance from the origin by which equal ones may differ
