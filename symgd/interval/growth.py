@@ -207,4 +207,4 @@ def image(name: str, detail: Any, args: list[Growth]) -> Growth:
     if name in _RULES:
         return _RULES[name](*args)
     found = spans.enclosed(name, detail, *map(extent, args))
-    return _real_power(*args, found) if name in REAL_POWERS else steady(found)
+    return _real_power(args[0], args[1], found) if name in REAL_POWERS else steady(found)

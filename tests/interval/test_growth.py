@@ -70,3 +70,15 @@ def test_a_factor_of_zero_does_not_hide_the_lower_degrees():
 def test_terms_of_one_degree_all_count():
     low, degree, _, _ = growth.combination([(4.0, 2, 4.0, 2), (1.0, 2, 1.0, 2)], [1.0, 1.0])
     assert (low, degree) == (pytest.approx(5), 2)
+
+
+@pytest.mark.parametrize("name", ["odd power", "even power"])
+@pytest.mark.parametrize("exponent", [0.2, 2 / 3, 2.4])
+def test_a_real_power_is_held_at_every_scale(name, exponent):
+    base = (-3.0, 2, 0.5, 1)
+    low, a, high, b = growth.image(name, None, [base, growth.steady((exponent, exponent))])
+    assert max(a, b) < 2 * exponent + 0.1 and max(-low, high) < 100
+    for scale in (1.0, 7.0, 1e30):
+        for u in (-3 * scale**2, -0.01, 0.5 * scale):
+            true = abs(u) ** exponent * (-1 if u < 0 and name == "odd power" else 1)
+            assert low * scale**a <= true <= high * scale**b
