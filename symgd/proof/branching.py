@@ -177,10 +177,17 @@ class BranchAndBound:
             found = found[~is_rough] + self._examined(found[is_rough])
         return found[~self._are_rough(found)]
 
+    def _is_best(self, points: Floats) -> bool:
+        blocks = self.blocks
+        lows = blocks.run(blocks.values, np.array([points, points]), np.arange(blocks.count))[0]
+        return bool((lows[0] <= self.costs).all() and (lows[1:] <= 0).all())
+
     def rivals(self, centre: Floats) -> list[Floats]:
         """Points far apart that may be as good as the best, the nearest to the centre first."""
         reach = (1 + _APART) * norm(self.points - centre, axis=0)
         apart = _APART * np.minimum(self.widths, 10 * reach)
+        if (abs(self.points - centre) <= _APART**2 * self.widths).all() and self._is_best(centre):
+            return [self.points]
         closed = self._nearer(centre, reach, apart)
         found = [self.points]
         for _ in range(_MOST_RIVALS):
