@@ -42,7 +42,9 @@ def confirm_attained(nlp: NLP, last: Solution, limits: Limits) -> Solution | Non
         return None
     on_edge = held.objective(last.point[None], Order.COST).cost[0]
     beside = nlp.objective(nlp.box.clip(last.point + [[1], [-1]] * step), Order.COST).cost
-    if not on_edge - last.cost > CLEAR * (np.nanmin(abs(beside - last.cost)) + last.end.noise[0]):
+    if not on_edge - last.cost > CLEAR * (
+        np.fmin.reduce(abs(beside - last.cost)) + last.end.noise[0]
+    ):
         return None
     return replace(last, diagnosis=Diagnosis(Cause.UNATTAINED))
 
