@@ -47,7 +47,7 @@ _MESSAGES = {
         "Bound or fix {one}, or change the formula."
     ),
     Cause.POLE: (
-        "There is no finite {extreme}: the {cost} {improves} without limit near {place}. "
+        "There is no finite {extreme}: the {cost} {improves} without limit near {pole}. "
         "Add bounds that keep {names} away from there."
     ),
     Cause.ASYMPTOTE: (
@@ -170,6 +170,17 @@ def _is_off(compiled: Compiled, local: Solution) -> bool:
     return not compiled.constraints(local.point[None], Order.GRADIENT).feasible[0]
 
 
+def _pole(compiled: Compiled, local: Solution, k: int) -> float:
+    """A run never reaches a pole at 0, so its last place would show as a tiny number."""
+    moved = local.point.copy()
+    moved[k] = 0
+    with np.errstate(all="ignore"):
+        is_at_zero = abs(local.point[k]) < 1e-9 and not np.isfinite(
+            compiled.objective()(moved[None], Order.COST).cost[0]
+        )
+    return 0.0 if is_at_zero else float(local.point[k])
+
+
 class _Lazy(dict[str, object]):
     """Words that are expensive, or that exist for only one verdict, are given as functions."""
 
@@ -195,6 +206,9 @@ def _words(
         "one": "one of them" if affected[1:] else "it",
         "run": "run" if affected[1:] else "runs",
         "place": _listed(affected, lambda k: f"{label(k)} = {local.point[k]:.4g}"),
+        "pole": lambda: _listed(
+            affected, lambda k: f"{label(k)} = {_pole(compiled, local, k):.4g}"
+        ),
         "still": f", with {names} not yet settled" if affected else "",
         "within": " within the constraints" if compiled.problem.constraints else "",
         "held": f", with {edge} on a bound" if edge else "",
