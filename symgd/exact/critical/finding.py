@@ -21,6 +21,7 @@ from .kinds import Slope, Test, slope_on_seam, tested, tested_without_derivative
 from .loci import Locus, contains, distinct, is_endless, is_zero_at, sample
 from .pieces import Piece, Pieces, pieces_of
 from .rays import changes_sign_for_ever
+from .ties import is_tie
 from .uniqueness import is_only_one
 
 WORK = 120_000  # for each of the parts: a few seconds at the most
@@ -242,12 +243,20 @@ def _is_conditional(spot: Spot) -> bool:
 
 
 def _furthest(spots: Sequence[Spot], side: int) -> list[Spot]:
-    best, region = [spots[0]], Region(spots[0].locus.piece.premises)
-    for spot in spots[1:]:
-        gap = spot.value - best[0].value
+    """Empty if the best values are too close to tell apart, and are not shown to be equal."""
+    leader, region = spots[0], Region(spots[0].locus.piece.premises)
+
+    def lead(spot: Spot) -> int:
+        gap = spot.value - leader.value
         if (sign := 0 if is_zero_at(gap, region) else region.sign(gap)) is None:
             raise TooHardError
-        best = [spot] if sign == side else [*best, spot] if sign == 0 else best
+        return side * sign
+
+    for spot in spots[1:]:
+        leader = spot if lead(spot) > 0 else leader
+    best = [spot for spot in spots if lead(spot) >= 0]
+    if not all(is_tie(leader.value, spot.value) for spot in best if spot is not leader):
+        return []
     by_locus = {spot.locus: spot for spot in best}
     return _in_order([by_locus[locus] for locus in distinct(list(by_locus))])
 

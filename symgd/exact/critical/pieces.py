@@ -214,7 +214,8 @@ class _Chooser(Smoother):
 
     def require(self, u: Expr, allowed: Signs) -> None:
         if not self._region.signs(u) <= allowed:
-            self.has_gaps |= u.has(*self._variables) or u.is_number
+            # A seam that needs something of the constants, as 0^(1 - a) does, is otherwise a gap.
+            self.has_gaps |= u.has(*self._variables) or u.is_number or bool(self.seams)
         self._note(Condition(u, allowed))
 
     def _note(self, condition: Condition) -> None:

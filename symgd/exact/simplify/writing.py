@@ -228,6 +228,12 @@ class Writer:
                 for root, equal in squares(s, c, sign).items():
                     square, product = Form(1, ((root, 2),)), self._two_terms(equal)
                     yield from [(square, product), (product, square)]
+                if (
+                    kind == "sin" and inside == [c] and u.number % 2 == 0
+                ):  # 1 - cos(2 x) = 2 sin(x)²
+                    for name, turn in (("sin", -1), ("cos", 1)):
+                        half = algebra.power(algebra.atom(name, u.scaled(Fraction(1, 2))), 2)
+                        yield algebra.bracket({(): 1, ((c, 1),): turn}), half.scaled(2)
 
     def _angle_sums(self, one: Pair, other: Pair) -> Iterator[tuple[Form, Form]]:
         algebra, (s, c, sign), (t, d, _) = self._algebra, one, other

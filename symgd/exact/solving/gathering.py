@@ -19,11 +19,18 @@ def gathered(product: Expr, written: Callable[[Expr], Expr]) -> Expr:
     for factor in sp.Mul.make_args(rest):
         base, exponent = factor.as_base_exp()
         exponents[base] = exponents.get(base, ZERO) + exponent
+    for base, exponent in list(exponents.items()):  # (a - 1) (1 - a)^b is -(1 - a)^(b + 1)
+        if base.is_Add and exponent.is_Integer and -base in exponents:
+            number *= (-1) ** exponent
+            exponents[-base] += exponents.pop(base)
     factors, alike, roots = [], dict[Expr, Expr](), dict[Expr, Expr]()
+    unsure = {}  # bases that may be 0, and so stay above the line
     for base, exponent in exponents.items():
         if number < 0 and exponent.is_odd and base.is_Add and _has_minus(base):
             number, base = -number, -base  # -(a - 1) is 1 - a
-        if exponent.is_Integer or base is sp.E or not base.is_positive:
+        if not exponent.is_number and base.is_Add and not base.is_positive:
+            unsure[base] = exponent
+        elif exponent.is_Integer or base is sp.E or not base.is_positive:
             factors.append(written(base) ** written(exponent))
         elif exponent.is_Rational:
             roots[base] = exponent
@@ -32,6 +39,9 @@ def gathered(product: Expr, written: Callable[[Expr], Expr]) -> Expr:
                 exponent = tidy(exponent)
             sign = -1 if exponent.could_extract_minus_sign() else 1
             alike[sign * exponent] = alike.get(sign * exponent, ONE) * base**sign
+    for base, exponent in unsure.items():
+        whole = base * alike.pop(exponent, ONE) / alike.pop(-exponent, ONE)
+        factors.append(written(whole) ** written(exponent))
     factors += [written(base) ** written(exponent) for exponent, base in alike.items()]
     order = math.lcm(*(exponent.q for exponent in roots.values()))
     if order > _HIGHEST_ROOT or all(base.is_number for base in roots):

@@ -1,8 +1,5 @@
 """The other places where an extreme can be, and the highest and lowest values of all."""
 
-from collections.abc import Iterator, Sequence
-
-from ....exact.critical.finding import Spot
 from ....exact.critical.kinds import Slope
 from ....exact.solving.signs import NULL, Condition
 from ...document import Block, Inline, Section, joined, paragraph
@@ -36,18 +33,15 @@ def singular(writer: Writer) -> Section | None:
     blocks: list[Block] = [
         paragraph(" ".join(opening)),
         listing(writer, found.each, ["Reason", "Kind"], [list(row) for row in cells]),
-        *_provisos(writer, found.each),
     ]
     return Section("Other candidates", blocks + [paragraph(_MAY_MISS)] * (not found.complete))
 
 
 _MAY_MISS = "Other candidates could not be ruled out."
-
-
-def _provisos(writer: Writer, spots: Sequence[Spot]) -> Iterator[Block]:
-    own = [writer.located(s) for s in spots if writer.provisos(s)]
-    if own:
-        yield paragraph("In full: ", *joined(own, separator="; "), ".")
+_MAY_EXCEED = (
+    "The region may not be closed and bounded, or the formula not continuous on it. "
+    "So it may go beyond these values on the boundary."
+)
 
 
 def boundary(writer: Writer) -> Section | None:
@@ -62,6 +56,11 @@ def boundary(writer: Writer) -> Section | None:
     if writer.variables[1:]:
         opening = ["The candidates are the corners, and the points where ", f]
         opening += [" is stationary along an edge or a face."]
+    may_exceed = [paragraph(_MAY_EXCEED)] * bool(writer.variables[1:] and not answer.is_compact)
+    listed = [writer.located(spot) for spot in answer.singular.each]
+    if found.complete and all(writer.located(spot) in listed for spot in found.each):
+        text = "Its only candidates are among those just listed."
+        return Section("On the boundary", [paragraph(text), *may_exceed])
     best = answer.best_of(found.each) if found.each[1:] and found.complete else None
     cells: list[list[Inline]] = []
     for spot in found.each:
@@ -72,16 +71,7 @@ def boundary(writer: Writer) -> Section | None:
         cells.append([Mark("list", *named) if named else "", rank[0] if len(rank) == 1 else ""])
     blocks: list[Block] = [paragraph(*opening)]
     blocks.append(listing(writer, found.each, ["On", "Of these"], cells))
-    blocks += _provisos(writer, found.each)
-    if not found.complete:
-        blocks.append(paragraph(_MAY_MISS))
-    elif writer.variables[1:] and not answer.is_compact:
-        blocks.append(
-            paragraph(
-                "The region may not be closed and bounded, or the formula not continuous on it. "
-                "So it may go beyond these values on the boundary."
-            )
-        )
+    blocks += may_exceed if found.complete else [paragraph(_MAY_MISS)]
     return Section("On the boundary", blocks)
 
 
@@ -97,6 +87,11 @@ def absolute(writer: Writer) -> Section | None:
         )
     ]
     for word, spots in (("maximum", extremes.highest), ("minimum", extremes.lowest)):
+        if not spots:
+            blocks.append(
+                paragraph(f"The candidates for the absolute {word} are too close to rank.")
+            )
+            continue
         value = writer.equals(f, spots[0].value, spots[0].locus)
         places = joined((writer.located(spot) for spot in spots), separator=" and ")
         blocks.append(paragraph(f"The absolute {word} is ", *value, ", at ", *places, "."))

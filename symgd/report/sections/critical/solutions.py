@@ -25,7 +25,7 @@ from ...document import (
     paragraph,
     table,
 )
-from ...marks import as_point
+from ...marks import Mark, as_point
 from . import equations
 from .writing import MOST_ROWS, SHORT, Writer
 
@@ -203,11 +203,15 @@ def listing(
 ) -> Table:
     """Points with their values, and further cells for each."""
     rows = [
-        [writer.place(spot), *_value_in_full(writer, spot), *own]
+        [writer.place(spot), _provided(writer, spot), *_value_in_full(writer, spot), *own]
         for spot, own in zip(spots, cells, strict=True)
     ]
     shown = (k if k is None else rows[k] for k in excerpt(len(rows), MOST_ROWS, 30, 10))
-    return table([as_point(writer.variables), *value_header(writer), *header], shown)
+    return table([as_point(writer.variables), "If", *value_header(writer), *header], shown)
+
+
+def _provided(writer: Writer, spot: Spot) -> Inline:
+    return Mark("list", *own) if (own := writer.relations(spot)) else ""
 
 
 def _value_in_full(writer: Writer, spot: Spot) -> list[Inline]:

@@ -107,11 +107,14 @@ class Writer:
         spots, letter = self.answer.stationary.each, self.subject.letter("P", "X", "Z")
         return Indexed(letter, sp.Integer(spots.index(spot) + 1)) if spots[1:] else letter
 
-    def provisos(self, spot: Spot) -> list[Inline]:
+    def relations(self, spot: Spot) -> list[Expr]:
         """What must hold on a locus, apart from what its place and the assumptions say."""
         assumed = list(map(self.naming().relation, self.answer.assumptions))
         own = self.naming(spot.locus).conditions()[spot.locus.is_implicit :]
-        return joined([relation(each)] for each in own if each not in assumed)
+        return [relation(each) for each in own if each not in assumed]
+
+    def provisos(self, spot: Spot) -> list[Inline]:
+        return joined([each] for each in self.relations(spot))
 
     def located(self, spot: Spot) -> list[Inline]:
         """The place with its provisos, as it follows the word "at"."""
