@@ -52,3 +52,8 @@ def test_a_double_angle_becomes_a_square(sign, square):
 
 def test_a_pole_at_zero_is_named_as_zero():
     assert "without limit near r = 0. " in symgd.minimize("2*pi*r^2 + 2000/r").message
+
+
+def test_bounds_are_shown_as_they_are_taken():
+    text = words(symgd.critical("sin(x)", bounds={"x": (0.1, 2 * math.pi)}))
+    assert "Bounds 0.1 ≤ x ≤ 2 π" in text

@@ -1,6 +1,6 @@
 """How the input was read."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,7 @@ from .subject import MOST_CONSTRAINTS, Subject, as_tuple
 
 _MOST_LINES = 40
 _SHORT_LIST = 5
+type _Write = Callable[[float], Expr]
 TITLES = {"minimize": "Minimize", "maximize": "Maximize", "fit": "Fit", "derive": "Differentiate"}
 TITLES["critical"] = "Find the critical points of"
 
@@ -66,13 +67,14 @@ def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:
     label = "Parameter" if problem.model else "Variable"
     named = (_parameter(subject, name) for name in problem.parameters)
     yield label + "s" * bool(problem.parameters[1:]), joined(named)
+    write: _Write = _exactly if problem.verb == "critical" else numeral
     positive = [n for n in problem.fixed if problem.verb == "critical" and n not in options.fixed]
     yield "Constants", joined([Call(">", sp.Symbol(name), ZERO)] for name in positive)
     yield (
         "Fixed",
-        joined(_given(n, options.fixed.get(n)) for n in problem.fixed if n not in positive),
+        joined(_given(n, options.fixed.get(n), write) for n in problem.fixed if n not in positive),
     )
-    bounds = {name: _bounded(name, *ends) for name, ends in options.bounds.items()}
+    bounds = {name: _bounded(name, write, *ends) for name, ends in options.bounds.items()}
     yield "Bounds", joined(_strict(text) if n in positive else text for n, text in bounds.items())
     if problem.model:
         yield from _data(subject, problem.model)
@@ -96,34 +98,49 @@ def shape_text(span: Span) -> Digits:
     return Digits(" × ".join(f"{length:,}" for length in span.shape))
 
 
-def _numbers(value: Any) -> Expr | None:
+def _exactly(value: float) -> Expr:
+    """As `critical` reads it, so that a bound of π is not shown in decimals."""
+    from ...exact.critical.exercise import as_typed
+    from ..closed_forms import closed_form
+
+    if not np.isfinite(value):
+        return numeral(value)
+    exact = as_typed(value)
+    return numeral(value) if exact == sp.Rational(repr(float(value))) else closed_form(exact)
+
+
+def _numbers(value: Any, write: _Write) -> Expr | None:
     """One number if all entries are equal, a short list in full, and None for a longer one."""
     values = np.ravel(value)
     if (values == values[0]).all():
-        return numeral(values[0])
+        return write(values[0])
     is_short = np.ndim(value) == 1 and len(values) <= _SHORT_LIST
     return as_tuple(values, lambda item: numeral(item, 6)) if is_short else None
 
 
-def _related(name: str, relation: str, value: Any) -> Text:
+def _related(name: str, relation: str, value: Any, write: _Write) -> Text:
     symbol = sp.Symbol(name)
-    if (numbers := _numbers(value)) is not None:
+    if (numbers := _numbers(value, write)) is not None:
         return [Call(relation, symbol, numbers)]
     words = {"=": "values", ">=": "lower bounds", "<=": "upper bounds"}[relation]
     ends = (digits(end, 6) for end in (np.nanmin(value), np.nanmax(value)))
     return [symbol, f" has {words} from ", next(ends), " to ", next(ends)]
 
 
-def _given(name: str, value: Any) -> Text:
-    return [sp.Symbol(name)] if value is None else _related(name, "=", value)
+def _given(name: str, value: Any, write: _Write = numeral) -> Text:
+    return [sp.Symbol(name)] if value is None else _related(name, "=", value, write)
 
 
-def _bounded(name: str, low: Any, high: Any) -> Text:
+def _bounded(name: str, write: _Write, low: Any, high: Any) -> Text:
     if np.isinf(high).all() or np.isinf(low).all():
-        return _related(name, ">=", low) if np.isinf(high).all() else _related(name, "<=", high)
-    symbol, below, above = sp.Symbol(name), _numbers(low), _numbers(high)
+        return (
+            _related(name, ">=", low, write)
+            if np.isinf(high).all()
+            else _related(name, "<=", high, write)
+        )
+    symbol, below, above = sp.Symbol(name), _numbers(low, write), _numbers(high, write)
     if below is None or above is None:
-        return [*_related(name, ">=", low), " and ", *_related(name, "<=", high)]
+        return [*_related(name, ">=", low, write), " and ", *_related(name, "<=", high, write)]
     return [Call("and", Call("<=", below, symbol), Call("<=", symbol, above))]
 
 
