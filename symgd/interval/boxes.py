@@ -1,5 +1,7 @@
 """Batches of finite boxes, as (2, variables, boxes)."""
 
+from functools import cache
+
 import numpy as np
 
 from ..arrays import Floats, Indices
@@ -18,18 +20,20 @@ def bisected(boxes: Interval, merits: Floats, times: int = 1) -> tuple[Interval,
     With the box that each piece came from.
     """
     count = boxes.shape[2]
-    merits, each = merits.copy(), np.arange(count)
     # Each cut adds its share of a side to the low end of the upper piece.
-    sizes, shares = np.ones(merits.shape), np.zeros((times, *merits.shape))
-    for cut in range(times):
-        across = merits.argmax(axis=0), each
-        merits[across] /= 2
-        sizes[across] /= 2
-        shares[cut][across] = sizes[across]
-    is_upper = np.arange(2**times)[:, None] >> np.arange(times) & 1
-    low = is_upper.astype(float) @ shares.swapaxes(0, 1)
+    halves = 0.5 ** np.arange(1, times + 1)
+    gains = (merits.T[:, :, None] * halves).reshape(count, -1)
+    across, depths = np.divmod((-gains).argsort(axis=1, kind="stable")[:, :times].T, times)
+    shares = (across == np.arange(len(merits))[:, None, None]) * halves[depths]
+    low, sizes = _uppers(times) @ shares, 1 - shares.sum(axis=1)
     ends = _along(boxes[:, :, None], np.array([low, low + sizes[:, None]]))
-    return ends.reshape(2, len(merits), -1), np.tile(each, 2**times)
+    return ends.reshape(2, len(merits), -1), np.tile(np.arange(count), 2**times)
+
+
+@cache
+def _uppers(times: int) -> Floats:
+    """For each piece, whether it lies above each cut."""
+    return (np.arange(2**times)[:, None] >> np.arange(times) & 1).astype(float)
 
 
 def _along(boxes: Interval, shares: Floats) -> Floats:

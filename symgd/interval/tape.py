@@ -33,7 +33,8 @@ class Value(NamedTuple):
         return self.node == UNIT
 
     def times(self, factor: Ratio) -> Value:
-        return Value(self.factor * factor, self.node) if factor else ZERO
+        product = factor if self.factor == 1 else self.factor * factor
+        return Value(product, self.node) if product else ZERO
 
 
 ZERO, ONE = Value(0), Value(1)
@@ -95,6 +96,9 @@ class Tape:
 
     def multiply(self, *values: Value) -> Value:
         """Equal bases are joined, as x*x has a narrower range than a product of two numbers."""
+        if len(values) == 2 and UNIT in (values[0].node, values[1].node):  # as most are
+            number, other = values if values[0].node == UNIT else values[::-1]
+            return other if number.factor == 1 else other.times(number.factor)
         ratio: Ratio = 1
         exponents: dict[int, Ratio] = {}
         for factor, node in values:
@@ -122,7 +126,11 @@ class Tape:
             if exponents[node] == 1 and exponents.get(inner, 0) >= 1:
                 exponents[node], exponents[inner] = 0, exponents[inner] - 1
                 nodes.append(self.record("x log x", (inner,)).node)
-        return nodes + [self.power(Value(1, b), e).node for b, e in exponents.items() if e]
+        return nodes + [
+            base if exponent == 1 else self.power(Value(1, base), exponent).node
+            for base, exponent in exponents.items()
+            if exponent
+        ]
 
     def power(self, base: Value, exponent: Ratio) -> Value:
         if exponent in (0, 1):

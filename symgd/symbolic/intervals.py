@@ -68,10 +68,8 @@ def holds_whole(u: Interval) -> Mask:
 
 
 def magnitude(u: Interval) -> Interval:
-    ends, below, above = np.empty_like(u), -u[0], -u[1]
-    np.maximum(np.maximum(u[0], above), 0.0, out=ends[0, ...])
-    np.maximum(below, u[1], out=ends[1, ...])
-    return ends + 0.0  # no -0, whose reciprocal is -inf
+    least = np.maximum(np.maximum(u[0], -u[1]), 0.0) + 0.0  # no -0, whose reciprocal is -inf
+    return np.array([least, np.maximum(*abs(u))])
 
 
 @np.errstate(under="raise", invalid="raise")
@@ -150,10 +148,18 @@ def _whole_power(base: Interval, exponent: int) -> Interval:
     """Of a base on which the power increases. Squaring is many times quicker than NumPy's power."""
     if exponent > 1000:
         return _rising_power(base, exponent)
-    ends = base
+    try:
+        return outwards(*_plain_power(base, exponent), error=exponent * EPS)
+    except FloatingPointError:
+        return _rising_power(base, exponent)
+
+
+@np.errstate(under="raise")
+def _plain_power(base: Floats, exponent: int) -> Floats:
+    found = base
     for bit in f"{exponent:b}"[1:]:
-        ends = ends * ends * base if bit == "1" else ends * ends
-    return _above_underflow(outwards(*ends, error=exponent * EPS), base)
+        found = found * found * base if bit == "1" else found * found
+    return found
 
 
 def _above_underflow(ends: Interval, base: Interval) -> Interval:
