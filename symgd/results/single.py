@@ -18,14 +18,12 @@ from ..analysis.remarks import remarks
 from ..arrays import Floats, Indices, Mask
 from ..compile.compiled import Compiled
 from ..diagnose.verdict import Cause, Diagnosis, Verdict
-from ..exact.optimum import ExactOptimum, exact_optimum
 from ..language.writing import readable
 from ..proof.certificate import Certificate
 from ..run.options import Options
 from ..run.plans import Plan
 from ..run.running import minima_met
 from ..search.best import Outcome
-from ..search.proving import certify
 from ..solve.constraints import Linearization
 from ..solve.methods.fixed_rate import FixedRate
 from ..solve.objective import Order
@@ -35,6 +33,7 @@ from ..symbolic.problem import Problem
 from .reportable import Reportable
 
 if TYPE_CHECKING:
+    from ..exact.optimum import ExactOptimum
     from .local import LocalOptimum
 
 
@@ -118,6 +117,8 @@ class Result(Formulas, Reportable):
     @cached_property
     @quietly
     def exact_optimum(self) -> ExactOptimum | None:
+        from ..exact.optimum import exact_optimum  # on first use, to keep start-up short
+
         return exact_optimum(self.compiled, self.outcome.solution)
 
     @cached_property
@@ -153,6 +154,8 @@ class Result(Formulas, Reportable):
     def certificate(self) -> Certificate:
         if self.options.prove is False:
             return Certificate()
+        from ..search.proving import certify  # on first use, to keep start-up short
+
         solution, is_asked = self.outcome.solution, bool(self.options.prove)
         return self.outcome.certificate or certify(self.compiled, solution, is_asked)
 

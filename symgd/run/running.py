@@ -18,7 +18,6 @@ from ..errors import InputError
 from ..search.best import Outcome, solve
 from ..search.fits import explore, is_searched_whole, with_outlying_rows
 from ..search.minima import minima_of
-from ..search.proving import solve_with_proof
 from ..solve.local import LocalRun
 from ..solve.loop import Method, Stop
 from ..solve.methods.fixed_rate import FixedRate
@@ -65,6 +64,8 @@ def run(
 
         if not _proves_at_once(compiled, options, search):
             return [solved()]
+        from ..search.proving import solve_with_proof  # on first use, to keep start-up short
+
         # The search of a fit also chooses the usual one of its equal answers.
         centre = np.nan_to_num(given) if search and not isinstance(compiled, Fit) else None
         return [solve_with_proof(compiled, solved, plan.limits, centre, bool(options.prove))]
