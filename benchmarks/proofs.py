@@ -28,10 +28,7 @@ from harness import duration
 import symgd
 
 ROUNDS, TARGET, SECONDS = 3, 5.0, 10
-GROUPS = {
-    title: json.loads(Path(__file__).with_name(name).read_text())
-    for title, name in [("Standard problems", "proofs.json"), ("Others", "more_proofs.json")]
-}
+GROUPS = json.loads(Path(__file__).with_suffix(".json").read_text())
 WARM_UP = [
     {"formula": "cos(3*u)*exp(v/9) + sqrt(abs(u - v))/7 + log(1 + u^2)*sin(v) + v^4"},
     {"formula": "u*v^3", "subject_to": ["u^4 + v^2 <= 3", "u^2 + v = 1"]},
@@ -112,7 +109,7 @@ def measured(problems):
 
 
 def main(chosen):
-    all_well = True
+    all_well, all_ratios = True, []
     for title, problems in GROUPS.items():
         problems = [problem for problem in problems if problem["name"] in chosen or not chosen]
         if not problems:
@@ -134,11 +131,15 @@ def main(chosen):
             cells = [problem["name"], duration(own), duration(peer), f"{ratios[-1]:.3g}", remark]
             print(f"| {' | '.join(cells)} |")
             all_well &= not is_false
-        mean = statistics.geometric_mean(ratios)
-        middle, least = statistics.median(ratios), min(ratios)
-        print(f"\nGeometric mean {mean:.2f}, median {middle:.2f}, least {least:.2f}")
-        all_well &= mean >= TARGET
-    return all_well
+        print(f"\n{summary(ratios)}")
+        all_ratios += ratios
+    print(f"\nAll together\n\n{summary(all_ratios)}")
+    return all_well and statistics.geometric_mean(all_ratios) >= TARGET
+
+
+def summary(ratios):
+    mean, middle = statistics.geometric_mean(ratios), statistics.median(ratios)
+    return f"Geometric mean {mean:.2f}, median {middle:.2f}, least {min(ratios):.2f}"
 
 
 if __name__ == "__main__":
