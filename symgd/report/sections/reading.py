@@ -74,7 +74,11 @@ def _facts(subject: Subject) -> Iterator[tuple[str, Text]]:
         "Fixed",
         joined(_given(n, options.fixed.get(n), write) for n in problem.fixed if n not in positive),
     )
-    bounds = {name: _bounded(name, write, *ends) for name, ends in options.bounds.items()}
+    bounds = {
+        name: _bounded(name, write, *ends)
+        for name, ends in options.bounds.items()
+        if any(np.isfinite(end).any() for end in ends)
+    }
     yield "Bounds", joined(_strict(text) if n in positive else text for n, text in bounds.items())
     if problem.model:
         yield from _data(subject, problem.model)
