@@ -20,6 +20,7 @@ from ..symbolic.overflow import keeping_sign
 from ..symbolic.problem import Problem
 from ..symbolic.rewrites import smoothed
 from ..symbolic.structure import at_indices
+from ..symbolic.tree import exact, walk
 from .constraints import Presolved, Stack
 from .convexity import Forms
 from .domain import undefined_part
@@ -74,6 +75,12 @@ class Compiled:
                 f"{cause} couples all {self.layout.size:,} parameters, and the limit for that is "
                 f"{limits.DENSE:,}. Use fewer."
             )
+
+    @cached_property
+    def typed_sizes(self) -> Floats:
+        """Of the numbers in the formulas other than 0, in rising order."""
+        nodes = walk(map(self.variables.prepared, self.problem.roots))
+        return np.unique([abs(float(value)) for node in nodes if (value := exact(node))])
 
     def default_start(self, start: Floats) -> Floats:
         return self.bounds.clip(np.where(np.isnan(start), 1.0, start))

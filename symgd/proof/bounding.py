@@ -1,4 +1,4 @@
-"""One look at a batch of boxes (Hansen and Walster, 2004, chapters 12 and 14).
+"""One look at a batch of boxes (Hansen and Walster, 2004).
 
 Whatever is cut from a box or ruled out holds no global minimum, or only one that equals another
 which is kept.
@@ -119,7 +119,7 @@ def _mean_value(boxes: Interval, centres: Floats, values: Floats, slopes: Interv
 def _merits(
     boxes: Interval, slopes: Interval, weights: Floats, is_active: Mask, shares: Floats
 ) -> Floats:
-    """Each variable's part in how far the rows are from their planes (Ratz and Csendes, 1995)."""
+    """Each variable's part in how far the rows are from their planes."""
     spreads = slopes[1] - slopes[0]
     errors = spreads * (spreads >= _ROUNDING * abs(slopes[0])) * (boxes[1] - boxes[0])
     is_unknown = ~(errors < 1e200)

@@ -19,7 +19,7 @@ from ..solve.loop import Method
 from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Order
 from ..solve.tolerances import HALF_DIGITS
-from ..symbolic.tree import ONE, RowProduct, difference, exact, leaves, substitute, variables, walk
+from ..symbolic.tree import ONE, RowProduct, difference, leaves, substitute, variables, walk
 from .canonical import angles_of, canonicalize
 from .functions import Scatter, descend_batch, function_multistart
 from .multistart import Multistart, Pool, search
@@ -43,8 +43,7 @@ def explore(
     """Good points for each group. The start is NaN where none was given."""
     rng = np.random.default_rng(seed)
     if not isinstance(compiled, Fit):
-        nodes = walk(map(compiled.variables.prepared, compiled.problem.roots))
-        sizes = np.unique([abs(float(value)) for node in nodes if (value := exact(node))])
+        sizes = compiled.typed_sizes
         # A number is a position where it is subtracted, and a scale's inverse where it multiplies.
         scatter = Scatter(compiled.bounds, start, np.append(sizes, 1 / sizes))
         multistart = function_multistart(compiled.nlp, scatter, method)

@@ -22,7 +22,7 @@ from ..solve.loop import Limits, Stop
 from ..solve.nlp import NLP
 from ..solve.objective import Order
 from ..solve.refine import refine
-from ..solve.tolerances import RESOLVED
+from ..solve.tolerances import CLEAR, EPS, RESOLVED
 from .best import Outcome
 from .functions import descend_batch
 from .minima import nearest_first
@@ -95,7 +95,7 @@ def certify(compiled: Compiled, solution: Solution, is_asked: bool) -> Certifica
     """For a point that stays the answer, whatever comes to light."""
     if not solution.verdict.success:
         return Certificate()
-    is_global = compiled.nlp.convex and solution.cause is not Cause.TOLERANCE
+    is_global = compiled.nlp.convex and not _may_hide_a_slope(compiled, solution)
     if is_global and (certificate := by_convexity(solution.cost, _noise(compiled.nlp, solution))):
         return certificate
     if not isinstance(compiled, Fit) or compiled.is_whole:
@@ -106,6 +106,14 @@ def certify(compiled: Compiled, solution: Solution, is_asked: bool) -> Certifica
                 prover.run(_USUAL * _EFFORT if is_asked else _BRIEF)
             return _certificate(prover, solution)
     return Certificate()
+
+
+def _may_hide_a_slope(compiled: Compiled, solution: Solution) -> bool:
+    """Along x + 1e-18*y = 1, x seems level, since the slope is lost in the rounding of others."""
+    if solution.verdict is not Verdict.NOT_UNIQUE:
+        return solution.cause is Cause.TOLERANCE
+    sizes = compiled.typed_sizes
+    return bool(sizes.min(initial=1.0) < CLEAR * EPS * sizes.max(initial=1.0))
 
 
 def _noise(nlp: NLP, solution: Solution) -> float:

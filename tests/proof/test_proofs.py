@@ -212,3 +212,8 @@ def test_no_proof_rests_on_a_jump_that_floating_point_puts_elsewhere():
     result = minimize("sin(x) + where(0.1 + 0.2 > 0.3, -5, 0)", 4, bounds=(0, 6))
     assert result.cost == pytest.approx(-6)
     assert (result.proven, result.bound) == (False, None)
+
+
+def test_a_slope_that_rounding_hides_is_no_proof_by_convexity():
+    result = minimize("x", subject_to="x + 1e-18*y >= 1")  # x falls without limit as y grows
+    assert (result.proven, result.bound) == (False, None)
