@@ -46,7 +46,6 @@ from .run.preparing import (
 from .run.progress import progress_bar
 from .run.running import interrupted, refuse_undefined, run
 from .symbolic.problem import Verb
-from .symbolic.tree import names
 
 
 @overload
@@ -202,10 +201,7 @@ def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]
                 raise InputError(f"{name} applies to a model, such as y = m*x + c. Drop it.")
         problem, given, checked = function_problem("derive", formula, data, checked)
     refuse_undefined_constants(*problem.roots)
-    heading = names(*problem.written.label.args) if problem.written.label is not None else []
-    chosen = with_respect_to(
-        problem, checked.wrt or tuple(name for name in heading if name in problem.parameters)
-    )
+    chosen = with_respect_to(problem, checked.wrt)
     if {*chosen.fixed} - checked.fixed.keys():
         compiled = None
     elif compiled is not None or problem.model is None:

@@ -5,13 +5,13 @@ from functools import cache
 import numpy as np
 
 from ..arrays import Floats, Indices
-from ..symbolic.intervals import Interval
+from ..symbolic.intervals import Interval, clipped
 
 _WIDE = 1e4  # an interval that spans this many times its distance from 0, or 1, is cut by scale
 
 
 def midpoints(boxes: Interval) -> Floats:
-    return np.minimum(np.maximum(0.5 * boxes[0] + 0.5 * boxes[1], boxes[0]), boxes[1])
+    return clipped(0.5 * boxes[0] + 0.5 * boxes[1], *boxes)
 
 
 def bisected(boxes: Interval, merits: Floats, times: int = 1) -> tuple[Interval, Indices]:
@@ -44,7 +44,7 @@ def _along(boxes: Interval, shares: Floats) -> Floats:
     if is_wide.any():
         by_scale = np.sinh(np.arcsinh(low) * (1 - shares) + np.arcsinh(high) * shares)
         points = np.where(is_wide & (shares % 1 > 0), by_scale, points)
-    points = np.minimum(np.maximum(points, low), high)
+    points = clipped(points, low, high)
     return np.array([np.minimum(*points), np.maximum(*points)])  # rounding may have swapped them
 
 

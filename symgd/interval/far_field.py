@@ -12,7 +12,7 @@ from . import growth
 from .cones import Cones
 from .consequences import completed_squares, over_exponentials, quotients, thinned
 from .program import OutOfRange
-from .propagation import Condition, Infeasible, Network, empty_like
+from .propagation import Condition, Infeasible, Network
 from .tape import Tape
 
 _BUDGET = 600  # of `Cones`
@@ -37,7 +37,7 @@ def finite_box(
                     network.narrow(node, [(-reach, reach)])
                 network.settle(effort)
     except Infeasible:
-        return empty_like(box)
+        return np.array([[np.inf], [-np.inf]]).repeat(box.shape[1], axis=1)
     except OutOfRange, OverflowError:
         return None
     held = reduce(or_, (tape.holds[value.node] for value, _, _ in conditions), 0)

@@ -14,7 +14,6 @@ import numpy as np
 from ..symbolic.intervals import Interval
 from . import spans
 from .operations import enclosure_of
-from .program import OutOfRange
 from .spans import LINE, Span, rounded
 from .tape import UNIT, Ratio, Tape, Value
 
@@ -37,25 +36,6 @@ class Step(NamedTuple):
 
 class Infeasible(Exception):
     """No point of the box meets the conditions."""
-
-
-def contracted(tape: Tape, conditions: Sequence[Condition], box: Interval) -> Interval:
-    """A box within this one that holds all its points that meet the conditions.
-
-    If there is proven to be none, each low is above its high.
-    """
-    try:
-        network = Network(tape, conditions, box)
-        network.settle()
-    except Infeasible:
-        return empty_like(box)
-    except OutOfRange, OverflowError:
-        return box
-    return network.box
-
-
-def empty_like(box: Interval) -> Interval:
-    return np.array([[inf], [-inf]]).repeat(box.shape[1], axis=1)
 
 
 class Network:

@@ -128,7 +128,9 @@ def constraints_of(written: Specification) -> tuple[Constraint, ...]:
 
 
 def with_respect_to(problem: Problem, chosen: tuple[str, ...]) -> Problem:
-    """The same problem with all other names held constant."""
+    """The same problem with all other names held constant. With none chosen, f(x) names them."""
+    if not chosen and (label := problem.written.label) is not None:
+        chosen = tuple(name for name in names(*label.args) if name in problem.parameters)
     if not chosen:
         return problem
     refuse_unknown(chosen, problem.parameters, "wrt")

@@ -33,7 +33,7 @@ class BranchAndBound:
         self.blocks, self._tolerance = blocks, tolerance
         self.costs = np.full(blocks.count, np.inf)  # of the best point known for each block
         self.points = np.zeros((blocks.width, blocks.count))
-        self.boxes = self.work = 0
+        self.work = 0
         self.cover(whole)
 
     @cached_property
@@ -112,7 +112,6 @@ class BranchAndBound:
         boxes, parents = bisected(cut.boxes, cut.merits, min(times, _MOST_CUTS))
         cutoffs = self.costs + self._margin
         found = examine(self.blocks, boxes, cut.owners[parents], self._whole, cutoffs)
-        self.boxes += len(parents)
         self.work += self._per_pass + self._per_box * len(parents)
         self.offer(found.centres, found.owners, found.costs)
         return found

@@ -16,7 +16,6 @@ class Certificate:
     bound: float = -np.inf  # no feasible point has a lower cost
     is_proof: bool = False  # that the cost at hand is within the margin of it
     method: Literal["convexity", "intervals"] | None = None  # None if nothing was tried
-    boxes: int = 0
     is_out_of_work: bool = False  # whether a larger budget might do more
     better: tuple[Floats, float] | None = None  # a point that came to light, and its cost
     is_asked: bool = False  # whether it had the larger budget already

@@ -48,8 +48,8 @@ class Prover:
         self._floor_at: tuple[float, float] = (np.nan, FLOOR)
         whole = blocks.run(blocks.values, blocks.split(statement.box), self._owners)
         self._at_least = whole[0, 0]  # for each block, anywhere
-        self._is_finite = np.isfinite(blocks.split(statement.box)).all(axis=(0, 1))
-        self._beyond = np.where(self._is_finite, np.inf, -np.inf)  # outside the box searched
+        is_finite = np.isfinite(blocks.split(statement.box)).all(axis=(0, 1))
+        self._beyond = np.where(is_finite, np.inf, -np.inf)  # outside the box searched
         self._box = _near_part(statement.box)
         self._search = BranchAndBound(blocks, self._box, lambda cost: _AIM * self._margin(cost))
         self._can_branch = blocks.width <= _WIDEST * min(effort, 4)
@@ -72,7 +72,8 @@ class Prover:
         near = _TINY * search.widths
         parts = shortest_within(search.points - near, search.points + near)
         point, around = blocks.joined(parts, self._start), near * FLOOR + np.spacing(abs(parts))
-        least, most = self._ranges(parts, self._owners).sum(axis=1)
+        ranges = self._ranges(parts, self._owners)
+        least, most = ranges.sum(axis=1)
         if not most - self.bound <= 4 * (most - least) <= self._margin(most):
             return None
         slopes = blocks.run(blocks.slopes, np.array([parts - around, parts + around]), self._owners)
@@ -80,7 +81,7 @@ class Prover:
         is_inside = (point != self._statement.box).all()
         if not (is_inside and is_kinked[blocks.holds[0]].all()):
             return None
-        search.offer(parts, self._owners, self._ranges(parts, self._owners)[1])
+        search.offer(parts, self._owners, ranges[1])
         return point if search.isolates(parts, near) else None
 
     @property
@@ -194,7 +195,6 @@ class Prover:
             min(self.bound, cost),
             is_proof,
             "intervals",
-            self._search.boxes,
             self.can_go_on and self.forecast > 0,
             (self.point, self.cost) if is_beaten else None,
             self._effort > 1,

@@ -10,7 +10,6 @@ from ..errors import InputError
 from ..language.parsing import Formula
 from ..language.reading import refuse_unknown, with_respect_to
 from ..symbolic.problem import Problem
-from ..symbolic.tree import names
 from .options import Options
 from .preparing import function_problem
 
@@ -25,9 +24,8 @@ def prepare_critical(formula: Formula, options: Options) -> tuple[Problem, Optio
 
     problem, _, options = function_problem("critical", formula, None, options)
     refuse_undefined_constants(*problem.roots)
-    label, used = problem.written.label, problem.parameters
-    heading = [name for name in (names(*label.args) if label is not None else []) if name in used]
-    problem = with_respect_to(problem, options.wrt or tuple(heading))
+    used = problem.parameters
+    problem = with_respect_to(problem, options.wrt)
     options = replace(options.naming(problem.parameters), wrt=problem.parameters)
     refuse_unknown(options.bounds, used, "bounds")
     for name, value in [*options.fixed.items(), *options.bounds.items()]:

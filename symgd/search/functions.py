@@ -104,12 +104,10 @@ def function_multistart(nlp: NLP, scatter: Scatter, method: Method | None = None
     steps, rounds = (120, 40) if nlp.constraints is None else (60, 5)
 
     def tie_break(points: Floats) -> Floats:
-        if np.isnan(
-            scatter.start
-        ).all():  # as `minima.in_order` lists them, as far as one number can
-            return norm(points) * (
-                1 + 1e-3 * (points < 0) @ (1 + 1 / np.arange(1, size + 1)) / size
-            )
+        # With no start: as `minima.in_order` lists them, as far as one number can.
+        if np.isnan(scatter.start).all():
+            negatives = 1e-3 * (points < 0) @ (1 + 1 / np.arange(1, size + 1))
+            return norm(points) * (1 + negatives / size)
         return np.log1p(abs(points - np.nan_to_num(scatter.start, nan=1.0))).sum(axis=1)
 
     return Multistart(

@@ -11,12 +11,24 @@ import sympy as sp
 import symgd
 from symgd.interval.far_field import finite_box
 from symgd.interval.gradient import gradient
-from symgd.interval.program import Program
-from symgd.interval.propagation import contracted
+from symgd.interval.program import OutOfRange, Program
+from symgd.interval.propagation import Infeasible, Network
 from symgd.interval.recording import Recorder
 from symgd.interval.tape import Tape
 
 CAMEL = "(4 - 2.1*x^2 + x^4/3)*x^2 + x*y + (4*y^2 - 4)*y^2"
+
+
+def contracted(tape, conditions, box):
+    """By propagation alone."""
+    try:
+        network = Network(tape, conditions, box)
+        network.settle()
+    except Infeasible:
+        return np.array([[inf], [-inf]]).repeat(box.shape[1], axis=1)
+    except OutOfRange, OverflowError:
+        return box
+    return network.box
 
 
 def recorder_of(names):
