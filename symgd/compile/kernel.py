@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -13,6 +13,7 @@ from sympy import Expr
 
 from ..symbolic.functions import FUNCTIONS, INTERNAL, source
 from ..symbolic.overflow import at_risk, checked, extended
+from ..symbolic.predictor import Evaluate, Predicted, predicted_in
 from ..symbolic.printing import Binding, Piece, Printer, as_divisor
 from ..symbolic.rewrites import guarded
 from ..symbolic.special import NAMESPACE
@@ -21,6 +22,7 @@ from ..symbolic.tree import (
     ONE,
     TWO,
     Call,
+    Named,
     Numeral,
     Plus,
     Power,
@@ -46,6 +48,10 @@ _PLAIN_FLOATS = {
 }
 
 
+class _Source(Named):
+    """Code that is no function of the language. Its name is its text, with {} for the arguments."""
+
+
 class NumPyPrinter(Printer):
     """Source in the names of `NAMESPACE`. Symbols print as they are, so rename them first."""
 
@@ -66,6 +72,11 @@ class NumPyPrinter(Printer):
         raised = raised if leaves(base) else f"float64({raised})"
         by = str(exponent) if exponent == TWO else self.at_least(exponent, Binding.ATOM)
         return Piece(f"{raised}**{by}", Binding.POWER)
+
+    def dispatch(self, expr: Expr) -> Piece:
+        if isinstance(expr, _Source):
+            return Piece(expr.name.format(", ".join(self.piece(arg).text for arg in expr.args)))
+        return super().dispatch(expr)
 
     def call(self, name: str, args: tuple[Expr, ...]) -> Piece:
         template = (FUNCTIONS.get(name) or INTERNAL[name]).numpy
@@ -150,6 +161,29 @@ def _lowered(exprs: Sequence[Expr], arrays: frozenset[Expr]) -> list[Expr]:
     return [done[expr] for expr in exprs]
 
 
+def _with_predictors(exprs: Sequence[Expr]) -> tuple[Sequence[Expr], dict[str, Evaluate]]:
+    """With one call for each family of predicted values, and the functions that are called."""
+    families: dict[Hashable, list[Predicted]] = {}
+    for node in predicted_in(exprs):
+        families.setdefault((node.predictor.family, node.args), []).append(node)
+    if not families:
+        return exprs, {}
+    functions, places = {}, {}
+    for members in families.values():
+        name, predictors = f"predictor{len(functions)}", [node.predictor for node in members]
+        functions[name] = predictors[0].compiled(predictors, compile_expressions)
+        places |= {node: (name, k) for k, node in enumerate(members)}
+
+    def visit(node: Expr, args: list[Expr]) -> Expr:
+        if node not in places:
+            return node.func(*args) if args else node
+        name, k = places[node]
+        return _Source(f"{{}}[{k}]", _Source(f"{name}({{}})", *args))
+
+    done = fold(exprs, visit)
+    return [done[expr] for expr in exprs], functions
+
+
 def compile_expressions(
     exprs: Sequence[Expr],
     inputs: Sequence[Expr | tuple],
@@ -164,6 +198,7 @@ def compile_expressions(
     flat = [part for given in inputs for part in (given if isinstance(given, tuple) else [given])]
     renamed = {variable: sp.Symbol(f"v{k}") for k, variable in enumerate(flat)}
     exprs = substitute(Plus(ONE, *exprs), renamed).args[1:]
+    exprs, predictors = _with_predictors(exprs)
     lowered = _lowered(exprs, frozenset(renamed[variable] for variable in arrays))
     printer = NumPyPrinter()
     return sp.lambdify(
@@ -172,7 +207,7 @@ def compile_expressions(
             for given in inputs
         ],
         lowered,
-        modules=[_PLAIN_FLOATS if floats else NAMESPACE],
+        modules=[predictors, _PLAIN_FLOATS if floats else NAMESPACE],
         printer=lambda expr: printer(expr),
         cse=_reusing_names,
         use_imps=False,

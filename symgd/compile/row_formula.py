@@ -8,10 +8,12 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr
 
+from ..solve.tolerances import EPS
 from ..symbolic.algebra import add, multiply, negative, subtract
 from ..symbolic.calculus import rounding
 from ..symbolic.derived import Differentiated, differentiated
 from ..symbolic.losses import SIGNAL
+from ..symbolic.predictor import predicted_in
 from ..symbolic.series import with_limits
 from ..symbolic.tree import TWO, ZERO, Call, Indexed, Power, RowProduct, substitute, variables
 from .kernel import Kernel, kernel
@@ -59,6 +61,11 @@ class RowFormula:
     @cached_property
     def squares(self) -> bool:
         return self.loss is SQUARE and self.weight == TWO
+
+    @cached_property
+    def precision(self) -> float:
+        """Of the model's value, as a share of its size."""
+        return max([EPS, *(node.predictor.tolerance for node in predicted_in([self.signal]))])
 
     def _of_signal(self, expr: Expr) -> Expr:
         return substitute(expr, {SIGNAL: self.signal})

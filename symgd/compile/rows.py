@@ -71,8 +71,9 @@ class Rows:
         # Each residual errs by the rounding of the model's value, taken as that of its parts.
         moved = points if len(self.moving) == points.shape[1] else points[:, self.moving]
         parts = np.fmax(np.vecdot(factor.diagonal(), moved**2), 0.0)
-        noise = 2 * EPS * (cost + np.sqrt(cost * parts)) if noise is None else here.noise
-        here.noise, here.curvature = noise + 4 * EPS**2 * parts, factor
+        error = 2 * self.formula.precision
+        noise = error * (cost + np.sqrt(cost * parts)) if noise is None else here.noise
+        here.noise, here.curvature = noise + error**2 * parts, factor
         return here
 
     def second_order(self, points: Floats, groups: Indices | None) -> Floats:

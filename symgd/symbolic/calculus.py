@@ -4,6 +4,7 @@
 So it is applied to one operation at a time, on placeholders, and the chain rule does the rest.
 """
 
+import sys
 from collections.abc import Callable
 from functools import cache
 
@@ -12,9 +13,10 @@ from sympy import Expr
 
 from ..errors import InputError
 from . import limits
-from .algebra import add, multiply
+from .algebra import add, multiply, number
 from .convert import from_sympy
 from .functions import FUNCTIONS, is_comparison
+from .predictor import Predicted
 from .tree import (
     ONE,
     ZERO,
@@ -65,6 +67,8 @@ def partial(node: Expr, k: int) -> Expr:
         return _partial_of(sp.Add, 2, 0)
     if isinstance(node, Power):
         return _filled(_partial_of(sp.Pow, 2, k), args)
+    if isinstance(node, Predicted):
+        return node.predictor.partial(args, k)
     function = None if isinstance(node, Times) else FUNCTIONS[node.name]
     if function and function.partials:
         return function.partials(*args)[k]
@@ -158,15 +162,23 @@ def rounding(expr: Expr) -> Expr:
             error[node] = Call("where", node.args[0], error[node.args[1]], error[node.args[2]])
         else:
             carried = [] if node in leaves(node) else _carried(node, error)
-            error[node] = Plus(Call("abs", node), *carried) if carried else Call("abs", node)
+            error[node] = Plus(_own_error(node), *carried) if carried else _own_error(node)
     return error[expr]
+
+
+def _own_error(node: Expr) -> Expr:
+    if isinstance(node, Predicted):
+        return Times(number(node.predictor.tolerance / sys.float_info.epsilon), Call("abs", node))
+    return Call("abs", node)
 
 
 def _carried(node: Expr, error: dict[Expr, Expr]) -> list[Expr]:
     inexact = [(k, arg) for k, arg in enumerate(node.args) if error[arg] is not ZERO]
     if isinstance(node, Plus):
         return [error[arg] for _, arg in inexact]
-    if isinstance(node, Times):  # a bare variable's rounding is covered by the product's
+    if isinstance(
+        node, Times | Predicted
+    ):  # a bare variable's rounding is covered by the node's own
         inexact = [(k, arg) for k, arg in inexact if arg.args]
     slopes = [(multiply(partial(node, k)), arg) for k, arg in inexact]
     return [Times(Call("abs", slope), error[arg]) for slope, arg in slopes if slope is not ZERO]

@@ -10,7 +10,8 @@ from . import limits
 from .algebra import divide, multiply, number, power
 from .functions import FUNCTIONS, REAL_POWERS
 from .held import real_root, sigmoid
-from .tree import ONE, Call, Indexed, Numeral, Plus, Power, Sum, Times, fold, size
+from .predictor import Predicted
+from .tree import ONE, Applied, Call, Indexed, Numeral, Plus, Power, Sum, Times, fold, size
 
 _NAMES = {function.sympy: name for name, function in FUNCTIONS.items()}
 # SymPy's automatic evaluation takes exponential time on deeper nests and higher powers.
@@ -50,6 +51,10 @@ def to_sympy(expr: Expr, exact: bool = False, short: bool = False) -> Expr:
             case Plus() | Times() | Power():
                 kind = {Plus: sp.Add, Times: sp.Mul, Power: sp.Pow}[type(node)]
                 return kind(*args, evaluate=tidy)
+            case Predicted():
+                return to_sympy(node.predictor.written(node.args), exact, short)
+            case Applied(name=name):
+                return sp.Function(name)(*args)
             case Indexed():
                 return sp.IndexedBase(args[0])[tuple(args[1:])]
             case Sum():

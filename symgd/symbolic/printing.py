@@ -10,6 +10,7 @@ import sympy as sp
 from sympy import Expr
 
 from .functions import REAL_POWERS, is_comparison
+from .predictor import Predicted
 from .tree import (
     MINUS_ONE,
     ONE,
@@ -105,6 +106,8 @@ class Printer:
                 return self.applied(name, expr.args)
             case Call(name=name):
                 return self.call(name, expr.args)
+            case Predicted():
+                return self.predicted(expr)
             case RowProduct():
                 return self.call("dot", expr.args)
             case Indexed():
@@ -163,6 +166,9 @@ class Printer:
 
     def real_power(self, call: Call) -> Piece:
         return self.power(*call.args)
+
+    def predicted(self, node: Predicted) -> Piece:
+        return self.piece(node.predictor.written(node.args))
 
     def applied(self, name: str, args: tuple[Expr, ...]) -> Piece:
         listed = ", ".join(self.piece(arg).text for arg in args)

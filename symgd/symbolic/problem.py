@@ -40,6 +40,9 @@ from .tree import (
 Verb = Literal["minimize", "maximize", "fit", "derive", "critical"]
 
 
+OUTPUT = sp.Symbol("`output")
+
+
 @dataclass(frozen=True)
 class Constraint:
     left: Expr
@@ -69,7 +72,11 @@ class Constraint:
 
 @dataclass(frozen=True)
 class Model:
-    """One row of a fit. Columns are plain symbols here."""
+    """One row of a fit. Columns are plain symbols here.
+
+    With several outputs, each cell of the table is a row, and the column `OUTPUT` chooses its
+    formulas among those of `outputs`.
+    """
 
     left: Expr
     right: Expr
@@ -85,6 +92,7 @@ class Model:
     scale_name: str = "k"  # how the scale of a robust loss is shown
     trials: Expr = ONE  # of which the left side is the share that succeeded
     is_fraction: bool = False  # a logistic fit to shares of no known number of trials
+    outputs: tuple[Model, ...] = ()  # if there are several
 
     @property
     def is_weighted(self) -> bool:

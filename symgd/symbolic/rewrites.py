@@ -8,6 +8,7 @@ from sympy import Expr
 from .algebra import add, multiply, negative, subtract
 from .edges import Anchors
 from .functions import FUNCTIONS, REAL_POWERS
+from .predictor import Predicted
 from .printing import as_divisor, without_sign
 from .structure import addends, is_linear, terms_of, tidied
 from .tree import (
@@ -144,7 +145,7 @@ def _may_be_infinite(node: Expr, args: list[bool]) -> bool:
         return bool(leaves(node))
     if isinstance(node, Call):
         return bool(leaves(node)) and node.name not in ("sin", "cos", "sign", "step")
-    return any(args)
+    return any(args) or isinstance(node, Predicted)
 
 
 def switches(node: Expr, moving: Collection[Expr]) -> frozenset[Expr]:

@@ -10,9 +10,9 @@ from sympy import Expr
 
 from ..errors import InputError
 from . import limits
-from .printing import brief
+from .printing import brief, chain
 from .rewrites import with_real_roots
-from .tree import Applied, Call, Indexed, Sum, rewrite, size, substitute, walk
+from .tree import Applied, Call, Indexed, Sum, is_call, rewrite, size, substitute, walk
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,14 @@ class Definition:
 
 @dataclass(frozen=True)
 class Specification:
-    goal: Expr  # the cost or, for a model, the comparison `left = right`
+    goal: Expr  # the cost or, for a model, its observed lines `left = right`, joined by "and"
     definitions: tuple[Definition, ...] = ()
     constraints: tuple[Expr, ...] = ()  # each one comparison
     label: Expr | None = None  # the L of `L = cost`, or the f(x) of `f(x) = cost`
     is_provisional: bool = False  # dot and the like take one entry, until its length is known
     logarithm: str = ""  # what the user called the natural one
+    # Lines that settle a name without giving its value, which therefore stays a name when expanded.
+    equations: tuple[Expr, ...] = ()
 
     @cached_property
     def by_name(self) -> dict[str, Definition]:
@@ -56,7 +58,12 @@ class Specification:
     def lines(self) -> list[Expr]:
         """What was typed as the formula."""
         own = [definition.expr for definition in self.intermediates]
-        return [*own, self.goal if self.label is None else Call("=", self.label, self.goal)]
+        last = self.observed if self.label is None else [Call("=", self.label, self.goal)]
+        return [*own, *self.equations, *last]
+
+    @property
+    def observed(self) -> list[Expr]:
+        return chain(self.goal) if is_call(self.goal, "and") else [self.goal]
 
     def is_quantity(self, node: Expr) -> bool:
         """Whether it is a defined name, or a call of a defined function."""
@@ -142,6 +149,7 @@ class Specification:
             goal=change(self.goal),
             definitions=tuple(replace(d, right=change(d.right)) for d in self.definitions),
             constraints=tuple(map(change, self.constraints)),
+            equations=tuple(map(change, self.equations)),
         )
 
 

@@ -6,7 +6,7 @@ object, so a formula is a graph whose shared parts are visited once.
 """
 
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -42,11 +42,11 @@ class Node:
         raise TypeError("SymPy's algorithms do not know these nodes. Convert with to_sympy first.")
 
     @classmethod
-    def _shared(cls, name: str, args: tuple[Expr, ...]) -> Any:
+    def _shared(cls, name: str, args: tuple[Expr, ...], kind: Hashable = None) -> Any:
         with _nodes_lock:
-            node = _nodes.get((cls, name, args))
+            node = _nodes.get((cls, name, kind, args))
             if node is None:
-                node = _nodes[cls, name, args] = sp.Basic.__new__(cls, *args)
+                node = _nodes[cls, name, kind, args] = sp.Basic.__new__(cls, *args)
                 node.name, node.args = name, args
                 node.leaves, node.size, node.depth = _summary(args)
             return node

@@ -1,0 +1,1 @@
+"""Functions with no closed form: integrals, roots, and states of differential equations."""

@@ -1,0 +1,70 @@
+"""Functions with no closed form, which a formula holds like any other.
+
+A `Predicted` node applies a `Predictor` to arguments. The predictor keeps its own formulas out of
+sight, in placeholders, so the node is differentiated, substituted into and compiled with no
+knowledge of its kind.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
+from typing import Any, Protocol, Self
+
+from sympy import Expr
+
+from .tree import Node, walk
+
+type Evaluate = Callable[..., Sequence[Any]]  # arrays that broadcast, to a value for each formula
+
+
+class Compiler(Protocol):
+    def __call__(
+        self, exprs: Sequence[Expr], inputs: Sequence[Expr | tuple], *, floats: bool = False
+    ) -> Evaluate: ...
+
+
+class Predictor(ABC):
+    """Each kind is a frozen dataclass, since it is compared, hashed and pickled."""
+
+    tolerance: float  # of its values, as a share of their size
+
+    @abstractmethod
+    def partial(self, args: tuple[Expr, ...], k: int) -> Expr:
+        """The derivative for argument k."""
+
+    @abstractmethod
+    def written(self, args: tuple[Expr, ...]) -> Expr:
+        """What reports show in its place."""
+
+    @abstractmethod
+    def likeness(self, args: tuple[Expr, ...]) -> Expr:
+        """A closed form with its arguments in like roles, from which a search reads scales."""
+
+    @property
+    def family(self) -> Hashable:
+        """Those of one family that have the same arguments are worked out together."""
+        return self
+
+    @abstractmethod
+    def compiled(self, members: Sequence[Self], compile_: Compiler) -> Evaluate:
+        """From the arguments to the values of these members, NaN where there is none."""
+
+
+class Predicted(Node, Expr):
+    predictor: Predictor
+
+    def __new__(cls, predictor: Predictor, *args: Expr) -> Any:
+        node = cls._shared("", args, predictor)
+        node.predictor = predictor
+        return node
+
+    def __getnewargs__(self) -> tuple:
+        return (self.predictor, *self.args)
+
+    @property
+    def func(self) -> Callable[..., Expr]:
+        return partial(Predicted, self.predictor)
+
+
+def predicted_in(exprs: Iterable[Expr]) -> list[Predicted]:
+    return [node for node in walk(exprs) if isinstance(node, Predicted)]
