@@ -168,7 +168,8 @@ def _with_predictors(exprs: Sequence[Expr]) -> tuple[Sequence[Expr], dict[str, E
         families.setdefault((node.predictor.family, node.args), []).append(node)
     if not families:
         return exprs, {}
-    functions, places = {}, {}
+    functions: dict[str, Evaluate] = {}
+    places: dict[Expr, tuple[str, int]] = {}
     for members in families.values():
         name, predictors = f"predictor{len(functions)}", [node.predictor for node in members]
         functions[name] = predictors[0].compiled(predictors, compile_expressions)
