@@ -17,7 +17,7 @@ from ..fitting.robust import estimate_scale
 from ..fitting.shared import Ties, agreed_start, tied
 from ..fitting.shared_verdicts import by_group
 from ..search.best import Outcome
-from ..search.fits import explore
+from ..search.exploring import explore
 from ..search.functions import descend_batch
 from ..solve.loop import Method
 from ..solve.methods import LEVENBERG_MARQUARDT

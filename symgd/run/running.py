@@ -16,7 +16,8 @@ from ..driver.driver import solve_local
 from ..driver.named import diagnosed, run_named
 from ..errors import InputError
 from ..search.best import Outcome, solve
-from ..search.fits import explore, is_searched_whole, with_outlying_rows
+from ..search.exploring import explore
+from ..search.fits import is_searched_whole, with_outlying_rows
 from ..search.minima import minima_of
 from ..solve.local import LocalRun
 from ..solve.loop import Method, Stop

@@ -1,5 +1,6 @@
 """Search for start values. A fit solves for its linear parameters, and searches only the rest."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,7 +10,6 @@ from sympy import Expr
 
 from ..arrays import Floats, Indices, Mask
 from ..compile.blocks import Grouped, InMemory
-from ..compile.compiled import Compiled
 from ..compile.fit import Fit
 from ..compile.outliers import outlying_rows
 from ..compile.row_formula import SQUARE
@@ -19,12 +19,14 @@ from ..solve.loop import Method
 from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Order
 from ..solve.tolerances import HALF_DIGITS
+from ..symbolic.predictor import likeness, predicted_in
+from ..symbolic.problem import OUTPUT, by_output
 from ..symbolic.tree import ONE, RowProduct, difference, leaves, substitute, variables, walk
 from .canonical import angles_of, canonicalize
-from .functions import Scatter, descend_batch, function_multistart
+from .functions import descend_batch
 from .multistart import Multistart, Pool, search
 from .projection import Projected
-from .scales import Scales
+from .scales import OutputScales, Scales
 from .sites import sites_of
 
 _SURVEYED = 65_536  # rows that scales and spectra are read from
@@ -32,29 +34,7 @@ _SEARCHED = 500  # rows of each group that candidates are tried on
 _ALIAS_HANDICAP = 25  # in χ²: among endless aliases, one always fits the noise a little better
 _LEFT = sp.Symbol("`left")
 
-
-def explore(
-    compiled: Compiled,
-    start: Floats,
-    seed: int,
-    method: Method | None = None,
-    briefly: bool = False,
-) -> Pool:
-    """Good points for each group. The start is NaN where none was given."""
-    rng = np.random.default_rng(seed)
-    if not isinstance(compiled, Fit):
-        sizes = compiled.typed_sizes
-        # A number is a position where it is subtracted, and a scale's inverse where it multiplies.
-        scatter = Scatter(compiled.bounds, start, np.append(sizes, 1 / sizes))
-        multistart = function_multistart(compiled.nlp, scatter, method)
-        multistart = replace(multistart, most_rounds=1) if briefly else multistart
-        pool = search(multistart, compiled.default_start(start)[None, None], rng)
-        pool.has_start = not np.isnan(start).all()
-        return pool
-    if compiled.nlp.convex:  # there is one valley, so any start will do
-        seeds = np.tile(compiled.bounds.clip(np.nan_to_num(start)), (compiled.groups, 1, 1))
-        return Pool(seeds, seeds, np.zeros((compiled.groups, 1)))
-    return _FitSearch(compiled, start).run(rng, method)
+type Sides = tuple[Expr, Expr]  # what is observed, and its prediction
 
 
 def is_searched_whole(fit: Fit) -> bool:
@@ -76,37 +56,49 @@ def with_outlying_rows(fit: Fit, point: Floats) -> tuple[Fit, NLP] | None:
     return enriched(_SEARCHED), replace(fit.nlp, sample=sample)
 
 
-class _FitSearch:
-    def __init__(self, fit: Fit, start: Floats) -> None:
+class FitSearch:
+    """A subclass may add `seeds`, or change the draws and descents of `multistart`."""
+
+    def __init__(self, fit: Fit, start: Floats, stand_in: Sequence[Sides] = ()) -> None:
+        """`stand_in` has the two sides of an easier equation for each output, in the same names."""
         self.fit, self.start, model, size = fit, start, fit.model, fit.layout.size
         surveyed = max(_SURVEYED // (1 + size // 20), 4 * size)
         self.survey = InMemory.of(fit.sample(fit.source.rows if fit.groups > 1 else surveyed))
         self.sizes = (
             fit.source.sizes if isinstance(fit.source, Grouped) else np.array([self.survey.rows])
         )
+        self.sides = stand_in or [(m.left, m.prediction) for m in model.outputs or [model]]
+        left, prediction = map(by_output, zip(*self.sides, strict=True))
         self.observed = np.nan_to_num(
-            fit.value(model.left, fit.default_start(start), self.survey.columns)
+            fit.value(left, fit.default_start(start), self.survey.columns)
         )
         # Whatever the loss, least squares finds the way. Errors in x would hide the linear part.
         self.residual = fit.row(
-            difference(model.left, model.prediction) if model.x_sigma else model.misfit
+            difference(left, prediction) if stand_in or model.x_sigma else model.misfit
         )
         self.linear = fit.linear_places(self.residual)
-        self.prediction = fit.row(model.prediction)
+        self.prediction = fit.row(prediction)
         self.dots = [node for node in walk([self.prediction]) if isinstance(node, RowProduct)]
-        self.scalar = substitute(self.prediction, dict.fromkeys(self.dots, ONE))
-        moving = [v for v in variables(self.scalar) if name_of(v) in fit.layout.slices]
+        moving = [v for v in variables(self._scalar(prediction)) if name_of(v) in fit.layout.slices]
         self.places = {variable: int(fit.layout.places(variable)[0]) for variable in moving}
 
-    def run(self, rng: np.random.Generator, method: Method | None) -> Pool:
-        fit, real = self.fit, self.thinned.nlp
-        first = np.where(
-            self.weight_sizes > 0, np.nan_to_num(self.start), fit.default_start(self.start)
-        )
+    def seeds(self, rng: np.random.Generator) -> Floats:
+        """Starts that are surely descended from, as (groups, starts, parameters)."""
+        return np.tile(self.first, (self.fit.groups, 1, 1))
+
+    def by_least_squares(self, rng: np.random.Generator) -> Pool:
+        """Whatever the loss and the constraints. The pool of a stand-in makes good seeds."""
+        return search(self.multistart, self.seeds(rng), rng)
+
+    @cached_property
+    def first(self) -> Floats:
+        fit, start = self.fit, self.start
+        first = np.where(self.weight_sizes > 0, np.nan_to_num(start), fit.default_start(start))
         # Not exactly 1, at which a negative number has a power that it lacks on either side.
-        first = fit.bounds.clip(first * (1 + HALF_DIGITS * np.isnan(self.start)))
-        multistart, seeds = self._multistart(), np.tile(first, (fit.groups, 1, 1))
-        pool = search(multistart, seeds, rng)
+        return fit.bounds.clip(first * (1 + HALF_DIGITS * np.isnan(start)))
+
+    def run(self, rng: np.random.Generator, method: Method | None) -> Pool:
+        fit, real, pool = self.fit, self.thinned.nlp, self.by_least_squares(rng)
         groups = np.repeat(np.arange(fit.groups), pool.costs.shape[1])
         aliased = self._aliased(pool.points.reshape(len(groups), -1), groups).reshape(
             pool.costs.shape
@@ -118,8 +110,8 @@ class _FitSearch:
         if fit.model.x_sigma:  # a steep enough curve makes any residual small, so keep to the best
             pool.costs[:, 1:] = np.inf
         if fit.loss is not SQUARE or real.constraints or method:
-            seeds = np.concatenate([pool.points, seeds], axis=1)
-            pool = search(self._under_real_cost(multistart, pool, method), seeds, rng)
+            seeds = np.concatenate([pool.points, np.tile(self.first, (fit.groups, 1, 1))], axis=1)
+            pool = search(self._under_real_cost(self.multistart, pool, method), seeds, rng)
         # A negative width is odder than a negative amplitude, and a given start has the last word.
         sign_penalty = np.where(np.isnan(self.start), 3.0, np.nan)
         sign_penalty[self.linear] /= 3
@@ -157,10 +149,13 @@ class _FitSearch:
             multistart, screen=screen, descend=descend, descents=max(3, multistart.descents // 2)
         )
 
-    def _multistart(self) -> Multistart:
+    @cached_property
+    def multistart(self) -> Multistart:
         """More descents for more nonlinear parameters, and more candidates for a frequency."""
         size, box = self.fit.layout.size, self.fit.bounds
         nonlinear, roomy = size - len(self.linear), min(1.0, (16 / size) ** 2)
+        thrift = max([1.0, *(node.predictor.expense for node in predicted_in([self.residual]))])
+        thrift **= -0.25  # the candidates of a round fall with the root of what each one takes
         periodic = any(site.role == "frequency" for site in self.scales.sites)
         stand_in, steps = NLP(self.projected, box, fit=Residuals()), 40 + 5 * min(nonlinear, 8)
 
@@ -171,13 +166,13 @@ class _FitSearch:
 
         return Multistart(
             box,
-            self._draw,
+            self.draw,
             screen=lambda points, groups: self.projected.solved(points, groups)[1],
             descend=descend,
             families=self._families(),
             tie_break=self._tie_break,
-            descents=max(3, int(min(12 + 12 * nonlinear, 72) * roomy)),
-            candidates=max(8, int((160 if periodic else 24 * min(nonlinear, 4)) * roomy)),
+            descents=max(3, int(min(12 + 12 * nonlinear, 72) * roomy * thrift)),
+            candidates=max(8, int((160 if periodic else 24 * min(nonlinear, 4)) * roomy * thrift)),
             fewest_descents=(2 + min(nonlinear, 6)) * (3 if periodic else 1) if roomy > 0.2 else 3,
             least_patience=int(nonlinear > 2 or periodic or bool(self.fit.nlp.nonsmooth)),
         )
@@ -204,20 +199,33 @@ class _FitSearch:
         whole, part = (self.thinned.rows(self.residual, moving=m) for m in (None, self.linear))
         return Projected(self.fit.metered(whole), part, self.linear, self.fit.bounds)
 
+    def _scalar(self, expr: Expr) -> Expr:
+        return substitute(self.fit.row(expr), dict.fromkeys(self.dots, ONE))
+
     @cached_property
-    def scales(self) -> Scales:
-        held, rows = self.fit.variables, self.survey.rows
-        columns: dict[Expr, Floats] = {_LEFT: self.observed}
-        for variable in variables(self.scalar):
+    def scales(self) -> OutputScales:
+        owners = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        outputs = self.survey.columns[OUTPUT.name] if self.sides[1:] else np.zeros(len(owners))
+        parts = []
+        for k, (_, prediction) in enumerate(self.sides):
+            if (rows := outputs == k).any():
+                groups, sizes = np.unique(owners[rows], return_counts=True)
+                parts.append((self._scales_of(prediction, rows, sizes), groups))
+        return OutputScales(parts)
+
+    def _scales_of(self, prediction: Expr, rows: Mask, sizes: Indices) -> Scales:
+        scalar, held = likeness(self._scalar(prediction)), self.fit.variables
+        columns: dict[Expr, Floats] = {_LEFT: self.observed[rows]}
+        for variable in variables(scalar):
             if name_of(variable) in held.held.slices:
-                columns[variable] = np.full(rows, held.held_values[held.held.places(variable)[0]])
+                value = held.held_values[held.held.places(variable)[0]]
+                columns[variable] = np.full(sizes.sum(), value)
             elif variable not in self.places:
-                columns[variable] = self.survey.columns[variable.name]
-        nonlinear = tuple(v for v, place in self.places.items() if place not in self.linear)
-        sites = sites_of(self.scalar, _LEFT, nonlinear, frozenset(self.places) - set(nonlinear))
-        return Scales(
-            sites, angles_of(self.scalar), self.places, columns, self.observed, self.sizes
-        )
+                columns[variable] = self.survey.columns[variable.name][rows]
+        places = {v: place for v, place in self.places.items() if v in leaves(scalar)}
+        nonlinear = tuple(v for v, place in places.items() if place not in self.linear)
+        sites = sites_of(scalar, _LEFT, nonlinear, frozenset(places) - set(nonlinear))
+        return Scales(sites, angles_of(scalar), places, columns, columns[_LEFT], sizes)
 
     @cached_property
     def weight_sizes(self) -> Floats:
@@ -233,19 +241,20 @@ class _FitSearch:
                 ) ** -0.5
         return sizes
 
-    def _draw(
-        self, rng: np.random.Generator, base: Floats, redraw: Mask, groups: Indices
-    ) -> Floats:
+    def draw(self, rng: np.random.Generator, base: Floats, redraw: Mask, groups: Indices) -> Floats:
         given = ~np.isnan(self.start) & (rng.random((len(base), 1)) < 0.5) & redraw
         base, redraw = np.where(given, self.start, base), redraw & ~given
         if self.dots:
             spread = self.weight_sizes * 10 ** rng.uniform(-2, 0.7, (len(base), 1))
             base = np.where(redraw & (spread > 0), spread * rng.normal(size=base.shape), base)
-        points, box = self.scales.draw(rng, base, redraw, groups), self.fit.bounds
+        return self.within_bounds(rng, self.scales.draw(rng, base, redraw, groups))
+
+    def within_bounds(self, rng: np.random.Generator, points: Floats) -> Floats:
+        box = self.fit.bounds
         if not box.bounded:
             return points
         # Draws outside the bounds would pile up on them.
-        within = box.low + (box.high - box.low) * rng.random(base.shape)
+        within = box.low + (box.high - box.low) * rng.random(points.shape)
         mirrored = np.where(points < box.low, box.low + abs(points), box.high - abs(points))
         inside = np.where(np.isfinite(within), within, mirrored)
         return np.where(points == box.clip(points), points, inside)
@@ -254,8 +263,8 @@ class _FitSearch:
         """Which points make over half a turn per row, in a part that was given no start."""
         started = {v for v, place in self.places.items() if not np.isnan(self.start[place])}
         unguided = np.array([started.isdisjoint(leaves(a)) for a in self.scales.angles], bool)
-        fastest = self.scales.turns(points, groups)[:, unguided].max(axis=1, initial=0.0)
-        return fastest > self.sizes[groups] / 2
+        too_fast = self.scales.turns(points, groups) > self.scales.rows(groups) / 2
+        return too_fast[:, unguided].any(axis=1)
 
     def _tie_break(self, points: Floats) -> Floats:
         """Near any given start first, then the lowest frequency, positive signs and mild sizes."""

@@ -187,5 +187,39 @@ class Scales:
         return self.spectra[column, group]
 
 
+class OutputScales:
+    """The scales of each output, read from its own formula and rows."""
+
+    def __init__(self, parts: list[tuple[Scales, Indices]]) -> None:
+        """Each comes with the groups that have rows of it. Any other borrows from the next."""
+        self._parts = parts
+        self.sites = [site for scales, _ in parts for site in scales.sites]
+        self.angles = [angle for scales, _ in parts for angle in scales.angles]
+
+    def _each(self, groups: Indices) -> list[tuple[Scales, Indices]]:
+        return [(scales, own.searchsorted(groups) % len(own)) for scales, own in self._parts]
+
+    def draw(self, rng: np.random.Generator, base: Floats, redraw: Mask, groups: Indices) -> Floats:
+        """An output at random draws its parameters, and the others draw what is left."""
+        parts, points, left = self._each(groups), base, redraw.copy()
+        if len(parts) == 1:
+            return parts[0][0].draw(rng, base, redraw, parts[0][1])
+        leaders = rng.integers(len(parts), size=(len(base), 1))
+        for turn, (scales, own) in enumerate(parts * 2):
+            places = [scales.places[site.variable] for site in scales.sites]
+            mine = left & np.isin(np.arange(base.shape[1]), places) & (leaders <= turn)
+            if mine.any():
+                points, left = scales.draw(rng, points, mine, own), left & ~mine
+        return points
+
+    def turns(self, points: Floats, groups: Indices) -> Floats:
+        return np.hstack([scales.turns(points, own) for scales, own in self._each(groups)])
+
+    def rows(self, groups: Indices) -> Indices:
+        """How many rows each of the periodic parts has, as (points, parts)."""
+        each = self._each(groups)
+        return np.hstack([np.tile(s.sizes[own, None], len(s.angles)) for s, own in each])
+
+
 def _signs(rng: np.random.Generator, count: int, positive: float) -> Floats:
     return np.where(rng.random(count) < positive, 1.0, -1.0)

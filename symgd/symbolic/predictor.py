@@ -12,7 +12,7 @@ from typing import Any, Protocol, Self
 
 from sympy import Expr
 
-from .tree import Node, walk
+from .tree import Node, rewrite, walk
 
 type Evaluate = Callable[..., Sequence[Any]]  # arrays that broadcast, to a value for each formula
 
@@ -27,6 +27,7 @@ class Predictor(ABC):
     """Each kind is a frozen dataclass, since it is compared, hashed and pickled."""
 
     tolerance: float  # of its values, as a share of their size
+    expense: float = 16  # about how many times as long as a closed form it takes
 
     @abstractmethod
     def partial(self, args: tuple[Expr, ...], k: int) -> Expr:
@@ -68,3 +69,12 @@ class Predicted(Node, Expr):
 
 def predicted_in(exprs: Iterable[Expr]) -> list[Predicted]:
     return [node for node in walk(exprs) if isinstance(node, Predicted)]
+
+
+def likeness(expr: Expr) -> Expr:
+    """With a closed form in the place of each predicted value."""
+
+    def closed(node: Expr) -> Expr:
+        return likeness(node.predictor.likeness(node.args)) if isinstance(node, Predicted) else node
+
+    return rewrite(expr, closed)

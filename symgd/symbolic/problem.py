@@ -1,6 +1,6 @@
 """A formula with the meaning of each name settled, and the cost and gradient that follow."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, combinations_with_replacement, count, islice
@@ -41,6 +41,15 @@ Verb = Literal["minimize", "maximize", "fit", "derive", "critical"]
 
 
 OUTPUT = sp.Symbol("`output")
+
+
+def by_output(exprs: Sequence[Expr]) -> Expr:
+    """For each cell, the formula of its output."""
+    *others, chosen = exprs
+    for k in reversed(range(len(others))):
+        if exprs[k] != chosen:
+            chosen = Call("where", Call("=", OUTPUT, sp.Integer(k)), exprs[k], chosen)
+    return chosen
 
 
 @dataclass(frozen=True)
