@@ -19,7 +19,7 @@ from .language.reading import with_respect_to
 from .results import Comparison, CriticalPoints, Derivation, FitResult, GroupFits, Result
 from .results.single import quietly
 from .run.critical import prepare_critical
-from .run.grouped import run_groups, run_shared, with_loss_scale
+from .run.grouped import run_groups, run_shared, with_deviations
 from .run.options import (
     CriticalKeywords,
     DeriveKeywords,
@@ -181,7 +181,7 @@ def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]
     given = None
     if data is not None and not is_function_of(formula, data, checked):
         data, checked = with_data(data, checked)
-        compiled = with_loss_scale(*prepare_fit("derive", formula, data, checked))[0]
+        compiled = with_deviations(*prepare_fit("derive", formula, data, checked))[0]
         problem = compiled.problem
     elif data is None and is_model(formula, checked.wrt, checked.declared, checked.weighing):
         checked = with_data(data, checked)[1]
@@ -245,7 +245,7 @@ def _solved(compiled: Compiled, options: Options) -> Any:
     try:
         with watched:
             if isinstance(compiled, Fit):
-                compiled, known = with_loss_scale(compiled, options)
+                compiled, known = with_deviations(compiled, options)
             if isinstance(compiled, Fit) and options.by:
                 return _grouped(compiled, plans[0], options, None if plans[0].method else known)
             results = [

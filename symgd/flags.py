@@ -39,6 +39,13 @@ def _number(flag: str, text: str) -> float:
     raise InputError(f"{flag} has {text.strip()!r} where a number belongs.")
 
 
+def _number_or_text(flag: str, text: str) -> float | str:
+    try:
+        return _number(flag, text)
+    except InputError:
+        return text.strip()
+
+
 def _number_or_name(flag: str, text: str) -> float | str:
     """A start or a bound may name a column."""
     try:
@@ -137,14 +144,7 @@ def names(flag: str, texts: tuple[str, ...]) -> list[str]:
 
 def rates(flag: str, texts: tuple[str, ...]) -> list[float | str]:
     """What is no number is left for the library to read as a schedule."""
-
-    def rate(item: str) -> float | str:
-        try:
-            return _number(flag, item)
-        except InputError:
-            return item
-
-    return [*map(rate, _items(texts))]
+    return [_number_or_text(flag, item) for item in _items(texts)]
 
 
 def formulas(flag: str, texts: tuple[str, ...]) -> list[str]:
@@ -158,6 +158,19 @@ def _once(read: Read) -> Reader:
         return read(flag, texts[0])
 
     return reader
+
+
+def _sigma(flag: str, given: str) -> float | str:
+    """A column may be called e or pi."""
+    return given.strip() if given.strip().isidentifier() else _number_or_text(flag, given)
+
+
+def _sigmas(flag: str, texts: tuple[str, ...]) -> Any:
+    """One for all outputs, or one for each by name."""
+    if not re.match(rf"\s*({NAME}|`[^`]+`)\s*=", texts[0]):
+        return _once(_sigma)(flag, texts)
+    named = _lists(flag, texts, "A=0.1,B=dB").items()
+    return {name: _sigma(flag, ",".join(items)) for name, items in named}
 
 
 def _errors_in_x(flag: str, texts: tuple[str, ...]) -> Any:
@@ -199,7 +212,11 @@ FLAGS: dict[str, tuple[Reader | None, str, str]] = {
     "memory": (number, "10", "For lbfgs."),
     "batch-size": (number, "N", "Rows for each step of stochastic descent."),
     "column": (columns, "x=10,20", "A column of data, in place of a file. Repeat for more."),
-    "sigma": (text, "COLUMN", "The uncertainties of the left side."),
+    "sigma": (
+        _sigmas,
+        "[y=]SIGMA",
+        "The uncertainty of the left side: a column, number or formula.",
+    ),
     "x-sigma": (_errors_in_x, "[x=]COLUMN", "The uncertainties of an input."),
     "scale-errors": (
         None,

@@ -10,6 +10,7 @@ from sympy import Expr
 
 from ..arrays import Floats, Indices
 from ..data import Dataset
+from ..data.stacking import LEADS
 from ..errors import InputError
 from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Objective, Order
@@ -17,11 +18,11 @@ from ..solve.tolerances import EPS
 from ..symbolic.algebra import add, multiply, number
 from ..symbolic.edges import edges_of
 from ..symbolic.losses import OBSERVED, SCALE, SIGNAL
-from ..symbolic.problem import Model
+from ..symbolic.problem import OUTPUT, Model
 from ..symbolic.products import matrix_products
 from ..symbolic.rewrites import smoothed
 from ..symbolic.structure import linear_parameters, written_out
-from ..symbolic.tree import TWO, ZERO, RowProduct, leaves, substitute, variables
+from ..symbolic.tree import TWO, ZERO, Call, RowProduct, leaves, substitute, variables
 from .blocks import Columns, Grouped, InMemory, Source
 from .compiled import Compiled
 from .domain import undefined_part
@@ -59,6 +60,7 @@ class Fit(Compiled):
     dataset: Dataset
     source: Source
     scales: Floats  # of a robust loss, for each group
+    levels: Floats  # the noise levels of several outputs, as (groups, levels)
     is_whole: bool = True  # whether the source is all the rows of the one fit asked for
 
     @property
@@ -75,11 +77,23 @@ class Fit(Compiled):
 
     def group(self, group: int) -> Fit:
         assert isinstance(self.source, Grouped)
-        source, scales = self.source.group(group), self.scales[[group]]
-        problem = replace(self.problem, rows=source.rows)
-        return Fit(
-            problem, self.variables, self.box, self.meter, self.dataset, source, scales, False
-        )
+        source = self.source.group(group)
+        problem = replace(self.problem, rows=self._table_rows(source))
+        scales, levels = self.scales[[group]], self.levels[[group]]
+        return replace(self.on(source), problem=problem, scales=scales, levels=levels)
+
+    def output(self, k: int) -> Fit:
+        """One output of a single group alone; on a sample, if its rows are not in memory."""
+        columns = self.sample(self.source.rows if self.dataset.arrays is not None else _EDGE_ROWS)
+        source = InMemory.of(columns).taking(np.flatnonzero(columns[OUTPUT.name] == k))
+        model = self.model.outputs[k]
+        formula = Call("=", model.left, model.right)
+        problem = replace(self.problem, formula=formula, model=model, rows=source.rows)
+        levels = self.levels[:, [self.model.levels.index(level) for level in model.levels]]
+        return replace(self.on(source), problem=problem, levels=levels)
+
+    def _table_rows(self, source: InMemory) -> int:
+        return int(source.columns[LEADS].sum()) if self.model.outputs else source.rows
 
     def sample(self, count: int) -> Columns:
         """All rows, or about this many of them."""
@@ -109,6 +123,11 @@ class Fit(Compiled):
             else substitute(formula, {OBSERVED: self.row(self.model.left)})
         )
 
+    @property
+    def scale_values(self) -> dict[Expr, Floats]:
+        """The constants that follow from the residuals, each with its value in every group."""
+        return {SCALE: self.scales, **dict(zip(self.model.levels, self.levels.T, strict=True))}
+
     def linear_places(self, signal: Expr) -> Floats:
         return np.array(_linear_places(signal, self.layout), int)
 
@@ -123,11 +142,13 @@ class Fit(Compiled):
         """The mean of any loss of any signal, with derivatives for some or all parameters."""
         held, values = self.held(stand_in)
         constants = np.atleast_2d(values)
-        if SCALE in leaves(loss):
-            held += Layout((Span(SCALE.name),))
-            constants = np.column_stack(
-                [np.broadcast_to(constants, (len(self.scales), constants.shape[1])), self.scales]
-            )
+        used = leaves(loss) | leaves(signal)
+        for symbol, values in self.scale_values.items():
+            if symbol in used:
+                held += Layout((Span(symbol.name),))
+                constants = np.column_stack(
+                    [np.broadcast_to(constants, (len(values), constants.shape[1])), values]
+                )
         places = range(self.layout.size) if moving is None else frozenset(moving.tolist())
         formula = row_formula(signal, loss, weight, self.layout + held, places)
         return Rows(
@@ -204,7 +225,8 @@ class Fit(Compiled):
     def near_edges(self, anchors: Floats) -> list[Expr]:
         """Each with the numbers of its row filled in."""
         whole = self.signal if self.model.loss.convex else self._of_signal(self.loss)
-        whole, found = substitute(whole, {SCALE: number(self.scales[0])}), []
+        scales = {symbol: number(values[0]) for symbol, values in self.scale_values.items()}
+        whole, found = substitute(whole, scales), []
         edges = edges_of(whole, moving_in((whole,), self.layout))
         columns = self.sample(_EDGE_ROWS) if edges else {}
         for edge in edges:

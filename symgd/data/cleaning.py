@@ -94,6 +94,9 @@ class Cleaner:
         self.converters: dict[Key, Converter] = {}
         self.totals: dict[int, Totals] = defaultdict(Totals)
         self.labels = Labels()
+        self.has_outputs = (
+            sum(not selection.numbers.keys().isdisjoint(r) for r in wanted.responses) > 1
+        )
         self.tally = Tally(shown=table.shown)
         self.context = self.tally.context(reading, table.usual)
 
@@ -134,6 +137,8 @@ class Cleaner:
         found = {position: mask for position, mask in gaps.items() if mask is not None}
         if self.wanted.by_place:
             self._locate(block, found)
+        elif self.has_outputs:
+            found = self._without_outputs(found)
         keep = None if self.wanted.by_place else self._keep(block, found)
         self._count(part, rows, keep, block.notes)
         return part, keep
@@ -222,6 +227,14 @@ class Cleaner:
                 raise InputError(f"The matrix {name} has no columns.")
             self.tally.saw_width(name, matrix.shape[1])
         return matrix
+
+    def _without_outputs(self, gaps: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
+        """The gaps that cost a whole row: that of the label, or one in every column."""
+        found = {p: mask for p, mask in gaps.items() if p == self.selection.label}
+        positions = [p for used in self.selection.numbers.values() for p in used]
+        if gaps.keys() >= {*positions} and (empty := np.all([gaps[p] for p in positions], 0)).any():
+            return dict.fromkeys(positions, empty) | found
+        return found
 
     def _keep(self, block: Block, gaps: dict[int, np.ndarray]) -> np.ndarray | None:
         if not gaps:

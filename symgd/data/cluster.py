@@ -55,6 +55,7 @@ class ClusterParts:
     sizes: list[int]
     parts: list[Any]
     client: Any  # None for Dask's threads in this process
+    is_remote = True
 
     def fold[T](self, tasks: dict[int, Callable[[Part], T]], merge: Callable[[T, T], T]) -> T:
         results = [_later(_on_rows, task)(self.parts[index]) for index, task in tasks.items()]

@@ -26,6 +26,9 @@ class Parts(Protocol):
 
     sizes: list[int]
 
+    @property
+    def is_remote(self) -> bool: ...
+
     def fold[T](self, tasks: dict[int, Callable[[Part], T]], merge: Callable[[T, T], T]) -> T:
         """Run each task on the part of that number, and merge the results in order."""
 
@@ -34,6 +37,7 @@ class Parts(Protocol):
 class LocalParts:
     sizes: list[int]
     fetch: Callable[[int], Part]
+    is_remote = False
 
     def fold[T](self, tasks: dict[int, Callable[[Part], T]], merge: Callable[[T, T], T]) -> T:
         return functools.reduce(merge, (task(self.fetch(index)) for index, task in tasks.items()))
@@ -56,7 +60,7 @@ class Dataset:
 
     @property
     def is_remote(self) -> bool:
-        return self.parts is not None and not isinstance(self.parts, LocalParts)
+        return self.parts is not None and self.parts.is_remote
 
     def label(self, name: str) -> str:
         """What the numbers of this name are: t - 1700000000000000000 if they have an origin."""

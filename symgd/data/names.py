@@ -69,7 +69,9 @@ def _match(headers: Sequence[str], names: list[str], wanted: Wanted) -> Found:
     take(tidy, names)
     if wanted.by_place:  # nothing says which names have to be data
         return found
-    take(fold, (name for name in wanted.needed if name not in wanted.parameters))
+    take(
+        fold, (name for name in (*wanted.needed, *wanted.positive) if name not in wanted.parameters)
+    )
     if _lacks_data(found, wanted):
         take(fold, (name for name in names if name not in wanted.parameters))
     return found
@@ -146,7 +148,7 @@ def _in_other_case(origin: str, columns: dict[str, str], wanted: Wanted) -> list
         for name, header in columns.items()
         if tidy(header) != tidy(name) and fold(header) == fold(name)
     }
-    guessed = [name for name in cased if name not in wanted.needed]
+    guessed = [name for name in cased if name not in (*wanted.needed, *wanted.positive)]
     if len(guessed) > 1 and not all(CUSTOMARY.fullmatch(name.lower()) for name in guessed):
         raise InputError(
             f"{listed(guessed)} could each be a parameter or, in another letter case, a column of "
@@ -162,7 +164,9 @@ def _in_other_case(origin: str, columns: dict[str, str], wanted: Wanted) -> list
 
 def _mistyped(parameters: list[str], unused: list[str], wanted: Wanted) -> Iterator[str]:
     for name in parameters:
-        if name not in wanted.parameters and (header := lookalike(name, unused)):
+        if name not in (*wanted.parameters, *wanted.positive) and (
+            header := lookalike(name, unused)
+        ):
             yield f"{name} is fitted as a parameter. Did you mean the column {typed(header)}?"
 
 

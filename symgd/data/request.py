@@ -30,6 +30,8 @@ class Wanted:
     origins: tuple[tuple[str, int], ...] = ()  # if such a name is a column, it is counted from this
     by_place: bool = False  # rows are found by their numbers, so one with a gap stays
     whole: str | None = None  # the matrix that all of a file is
+    # The names on the left of each line. If several lines have columns there, a gap costs no row.
+    responses: tuple[tuple[str, ...], ...] = ()
 
     @property
     def needed(self) -> tuple[str, ...]:

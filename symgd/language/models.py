@@ -1,40 +1,36 @@
 """Settle which line of a model is observed, and which of its names are columns."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial, reduce
 
 import sympy as sp
 from sympy import Expr
 
-from ..errors import InputError
-from ..symbolic.algebra import add, multiply
-from ..symbolic.calculus import differentiate
+from ..errors import InputError, did_you_mean
 from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief
-from ..symbolic.problem import Model, Problem, Verb
+from ..symbolic.problem import Problem, Verb
 from ..symbolic.products import matrix_product
+from ..symbolic.specification import Definition, Specification
 from ..symbolic.tree import (
-    MINUS_ONE,
-    ONE,
-    TWO,
     Applied,
     Call,
     Indexed,
     Power,
-    Times,
-    difference,
     is_call,
     leaves,
     names,
     walk,
 )
-from .losses import read_loss
 from .origins import Origins, counted_from
+from .outputs import Modeller, Output, outputs_of
 from .parsing import Formula, Parsed, Vocabulary, parse
 from .reading import constraints_of, problem_of, refuse_defined, refuse_stray_values, refuse_unknown
-from .specifying import Fixed, defines, specify
+from .specifying import Fixed, defines, refuse_circles, specify, uses
 from .vectors import Sizes
+from .weighing import Weighing
 
 _E = sp.Symbol("e")
 
@@ -48,19 +44,6 @@ class Columns:
     rows: int | None = None
     origins: Origins = ()
     widths: tuple[tuple[str, int], ...] = ()  # of the matrices
-
-
-@dataclass(frozen=True)
-class Weighing:
-    """What the options say of the misfit of a row."""
-
-    loss: str = "squares"
-    sigma: str | None = None
-    x_sigma: tuple[tuple[str | None, str], ...] = ()
-
-    @property
-    def columns(self) -> list[str]:
-        return [*filter(None, [self.sigma]), *(errors for _, errors in self.x_sigma)]
 
 
 def observed_side(line: Expr) -> Expr:
@@ -83,25 +66,27 @@ def read_model(
     columns = frozenset(data.found)
     for name in sorted(declared & columns):
         raise InputError(f"{name} is a column, so it takes no start, bound or value. Rename one.")
-    expected = (declared | columns) - {*weighing.columns}
+    expected = (declared | columns) - {*weighing.columns, *weighing.texts, *weighing.used}
     vocabulary = Vocabulary(
         declared | columns, expected - {"e"}, frozenset(dict(fixed)), headers=data.headers
     )
     parsed = _with_e_settled(formula, subject_to, vocabulary, columns, weighing)
-    line = _observed(parsed.lines, columns | data.headers, declared)
-    others = [other for other in parsed.lines if other is not line]
-    goal = Call("=", observed_side(line), line.args[1])
-    written = specify(goal, others, parsed.constraints, fixed, sizes)
+    observed = _observed(parsed.lines, columns | data.headers, declared)
+    others = [line for line in parsed.lines if line not in observed]
+    goals = [Call("=", observed_side(line), line.args[1]) for line in observed]
+    written = specify(reduce(partial(Call, "and"), goals), others, parsed.constraints, fixed, sizes)
     refuse_defined(declared, written)
     written = replace(counted_from(written, data.origins), logarithm=parsed.logarithm)
-    left, right = map(written.expanded, written.goal.args)
-    parameters = [name for name in names(left, right) if name not in columns]
+    outputs = _outputs(written)
+    sides = [side for output in outputs for side in (output.left, output.right)]
+    parameters = [name for name in names(*sides) if name not in columns]
     refuse_stray_values(fixed, parsed, parameters)
-    _refuse_misused_columns([left, right], columns)
+    _refuse_misused_columns(sides, columns)
+    _refuse_idle_outputs(written, [*parameters, *declared], data)
     for name in parameters:
         if f"[{name}]" in data.headers and name not in declared:
             raise InputError(f"Square brackets only group. For the column, write `[{name}]`.")
-    model = _model(left, right, parameters, [*written.by_name], weighing)
+    model = Modeller(outputs, parameters, columns, written.by_name, weighing).model()
     constraints = constraints_of(written)
     for constraint in () if written.is_provisional else constraints:
         refuse_unknown(names(constraint.expr), parameters, f"The constraint {constraint}")
@@ -111,15 +96,17 @@ def read_model(
             "This is read as a model, so its cost is differentiated. "
             "For the derivative of the right side, leave the left side out."
         )
-    formula = Call("=", left, right)
+    formula = reduce(partial(Call, "and"), (Call("=", o.left, o.right) for o in outputs))
     return problem_of(
         verb, written, formula, parameters, fixed, constraints, notes, model, data.rows
     )
 
 
-def _observed(lines: Sequence[Expr], columns: Collection[str], declared: Collection[str]) -> Expr:
+def _observed(
+    lines: Sequence[Expr], columns: Collection[str], declared: Collection[str]
+) -> list[Expr]:
     if not lines[1:]:
-        return lines[0]
+        return [*lines]
     equations = [line for line in lines if is_call(line, "=")]
     rights = walk(line.args[1] if defines(line) else line for line in lines)
     called = {node.name for node in rights if isinstance(node, Applied)}
@@ -130,13 +117,38 @@ def _observed(lines: Sequence[Expr], columns: Collection[str], declared: Collect
         # A function that other lines call is no measurement, whatever its name.
         and line.args[0].name not in called
     ]
-    if observed[1:]:
-        first, second = (brief(observed_side(line)) for line in observed[:2])
-        raise InputError(
-            f"{first} and {second} are both columns, and a model has one measured line. "
-            "If one of them is only a definition, rename it."
-        )
-    return observed[0] if observed else lines[-1]
+    sides = Counter(map(observed_side, observed))
+    for side in (side for side, count in sides.items() if count > 1):
+        raise InputError(f"{brief(side)} stands on the left of two lines. Drop or rename one.")
+    return observed or [lines[-1]]
+
+
+def _outputs(written: Specification) -> list[Output]:
+    """On the right of another line, a measured name stands for the model's value of it."""
+    lines, found = written.observed, []
+    for line in lines:
+        left, right = line.args
+        others = [Definition(*o.args) for o in lines if o is not line and o.args[0].is_Symbol]
+        others = [d for d in others if d.name not in uses(d.expr)]
+        modelled = replace(written, definitions=(*written.definitions, *others))
+        refuse_circles(modelled.definitions)
+        found += outputs_of(line, written.expanded(left), modelled.expanded(right))
+    return found
+
+
+def _refuse_idle_outputs(written: Specification, parameters: list[str], data: Columns) -> None:
+    """A line that nothing uses and that has a parameter of its own was meant to be measured."""
+    needed = {node.name for node in written.quantities([written.goal, *written.equations])}
+    for name, definition in written.by_name.items():
+        if name in needed or definition.left.args or data.rows is None:
+            continue
+        own = {*names(written.expanded(definition.right))} - {*parameters, *data.found}
+        hint = did_you_mean(name, data.headers - {*data.found})
+        if (own or hint) and not own & {*names(*written.equations)}:
+            raise InputError(
+                f"{name} is no column, and no other line uses it.{hint} "
+                "Spell it as its header does, or drop the line."
+            )
 
 
 def exponents_of_e(lines: Sequence[Expr]) -> tuple[list[Expr], bool]:
@@ -185,48 +197,3 @@ def _refuse_misused_columns(sides: list[Expr], columns: Collection[str]) -> None
                 f"A model describes one row. Write {node.args[0]} with no index. A matrix of data "
                 "needs a vector of parameters, such as dot(w, x) with the columns x1, x2, ..."
             )
-
-
-def _model(
-    left: Expr, right: Expr, parameters: list[str], defined: list[str], weighing: Weighing
-) -> Model:
-    sigma, x_sigma = weighing.sigma, weighing.x_sigma
-    inputs = tuple(name for name in names(right) if name not in parameters)
-    moving = {leaf for leaf in leaves(right) if names(leaf)[0] in parameters}
-    loss, signal, prediction = read_loss(weighing.loss, right, moving)
-    if (sigma or x_sigma) and not loss.of_residual:
-        raise InputError(f"sigma and x_sigma weigh residuals, so they cannot go with {loss.name}.")
-    uncertain = []
-    for name, errors in x_sigma:
-        if name not in inputs and (name is not None or len(inputs) != 1):
-            raise InputError(
-                f"x_sigma must say which of the model's columns ({', '.join(inputs)}) has the "
-                f"errors {errors}, as in x={errors}."
-            )
-        uncertain.append((name or inputs[0], errors))
-    spreads = [sp.Symbol(sigma)] if sigma else []
-    spreads += [multiply(differentiate(right, sp.Symbol(x)), sp.Symbol(dx)) for x, dx in uncertain]
-    residual, spread = difference(left, right), spreads[0] if spreads else ONE
-    if uncertain:  # the effective variance: an error in x counts as much as the slope makes of it
-        spread = Call("sqrt", add(*(Power(part, TWO) for part in spreads)))
-    if spreads:
-        residual = Times(residual, Power(spread, MINUS_ONE))
-    columns = [name for name in names(residual) if name not in parameters]
-    return Model(
-        left,
-        right,
-        tuple(columns),
-        loss,
-        residual,
-        spread,
-        residual if loss.of_residual else signal,
-        prediction,
-        inputs,
-        sigma,
-        tuple(uncertain),
-        scale_name=next(
-            n
-            for n in ("δ" + "_" * k for k in range(99))
-            if n not in (*parameters, *columns, *defined)
-        ),
-    )

@@ -11,11 +11,12 @@ from ..errors import InputError
 from ..symbolic.printing import brief
 from ..symbolic.products import paired_entries
 from ..symbolic.tree import Applied, Indexed, Sum, is_call, names, walk
-from .models import Weighing, exponents_of_e, observed_side
+from .models import exponents_of_e, observed_side
 from .origins import Origins, origins_in
 from .parsing import Formula, Parsed, Vocabulary, parse
 from .specifying import defines, uses
 from .vectors import is_shorthand, standing_alone, taken_whole
+from .weighing import Weighing
 
 _CONSTANTS = frozenset(["e", "pi"])
 _COSTS = ("f", "cost", "loss")  # reports call a formula f
@@ -31,6 +32,7 @@ class Outline:
     hidden: tuple[str, ...]  # names that its words would be split into, for want of other columns
     origins: Origins
     measured: tuple[str, ...]  # those on the left of any line that could be the measured one
+    responses: tuple[tuple[str, ...], ...]  # those on the left of each line
     is_called_cost: bool
 
 
@@ -48,18 +50,21 @@ def outline_of(formula: Formula) -> Outline:
     exponents, stands_plain = exponents_of_e(draft.lines)
     # An e that is only ever raised to a power is looked for last, so its gaps cost no rows.
     doubtful = ["e"] if exponents and not stands_plain and "e" not in draft.quoted else []
-    used = [*names(*sides), *_free_names(draft), *sorted(draft.spellings)]
+    lefts = [line.args[0] for line in draft.lines if is_call(line, "=")]
+    lefts = [*dict.fromkeys([*sides, *(side for side in lefts if not isinstance(side, Applied))])]
+    used = [*names(*lefts), *_free_names(draft), *sorted(draft.spellings)]
     nodes = walk(draft.lines)
     dotted = standing_alone(*(node for node in nodes if is_call(node, "dot")))
     dotted += [entry.args[0].name for node in nodes for entry in paired_entries(node)]
     return Outline(
         names=tuple(name for name in dict.fromkeys(used) if name not in doubtful),
         left=tuple(left if is_clear else ()),
-        exact=frozenset(_CONSTANTS - {*left} if is_clear else _CONSTANTS | {*left}) - draft.quoted,
+        exact=frozenset({*_CONSTANTS, *names(*lefts)} - {*left * is_clear}) - draft.quoted,
         dotted=tuple(dict.fromkeys(dotted)),
         hidden=tuple(dict.fromkeys([*draft.hidden, *doubtful])),
         origins=origins_in(draft.lines),
         measured=tuple(names(*sides)),
+        responses=tuple(tuple(names(side)) for side in lefts),
         is_called_cost=draft.lines[-1].args[0].name in _COSTS
         if defines(draft.lines[-1])
         else False,

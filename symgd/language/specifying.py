@@ -70,7 +70,7 @@ def specify(
     label: Expr | None = None,
 ) -> Specification:
     definitions = tuple(map(_definition, others))
-    _refuse_circles(definitions)
+    refuse_circles(definitions)
     refuse_shared_indices([goal, *others, *constraints])
     draft = Specification(goal, definitions, (), label)
     draft = replace(draft, constraints=tuple(links_of(constraints, draft.expanded)))
@@ -96,7 +96,7 @@ def _definition(line: Expr) -> Definition:
     return Definition(left, right)
 
 
-def _refuse_circles(definitions: Sequence[Definition]) -> None:
+def refuse_circles(definitions: Sequence[Definition]) -> None:
     needs: dict[str, set[str]] = {}
     for definition in definitions:
         if definition.name in needs:

@@ -17,7 +17,7 @@ from ..interval.tape import Tape, TooLong, Value
 from ..symbolic.algebra import divide, negative
 from ..symbolic.calculus import differentiate
 from ..symbolic.intervals import Interval
-from ..symbolic.losses import SCALE, SIGNAL
+from ..symbolic.losses import SIGNAL
 from ..symbolic.structure import has_sum, is_linear, tidied
 from ..symbolic.tree import ZERO, RowProduct, leaves, size, substitute, variables
 
@@ -105,7 +105,9 @@ def _losses(fit: Fit, record: Recorder) -> Iterator[Value]:
     columns = {
         sp.Symbol(name): np.asarray(values, float).tolist()
         for name, values in fit.sample(source.rows).items()
+        if sp.Symbol(name) in leaves(loss)
     }
+    scales = {symbol: _number(values[0]) for symbol, values in fit.scale_values.items()}
     for row in range(source.rows):
         numbers = {name: _number(values[row]) for name, values in columns.items()}
-        yield record.within({SCALE: _number(fit.scales[0]), **numbers})(loss)
+        yield record.within(scales | numbers)(loss)

@@ -37,6 +37,12 @@ class FitResult(Result):
 
     @property
     def rows(self) -> int:
+        """Of the table, though each may have a cell for several outputs."""
+        return self.problem.rows or 0
+
+    @property
+    def cells(self) -> int:
+        """How many values were fitted."""
         return self.compiled.rows_fitted
 
     @cached_property
@@ -49,7 +55,7 @@ class FitResult(Result):
             if model.loss.kind == "squares"
             else self.compiled.mean(power(model.misfit, 2), self.point)
         )
-        return self.rows * mean
+        return self.cells * mean
 
     @cached_property
     @quietly
@@ -87,7 +93,7 @@ class FitResult(Result):
         curvature = self.outcome.solution.end.curvature
         if self.compiled.model.loss.kind != "squares" or not isinstance(curvature, Factor):
             return None
-        return curvature.data[0] * np.sqrt(self.rows / 2)
+        return curvature.data[0] * np.sqrt(self.cells / 2)
 
     @property
     def reports_errors(self) -> bool:
@@ -242,9 +248,10 @@ class FitResult(Result):
     def message(self) -> str:
         """Where the trouble is likely to be in the data, that comes first."""
         causes = [note for note in self.notes if "Did you mean" in note]
-        if self.rows < len(self.point):
+        if self.cells < len(self.point):
+            kind = "rows" if self.cells == self.rows else "values"
             causes.append(
-                f"There are fewer rows ({self.rows}) than parameters ({len(self.point)})."
+                f"There are fewer {kind} ({self.cells}) than parameters ({len(self.point)})."
             )
         return " ".join(
             [*(causes if self.verdict is not Verdict.OPTIMUM else []), self._explained()]

@@ -102,13 +102,21 @@ def _numbers_or_name(label: str, value: Any, infinite: bool = False) -> Any:
     return _name(label, value) if isinstance(value, str) else _numbers(label, value, infinite)
 
 
-def _sigma(name: str, value: Any) -> Any:
+def _one_sigma(name: str, value: Any) -> Any:
     sigma = _numbers_or_name(name, value)
     if np.ndim(sigma) > 1:
         raise InputError(
             f"{name} has the shape {sigma.shape}. Give one number, or one for each row."
         )
+    if isinstance(sigma, float) and sigma <= 0:
+        raise InputError(f"{name} is {value!r}, and must be positive.")
     return sigma
+
+
+def _sigma(name: str, value: Any) -> tuple[tuple[str | None, Any], ...]:
+    if isinstance(value, Mapping):
+        return tuple(_by_name(_one_sigma)(name, value).items())
+    return ((None, _one_sigma(name, value)),)
 
 
 def _by_name(each: Callable[[str, Any], Any]) -> Callable[[str, Any], dict[str, Any]]:

@@ -12,8 +12,8 @@ from ..diagnose.solution import Solution
 from ..diagnose.verdict import Verdict
 from ..driver.driver import solve_local
 from ..driver.named import diagnosed, run_named
+from ..fitting.deviations import estimate_deviations
 from ..fitting.groups import Batch, solve_groups
-from ..fitting.robust import estimate_scale
 from ..fitting.shared import Ties, agreed_start, tied
 from ..fitting.shared_verdicts import by_group
 from ..search.best import Outcome
@@ -34,20 +34,17 @@ def group_starts(fit: Fit, options: Options, method: Method | None = None) -> Fl
     return np.tile(fit.default_start(start), (fit.groups, 1))
 
 
-def with_loss_scale(fit: Fit, options: Options) -> tuple[Fit, Floats | None]:
-    """The fit with the scale of a robust loss set and, if that took fitting, each group's point."""
-    loss = fit.model.loss
-    if not loss.tuning or options.loss_scale:
+def with_deviations(fit: Fit, options: Options) -> tuple[Fit, Floats | None]:
+    """With its noise levels or the scale of its loss set and, if that took fitting, the points."""
+    model = fit.model
+    is_open = model.loss.tuning and not options.loss_scale
+    if is_open and (model.levels or (model.is_weighted and not options.scale_errors)):
+        fit, is_open = replace(fit, scales=fit.scales * model.loss.tuning), False
+    if not (is_open or model.levels):
         return fit, None
-    if fit.model.is_weighted and not options.scale_errors:
-        return replace(fit, scales=fit.scales * loss.tuning), None
+    starts = np.tile(fit.default_start(start_of(fit, options)), (fit.groups, 1))
     search = None if options.search == "local" else partial(group_starts, options=options)
-    return estimate_scale(
-        fit,
-        fit.default_start(start_of(fit, options)),
-        search,
-        _ties(fit, options) if options.shared else None,
-    )
+    return estimate_deviations(fit, starts, search, _ties(fit, options) if options.shared else None)
 
 
 def run_groups(

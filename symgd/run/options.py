@@ -8,15 +8,16 @@ from typing import Any, Literal, TypedDict
 from ..data import Reading
 from ..data.labelled import Labels, labels_within
 from ..errors import InputError, did_you_mean
-from ..language.models import Weighing
 from ..language.parsing import Formula
 from ..language.specifying import Fixed
+from ..language.weighing import Weighing
 from ..solve.methods import METHODS
 from ..solve.methods.fixed_rate import FixedRate, Rate
 from .checks import CHECKS, RANDOM, UNNAMED
 
 Values = Mapping[Any, Any]  # by name or by SymPy symbol
 Start = Values | float | Sequence[float] | Literal["random"]
+Sigma = str | float | Sequence[float]
 ALIASES = {"lr": "rate", "iterations": "max_steps"}
 
 
@@ -61,7 +62,7 @@ class Keywords(RunKeywords, total=False):
 class ModelKeywords(ReadingKeywords, total=False):
     """How a model meets its data, in `fit` and `derive`."""
 
-    sigma: str | float | Sequence[float] | None
+    sigma: Sigma | Mapping[str, Sigma] | None
     x_sigma: str | Mapping[str, str] | None
     loss: str | None
     loss_scale: float | None
@@ -117,7 +118,7 @@ class Options:
     seed: int = 0
     callback: Callable[[Any], object] | None = None
     progress: bool = False
-    sigma: Any = None
+    sigma: tuple[tuple[str | None, Any], ...] = ()
     x_sigma: tuple[tuple[str | None, str], ...] = ()
     scale_errors: bool | None = None
     errors: bool | None = None

@@ -16,12 +16,14 @@ from ..compile.meter import Meter
 from ..compile.variables import numbering_of
 from ..data import Dataset, Wanted, headers_of, load, paths_in
 from ..data.names import fold
+from ..data.stacking import stacked
 from ..errors import InputError, did_you_mean
-from ..language.models import Columns, Weighing, read_model
+from ..language.models import Columns, read_model
 from ..language.outline import may_be_function, outline_of, usage_of
 from ..language.parsing import Formula
 from ..language.reading import read_function, refuse_unknown
 from ..language.vectors import Sizes
+from ..language.weighing import Weighing
 from ..solve.objective import Box
 from ..symbolic import limits
 from ..symbolic.printing import brief
@@ -121,8 +123,13 @@ def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> tu
             f"A fit has at most {limits.DENSE_FIT:,} parameters, "
             f"and this has {variables.free.size:,}. Use fewer columns."
         )
-    scales = np.full(len(dataset.groups.sizes) if dataset.groups else 1, options.loss_scale or 1.0)
-    fit = Fit(problem, variables, box, meter, dataset, source_of(dataset), scales)
+    assert problem.model is not None
+    if outputs := problem.model.outputs:
+        dataset = stacked(dataset, {output.name: output.columns for output in outputs})
+    groups = len(dataset.groups.sizes) if dataset.groups else 1
+    scales = np.full(groups, options.loss_scale or 1.0)
+    levels = np.ones((groups, len(problem.model.levels)))
+    fit = Fit(problem, variables, box, meter, dataset, source_of(dataset), scales, levels)
     fit = with_observations_read(fit)
     return fit, with_start_drawn(fit, options)
 
@@ -131,7 +138,7 @@ def recompiled(problem: Problem, options: Options, fit: Compiled | None) -> Comp
     """The same data, if there is any, under a problem whose parameters are in another order."""
     if not isinstance(fit, Fit):
         return CompiledFunction(*_common(problem, options), options.start)
-    return Fit(*_common(problem, options), fit.dataset, fit.source, fit.scales)
+    return Fit(*_common(problem, options), fit.dataset, fit.source, fit.scales, fit.levels)
 
 
 def read_problem(verb: Verb, formula: Formula, columns: Columns, options: Options) -> Problem:
@@ -149,21 +156,20 @@ def read_problem(verb: Verb, formula: Formula, columns: Columns, options: Option
 
 
 def with_data(data: Any, options: Options) -> tuple[Any, Options]:
-    """Note the files to be read, and make uncertainties given as numbers a column."""
+    """Note the files to be read, and make uncertainties given row by row a column."""
     options = _with_inputs(data, options)
-    if options.sigma is None or isinstance(options.sigma, str):
-        return data, options
-    if not isinstance(data, Mapping) or not data:
-        raise InputError(
-            "sigma as numbers needs the data as a dict. Otherwise give the name of its column."
-        )
-    name = next(name for name in ("σ" + "_" * k for k in range(len(data) + 1)) if name not in data)
-    sigma = (
-        options.sigma
-        if np.ndim(options.sigma)
-        else np.full(max(map(np.size, data.values())), options.sigma)
-    )
-    return {**data, name: sigma}, replace(options, sigma=name)
+    sigmas = dict(options.sigma)
+    for output, sigma in options.sigma:
+        if not np.ndim(sigma):
+            continue
+        if not isinstance(data, Mapping) or not data:
+            raise InputError(
+                "sigma as numbers needs the data as a dict. Otherwise give the name of its column."
+            )
+        spellings = ("σ" + "_" * k for k in range(len(data) + 1))
+        sigmas[output] = next(name for name in spellings if name not in data)
+        data = {**data, sigmas[output]: sigma}
+    return data, replace(options, sigma=tuple(sigmas.items()))
 
 
 def _with_inputs(data: Any, options: Options) -> Options:
@@ -188,18 +194,22 @@ def is_function_of(formula: Formula, data: Any, options: Options) -> bool:
 
 
 def _load(formula: Formula, data: Any, options: Options) -> Dataset:
-    outline, errors = outline_of(formula), options.weighing.columns
+    outline, weighing = outline_of(formula), options.weighing
+    errors = weighing.columns
     required = () if outline.left[1:] else outline.left
     wanted = Wanted(
-        tuple(dict.fromkeys([*outline.names, *errors])),
+        tuple(dict.fromkeys([*outline.names, *errors, *weighing.texts, *weighing.used])),
         required=(*required, *errors, *filter(None, [options.by])),
-        parameters=options.declared | {*options.shared} | (outline.exact - {*errors}),
+        parameters=options.declared
+        | {*options.shared}
+        | ({*outline.exact, *weighing.used} - {*errors, *outline.left}),
         matrices=outline.dotted,
-        positive=tuple(filter(None, [options.sigma])),
+        positive=tuple(weighing.texts),
         non_negative=tuple(name for _, name in options.x_sigma),
         label=options.by,
         fallback=outline.hidden,
         origins=outline.origins,
+        responses=outline.responses,
     )
     dataset = load(data, wanted, options.reading)
     if dataset.arrays is not None and dataset.rows <= _COPIED and not dataset.widths:
@@ -221,8 +231,7 @@ def _refuse_part_of_matrix(problem: Problem, variables: Variables, dataset: Data
 
 
 def _refuse_unmeasured(problem: Problem, dataset: Dataset, options: Options) -> None:
-    left = problem.written.goal.args[0]
-    for name in names(left):
+    for name in names(*(line.args[0] for line in problem.written.observed)):
         if name not in (*dataset.columns, *options.declared, *problem.written.by_name):
             raise InputError(
                 f"{name} stands on the left side, and is no column of {dataset.origin}."

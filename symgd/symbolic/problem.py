@@ -1,6 +1,6 @@
 """A formula with the meaning of each name settled, and the cost and gradient that follow."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, combinations_with_replacement, count, islice
@@ -25,6 +25,7 @@ from .tree import (
     ZERO,
     Call,
     Indexed,
+    Plus,
     Power,
     Range,
     Sum,
@@ -40,7 +41,16 @@ from .tree import (
 Verb = Literal["minimize", "maximize", "fit", "derive", "critical"]
 
 
-OUTPUT = sp.Symbol("`output")
+OUTPUT = sp.Symbol("`output")  # the column that data/stacking.py adds
+
+
+def by_output(exprs: Sequence[Expr]) -> Expr:
+    """For each cell, the formula of its output."""
+    *others, chosen = exprs
+    for k in reversed(range(len(others))):
+        if exprs[k] != chosen:
+            chosen = Call("where", Call("=", OUTPUT, sp.Integer(k)), exprs[k], chosen)
+    return chosen
 
 
 @dataclass(frozen=True)
@@ -87,16 +97,23 @@ class Model:
     signal: Expr  # what the loss is applied to
     prediction: Expr  # the expected value of the left side
     inputs: tuple[str, ...]  # the columns on the right side
-    sigma: str | None = None
+    sigma: Expr | None = None  # as it was stated
     x_sigma: tuple[tuple[str, str], ...] = ()  # each uncertain input and its column of errors
     scale_name: str = "k"  # how the scale of a robust loss is shown
     trials: Expr = ONE  # of which the left side is the share that succeeded
     is_fraction: bool = False  # a logistic fit to shares of no known number of trials
+    name: str = ""  # of the left side
+    level: sp.Symbol | None = None  # its noise level, if it is one of several and has no sigma
     outputs: tuple[Model, ...] = ()  # if there are several
 
     @property
+    def levels(self) -> tuple[sp.Symbol, ...]:
+        """The noise levels that are estimated with the fit."""
+        return tuple(dict.fromkeys(o.level for o in (self, *self.outputs) if o.level is not None))
+
+    @property
     def is_weighted(self) -> bool:
-        return self.spread is not ONE
+        return self.sigma is not None or bool(self.x_sigma)
 
     @property
     def misfit(self) -> Expr:
@@ -112,6 +129,9 @@ class Model:
 
     @property
     def row_loss(self) -> Expr:
+        """For a row of the table, with all its outputs."""
+        if self.outputs:
+            return Plus(*(output.row_loss for output in self.outputs))
         return self.loss_of(self.signal, self.left)
 
     def written_signal(self, written: Specification) -> Expr:

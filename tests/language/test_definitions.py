@@ -89,11 +89,6 @@ def test_a_fit_finds_the_observed_line_wherever_it_stands():
     assert again.params == pytest.approx(result.params)
 
 
-def test_two_observed_lines_are_refused():
-    with pytest.raises(InputError, match="u and y are both columns"):
-        symgd.fit("u = k*x; y = a*exp(u)", PEAKS | {"u": X})
-
-
 def test_a_model_none_of_whose_lines_is_observed_is_refused():
     with pytest.raises(InputError, match="signal"):
         symgd.fit("half = 1/k; signal = a*exp(-k*x)", PEAKS)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+import sympy as sp
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -12,6 +13,7 @@ from sympy import Expr
 from ...arrays import Floats
 from ...compile.blocks import Columns
 from ...compile.fit import Fit
+from ...compile.kernel import value_of
 from ...symbolic.printing import brief
 from .ranges import broken, bulk, drawable, is_log_spaced, padded
 from .scene import Interval, Mover, Run, Scene
@@ -151,7 +153,8 @@ def _draw_rows(ax: Axes, data: _Data, shift: float, colour: str, named: bool) ->
         bins = [places == place for place in np.unique(places)]
         x, y = ([values[rows].mean() for rows in bins] for values in (data.x + shift, data.y))
         marks(ax, (x, y), "s", 4.5, color=PATH if named else colour, label="mean of a bin " * named)
-    dy = data.columns[model.sigma] if model.sigma else None
+    given = {sp.Symbol(name): values for name, values in data.columns.items()}
+    dy = None if model.sigma is None else np.broadcast_to(value_of(model.sigma, given), count)
     errors = dict(model.x_sigma).get(input_of(data.scene) or "")
     if count > _BARS or (dy is None and errors is None):
         return [data.y]

@@ -181,8 +181,8 @@ def _column(subject: Subject, model: Model, name: str) -> Text:
     elif dataset and dataset.columns.get(name, name) != name:
         text += [f" (headed {dataset.columns[name]})"]
     uncertain = {errors: sp.Symbol(x) for x, errors in model.x_sigma}
-    if name == model.sigma and not model.left.is_Symbol:
+    if sp.Symbol(name) == model.sigma and not model.left.is_Symbol:
         return [*text, " (the uncertainty of the left side)"]
-    if name == model.sigma or name in uncertain:
+    if sp.Symbol(name) == model.sigma or name in uncertain:
         return [*text, " (the uncertainty of ", uncertain.get(name, model.left), ")"]
     return text
