@@ -91,15 +91,22 @@ class Program:
         known = {name: v for name, v in options.fixed.items() if name not in self.problem.vectors}
         if model and model.loss.tuning and (isinstance(compiled, Fit) or options.loss_scale):
             known[model.scale_name] = getattr(compiled, "scales", [options.loss_scale])[0]
+        levels = [level.name for level in model.levels] if model else []
+        if isinstance(compiled, Fit):
+            known |= zip(levels, compiled.levels[0], strict=True)
         numbers = {sp.Symbol(name): number(value) for name, value in known.items()}
         term = substitute(self.problem.term, numbers)
+        if model and model.outputs:
+            term = Times(sp.Rational(1, len(model.outputs)), term)
         self._widths = compiled.dataset.widths if isinstance(compiled, Fit) else {}
         if model and not self._widths and matrix_products(term, model.columns):
             raise InputError("Source for dot(w, x) needs the width of x. Give derive the data.")
         self._columns = model.columns if model else ()
         scale = [model.scale_name] if model and model.loss.tuning else []
         held = [
-            name for name in (*self.problem.data, *self.problem.fixed, *scale) if name not in known
+            name
+            for name in (*self.problem.data, *self.problem.fixed, *scale, *levels)
+            if name not in known
         ]
         numbering = numbering_of(self.problem, options.fixed, options.data)
         self.layout = layout_of(self.problem.parameters, numbering)
@@ -132,6 +139,7 @@ class Program:
         ]
         if model := self.problem.model:
             lines.append(f"The value is the mean of the loss ({model.loss.name}) over the rows.")
+            lines += ["Each row needs a value for every output."] * bool(model.outputs)
         parts = [(span, self.layout.slices[span.name]) for span in self.layout.spans]
         places = [
             f"p[{part.start}] is {span.name}"

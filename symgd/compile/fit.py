@@ -78,7 +78,7 @@ class Fit(Compiled):
     def group(self, group: int) -> Fit:
         assert isinstance(self.source, Grouped)
         source = self.source.group(group)
-        problem = replace(self.problem, rows=self._table_rows(source))
+        problem = replace(self.problem, rows=self._table_rows(source), cells=source.rows)
         scales, levels = self.scales[[group]], self.levels[[group]]
         return replace(self.on(source), problem=problem, scales=scales, levels=levels)
 
@@ -277,6 +277,11 @@ class Fit(Compiled):
     def mean(self, expr: Expr, point: Floats) -> float:
         """The mean of a row's expression over all rows."""
         return float(self.rows(self.row(expr), SIGNAL)(point[None], Order.COST).cost[0])
+
+    def total(self, expr: Expr) -> float:
+        """The sum of a formula in the columns over all rows of all groups."""
+        whole = self if self.groups == 1 else self.on(InMemory.of(self.sample(self.source.rows)))
+        return whole.mean(expr, np.ones(self.layout.size)) * self.source.rows
 
     @property
     def travels_whole(self) -> bool:

@@ -131,6 +131,7 @@ class Modeller:
             sigma,
             uncertain,
             scale_name=self._unused("δ"),
+            line=line,
             name=name,
             level=level,
         )

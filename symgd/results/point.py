@@ -164,7 +164,7 @@ def _explicit(problem: Problem, options: Options, compiled: Compiled | None) -> 
         return None
     if isinstance(compiled, Fit):
         rows, model = compiled.dataset.rows, compiled.model
-        if rows > _EXACT_ROWS or problem.ranks or model.loss.tuning:
+        if rows > _EXACT_ROWS or problem.ranks or model.loss.tuning or model.outputs:
             return None
         columns = compiled.sample(_EXACT_ROWS)
         cells = ({sp.Symbol(c): number(columns[c][k]) for c in model.columns} for k in range(rows))

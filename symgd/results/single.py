@@ -79,7 +79,7 @@ class Formulas:
     def _formula_fields(self) -> dict[str, Any]:
         written = self.problem.written
         return {
-            "formula": readable(*written.lines if written.intermediates else [written.goal]),
+            "formula": readable(*written.lines if written.lines[1:] else [written.goal]),
             "cost_formula": readable(self.problem.cost),
             "gradient": {
                 name: readable(partial) for name, partial in self.problem.gradient.items()

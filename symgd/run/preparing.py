@@ -27,10 +27,10 @@ from ..language.weighing import Weighing
 from ..solve.objective import Box
 from ..symbolic import limits
 from ..symbolic.printing import brief
-from ..symbolic.problem import Problem, Verb
+from ..symbolic.problem import Problem, Verb, by_output
 from ..symbolic.products import matrix_products
 from ..symbolic.structure import whole
-from ..symbolic.tree import names
+from ..symbolic.tree import ONE, ZERO, Call, names
 from .checks import UNNAMED
 from .given import Given, read_data
 from .observations import with_observations_read
@@ -124,13 +124,16 @@ def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> tu
             f"and this has {variables.free.size:,}. Use fewer columns."
         )
     assert problem.model is not None
-    if outputs := problem.model.outputs:
+    model = problem.model
+    if outputs := model.outputs:
         dataset = stacked(dataset, {output.name: output.columns for output in outputs})
+        problem = replace(problem, cells=dataset.rows)
     groups = len(dataset.groups.sizes) if dataset.groups else 1
     scales = np.full(groups, options.loss_scale or 1.0)
-    levels = np.ones((groups, len(problem.model.levels)))
+    levels = np.ones((groups, len(model.levels)))
     fit = Fit(problem, variables, box, meter, dataset, source_of(dataset), scales, levels)
     fit = with_observations_read(fit)
+    _refuse_unusable_sigma(fit)
     return fit, with_start_drawn(fit, options)
 
 
@@ -227,6 +230,20 @@ def _refuse_part_of_matrix(problem: Problem, variables: Variables, dataset: Data
                 f"{product.matrix} has {width:,} columns, and {brief(total)} has "
                 f"{last - first + 1:,} terms for the {size:,} entries of {product.vector}. "
                 f"Write dot({product.vector}, {product.matrix}) to take them all."
+            )
+
+
+def _refuse_unusable_sigma(fit: Fit) -> None:
+    """A column of them was checked as it was read."""
+    sigmas = [output.sigma for output in fit.model.each]
+    for k, sigma in enumerate(sigmas):
+        if sigma is None or sigma.is_Symbol or not names(sigma):
+            continue
+        wrong = Call("where", Call("<", ZERO, sigma), ZERO, ONE)
+        if count := fit.total(by_output([wrong if j == k else ZERO for j in range(len(sigmas))])):
+            raise InputError(
+                f"sigma must be positive, and {brief(sigma)} is not on {count:,.0f} of the rows. "
+                "Use abs(...) where it is negative, and add a floor where it is 0."
             )
 
 

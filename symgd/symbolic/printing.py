@@ -180,7 +180,9 @@ class Printer:
     def comparison(self, call: Call) -> Piece:
         links = chain(call)
         text = [self.piece(links[0].args[0]).text]
-        for link in links:
+        for before, link in zip([links[0], *links], links, strict=False):
+            if link is not before and link.args[0] != before.args[1]:  # the next line of a model
+                text[-1:] = [text[-1] + ";", self.piece(link.args[0]).text]
             text += [self.relation(link.name), self.piece(link.args[1]).text]
         return Piece(" ".join(text), Binding.RELATION)
 

@@ -53,15 +53,6 @@ def by_output(exprs: Sequence[Expr]) -> Expr:
     return chosen
 
 
-def by_output(exprs: Sequence[Expr]) -> Expr:
-    """For each cell, the formula of its output."""
-    *others, chosen = exprs
-    for k in reversed(range(len(others))):
-        if exprs[k] != chosen:
-            chosen = Call("where", Call("=", OUTPUT, sp.Integer(k)), exprs[k], chosen)
-    return chosen
-
-
 @dataclass(frozen=True)
 class Constraint:
     left: Expr
@@ -111,14 +102,20 @@ class Model:
     scale_name: str = "k"  # how the scale of a robust loss is shown
     trials: Expr = ONE  # of which the left side is the share that succeeded
     is_fraction: bool = False  # a logistic fit to shares of no known number of trials
+    line: Expr = ONE  # as it was written
     name: str = ""  # of the left side
     level: sp.Symbol | None = None  # its noise level, if it is one of several and has no sigma
     outputs: tuple[Model, ...] = ()  # if there are several
 
     @property
+    def each(self) -> tuple[Model, ...]:
+        """The model of each output, also if there is one."""
+        return self.outputs or (self,)
+
+    @property
     def levels(self) -> tuple[sp.Symbol, ...]:
         """The noise levels that are estimated with the fit."""
-        return tuple(dict.fromkeys(o.level for o in (self, *self.outputs) if o.level is not None))
+        return tuple(dict.fromkeys(o.level for o in self.each if o.level is not None))
 
     @property
     def is_weighted(self) -> bool:
@@ -145,10 +142,11 @@ class Model:
 
     def written_signal(self, written: Specification) -> Expr:
         """`signal` in the names that the formula defines."""
-        left, right = written.goal.args
-        named = {self.right: right, difference(self.left, self.right): difference(left, right)}
-        parts = {written.expanded(q): q for q in written.quantities([written.goal])}
-        named = {part: name for part, name in parts.items() if part.args} | named
+        left, right = self.line.args
+        parts = {written.expanded(q): q for q in written.quantities([self.line])}
+        named = {part: name for part, name in parts.items() if part.args}
+        if written.expanded(right) == self.right:
+            named |= {self.right: right, difference(self.left, self.right): difference(left, right)}
         return substitute(self.signal, named)
 
     def loss_of(self, signal: Expr, observed: Expr) -> Expr:
@@ -169,6 +167,7 @@ class Problem:
     rows: int | None = None  # unknown when a model is derived without data
     notes: tuple[str, ...] = ()  # sentences on how the input was read
     data: tuple[str, ...] = ()  # the arrays of a function that are given, and are no parameters
+    cells: int | None = None  # that are fitted, if a model has several outputs and its data
 
     @property
     def roots(self) -> list[Expr]:
@@ -182,7 +181,11 @@ class Problem:
     def unused_symbols(self, *wishes: str) -> Iterator[sp.Symbol]:
         taken = {node.name for node in walk(self.roots) if node.is_Symbol}
         taken.update(self.written.by_name)
-        taken.update([*self.model.columns, self.model.scale_name] if self.model else [])
+        taken.update(
+            [*self.model.columns, self.model.scale_name, *map(str, self.model.levels)]
+            if self.model
+            else []
+        )
         numbered = (f"{wishes[0]}{k}" for k in count(1))
         return (sp.Symbol(name) for name in chain(wishes, numbered) if name not in taken)
 
@@ -212,12 +215,16 @@ class Problem:
         return Indexed(sp.Symbol(name), *indices) if indices else sp.Symbol(name)
 
     def mean_over_rows(self, row: Expr) -> Expr:
-        """`sum(row, i = 1..n)/n`, with each column indexed."""
+        """`sum(row, i = 1..n)/n`, with each column indexed. Several outputs divide by the cells."""
         assert self.model is not None
         columns = map(sp.Symbol, self.model.columns)
         indexed = substitute(row, {column: Indexed(column, self.row_index) for column in columns})
         rows = sp.Integer(self.rows) if self.rows else self.unused_symbol("n", "N")
         total = Sum(indexed, self.row_index, ONE, rows)
+        if outputs := self.model.outputs:
+            rows = (
+                sp.Integer(self.cells) if self.cells else multiply(sp.Integer(len(outputs)), rows)
+            )
         return Times(ONE, Power(rows, MINUS_ONE), total)
 
     @cached_property

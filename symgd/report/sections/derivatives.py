@@ -147,7 +147,7 @@ def _products(subject: Subject) -> dict[Expr, RowProduct]:
     model = subject.problem.model
     return (
         matrix_products(subject.problem.formula, model.columns)
-        if model and not subject.quantities
+        if model and not subject.quantities and not model.outputs
         else {}
     )
 
@@ -190,8 +190,13 @@ def differentiated(subject: Subject) -> tuple[Expr, list[Block]]:
     if not subject.problem.model:
         return subject.cost, []
     owner = Indexed(subject.letter("L", "E"), subject.problem.row_index)
+    mean = (
+        [" is the sum over the rows, divided by ", subject.cells, ","]
+        if subject.problem.model.outputs
+        else [" is the mean over the rows"]
+    )
     return owner, [
-        paragraph("The cost ", subject.cost, " is the mean over the rows of the loss"),
+        paragraph("The cost ", subject.cost, *mean, " of the loss"),
         Equations([equation(owner, subject.for_row(subject.posed)), *subject.residual_lines()]),
         paragraph("so each of its derivatives is the mean of the same derivative of ", owner, "."),
     ]
@@ -304,7 +309,7 @@ def with_data(subject: Subject) -> Section | None:
     problem, fit = subject.problem, subject.fit
     if not fit or fit.dataset.rows > _HANDFUL or fit.groups > 1 or problem.vectors:
         return None
-    if size(problem.term) > 60:
+    if size(problem.term) > 60 or fit.model.outputs:
         return None
     columns = fit.sample(_HANDFUL)
     rows = [

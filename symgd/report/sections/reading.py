@@ -9,7 +9,7 @@ from sympy import Expr
 
 from ...compile.layout import Span
 from ...symbolic.problem import Constraint, Model
-from ...symbolic.tree import ZERO, Call, Indexed, family_of, for_each, is_call, rewrite
+from ...symbolic.tree import ZERO, Call, Indexed, Times, family_of, for_each, is_call, rewrite
 from ..digits import digits, numeral
 from ..document import (
     Block,
@@ -41,7 +41,8 @@ def problem(subject: Subject) -> Section:
     defined = written.intermediates
     lines = [equation(d.left, d.right) for d in defined[:_MOST_LINES]]
     lines += [equation(None, DOTS)] * bool(defined[_MOST_LINES:])
-    lines.append(equation(*written.goal.args) if model else equation(subject.cost, written.goal))
+    last = [line.args for line in written.observed] if model else [(subject.cost, written.goal)]
+    lines += [equation(*sides) for sides in last]
     blocks: list[Block] = [Equations(lines)]
     if problem.constraints:
         shown = problem.constraints[:MOST_CONSTRAINTS]
@@ -161,17 +162,45 @@ def _data(subject: Subject, model: Model) -> Iterator[tuple[str, Text]]:
     fit, options = subject.fit, subject.options
     yield "Columns", joined(_column(subject, model, name) for name in model.columns)
     if fit and fit.is_whole and options.by:
-        rows = f"{fit.dataset.rows:,} from {fit.dataset.origin}"
+        rows = f"{fit.problem.rows:,} from {fit.dataset.origin}"
         yield "Rows", [f"{rows}, in {counted(fit.groups, 'group')} by {options.by}"]
         yield "Shared", joined([sp.Symbol(name)] for name in options.shared)
     elif fit:
-        count = Call("=", subject.rows, sp.Integer(fit.rows_fitted))
+        count = Call("=", subject.rows, sp.Integer(fit.problem.rows))
         group = f", one group by {options.by}" if options.by else ""
         yield "Rows", [count, f", from {fit.dataset.origin}{group}"]
+    yield from _outputs(subject, model)
     if model.loss.name != "squares":
         scale = options.loss_scale or (fit.scales[0] if fit and fit.groups == 1 else None)
         scaled = [", with the scale ", *_given(model.scale_name, scale and float(f"{scale:.4g}"))]
         yield "Loss", [model.loss.name, *(scaled if model.loss.tuning else [])]
+
+
+def _outputs(subject: Subject, model: Model) -> Iterator[tuple[str, Text]]:
+    problem, fit, count = subject.problem, subject.fit, len(model.outputs)
+    if count:
+        cells = sp.Integer(problem.cells) if fit else Times(sp.Integer(count), subject.rows)
+        has_gaps = fit and fit.dataset.rows < count * (problem.rows or 0)
+        yield (
+            "Values",
+            [
+                Call("=", subject.cells, cells),
+                f" of {count} outputs",
+                *["; an empty cell adds nothing"] * bool(has_gaps),
+            ],
+        )
+    sigmas = {
+        o.line.args[0]: o.sigma for o in model.each if o.sigma is not None and not o.sigma.is_Symbol
+    }
+    yield "Uncertainty", joined([sigma, " for ", left] for left, sigma in sigmas.items())
+    if model.levels:
+        is_known = fit and (fit.groups == 1 or subject.options.shared)
+        values = fit.levels[0] if fit and is_known else [None] * len(model.levels)
+        levels = (
+            _given(level.name, value, lambda v: numeral(v, 4))
+            for level, value in zip(model.levels, values, strict=True)
+        )
+        yield "Noise", [*joined(levels), ", estimated from the residuals"]
 
 
 def _column(subject: Subject, model: Model, name: str) -> Text:
@@ -181,8 +210,17 @@ def _column(subject: Subject, model: Model, name: str) -> Text:
     elif dataset and dataset.columns.get(name, name) != name:
         text += [f" (headed {dataset.columns[name]})"]
     uncertain = {errors: sp.Symbol(x) for x, errors in model.x_sigma}
-    if sp.Symbol(name) == model.sigma and not model.left.is_Symbol:
-        return [*text, " (the uncertainty of the left side)"]
-    if sp.Symbol(name) == model.sigma or name in uncertain:
-        return [*text, " (the uncertainty of ", uncertain.get(name, model.left), ")"]
-    return text
+    uncertain |= {o.sigma.name: o.line.args[0] for o in model.each if o.sigma and o.sigma.is_Symbol}
+    if name not in uncertain:
+        return text
+    if (
+        len({output.sigma for output in model.each}) < len(model.outputs)
+        and name not in dict(model.x_sigma).values()
+    ):
+        return [*text, " (an uncertainty)"]
+    return [
+        *text,
+        " (the uncertainty of ",
+        uncertain[name] if uncertain[name].is_Symbol else "the left side",
+        ")",
+    ]

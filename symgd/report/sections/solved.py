@@ -40,7 +40,7 @@ _WORST_CONDITION = 1e10  # of the equations, beyond which they keep under five d
 
 def closed_form(subject: Subject) -> Section | None:
     problem, model = subject.problem, subject.problem.model
-    if not model or problem.constraints or subject.options.bounds:
+    if not model or model.outputs or problem.constraints or subject.options.bounds:
         return None
     moving = [
         v

@@ -31,6 +31,7 @@ from ...symbolic.tree import (
     ZERO,
     Call,
     Indexed,
+    Plus,
     Power,
     Times,
     exact,
@@ -93,15 +94,19 @@ class Subject:
     def named(self) -> Specification | None:
         """For a formula with named quantities, which its derivatives keep. Its goal is `term`."""
         written, model = self.problem.written, self.problem.model
-        if not written.quantities([written.goal]):
+        if not (written.quantities([written.goal]) or (model and model.outputs)):
             return None
         if not model:
             return written
-        signal, definitions = model.written_signal(written), written.definitions
-        if model.loss.of_residual:
-            signal, definitions = self.residual, (*definitions, Definition(self.residual, signal))
-        goal = model.loss_of(signal, written.goal.args[0])
-        return replace(written, goal=goal, definitions=definitions)
+        losses, definitions = [], [*written.definitions]
+        for output, residual in zip(model.each, self.residuals, strict=True):
+            signal = output.written_signal(written)
+            if output.loss.of_residual:
+                definitions.append(Definition(residual, signal))
+                signal = residual
+            losses.append(output.loss_of(signal, output.line.args[0]))
+        goal = Plus(*losses) if losses[1:] else losses[0]
+        return replace(written, goal=goal, definitions=tuple(definitions))
 
     @cached_property
     def backpropagation(self) -> Backpropagation | None:
@@ -119,14 +124,16 @@ class Subject:
         return self.backpropagation.bodies if self.backpropagation else {}
 
     @cached_property
-    def residual(self) -> sp.Symbol:
-        return self.letter("r", "ρ")
+    def residuals(self) -> list[sp.Symbol]:
+        """One for each output."""
+        count = len(self.problem.model.outputs) if self.problem.model else 0
+        endings = [str(k + 1) for k in range(count)] or [""]
+        return [self.letter(f"r{ending}", f"ρ{ending}") for ending in endings]
 
     def residual_lines(self) -> list[Line]:
-        """Among named quantities, the residual gets a name too."""
-        bodies = self.quantities
-        sides = [self.residual, bodies[self.residual]] if self.residual in bodies else []
-        return [equation(*map(self.for_row, sides))] if sides else []
+        """Among named quantities, each residual gets a name too."""
+        named = (residual for residual in self.residuals if residual in self.quantities)
+        return [equation(self.for_row(r), self.for_row(self.quantities[r])) for r in named]
 
     @property
     def term(self) -> Expr:
@@ -183,6 +190,12 @@ class Subject:
     @property
     def rows(self) -> sp.Symbol:
         return self.problem.unused_symbol("n", "N")
+
+    @property
+    def cells(self) -> sp.Symbol:
+        """How many values the cost is the mean over."""
+        is_several = self.problem.model and self.problem.model.outputs
+        return self.letter("N", "M") if is_several else self.rows
 
     @property
     def fit(self) -> Fit | None:
@@ -276,7 +289,7 @@ class Subject:
         if self.problem.model is None or exact(row) is not None:
             return row
         front, rest = split_number(row)
-        return over(front, self.rows, self.summed(rest))
+        return over(front, self.cells, self.summed(rest))
 
 
 def split_number(expr: Expr) -> tuple[Expr, Expr]:
