@@ -47,9 +47,15 @@ class Prediction:
         return float(np.asarray(self.value).item())
 
 
-def predict(uncertainty: Uncertainty, columns: Columns, level: float, trusted: bool) -> Prediction:
-    fit, point = uncertainty.fit, uncertainty.point
-    model = fit.model
+def predict(
+    uncertainty: Uncertainty,
+    columns: Columns,
+    level: float,
+    trusted: bool,
+    output: int | None = None,
+) -> Prediction:
+    fit = uncertainty.fit if output is None else uncertainty.fit.output(output)
+    model, point = fit.model, uncertainty.point
     value = fit.value(model.prediction, point, columns).copy()
     if not trusted:
         unknown = np.full_like(value, np.nan)
@@ -82,6 +88,8 @@ def predict(uncertainty: Uncertainty, columns: Columns, level: float, trusted: b
         for name, v in fit.sample(10_000).items()
         if v.ndim == 1
     }
+    if model.left.is_Symbol:  # for a sigma such as 0.05*y
+        typical[model.left.name] = value
     scatter = fit.value(model.spread, point, typical | columns) ** 2
     scatter = scatter * (
         uncertainty.variance if model.loss.kind == "squares" else uncertainty.residual_variance

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -32,14 +33,16 @@ def stacked(dataset: Dataset, needs: Needs) -> Dataset:
         parts = _Stacked(counts.sum(axis=1).tolist(), dataset.parts, needs)
         return replace(whole, parts=parts)
     assert dataset.arrays is not None
-    if dataset.groups is None:
-        return replace(whole, arrays=_stack(needs, dataset.arrays))
-    labels, sizes = dataset.groups
-    arrays = _stack(needs, dataset.arrays | {"`group": np.repeat(np.arange(len(sizes)), sizes)})
-    owners = arrays.pop("`group")
-    sizes = np.bincount(owners)
-    groups = Groups([labels[k] for k in np.flatnonzero(sizes)], sizes[sizes > 0])
-    return replace(whole, arrays=take(np.argsort(owners, kind="stable"), arrays), groups=groups)
+    if groups := dataset.groups:
+        cells = _present(needs, dataset.arrays).sum(axis=0)
+        sizes = np.add.reduceat(cells, np.cumsum(groups.sizes) - groups.sizes)
+        groups = Groups([*compress(groups.labels, sizes)], sizes[sizes > 0])
+    return replace(whole, arrays=_stack(needs, dataset.arrays), groups=groups)
+
+
+def table_rows(cells: Part) -> Part:
+    """One cell of each row, which has all its columns."""
+    return take(np.flatnonzero(cells[LEADS]), cells) if LEADS in cells else cells
 
 
 def _present(needs: Needs, part: Part) -> np.ndarray:
@@ -54,8 +57,8 @@ def _counts(needs: Needs, part: Part) -> list[np.ndarray]:
 
 def _stack(needs: Needs, part: Part) -> Part:
     present = _present(needs, part)
-    outputs, rows = np.nonzero(present)
-    leads = present.argmax(axis=0)[rows] == outputs
+    rows, outputs = np.nonzero(present.T)
+    leads = np.diff(rows, prepend=-1) > 0
     return take(rows, part) | {OUTPUT: outputs.astype(float), LEADS: leads.astype(float)}
 
 

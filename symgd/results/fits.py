@@ -17,6 +17,7 @@ from ..arrays import Floats
 from ..compile.blocks import Columns, InMemory
 from ..compile.fit import Fit
 from ..data import as_numbers
+from ..data.stacking import table_rows
 from ..diagnose.verdict import Cause, Verdict
 from ..errors import InputError, did_you_mean
 from ..language.parsing import Formula
@@ -143,6 +144,12 @@ class FitResult(Result):
         """The residual at which the huber or cauchy loss stops being a square."""
         return float(self.compiled.scales[0]) if self.compiled.model.loss.tuning else None
 
+    @property
+    def noise(self) -> dict[str, float]:
+        """The noise level of each of several outputs, if they were estimated with the fit."""
+        model, levels = self.compiled.model, self.compiled.scale_values
+        return {o.name: float(levels[o.level][0]) for o in model.outputs if o.level is not None}
+
     @quietly
     def confidence_intervals(
         self, level: float = 0.95, profile: bool = False
@@ -179,11 +186,26 @@ class FitResult(Result):
         return {q.name: propagate(self.uncertainty, q, self.success) for q in quantities}
 
     @quietly
-    def predict(self, data: Any = None, /, *, level: float = 0.95, **columns: Any) -> Prediction:
-        """The model at new values: `predict(x=[1, 2])`, or a dict or frame of columns."""
+    def predict(self, data: Any = None, /, *, level: float = 0.95, **columns: Any) -> Any:
+        """The model at new values: `predict(x=[1, 2])`, or a dict or frame of columns.
+
+        Gives a `Prediction` or, for several outputs, a dict with one for each.
+        """
         _check_level(level)
         given, single = self._new_rows(data, columns)
-        found = predict(self.uncertainty, given, level, self.success and self.reports_errors)
+        if not (outputs := self.compiled.model.outputs):
+            return self._predicted(given, level, single)
+        return {
+            output.name: self._predicted(given, level, single, k)
+            for k, output in enumerate(outputs)
+            if given.keys() >= {*output.inputs}
+        }
+
+    def _predicted(
+        self, given: Columns, level: float, single: bool, k: int | None = None
+    ) -> Prediction:
+        trusted = self.success and self.reports_errors
+        found = predict(self.uncertainty, given, level, trusted, k)
         if not single:
             return found
         low, high, below, above = (float(end[0]) for end in (*found.confidence, *found.prediction))
@@ -199,7 +221,7 @@ class FitResult(Result):
         fit, inputs = self.compiled, self.compiled.model.inputs
         if data is None and not columns:
             fit.refuse_without_rows("Predicting with no new values")
-            return fit.sample(fit.source.rows), False
+            return table_rows(fit.sample(fit.source.rows)), False
         for name in columns.keys() - {*fit.model.columns}:
             raise InputError(
                 f"predict has no use for {name}.{did_you_mean(name, inputs)} The model's columns "
@@ -213,7 +235,8 @@ class FitResult(Result):
             } | columns
         elif data is not None and len(inputs) == 1:
             columns = {inputs[0]: data} | columns
-        for name in (name for name in inputs if name not in columns):
+        lacking = ([name for name in o.inputs if name not in columns] for o in fit.model.each)
+        for name in min(lacking, key=len):
             raise InputError(
                 f"predict needs values of {name}. Give them as predict({{{name!r}: ...}})."
             )
@@ -269,6 +292,12 @@ class FitResult(Result):
             "loss_scale": self.loss_scale,
             "rss": self.rss,
         }
+        if outputs := self.compiled.model.outputs:
+            fields |= {
+                "outputs": [o.name for o in outputs],
+                "cells": self.cells,
+                "noise": self.noise,
+            }
         if not self.reports_errors:
             return fields | {"stderr": None, "covariance": None}
         derived = {

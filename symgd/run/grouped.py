@@ -21,6 +21,8 @@ from ..search.exploring import explore
 from ..search.functions import descend_batch
 from ..solve.loop import Method
 from ..solve.methods import LEVENBERG_MARQUARDT
+from ..solve.objective import Order
+from ..solve.optimality import check_fits
 from .options import Options
 from .plans import Plan
 from .preparing import start_of
@@ -34,6 +36,21 @@ def group_starts(fit: Fit, options: Options, method: Method | None = None) -> Fl
     return np.tile(fit.default_start(start), (fit.groups, 1))
 
 
+def _best_points(fit: Fit, options: Options) -> Floats:
+    """Of each group: from its start, or by a search if there is none or it leads nowhere."""
+    starts = group_starts(fit, options)
+    if searches_first(start_of(fit, options), options, None):
+        return starts
+    ends = descend_batch(fit.nlp, starts, np.arange(fit.groups), 100)[0]
+    here = fit.nlp.objective(ends, Order.GAUSS_NEWTON, np.arange(fit.groups))
+    if (
+        fit.nlp.constraints
+        or (sure := check_fits(fit.nlp, here, np.arange(fit.groups), 1e-6).confirmed).all()
+    ):
+        return ends
+    return np.where(sure[:, None], ends, group_starts(fit, replace(options, search="global")))
+
+
 def with_deviations(fit: Fit, options: Options) -> tuple[Fit, Floats | None]:
     """With its noise levels or the scale of its loss set and, if that took fitting, the points."""
     model = fit.model
@@ -43,7 +60,8 @@ def with_deviations(fit: Fit, options: Options) -> tuple[Fit, Floats | None]:
     if not (is_open or model.levels):
         return fit, None
     starts = np.tile(fit.default_start(start_of(fit, options)), (fit.groups, 1))
-    search = None if options.search == "local" else partial(group_starts, options=options)
+    find = _best_points if model.levels else group_starts
+    search = None if options.search == "local" else partial(find, options=options)
     return estimate_deviations(fit, starts, search, _ties(fit, options) if options.shared else None)
 
 
