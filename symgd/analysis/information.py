@@ -12,8 +12,7 @@ from ..solve.objective import Order
 from ..solve.tolerances import SINGULAR
 from ..symbolic.algebra import power
 from ..symbolic.calculus import differentiate
-from ..symbolic.losses import OBSERVED, SIGNAL
-from ..symbolic.tree import ZERO, Call, substitute
+from ..symbolic.losses import SIGNAL
 
 _BANDWIDTH_ROUNDS = 8
 
@@ -21,14 +20,12 @@ _BANDWIDTH_ROUNDS = 8
 def information(fit: Fit, points: Floats, groups: Indices | None = None) -> Floats:
     """The curvature of the summed loss: as expected where the loss says how, else as observed."""
     loss = fit.model.loss
-    if loss.kind == "general":
-        return _root(_hessian(fit, points, groups))
     if loss.of_residual:
         squares = fit.rows(fit.signal)(points, Order.GAUSS_NEWTON, groups)
         return (squares.curvature.data.T * np.sqrt(rows_of(fit.source, groups) / 2)).T
-    # The expected curvature of a likelihood is its curvature where the model is right.
-    bend = differentiate(differentiate(loss.formula, SIGNAL), SIGNAL)
-    return _weighted(fit, Call("max", substitute(bend, {OBSERVED: SIGNAL}), ZERO), points, groups)
+    if loss.information is None:
+        return _root(_hessian(fit, points, groups))
+    return _weighted(fit, loss.information, points, groups)
 
 
 def scores(fit: Fit, points: Floats, groups: Indices | None = None) -> Floats:
@@ -70,9 +67,10 @@ def shared_information(
     those of the whole written as one fit.
     """
     groups, shared = np.arange(len(points)), np.diag(ties.shared * 1.0)
-    is_general = fit.model.loss.kind == "general"  # a group's Hessian alone need not be positive
+    # A group's Hessian alone need not be positive.
+    is_observed = not fit.model.loss.of_residual and fit.model.loss.information is None
     curvature = (
-        _hessian(fit, points, groups) if is_general else _square(information(fit, points, groups))
+        _hessian(fit, points, groups) if is_observed else _square(information(fit, points, groups))
     )
     own = ~ties.shared & ~fit.bounds.touches(points)
     # How a group's parameters follow a change of the shared ones.

@@ -212,9 +212,7 @@ def _words(
         "still": f", with {names} not yet settled" if affected else "",
         "within": " within the constraints" if compiled.problem.constraints else "",
         "held": f", with {edge} on a bound" if edge else "",
-        "why": " The 0s and 1s can be separated."
-        if model and model.loss.name == "logistic"
-        else why,
+        "why": f" {model.loss.runaway}" if model and model.loss.runaway else why,
         "steps": local.steps,
         "rate": lambda: rate,  # a schedule is itself a function
         "safer_rate": f"a rate below {limit:.3g}"

@@ -17,15 +17,15 @@ _ENDLESS = 1e8  # standard errors, beyond which an interval counts as open
 def profile_intervals(uncertainty: Uncertainty, level: float) -> Floats:
     """The (low, high) of each parameter. Both ends of all of them are sought as one batch."""
     fit, centre = uncertainty.fit, uncertainty.point
-    kind, size = fit.model.loss.kind, len(centre)
-    if kind not in ("squares", "likelihood") or uncertainty.pooled:
+    loss, size = fit.model.loss, len(centre)
+    if not loss.is_proper or uncertainty.pooled:
         raise InputError(
-            "Profile intervals need the squares, poisson or logistic loss, and no shared "
-            "parameters. Use the intervals from the standard errors."
+            "Profile intervals need the squares, poisson or logistic loss or a distribution, and "
+            "no shared parameters. Use the intervals from the standard errors."
         )
     goal, nlp = uncertainty.quantile(level), fit.nlp
     lowest = nlp.objective(centre[None], Order.COST).cost[0]
-    per_cost = fit.source.rows * (1 if kind == "squares" else 2) / uncertainty.variance
+    per_cost = fit.source.rows * (1 if loss.is_squares else 2) / uncertainty.variance
 
     place, side = np.repeat(np.arange(size), 2), np.tile([-1.0, 1.0], size)
     room = abs(np.where(side < 0, fit.bounds.low[place], fit.bounds.high[place]) - centre[place])

@@ -62,25 +62,13 @@ def predict(
         return Prediction(value, unknown, (unknown, unknown), (unknown, unknown), level)
     gradients = fit.slopes(model.prediction, point, columns)
     stderr, quantile = uncertainty.spread(gradients), uncertainty.quantile(level)
-    if model.loss.kind == "likelihood":
-        # On the scale of the logarithm or the log-odds the band stays within range.
-        counts = model.loss.name == "poisson"
-        factor = np.exp(
-            quantile * np.nan_to_num(stderr / (value if counts else value * (1 - value)))
-        )
-        low, high = (
-            value * f if counts else value * f / (1 - value + value * f)
-            for f in (1 / factor, factor)
-        )
-        half = (
-            quantile * np.sqrt(stderr**2 + uncertainty.variance * value) * (1 if counts else np.nan)
-        )
+    if model.loss.states_variance:
+        least, most = model.loss.means
+        scatter = uncertainty.variance * (value if most == np.inf else np.nan)
+        half = quantile * np.sqrt(stderr**2 + scatter)
+        band = _within(value, quantile * stderr, least, most)
         return Prediction(
-            value,
-            stderr,
-            (low + 0 * stderr, high + 0 * stderr),
-            (np.maximum(value - half, 0.0), value + half),
-            level,
+            value, stderr, band, (np.maximum(value - half, least), value + half), level
         )
     # New rows without stated uncertainties are taken to be typical ones.
     typical = {
@@ -92,12 +80,24 @@ def predict(
         typical[model.left.name] = value
     scatter = fit.value(model.spread, point, typical | columns) ** 2
     scatter = scatter * (
-        uncertainty.variance if model.loss.kind == "squares" else uncertainty.residual_variance
+        uncertainty.variance if model.loss.is_squares else uncertainty.residual_variance
     )
     near, far = quantile * stderr, quantile * np.sqrt(stderr**2 + scatter)
     return Prediction(
         value, stderr, (value - near, value + near), (value - far, value + far), level
     )
+
+
+def _within(value: Floats, half: Floats, least: Any, most: Any) -> tuple[Floats, Floats]:
+    """A band that stays in range, as it is drawn on the scale of the logarithm or the log-odds."""
+    below, above = value - least, most - value
+    rate = 1 / below + 1 / above  # of that scale
+
+    def end(reach: Floats) -> Floats:
+        moved = 1 / (rate / np.expm1(np.nan_to_num(reach * rate)) + 1 / above)
+        return value + np.where(rate == 0, reach, moved + 0 * reach)
+
+    return end(-half), end(half)
 
 
 @dataclass(frozen=True)

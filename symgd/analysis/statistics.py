@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..symbolic.algebra import add, divide, multiply, number, power, subtract
-from ..symbolic.tree import ONE, Call
+from ..symbolic.algebra import divide, number, power, subtract
+from ..symbolic.tree import ZERO, Call
 from .uncertainty import Uncertainty
 
 
@@ -44,7 +44,7 @@ def statistics_of(uncertainty: Uncertainty, cost: float) -> Statistics:
             else 0.0
         )
         found |= {"r_squared": 1 - rss / total} if total > 0 else {}
-    if model.loss.kind == "squares":
+    if model.loss.is_squares:
         reduced = rss / freedom if freedom > 0 else np.nan
         if model.is_weighted:
             from scipy.special import chdtrc
@@ -60,18 +60,10 @@ def statistics_of(uncertainty: Uncertainty, cost: float) -> Statistics:
         found["log_likelihood"] = -(misfit + rows * np.log(2 * np.pi)) / 2 - rows * fit.mean(
             Call("log", model.spread), point
         )
-    elif model.loss.kind == "likelihood":
-        counts = [model.left]
-        if model.loss.name == "logistic":
-            counts = [
-                multiply(model.trials, share) for share in (model.left, subtract(ONE, model.left))
-            ]
-        terms = [Call("loggamma", add(count, ONE)) for count in counts]
-        factorials = 0.0
-        if model.loss.name == "poisson" or model.trials is not ONE:
-            ways = subtract(add(*terms), Call("loggamma", add(model.trials, ONE)))
-            factorials = fit.mean(ways, point)
-        found["log_likelihood"] = -rows * (cost + factorials)
+    elif model.loss.is_proper:
+        constant = model.loss.constant(model.left)
+        left_out = 0.0 if constant is ZERO else fit.mean(constant, point)
+        found["log_likelihood"] = -rows * (cost + left_out)
     if "log_likelihood" in found:
         deviance = -2 * found["log_likelihood"]
         found |= {

@@ -132,18 +132,18 @@ class Uncertainty:
     @property
     def variance(self) -> float:
         """What the inverse of the information is multiplied by."""
-        model = self.fit.model
-        if model.loss.kind == "robust":
+        loss = self.fit.model.loss
+        if loss.is_robust:
             return self._scatter.robust_variance
-        if not (self.scaled or model.is_fraction):
+        if not (self.scaled or (loss.is_quasi and loss.states_variance)):
             return 1.0
-        return self._scatter.variance if model.loss.kind == "squares" else self._scatter.dispersion
+        return self._scatter.variance if loss.is_squares else self._scatter.dispersion
 
     @property
     def is_sandwich(self) -> bool:
         """Where the loss is no likelihood of the data, the rows' own slopes give their scatter."""
-        model = self.fit.model
-        return model.loss.kind == "general" or (model.is_fraction and not self.scaled)
+        loss = self.fit.model.loss
+        return loss.is_quasi and not (self.scaled and loss.states_variance)
 
     @cached_property
     def root(self) -> Floats:
@@ -181,7 +181,7 @@ class Uncertainty:
         """How many standard errors an interval of this confidence reaches on each side."""
         from scipy.special import ndtri, stdtrit
 
-        estimated = self.scaled or self.fit.model.loss.kind == "robust"
+        estimated = self.scaled or self.fit.model.loss.is_robust
         return float(
             stdtrit(self.freedom, (1 + level) / 2) if estimated else ndtri((1 + level) / 2)
         )
@@ -189,8 +189,8 @@ class Uncertainty:
     @property
     def method(self) -> str:
         """A sentence on where the errors come from."""
-        kind = self.fit.model.loss.kind
-        if kind == "robust":
+        loss = self.fit.model.loss
+        if loss.is_robust:
             return (
                 "Standard errors are those of a robust estimate, from the spread of the residuals."
             )
@@ -200,8 +200,8 @@ class Uncertainty:
                 "Standard errors are sandwich estimates, from the loss's slopes and curvature."
                 + (" Where the curvature vanishes, there is none." if flat else "")
             )
-        if kind == "likelihood":
-            return "Standard errors come from the Fisher information" + (
+        if loss.states_variance:
+            return f"Standard errors come from {loss.source}" + (
                 ", scaled by the Pearson dispersion." if self.scaled else "."
             )
         if self.scaled and self.freedom <= 0:

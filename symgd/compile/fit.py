@@ -17,7 +17,7 @@ from ..solve.objective import Objective, Order
 from ..solve.tolerances import EPS
 from ..symbolic.algebra import add, multiply, number
 from ..symbolic.edges import edges_of
-from ..symbolic.losses import OBSERVED, SCALE, SIGNAL
+from ..symbolic.losses import OBSERVED, SCALE, SIGNAL, SQUARE
 from ..symbolic.problem import OUTPUT, Model
 from ..symbolic.products import matrix_products
 from ..symbolic.rewrites import smoothed
@@ -27,7 +27,7 @@ from .blocks import Columns, Grouped, InMemory, Source
 from .compiled import Compiled
 from .domain import undefined_part
 from .layout import Layout, Span, symbols_of
-from .row_formula import SQUARE, row_formula, slot_of, weight_of
+from .row_formula import row_formula, slot_of
 from .rows import Rows
 from .stand_ins import StandIn, at_anchors, kink_variables, moving_in, name_of
 
@@ -164,9 +164,7 @@ class Fit(Compiled):
             loss = stand_in.rewrite(
                 loss, {SIGNAL}, lambda part: at_anchors(self._of_signal(part), self.layout)
             )
-        return self.rows(
-            signal, loss, weight_of(loss, self.model.loss.of_residual), stand_in=stand_in
-        )
+        return self.rows(signal, loss, self.model.loss.weight(loss), stand_in=stand_in)
 
     def _of_signal(self, expr: Expr) -> Expr:
         return substitute(expr, {SIGNAL: self.signal})
@@ -184,7 +182,7 @@ class Fit(Compiled):
             self.linear_places(self.signal),
             kink_variables((self.signal,), self.layout),
         )
-        telling = self.model.loss.kind != "general"
+        telling = self.model.loss.telling
         # About a thirtieth of a standard error, or less where no evaluation will check it.
         near = min(1e-3 * self.groups / self.source.rows, 1e-7 if expensive else 1e-5)
 
@@ -271,7 +269,7 @@ class Fit(Compiled):
     def softened(self, widths: Floats) -> NLP:
         """The fit with the kinks of its loss rounded off over a width for each group."""
         loss = smoothed(self.loss, {SIGNAL}, lambda _: (SCALE, ZERO))
-        rows = replace(self, scales=widths).rows(self.signal, loss, weight_of(loss, True))
+        rows = replace(self, scales=widths).rows(self.signal, loss, self.model.loss.weight(loss))
         return self.constrained(NLP(self.metered(rows), self.bounds, fit=Residuals()))
 
     def mean(self, expr: Expr, point: Floats) -> float:

@@ -7,7 +7,6 @@ import numpy as np
 
 from ..arrays import Floats
 from ..data.dataset import join, take
-from ..symbolic.algebra import power
 from ..symbolic.losses import SIGNAL
 from .blocks import Block, Columns
 from .fit import Fit
@@ -19,7 +18,7 @@ _MARGIN = 12  # in χ², beyond the 2 log n that the largest of n normal residua
 
 def outlying_rows(fit: Fit, point: Floats) -> Columns | None:
     model, rows = fit.model, fit.source.rows
-    misfit = model.pearson if model.loss.kind == "likelihood" else power(model.misfit, 2)
+    misfit = model.pearson
     least = (2 * np.log(rows) + _MARGIN) * fit.mean(misfit, point)
     work = _Largest(fit.rows(fit.row(misfit), SIGNAL).values_at(point), least)
     values, columns = fit.source.run(work, None)

@@ -5,21 +5,18 @@ from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
-import sympy as sp
 from sympy import Expr
 
 from ..solve.tolerances import EPS
 from ..symbolic.algebra import add, multiply, negative, subtract
 from ..symbolic.calculus import rounding
 from ..symbolic.derived import Differentiated, differentiated
-from ..symbolic.losses import SIGNAL
+from ..symbolic.losses import SIGNAL, SQUARE
 from ..symbolic.predictor import predicted_in
 from ..symbolic.series import with_limits
-from ..symbolic.tree import TWO, ZERO, Call, Indexed, Power, RowProduct, substitute, variables
+from ..symbolic.tree import TWO, ZERO, Indexed, RowProduct, substitute, variables
 from .kernel import Kernel, kernel
 from .layout import Layout
-
-SQUARE = Power(SIGNAL, TWO)
 
 
 class Slot(NamedTuple):
@@ -149,18 +146,3 @@ def row_formula(
         tuple(slot for slot in slots if slot.places.start not in moving),
         tuple(columns),
     )
-
-
-@lru_cache(maxsize=64)
-def weight_of(loss: Expr, of_residual: bool) -> Expr:
-    """The loss's own curvature where that is positive, so that steps are close to Newton's."""
-    if loss is SQUARE:
-        return TWO
-    derived = differentiated(loss, (SIGNAL,))
-    slope = derived.first[SIGNAL]
-    weight = Call("max", derived.second.get((SIGNAL, SIGNAL), ZERO), ZERO)
-    if not of_residual:
-        return weight
-    # A trace of the reweighting form gives a scale where the loss is straight or bends down.
-    trace = multiply(sp.Rational(1, 10**6), slope, Power(SIGNAL, sp.S.NegativeOne))
-    return add(weight, Call("where", Call("=", SIGNAL, ZERO), ZERO, Call("abs", trace)))

@@ -71,7 +71,7 @@ class _Scatter:
 
     def __init__(self, fit: Fit, pooled: bool) -> None:
         model = fit.model
-        self.is_by_squares, self._pooled = model.loss.name == "squares", pooled
+        self.is_by_squares, self._pooled = model.loss.is_squares, pooled
         self.fit = fit if self.is_by_squares else fit.sampled or fit
         self.precision = fit.objective().formula.precision
         self._members = [self.fit] if fit.groups == 1 else [*map(fit.group, range(fit.groups))]

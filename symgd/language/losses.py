@@ -6,7 +6,16 @@ from sympy import Expr
 from ..errors import InputError, did_you_mean
 from ..symbolic.algebra import add, negative
 from ..symbolic.functions import is_comparison
-from ..symbolic.losses import OBSERVED, SCALE, SIGNAL, Loss
+from ..symbolic.losses import (
+    OBSERVED,
+    SCALE,
+    SIGNAL,
+    Likelihood,
+    Logistic,
+    Poisson,
+    Robust,
+    Squares,
+)
 from ..symbolic.rewrites import as_sigmoid, exponent_of, with_real_roots
 from ..symbolic.tree import Call, Plus, Power, Sum, is_call, leaves, names, substitute, walk
 from .parsing import expression
@@ -17,13 +26,13 @@ def _formula(text: str) -> Expr:
     return substitute(expression(text), roles)
 
 
-LOSSES = {
-    "squares": ("u^2", "squares", 0.0),
-    "absolute": ("abs(u)", "robust", 0.0),
-    "huber": ("where(abs(u) <= k, u^2/2, k*(abs(u) - k/2))", "robust", 1.345),
-    "cauchy": ("k^2/2*log(1 + (u/k)^2)", "robust", 2.385),
-    "poisson": ("u - y*log(u)", "likelihood", 0.0),
-    "logistic": ("-y*log(u) - (1 - y)*log(1 - u)", "likelihood", 0.0),
+LOSSES: dict[str, tuple[str, type[Likelihood], float]] = {
+    "squares": ("u^2", Squares, 0.0),
+    "absolute": ("abs(u)", Robust, 0.0),
+    "huber": ("where(abs(u) <= k, u^2/2, k*(abs(u) - k/2))", Robust, 1.345),
+    "cauchy": ("k^2/2*log(1 + (u/k)^2)", Robust, 2.385),
+    "poisson": ("u - y*log(u)", Poisson, 0.0),
+    "logistic": ("-y*log(u) - (1 - y)*log(1 - u)", Logistic, 0.0),
 }
 # The same likelihoods in the logarithm and the log-odds, where nothing overflows.
 _LOG_POISSON = "exp(u) - y*u"
@@ -35,7 +44,7 @@ _ROLES = {
 }
 
 
-def read_loss(text: str, model: Expr, parameters: set[Expr]) -> tuple[Loss, Expr, Expr]:
+def read_loss(text: str, model: Expr, parameters: set[Expr]) -> tuple[Likelihood, Expr, Expr]:
     """The loss, what it is applied to unless that is the residual, and the model's prediction."""
     if text not in LOSSES:
         return _typed_loss(text), model, model
@@ -53,7 +62,7 @@ def read_loss(text: str, model: Expr, parameters: set[Expr]) -> tuple[Loss, Expr
             formula, prediction = _LOG_ODDS, Call("sigmoid", model)
             reading = "The right side is the log-odds of a 1."
     convex = text in ("squares", "huber") or formula in (_LOG_POISSON, _LOG_ODDS)
-    return Loss(text, _formula(formula), kind, tuning, reading, convex), signal, prediction  # type: ignore[arg-type]
+    return kind(text, _formula(formula), reading, convex, tuning), signal, prediction
 
 
 def cross_entropy(probability: Expr, observed: Expr) -> Expr:
@@ -71,7 +80,7 @@ def _is_squashed(model: Expr, parameters: set[Expr]) -> bool:
     )
 
 
-def _typed_loss(text: str) -> Loss:
+def _typed_loss(text: str) -> Likelihood:
     formula = with_real_roots(expression(text))
     used = [name for name in names(formula) if name != "e"]
     roles = {name: _ROLES.get(name, "residual" if len(used) == 1 else "") for name in used}
@@ -94,4 +103,4 @@ def _typed_loss(text: str) -> Loss:
     }
     values = {sp.Symbol(name): meaning[role] for name, role in roles.items()}
     formula = substitute(formula, {**values, sp.Symbol("e"): sp.E})
-    return Loss(text, formula, "robust" if of_residual else "general")
+    return (Robust if of_residual else Likelihood)(text, formula)

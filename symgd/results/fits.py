@@ -53,7 +53,7 @@ class FitResult(Result):
         model = self.compiled.model
         mean = (
             self.cost
-            if model.loss.kind == "squares"
+            if model.loss.is_squares
             else self.compiled.mean(power(model.misfit, 2), self.point)
         )
         return self.cells * mean
@@ -73,9 +73,7 @@ class FitResult(Result):
             self.point,
             self.rss,
             self.diagnosis.affected if self.verdict is Verdict.NOT_UNIQUE else (),
-            (fit.model.loss.kind == "squares" and not fit.model.is_weighted)
-            if scaled is None
-            else scaled,
+            (fit.model.loss.is_squares and not fit.model.is_weighted) if scaled is None else scaled,
             normals,
             root,
             middle,
@@ -92,7 +90,7 @@ class FitResult(Result):
 
     def _known_root(self) -> Floats | None:
         curvature = self.outcome.solution.end.curvature
-        if self.compiled.model.loss.kind != "squares" or not isinstance(curvature, Factor):
+        if not self.compiled.model.loss.is_squares or not isinstance(curvature, Factor):
             return None
         return curvature.data[0] * np.sqrt(self.cells / 2)
 

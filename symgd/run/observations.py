@@ -9,6 +9,7 @@ from ..compile.blocks import InMemory
 from ..compile.fit import Fit
 from ..errors import InputError
 from ..symbolic.algebra import multiply, number, subtract
+from ..symbolic.losses import Logistic, Poisson
 from ..symbolic.printing import brief
 from ..symbolic.tree import MINUS_ONE, ONE, ZERO, Call, Power, Times, leaves, names
 
@@ -17,7 +18,7 @@ def with_observations_read(fit: Fit) -> Fit:
     """The left side must have a value on every row, and one that the loss can take."""
     model, left = fit.model, fit.model.left
     is_data = {*names(left)} <= {*model.columns, *fit.problem.fixed}
-    if not is_data or not (left.args or model.loss.kind == "likelihood"):
+    if not is_data or not (left.args or model.loss.states_variance):
         return fit
     whole = fit if fit.groups == 1 else fit.on(InMemory.of(fit.sample(fit.source.rows)))
     if not np.isfinite(whole.mean(left, np.ones(fit.layout.size))):
@@ -25,27 +26,26 @@ def with_observations_read(fit: Fit) -> Fit:
             f"{brief(left)} has no value on some rows. "
             "Leave those rows out, or move the function to the right side."
         )
-    between = multiply(left, subtract(ONE, left))
-    wanted = {"poisson": (left, "counts, 0 or more"), "logistic": (between, "values from 0 to 1")}
-    if model.loss.name not in wanted:
+    loss, between = model.loss, multiply(left, subtract(ONE, left))
+    if not isinstance(loss, Poisson | Logistic):
         return fit
-    positive, kind = wanted[model.loss.name]
+    positive = left if isinstance(loss, Poisson) else between
     if outside := _rows_where(whole, Call("<", positive, ZERO)):
         raise InputError(
-            f"The {model.loss.name} loss needs {kind}, and {brief(left)} is not that on "
+            f"The {loss.name} loss needs {loss.wanted}, and {brief(left)} is not that on "
             f"{outside:,} rows. Recode it, or choose another loss."
         )
-    if model.loss.name == "poisson":
+    if isinstance(loss, Poisson):
         return fit
     if (trials := _trials(whole)) is not None:
-        loss = replace(model.loss, formula=multiply(trials, model.loss.formula))
-        model = replace(model, loss=loss, trials=trials)
+        loss = replace(loss, formula=multiply(trials, loss.formula), trials=trials)
         note = f"{brief(left)} is read as successes out of {brief(trials)} trials."
     elif _rows_where(whole, Call(">", between, ZERO)):
-        model = replace(model, is_fraction=True)
+        loss = replace(loss, is_fraction=True)
         note = f"{brief(left)} is read as a fraction: it is no ratio of two whole-number columns."
     else:
         return fit
+    model = replace(model, loss=loss)
     return replace(fit, problem=replace(fit.problem, model=model, notes=(*fit.problem.notes, note)))
 
 

@@ -12,7 +12,6 @@ from ..arrays import Floats, Indices, Mask
 from ..compile.blocks import Grouped, InMemory
 from ..compile.fit import Fit
 from ..compile.outliers import outlying_rows
-from ..compile.row_formula import SQUARE
 from ..compile.stand_ins import name_of
 from ..data.dataset import join
 from ..solve.loop import Method
@@ -44,7 +43,7 @@ def is_searched_whole(fit: Fit) -> bool:
 def with_outlying_rows(fit: Fit, point: Floats) -> tuple[Fit, NLP] | None:
     """If the point leaves some rows far out: a few rows with those to search again,
     and the whole problem with those in its sample."""
-    if fit.model.loss.kind == "general":
+    if not fit.model.loss.telling:
         return None
     if (outlying := outlying_rows(fit, point)) is None:
         return None
@@ -109,7 +108,7 @@ class FitSearch:
         )
         if fit.model.x_sigma:  # a steep enough curve makes any residual small, so keep to the best
             pool.costs[:, 1:] = np.inf
-        if fit.loss is not SQUARE or real.constraints or method:
+        if not fit.model.loss.is_squares or real.constraints or method:
             seeds = np.concatenate([pool.points, np.tile(self.first, (fit.groups, 1, 1))], axis=1)
             pool = search(self._under_real_cost(self.multistart, pool, method), seeds, rng)
         # A negative width is odder than a negative amplitude, and a given start has the last word.
@@ -188,7 +187,9 @@ class FitSearch:
         for first, size in zip(firsts[sizes > wanted], sizes[sizes > wanted], strict=True):
             values = self.observed[first : first + size]
             extreme = first + np.argsort(abs(values - np.median(values)))[-wanted // 10 :]
-            keep[extreme] |= fit.loss is SQUARE  # under another loss they may be the outliers
+            keep[extreme] |= (
+                fit.model.loss.is_squares
+            )  # under another loss they may be the outliers
         kept = self.survey.taking(keep)
         if fit.groups == 1:
             return fit.on(kept)

@@ -11,10 +11,10 @@ from sympy import Expr
 
 from ..errors import InputError
 from . import limits
-from .algebra import divide, multiply, subtract
+from .algebra import divide, multiply
 from .derived import Differentiated, differentiated
 from .entrywise import Entrywise
-from .losses import OBSERVED, SCALE, SIGNAL, Loss
+from .losses import OBSERVED, SCALE, SIGNAL, Likelihood
 from .printing import to_text
 from .rewrites import stabilised
 from .specification import Specification
@@ -91,7 +91,7 @@ class Model:
     left: Expr
     right: Expr
     columns: tuple[str, ...]
-    loss: Loss
+    loss: Likelihood
     residual: Expr  # left less right, over its spread
     spread: Expr  # the uncertainty of a row, or 1
     signal: Expr  # what the loss is applied to
@@ -100,8 +100,6 @@ class Model:
     sigma: Expr | None = None  # as it was stated
     x_sigma: tuple[tuple[str, str], ...] = ()  # each uncertain input and its column of errors
     scale_name: str = "k"  # how the scale of a robust loss is shown
-    trials: Expr = ONE  # of which the left side is the share that succeeded
-    is_fraction: bool = False  # a logistic fit to shares of no known number of trials
     line: Expr = ONE  # as it was written
     name: str = ""  # of the left side
     level: sp.Symbol | None = None  # its noise level, if it is one of several and has no sigma
@@ -127,11 +125,14 @@ class Model:
         return self.residual if self.loss.of_residual else difference(self.left, self.prediction)
 
     @property
+    def variance(self) -> Expr:
+        """Of the left side, where the loss states it. Otherwise it is 1."""
+        return self.loss.variance(self.prediction)
+
+    @property
     def pearson(self) -> Expr:
-        """The squared misfit of a count or an outcome, over its expected variance."""
-        others = [subtract(ONE, self.prediction)] if self.loss.name == "logistic" else []
-        squared = multiply(self.trials, Power(self.misfit, sp.Integer(2)))
-        return divide(squared, multiply(self.prediction, *others))
+        """The squared misfit, over its expected variance."""
+        return divide(Power(self.misfit, sp.Integer(2)), self.variance)
 
     @property
     def row_loss(self) -> Expr:

@@ -146,7 +146,7 @@ def _draw_rows(ax: Axes, data: _Data, shift: float, colour: str, named: bool) ->
     model, rows, count = data.fit.model, data.run.result.rows, len(data.y)
     label = "data " if count == rows else f"{count:,} of {rows:,} rows "
     _scatter(ax, data.x + shift, data.y, colour, label * named)
-    if model.loss.name == "logistic" and count >= 40:
+    if model.loss.means == (0, 1) and count >= 40:
         # Outcomes of 0 and 1 show little until they are averaged.
         edges = np.quantile(data.x, np.linspace(0, 1, min(15, count // 10) + 1)[1:-1])
         places = np.searchsorted(edges, data.x)  # equal values share a bin
@@ -181,7 +181,7 @@ def _draw_band(
 def draw_residuals(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     each = scene.once(_data)
     shift, model = _across(ax, scene, each), each[0].fit.model
-    is_likelihood, heights = model.loss.kind == "likelihood", [np.zeros(1)]
+    is_likelihood, heights = model.loss.states_variance, [np.zeros(1)]
     for data in each:
         residuals = data.of(model.misfit)
         if is_likelihood:

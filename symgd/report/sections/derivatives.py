@@ -167,7 +167,7 @@ def _in_matrices(subject: Subject, row: Expr) -> Expr:
 
 
 def _cost_in_matrices(subject: Subject, model: Model) -> Iterator[Expr]:
-    if _products(subject) and model.loss.kind == "squares":
+    if _products(subject) and model.loss.is_squares:
         yield over(
             ONE, subject.rows, Power(Mark("norm", _in_matrices(subject, model.residual)), TWO)
         )

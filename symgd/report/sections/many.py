@@ -22,7 +22,7 @@ def findings(subject: Subject, results: Any) -> list[Section | None]:
     first, by_group = runs[0], isinstance(results, GroupFits)
     has_errors = by_group and first.reports_errors
     model = first.problem.model
-    weighted = by_group and model.is_weighted and model.loss.kind == "squares"
+    weighted = by_group and model.is_weighted and model.loss.is_squares
     quantities = list(first.derived) if has_errors else []
 
     def row(k: int) -> list[Inline]:

@@ -170,7 +170,7 @@ def _data(subject: Subject, model: Model) -> Iterator[tuple[str, Text]]:
         group = f", one group by {options.by}" if options.by else ""
         yield "Rows", [count, f", from {fit.dataset.origin}{group}"]
     yield from _outputs(subject, model)
-    if model.loss.name != "squares":
+    if not model.loss.is_squares:
         scale = options.loss_scale or (fit.scales[0] if fit and fit.groups == 1 else None)
         scaled = [", with the scale ", *_given(model.scale_name, scale and float(f"{scale:.4g}"))]
         yield "Loss", [model.loss.name, *(scaled if model.loss.tuning else [])]

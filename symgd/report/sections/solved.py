@@ -9,6 +9,7 @@ from ...arrays import Floats
 from ...compile.blocks import InMemory
 from ...symbolic.algebra import divide, multiply, negative
 from ...symbolic.calculus import differentiate
+from ...symbolic.losses import Logistic, Poisson
 from ...symbolic.printing import without_sign
 from ...symbolic.problem import Model
 from ...symbolic.structure import is_linear, tidied
@@ -47,9 +48,9 @@ def closed_form(subject: Subject) -> Section | None:
         for v in variables(model.residual)
         if (v.args[0] if isinstance(v, Indexed) else v).name in problem.parameters
     ]
-    if model.loss.kind == "squares" and is_linear(model.residual, moving):
+    if model.loss.is_squares and is_linear(model.residual, moving):
         return Section("Normal equations", _normal_equations(subject, model, moving))
-    if model.loss.kind == "likelihood" and len(moving) == 1 and not problem.vectors:
+    if isinstance(model.loss, Poisson | Logistic) and len(moving) == 1 and not problem.vectors:
         return _likeliest(subject, model, *moving)
     return None
 
@@ -127,11 +128,12 @@ def _in_numbers(moving: list[Expr], values: Floats) -> list[Block]:
 
 def _likeliest(subject: Subject, model: Model, parameter: Expr) -> Section | None:
     """A count in proportion to its exposure, or one probability for all rows."""
-    observed, exposure = multiply(model.trials, model.left), model.trials
+    exposure = model.loss.trials if isinstance(model.loss, Logistic) else ONE
+    observed, counts = multiply(exposure, model.left), isinstance(model.loss, Poisson)
     link, inner = "", model.prediction
-    if is_call(inner, "exp" if model.loss.name == "poisson" else "sigmoid"):
+    if is_call(inner, "exp" if counts else "sigmoid"):
         link, inner = inner.name, inner.args[0]
-    if model.loss.name == "poisson" and not link and is_linear(inner, [parameter]):
+    if counts and not link and is_linear(inner, [parameter]):
         exposure = differentiate(inner, parameter)
         inner = parameter if tidied(substitute(inner, {parameter: ZERO})) is ZERO else inner
     if inner != parameter:

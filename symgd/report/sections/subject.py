@@ -22,6 +22,7 @@ from ...language.losses import cross_entropy
 from ...run.options import Options
 from ...symbolic.backpropagation import Backpropagation
 from ...symbolic.entrywise import Names
+from ...symbolic.losses import Logistic
 from ...symbolic.printing import as_divisor
 from ...symbolic.problem import Problem
 from ...symbolic.specification import Definition, Specification
@@ -147,9 +148,9 @@ class Subject:
         model = self.problem.model
         if self.quantities:
             return self.term
-        if model and model.loss.name == "logistic" and is_call(model.prediction, "sigmoid"):
+        if model and isinstance(model.loss, Logistic) and is_call(model.prediction, "sigmoid"):
             loss = cross_entropy(model.prediction, model.left)
-            return loss if model.trials is ONE else Times(model.trials, loss)
+            return loss if model.loss.trials is ONE else Times(model.loss.trials, loss)
         return model.row_loss if model else self.problem.formula
 
     @cached_property
