@@ -187,9 +187,7 @@ class FitSearch:
         for first, size in zip(firsts[sizes > wanted], sizes[sizes > wanted], strict=True):
             values = self.observed[first : first + size]
             extreme = first + np.argsort(abs(values - np.median(values)))[-wanted // 10 :]
-            keep[extreme] |= (
-                fit.model.loss.is_squares
-            )  # under another loss they may be the outliers
+            keep[extreme] |= fit.model.loss.is_squares  # otherwise they may be outliers
         kept = self.survey.taking(keep)
         if fit.groups == 1:
             return fit.on(kept)
