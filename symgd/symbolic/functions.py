@@ -458,6 +458,25 @@ FUNCTIONS: dict[str, Function] = {
         convexity="convex",
         increasing=True,
     ),
+    # The next three cannot be typed. This is its second argument, unless the first is negative.
+    "unless negative": Function(
+        "where({0} < 0, nan, {1})",
+        lambda u, value: value,
+        lambda u, value: [ZERO, ONE],
+        arity=2,
+        edges=(ZERO,),
+        c="({0} < 0 ? NAN : {1})",
+    ),
+    # A shift that cancels in the formula around it, and so needs no derivative.
+    "common shift": Function(
+        "maximum({0}, {1})",
+        sp.Max,
+        lambda *args: [ZERO] * len(args),
+        arity=None,
+        c="nan_max({0}, {1})",
+    ),
+    # The condition of a `where` between two forms of one smooth function, which is no kink.
+    "past seam": Function("({0} > {1})", sp.Gt, lambda u, seam: [ZERO, ZERO], arity=2),
     "<": _comparison("<", sp.Lt, enclosures.LESS),
     "<=": _comparison("<=", sp.Le, enclosures.LESS),
     ">": _comparison(">", sp.Gt, enclosures.GREATER),

@@ -152,6 +152,8 @@ def switches(node: Expr, moving: Collection[Expr]) -> frozenset[Expr]:
     """The moving variables that can bring this node to a kink or a jump."""
     if is_call(node, "sqrt") or (isinstance(node, Power) and exact(multiply(node.args[1])) == 0.5):
         parts = node.args[:1] if _has_tip(node.args[0], moving) else ()
+    elif is_call(node, "where") and is_call(node.args[0], "past seam"):
+        return frozenset()
     elif isinstance(node, Call) and FUNCTIONS[node.name].smooth:
         parts = node.args[:1] if node.name == "where" else node.args
     else:

@@ -23,7 +23,7 @@ from symgd.symbolic.tree import Call, Numeral, Plus, Power, Times
 
 FUZZ = int(os.environ.get("SYMGD_FUZZ", "1"))
 X, Y = sp.symbols("x y")
-WITHOUT_FORM = {"voigt", "voigt_derivative"}
+WITHOUT_FORM = {"voigt", "voigt_derivative", "unless negative", "common shift", "past seam"}
 UNARY = [name for name, row in FUNCTIONS.items() if row.arity == 1]
 OF_X = [
     *(f"{name}(x)" for name in UNARY),

@@ -1,0 +1,124 @@
+"""Small formulas that distributions are built from."""
+
+from collections.abc import Sequence
+from functools import cache, reduce
+
+import sympy as sp
+from sympy import Expr
+
+from ...symbolic.algebra import add, multiply, negative, subtract
+from ...symbolic.rewrites import as_sigmoid, exponent_of, stabilised
+from ...symbolic.structure import factors_of
+from ...symbolic.tree import (
+    HALF,
+    ONE,
+    ZERO,
+    Applied,
+    Call,
+    Numeral,
+    exact,
+    is_call,
+    rewrite,
+    substitute,
+)
+from ..parsing import Vocabulary, parse
+
+# Stands for log(0), whose products with 0 would be undefined.
+NEVER = negative(Numeral("1e300"))
+LOG_HALF = Call("log", HALF)
+# From here on, the series of Stirling's remainder (DLMF 5.11.1) has every digit.
+_STIRLING_FROM = sp.Integer(50)
+_REMAINDER = "(1/12 - (1/360 - (1/1260 - 1/(1680*r^2))/r^2)/r^2)/r"
+
+
+@cache
+def template(text: str, names: frozenset[str]) -> Expr:
+    vocabulary = Vocabulary(declared=names, functions=frozenset(["rising"]))
+    line = parse(text, (), vocabulary).lines[0]
+    return rewrite(line, lambda node: _rising(*node.args) if isinstance(node, Applied) else node)
+
+
+def filled(text: str, **values: Expr) -> Expr:
+    """A formula of the table with these for its names, and with links such as exp undone."""
+    formula = template(text, frozenset(values))
+    formula = substitute(formula, {sp.Symbol(name): value for name, value in values.items()})
+    return rewrite(stabilised(formula), lambda n: log(n.args[0]) if is_call(n, "log") else n)
+
+
+def _rising(r: Expr, k: Expr) -> Expr:
+    far = add(
+        filled("(r + k - 1/2)*log1p(k/r) - k", r=r, k=k),
+        subtract(filled(_REMAINDER, r=add(r, k)), filled(_REMAINDER, r=r)),
+    )
+    near = filled("loggamma(r + k) - loggamma(r) - k*log(r)", r=r, k=k)
+    return either(r, _STIRLING_FROM, far, near)
+
+
+def log(value: Expr) -> Expr:
+    """The steep factors of a product are taken out, so that they cannot underflow."""
+    if (exponent := exponent_of(value)) is not None:
+        return exponent
+    factors = factors_of(value)
+    exponents = [u for u in map(exponent_of, factors) if u is not None]
+    rest = multiply(*(f for f in factors if exponent_of(f) is None)) if exponents else value
+    return add(ZERO if rest is ONE else Call("log", rest), *exponents)
+
+
+def exp(value: Expr) -> Expr:
+    if value is ZERO or value is NEVER:
+        return ONE if value is ZERO else ZERO
+    return value.args[0] if is_call(value, "log") else Call("exp", value)
+
+
+def log_complement(logarithm: Expr) -> Expr:
+    """log(1 - p), from log(p)."""
+    return Call("log", negative(Call("expm1", logarithm)))
+
+
+def either(value: Expr, seam: Expr, above: Expr, below: Expr) -> Expr:
+    """One of two forms of the same function."""
+    return Call("where", Call("past seam", value, seam), above, below)
+
+
+def where(condition: Expr | None, yes: Expr, no: Expr) -> Expr:
+    """No condition is one that always holds."""
+    if condition is None:
+        return yes
+    sides = [exact(side) for side in condition.args]
+    if None in sides:
+        return Call("where", condition, yes, no)
+    return yes if sp.Rel(*sides, {"=": "=="}.get(condition.name, condition.name)) else no
+
+
+def all_of(conditions: Sequence[Expr]) -> Expr | None:
+    return reduce(lambda a, b: Call("and", a, b), conditions) if conditions else None
+
+
+def is_never_negative(value: Expr) -> bool:
+    if (constant := exact(value)) is not None:
+        return constant >= 0
+    return (
+        exponent_of(value) is not None
+        or as_sigmoid(value) is not None
+        or is_call(value, "sqrt", "abs", "softplus")
+    )
+
+
+def unless_negative(tested: Expr, value: Expr) -> Expr:
+    return (
+        value if is_never_negative(stabilised(tested)) else Call("unless negative", tested, value)
+    )
+
+
+def log_sum(terms: Sequence[tuple[Expr, Expr, Expr | None]]) -> Expr:
+    """log(sum(weight*exp(logarithm))), where each term is 0 unless its condition holds."""
+    largest = Call("common shift", *(where(holds, value, NEVER) for _, value, holds in terms))
+    shifted = (
+        multiply(weight, where(holds, Call("exp", subtract(value, largest)), ZERO))
+        for weight, value, holds in terms
+    )
+    return add(largest, Call("log", add(*shifted)))
+
+
+def integral(body: Expr, variable: Expr, low: Expr | None, high: Expr | None) -> Expr:
+    return Applied("integral", body)

@@ -1,0 +1,263 @@
+"""The three kinds of component: a named distribution, a typed density and a single value.
+
+An end of a range is a formula, or None if it is open. A range holds its upper end only.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import sympy as sp
+from sympy import Expr
+
+from ...predictors.incomplete import log_tails
+from ...symbolic.algebra import add, divide, multiply, negative, power, subtract
+from ...symbolic.distributions import FAMILIES, Condition, Family
+from ...symbolic.distributions.table import Closed, Incomplete
+from ...symbolic.printing import brief
+from ...symbolic.tree import ONE, ZERO, Call, exact, substitute, walk
+from .forms import (
+    LOG_HALF,
+    NEVER,
+    all_of,
+    either,
+    exp,
+    filled,
+    integral,
+    log,
+    log_complement,
+    template,
+    unless_negative,
+    where,
+)
+
+type End = Expr | None
+_DUMMY = sp.Symbol("`value")
+
+
+class Part(ABC):
+    @abstractmethod
+    def log_density(self, x: Expr) -> Expr:
+        """Before it is truncated."""
+
+    def textbook(self, x: Expr) -> Expr:
+        return self.log_density(x)
+
+    def takes(self, x: Expr) -> Expr | None:
+        """The condition on the values that it can take."""
+        return None
+
+    def range_in_words(self) -> str:
+        return "any number"
+
+    @abstractmethod
+    def log_mass(self, low: End, high: End) -> Expr: ...
+
+    def short_log_mass(self, low: End, high: End) -> Expr | None:
+        """As it is shown, unless that takes the cdf."""
+        return self.log_mass(low, high)
+
+    def moments(self, low: End, high: End) -> tuple[Expr, Expr]:
+        """Its mean and variance, once it is truncated."""
+        density = exp(self.log_density(_DUMMY))
+        mass = exp(self.log_mass(low, high))
+        ends = self.within(low, high)
+        mean = divide(integral(multiply(_DUMMY, density), _DUMMY, *ends), mass)
+        spread = multiply(power(subtract(_DUMMY, mean), 2), density)
+        return mean, divide(integral(spread, _DUMMY, *ends), mass)
+
+    def within(self, low: End, high: End) -> tuple[End, End]:
+        return low, high
+
+
+@dataclass(frozen=True)
+class Point(Part):
+    place: Expr
+
+    def log_density(self, x: Expr) -> Expr:
+        return ZERO
+
+    def takes(self, x: Expr) -> Expr:
+        return Call("=", x, self.place)
+
+    def range_in_words(self) -> str:
+        return brief(self.place)
+
+    def log_mass(self, low: End, high: End) -> Expr:
+        inside = ZERO if high is None else where(Call("<=", self.place, high), ZERO, NEVER)
+        return inside if low is None else where(Call("<", low, self.place), inside, NEVER)
+
+    def moments(self, low: End, high: End) -> tuple[Expr, Expr]:
+        return self.place, ZERO
+
+
+@dataclass(frozen=True)
+class Typed(Part):
+    density: Expr
+    observed: Expr
+
+    def _at(self, x: Expr) -> Expr:
+        return substitute(self.density, {self.observed: x})
+
+    def log_density(self, x: Expr) -> Expr:
+        return log(self._at(x))
+
+    def log_mass(self, low: End, high: End) -> Expr:
+        """Undefined if the density is negative at an end, or at any node of the quadrature."""
+        inside = self._at(_DUMMY)
+        mass = integral(unless_negative(inside, inside), _DUMMY, low, high)
+        for end in (low, high):
+            mass = mass if end is None else unless_negative(self._at(end), mass)
+        return Call("log", mass)
+
+    def short_log_mass(self, low: End, high: End) -> Expr:
+        return Call("log", integral(self._at(_DUMMY), _DUMMY, low, high))
+
+
+@dataclass(frozen=True)
+class Named(Part):
+    name: str
+    args: tuple[Expr, ...]
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.name]
+
+    def _filled(self, text: str, x: Expr = ZERO) -> Expr:
+        return filled(text, x=x, **dict(zip(self.family.arguments, self.args, strict=True)))
+
+    def _guarded(self, text: str, x: Expr = ZERO) -> Expr:
+        """Undefined where an argument is out of its range, as its logarithm is already."""
+        family, values = self.family, {}
+        nodes = walk([template(text, frozenset(["x", *family.arguments]))])
+        for (name, kind), arg in zip(family.arguments.items(), self.args, strict=True):
+            values[name] = arg
+            if kind == "positive" and Call("log", sp.Symbol(name)) not in nodes:
+                values[name] = unless_negative(arg, arg)
+        return filled(text, x=x, **values)
+
+    @cached_property
+    def ends(self) -> tuple[End, End]:
+        low, high = (end and self._filled(end) for end in self.family.ends)
+        return low, high
+
+    def log_density(self, x: Expr) -> Expr:
+        return self._guarded(self.family.accurate or self.family.log_density, x)
+
+    def textbook(self, x: Expr) -> Expr:
+        return self._filled(self.family.log_density, x)
+
+    def takes(self, x: Expr) -> Expr | None:
+        (low, high), relation = self.ends, "<" if self.family.open else "<="
+        pairs = [pair for pair in [(low, x), (x, high)] if None not in pair]
+        return all_of([Call(relation, *pair) for pair in pairs])
+
+    def range_in_words(self) -> str:
+        low, high = (None if end is None else brief(end) for end in self.ends)
+        if high is None:
+            return f"{'above' if self.family.open else 'at least'} {low}"
+        return f"{'strictly ' * self.family.open}between {low} and {high}"
+
+    def inside_moving_ends(self, x: Expr, value: Expr) -> Expr:
+        """The value, which is undefined once an end that is a formula has passed x."""
+        low, high = self.ends
+        for end, gap in [(low, subtract(x, low or ZERO)), (high, subtract(high or ZERO, x))]:
+            value = value if end is None or exact(end) is not None else unless_negative(gap, value)
+        return value
+
+    def conditions(self) -> list[Condition]:
+        found = []
+        for (name, kind), arg in zip(self.family.arguments.items(), self.args, strict=True):
+            if kind != "real":
+                holds, wanted = _RANGES[kind]
+                found.append(
+                    Condition(arg, filled(holds, u=arg), f"{wanted}, as the {name} of {self.name}")
+                )
+        return found
+
+    def _log_tails(self, x: Expr) -> tuple[Expr, Expr | None]:
+        """Of P(X > x), and of P(X <= x) unless that follows from the first to all its digits."""
+        tails = self.family.tails
+        if isinstance(tails, Closed):
+            return self._guarded(tails.above, x), tails.below and self._guarded(tails.below, x)
+        if isinstance(tails, Incomplete):
+            shapes = [self._guarded(shape, x) for shape in tails.shapes]
+            below, above = log_tails(shapes, self._guarded(tails.at, x))
+            return (below, above) if tails.complement else (above, below)
+        z = self._guarded(tails.standard, x)
+        outer = add(filled(tails.outside, x=either(z, ZERO, z, negative(z))), LOG_HALF)
+        inner = Call("log1p", negative(Call("exp", outer)))
+        return either(z, ZERO, outer, inner), either(z, ZERO, inner, outer)
+
+    def _clipped(self, x: Expr, before: Expr, inside: Expr, after: Expr) -> Expr:
+        low, high = self.ends
+        if high is not None:
+            inside = where(Call(">=", x, high), after, inside)
+        if low is not None:
+            inside = where(Call("<" if self.family.counts else "<=", x, low), before, inside)
+        return inside
+
+    def _above(self, x: End) -> Expr:
+        return ZERO if x is None else self._clipped(x, ZERO, self._log_tails(x)[0], NEVER)
+
+    def _below(self, x: Expr) -> Expr:
+        above, below = self._log_tails(x)
+        return self._clipped(x, NEVER, below or log_complement(above), ZERO)
+
+    def log_mass(self, low: End, high: End) -> Expr:
+        from_low = self._above(low)
+        if high is None or self._above(high) is NEVER:
+            return from_low
+        if low is None or from_low is ZERO or from_low is NEVER:
+            return from_low if from_low is NEVER else self._below(high)
+        upper = add(from_low, log_complement(subtract(self._above(high), from_low)))
+        if self._log_tails(low)[1] is None:
+            return upper
+        to_high = self._below(high)
+        if to_high is NEVER:
+            return NEVER
+        lower = add(to_high, log_complement(subtract(self._below(low), to_high)))
+        return either(from_low, LOG_HALF, lower, upper)
+
+    def short_log_mass(self, low: End, high: End) -> Expr | None:
+        tails = self.family.tails
+        if not isinstance(tails, Closed) or tails.below or self.family.ends[1]:
+            return None
+        is_cut = low is not None and self._above(low) is not ZERO
+        above = self._filled(tails.above, low) if is_cut else ZERO
+        if high is None:
+            return above
+        return Call("log", subtract(exp(above), exp(self._filled(tails.above, high))))
+
+    def within(self, low: End, high: End) -> tuple[End, End]:
+        ends = zip(("max", "min"), (low, high), self.ends, strict=True)
+        first, last = (b if a is None else a if b is None else Call(f, a, b) for f, a, b in ends)
+        return first, last
+
+    def moments(self, low: End, high: End) -> tuple[Expr, Expr]:
+        mean, variance = self._filled(self.family.mean), self._filled(self.family.variance)
+        mass = self.log_mass(low, high)
+        if mass is ZERO:
+            return mean, variance
+        if not self.family.counts:
+            return super().moments(low, high)
+        # Each of these has k*p(k) = (a*(k - 1) + c)*p(k - 1), whose sums leave only the ends.
+        first, second = ZERO, ZERO
+        for sign, end in [(ONE, low), (-ONE, high)]:
+            if end is not None:
+                k = add(end, ONE)
+                chance = where(self.takes(k), exp(subtract(self.log_density(k), mass)), ZERO)
+                first = add(first, multiply(sign, k, chance))
+                second = add(second, multiply(sign, k, k, chance))
+        ratio = divide(variance, mean)
+        shift = multiply(ratio, first)
+        spread = multiply(ratio, add(second, negative(first), negative(multiply(mean, first))))
+        spread = add(variance, spread, multiply(shift, subtract(ratio, shift)))
+        return add(mean, shift), spread
+
+
+_RANGES = {
+    "positive": ("u > 0", "above 0"),
+    "probability": ("0 <= u <= 1", "between 0 and 1"),
+    "count": ("floor(u) >= abs(u)", "a whole number of at least 0"),
+}

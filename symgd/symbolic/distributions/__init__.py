@@ -1,0 +1,16 @@
+"""The named distributions, and the record of one that a model holds."""
+
+from .record import Component, Condition, Distribution, Support
+from .table import EVERYWHERE, FAMILIES, Family, family_of_call, named
+
+__all__ = [
+    "EVERYWHERE",
+    "FAMILIES",
+    "Component",
+    "Condition",
+    "Distribution",
+    "Family",
+    "Support",
+    "family_of_call",
+    "named",
+]

@@ -1,0 +1,53 @@
+"""The distribution of one row's observed value, as formulas of that row."""
+
+from dataclasses import dataclass
+
+from sympy import Expr
+
+from .table import FAMILIES, Family
+
+type Support = tuple[float, float]  # an open end is infinite
+
+
+@dataclass(frozen=True)
+class Condition:
+    """What `subject` has to be in every row, which can be checked if it holds no parameter."""
+
+    subject: Expr
+    holds: Expr  # a comparison
+    wanted: str  # completes "... has to be"
+
+
+@dataclass(frozen=True)
+class Component:
+    """A term of a mixture, or the whole of any other distribution."""
+
+    name: str  # of its family, or else "typed" or "point"
+    args: tuple[Expr, ...]  # the family's; a typed density as it is typed; the place of a point
+    weight: Expr
+
+    @property
+    def family(self) -> Family | None:
+        return FAMILIES.get(self.name)
+
+
+@dataclass(frozen=True)
+class Distribution:
+    observed: Expr
+    components: tuple[Component, ...]
+    support: Support
+    censored: Expr | None  # not 0 in the rows whose true value is larger than the observed one
+    log_likelihood: Expr  # in the form that keeps its digits, and undefined outside its domain
+    textbook: Expr  # the same in the form that is shown, with F for a cdf that has no short form
+    log_density: Expr  # of a row that is not censored; for counts, of the probability
+    cdf: Expr
+    mean: Expr  # the centre of a symmetric distribution that has no mean
+    variance: Expr
+    conditions: tuple[Condition, ...]
+    counts: bool
+    notes: tuple[str, ...] = ()  # sentences on how it was read
+
+    @property
+    def family(self) -> Family | None:
+        """If it is a single named distribution, truncated or not."""
+        return None if self.components[1:] else self.components[0].family
