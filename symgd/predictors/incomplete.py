@@ -64,7 +64,7 @@ class Tail(Predictor):
         side, start, *shapes = args
         if shapes[1:]:
             slopes = [Call("sigmoid", negative(start)), negative(Call("sigmoid", start))]
-            slope = add(*map(multiply, shapes, slopes))
+            slope = add(*map(multiply, shapes, slopes, strict=True))
         else:
             slopes, slope = [ONE], subtract(shapes[0], Call("exp", start))
         lower = [

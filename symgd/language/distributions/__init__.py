@@ -131,7 +131,7 @@ class _Mixture:
         return low <= least and most <= high
 
     def _mixed(self, logarithms: list[Expr], conditions: list[Expr | None]) -> Expr:
-        truncated = list(map(subtract, logarithms, self.masses))
+        truncated = list(map(subtract, logarithms, self.masses, strict=True))
         if not truncated[1:]:
             return truncated[0]
         weights = [unless_negative(weight, weight) for weight in self.weights]
@@ -220,7 +220,7 @@ class _Mixture:
             exp(subtract(part.log_mass(None if isinstance(part, Point) else self.low, x), mass))
             for part, mass in zip(self.parts, self.masses, strict=True)
         ]
-        cdf = add(*map(multiply, self.weights, shares))
+        cdf = add(*map(multiply, self.weights, shares, strict=True))
         if self.low is not None:
             cdf = where(Call("<", x, self.low), ZERO, cdf)
         return cdf if self.high is None else where(Call(">=", x, self.high), ONE, cdf)
