@@ -10,7 +10,7 @@ from sympy import Expr
 
 from ..arrays import Floats, Indices
 from ..data import Dataset
-from ..data.stacking import LEADS
+from ..data.stacking import table_rows
 from ..errors import InputError
 from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Objective, Order
@@ -78,7 +78,8 @@ class Fit(Compiled):
     def group(self, group: int) -> Fit:
         assert isinstance(self.source, Grouped)
         source = self.source.group(group)
-        problem = replace(self.problem, rows=self._table_rows(source), cells=source.rows)
+        rows = InMemory.of(table_rows(source.columns)).rows
+        problem = replace(self.problem, rows=rows, cells=source.rows)
         scales, levels = self.scales[[group]], self.levels[[group]]
         return replace(self.on(source), problem=problem, scales=scales, levels=levels)
 
@@ -91,9 +92,6 @@ class Fit(Compiled):
         problem = replace(self.problem, formula=formula, model=model, rows=source.rows)
         levels = self.levels[:, [self.model.levels.index(level) for level in model.levels]]
         return replace(self.on(source), problem=problem, levels=levels)
-
-    def _table_rows(self, source: InMemory) -> int:
-        return int(source.columns[LEADS].sum()) if self.model.outputs else source.rows
 
     def sample(self, count: int) -> Columns:
         """All rows, or about this many of them."""
@@ -127,6 +125,10 @@ class Fit(Compiled):
     def scale_values(self) -> dict[Expr, Floats]:
         """The constants that follow from the residuals, each with its value in every group."""
         return {SCALE: self.scales, **dict(zip(self.model.levels, self.levels.T, strict=True))}
+
+    def with_scales(self, expr: Expr) -> Expr:
+        """With those of the first group written in."""
+        return substitute(expr, {s: number(values[0]) for s, values in self.scale_values.items()})
 
     def linear_places(self, signal: Expr) -> Floats:
         return np.array(_linear_places(signal, self.layout), int)
@@ -225,8 +227,7 @@ class Fit(Compiled):
     def near_edges(self, anchors: Floats) -> list[Expr]:
         """Each with the numbers of its row filled in."""
         whole = self.signal if self.model.loss.convex else self._of_signal(self.loss)
-        scales = {symbol: number(values[0]) for symbol, values in self.scale_values.items()}
-        whole, found = substitute(whole, scales), []
+        whole, found = self.with_scales(whole), []
         edges = edges_of(whole, moving_in((whole,), self.layout))
         columns = self.sample(_EDGE_ROWS) if edges else {}
         for edge in edges:

@@ -13,7 +13,7 @@ from ..solve.objective import Order
 from ..symbolic.algebra import add, multiply, number
 from ..symbolic.convert import from_sympy
 from ..symbolic.derived import differentiated
-from ..symbolic.losses import SCALE, SIGNAL
+from ..symbolic.losses import SIGNAL
 from ..symbolic.series import with_limits
 from ..symbolic.tree import Call, Plus, size, substitute
 from .blocks import InMemory
@@ -101,7 +101,7 @@ def _gradient(
     assert isinstance(compiled, Fit)
     if not isinstance(compiled.source, InMemory) or compiled.source.rows > _MOST_ROWS:
         return None
-    loss = substitute(compiled.loss, {SIGNAL: compiled.signal, SCALE: number(compiled.scales[0])})
+    loss = compiled.with_scales(substitute(compiled.loss, {SIGNAL: compiled.signal}))
     if compiled.nlp.quadratic:  # each slope is linear, so its coefficients are averaged just once
         derived, origin = differentiated(loss, tuple(names)), np.zeros(len(names))
         pairs = derived.second | {(b, a): expr for (a, b), expr in derived.second.items()}

@@ -17,9 +17,10 @@ LEADS = "`leads"  # 1 on the first cell of each row of the table
 type Needs = dict[str, Sequence[str]]  # the columns of each output
 
 
-def stacked(dataset: Dataset, needs: Needs) -> Dataset:
-    """A cell is left out if a column that its output needs is empty in that row."""
-    counts = np.array(dataset.reduce(partial(_counts, needs), list.__add__))
+def stacked(dataset: Dataset, needs: Needs) -> tuple[Dataset, int]:
+    """The cells, and how many rows have one. A cell is empty if any column that it needs is."""
+    tallies = np.array(dataset.reduce(partial(_counts, needs), list.__add__))
+    counts, rows = tallies[:, :-1], int(tallies[:, -1].sum())
     notes = []
     for name, count in zip(needs, counts.sum(axis=0), strict=True):
         if not count:
@@ -31,13 +32,13 @@ def stacked(dataset: Dataset, needs: Needs) -> Dataset:
     whole = replace(dataset, rows=int(counts.sum()), notes=(*dataset.notes, *notes))
     if dataset.parts is not None:
         parts = _Stacked(counts.sum(axis=1).tolist(), dataset.parts, needs)
-        return replace(whole, parts=parts)
+        return replace(whole, parts=parts), rows
     assert dataset.arrays is not None
     if groups := dataset.groups:
         cells = _present(needs, dataset.arrays).sum(axis=0)
         sizes = np.add.reduceat(cells, np.cumsum(groups.sizes) - groups.sizes)
         groups = Groups([*compress(groups.labels, sizes)], sizes[sizes > 0])
-    return replace(whole, arrays=_stack(needs, dataset.arrays), groups=groups)
+    return replace(whole, arrays=_stack(needs, dataset.arrays), groups=groups), rows
 
 
 def table_rows(cells: Part) -> Part:
@@ -52,7 +53,9 @@ def _present(needs: Needs, part: Part) -> np.ndarray:
 
 
 def _counts(needs: Needs, part: Part) -> list[np.ndarray]:
-    return [_present(needs, part).sum(axis=1)]
+    """The cells of each output, and then the rows that have any."""
+    present = _present(needs, part)
+    return [np.append(present.sum(axis=1), present.any(axis=0).sum())]
 
 
 def _stack(needs: Needs, part: Part) -> Part:

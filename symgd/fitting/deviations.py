@@ -5,19 +5,22 @@ They are the noise level of each of several outputs, or else the one that scales
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from sympy import Expr
 
 from ..arrays import Floats
+from ..compile.blocks import Columns, rows_of
 from ..compile.fit import Fit
 from ..data.stacking import OUTPUT
+from ..errors import InputError
 from ..search.functions import descend_batch
 from ..solve.objective import Order
 from ..solve.tolerances import HALF_DIGITS
 from ..symbolic.losses import SIGNAL
 from ..symbolic.problem import by_output
-from ..symbolic.tree import ONE, TWO, ZERO, Power, difference
+from ..symbolic.tree import ONE, TWO, ZERO, Power, difference, names
 from .shared import Ties, agreed_start, tied
 
 _NORMAL_MAD = 0.6744897501960817  # the median of |z| for a standard normal z
@@ -32,9 +35,23 @@ def estimate_deviations(
     They start as the spread of the data, and are narrowed with the fit until the two agree. For
     squares, each round raises the likelihood (Oberhofer and Kmenta, 1974).
     """
-    scatter, points, groups = _Scatter(fit, ties is not None), starts, np.arange(fit.groups)
-    deviations = scatter.of_data(points)
-    searched_at, is_tied = None, False
+    scatter = _Scatter(fit.sampled or fit, ties is not None)
+    deviations, points = _agreed(scatter, scatter.of_data(starts), starts, search, ties)
+    if fit.sampled and scatter.is_by_squares:  # the likeliest are those of all rows
+        scatter = _Scatter(fit, ties is not None, scatter.least)
+        deviations, points = _agreed(scatter, deviations, points, None, ties)
+    scatter.refuse_passing_through(deviations)
+    return _with(fit, deviations), points
+
+
+def _agreed(
+    scatter: _Scatter,
+    deviations: Floats,
+    points: Floats,
+    search: Callable[[Fit], Floats] | None,
+    ties: Ties | None,
+) -> tuple[Floats, Floats]:
+    searched_at, is_tied, groups = None, False, np.arange(scatter.fit.groups)
     for _ in range(_ROUNDS):
         scaled = _with(scatter.fit, deviations)
         if ties is not None and is_tied:
@@ -52,12 +69,12 @@ def estimate_deviations(
                 is_lower = lower < np.nan_to_num(costs, nan=np.inf)
                 points, searched_at = np.where(is_lower[:, None], found, points), deviations
         last, deviations = deviations, scatter.of_residuals(points)
-        if np.allclose(deviations, last, rtol=max(1e-8, 1e3 * scatter.precision), atol=0):
+        if np.allclose(deviations, last, rtol=scatter.tolerance, atol=0):
             if ties is None or is_tied:
                 break
             # Separate fits have found the way, but the shared fit's residuals are what counts.
             points, is_tied = agreed_start(scaled, ties, points)[ties.places], True
-    return _with(fit, deviations), points
+    return deviations, points
 
 
 def _with(fit: Fit, deviations: Floats) -> Fit:
@@ -69,15 +86,34 @@ def _with(fit: Fit, deviations: Floats) -> Fit:
 class _Scatter:
     """Each estimate is an array of (groups, deviations)."""
 
-    def __init__(self, fit: Fit, pooled: bool) -> None:
-        model = fit.model
-        self.is_by_squares, self._pooled = model.loss.name == "squares", pooled
-        self.fit = fit if self.is_by_squares else fit.sampled or fit
-        self.precision = fit.objective().formula.precision
-        self._members = [self.fit] if fit.groups == 1 else [*map(fit.group, range(fit.groups))]
-        self._samples = [member.sample(_ROWS) for member in self._members]
+    def __init__(self, fit: Fit, pooled: bool, least: Floats | float = 1e-100) -> None:
+        self.fit, self._pooled, self.least, model = fit, pooled, least, fit.model
+        self.is_by_squares = model.loss.name == "squares"
+        # A level that errs by some share moves the answer by that share of its standard error.
+        self.tolerance = 1e-6 if model.levels else 1e-8
+        self._members = [fit] if fit.groups == 1 else [*map(fit.group, range(fit.groups))]
         self._spread = ONE if model.levels else model.spread
-        self._least: Floats | float = 1e-100
+
+    @cached_property
+    def _samples(self) -> list[Columns]:
+        return [member.sample(_ROWS) for member in self._members]
+
+    @cached_property
+    def _cells(self) -> Floats:
+        return self._sums(ONE, np.ones((self.fit.groups, self.fit.layout.size)))
+
+    def refuse_passing_through(self, deviations: Floats) -> None:
+        """The likelihood has no limit if the parameters can fit every value of an output."""
+        model, parameters = self.fit.model, self.fit.problem.parameters
+        if not model.levels or not (is_exact := deviations <= self.least).any():
+            return
+        for output in model.outputs:
+            k, count = model.levels.index(output.level), len({*names(output.right)} & {*parameters})
+            if (is_exact & (self._cells <= count))[:, k].any():
+                raise InputError(
+                    f"{output.name} has too few values to tell its noise level from, as the model "
+                    "passes through them all. Give a sigma for each output."
+                )
 
     def weighs_otherwise(self, deviations: Floats, before: Floats | None) -> bool:
         """Whether a search could now end elsewhere. To squares, only the ratios matter."""
@@ -99,25 +135,25 @@ class _Scatter:
         if self.fit.model.levels:
             # An output that is fitted exactly must not outweigh the others beyond all digits.
             sizes = self._sizes(self._each(self.fit.model.left, points), np.max)
-            self._least = HALF_DIGITS * np.where(sizes > 0, sizes, 1.0)
-            return np.where(deviations > self._least, deviations, self._least / HALF_DIGITS)
+            self.least = HALF_DIGITS * np.where(sizes > 0, sizes, 1.0)
+            return np.where(deviations > self.least, deviations, self.least / HALF_DIGITS)
         return deviations
 
     def of_residuals(self, points: Floats) -> Floats:
-        fit, model = self.fit, self.fit.model
+        model = self.fit.model
         misfit = difference(model.left, model.right) if model.levels else model.residual
         if not self.is_by_squares:
-            return np.fmax(self._medians(self._each(misfit, points)), self._least)
-        weights = np.array([member.source.rows for member in self._members])[:, None]
-        squares, shares = np.zeros((2, fit.groups, len(model.levels)))
-        for k, level in enumerate(model.levels):
-            for means, expr in ((squares, Power(misfit, TWO)), (shares, ONE)):
-                own = by_output([expr if part.level == level else ZERO for part in model.outputs])
-                rows = fit.rows(fit.row(own), SIGNAL)
-                means[:, k] = rows(points, Order.COST, np.arange(fit.groups)).cost
-        if self._pooled:
-            squares, shares = ((weights * m).sum(axis=0) for m in (squares, shares))
-        return np.fmax(np.sqrt(squares / shares), self._least)
+            return np.fmax(self._medians(self._each(misfit, points)), self.least)
+        return np.fmax(np.sqrt(self._sums(Power(misfit, TWO), points) / self._cells), self.least)
+
+    def _sums(self, expr: Expr, points: Floats) -> Floats:
+        fit, groups, sums = self.fit, np.arange(self.fit.groups), []
+        for level in fit.model.levels:
+            own = by_output([expr if o.level == level else ZERO for o in fit.model.outputs])
+            means = fit.rows(fit.row(own), SIGNAL)(points, Order.COST, groups).cost
+            sums.append(means * rows_of(fit.source, groups))
+        each = np.column_stack(sums)
+        return np.broadcast_to(each.sum(axis=0), each.shape) if self._pooled else each
 
     def _each(self, expr: Expr, points: Floats) -> list[list[Floats]]:
         """Its values in each group, on the rows of each deviation."""

@@ -96,7 +96,7 @@ def _number(value: float) -> Value:
 
 
 def _losses(fit: Fit, record: Recorder) -> Iterator[Value]:
-    loss, source = substitute(fit.loss, {SIGNAL: fit.signal}), fit.source
+    loss, source = fit.with_scales(substitute(fit.loss, {SIGNAL: fit.signal})), fit.source
     is_whole = isinstance(source, InMemory) and source.rows == fit.rows_fitted
     if not is_whole or source.rows * size(loss) > 2 * record.tape.longest:
         raise TooLong
@@ -107,7 +107,6 @@ def _losses(fit: Fit, record: Recorder) -> Iterator[Value]:
         for name, values in fit.sample(source.rows).items()
         if sp.Symbol(name) in leaves(loss)
     }
-    scales = {symbol: _number(values[0]) for symbol, values in fit.scale_values.items()}
     for row in range(source.rows):
         numbers = {name: _number(values[row]) for name, values in columns.items()}
-        yield record.within(scales | numbers)(loss)
+        yield record.within(numbers)(loss)

@@ -126,8 +126,8 @@ def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> tu
     assert problem.model is not None
     model = problem.model
     if outputs := model.outputs:
-        dataset = stacked(dataset, {output.name: output.columns for output in outputs})
-        problem = replace(problem, cells=dataset.rows)
+        dataset, rows = stacked(dataset, {output.name: output.columns for output in outputs})
+        problem = replace(problem, rows=rows, cells=dataset.rows)
     groups = len(dataset.groups.sizes) if dataset.groups else 1
     scales = np.full(groups, options.loss_scale or 1.0)
     levels = np.ones((groups, len(model.levels)))

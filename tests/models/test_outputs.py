@@ -62,7 +62,7 @@ def test_the_answer_does_not_depend_on_the_units_of_an_output():
 
 def test_an_empty_cell_drops_only_itself():
     result = symgd.fit(CHAIN, chain())
-    assert (result.rows, result.cells, result.statistics.degrees_of_freedom) == (30, 55, 52)
+    assert (result.rows, result.cells, result.statistics.degrees_of_freedom) == (29, 55, 52)
     assert "B has a value in 27 of the 30 rows." in result.notes
 
 
@@ -128,6 +128,19 @@ def test_data_with_no_noise_are_fitted_exactly():
     assert result.params == pytest.approx({"a": 5, "k": 0.4, "g": 900}, rel=1e-10)
 
 
+def test_a_fixed_rate_descends_the_weighted_cost():
+    data = chain()
+    best = symgd.fit(CHAIN, data)
+    result = symgd.fit(CHAIN, data, best.params | {"a": 5.2}, rate=1e-4, max_steps=600)
+    assert result.cost == pytest.approx(1, abs=1e-3)
+
+
+def test_an_output_that_any_fit_can_pass_through_has_no_noise_level():
+    data = chain() | {"B": np.where(T == T[5], 400, np.nan)}
+    with pytest.raises(InputError, match="B has too few values"):
+        symgd.fit(CHAIN, data)
+
+
 def test_dask_gives_the_same_fit():
     import dask.array
 
@@ -145,7 +158,7 @@ def test_each_output_is_predicted():
     slopes = np.array([np.exp(-2 * k), -2 * a * np.exp(-2 * k), 0])
     assert found["A"].stderr == pytest.approx(np.sqrt(slopes @ result.covariance @ slopes))
     assert np.ptp(found["B"].prediction) == pytest.approx(4 * result.noise["B"], rel=0.1)
-    assert result.predict()["A"].value.shape == (30,)
+    assert result.predict()["A"].value.shape == (29,)
 
 
 def test_the_saved_formula_gives_the_same_fit():
