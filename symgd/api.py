@@ -186,7 +186,7 @@ def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]
     elif data is None and is_model(formula, checked.wrt, checked.declared, checked.weighing):
         checked = with_data(data, checked)[1]
         columns = columns_by_custom(formula, checked.wrt, checked.declared)
-        found = Columns((*columns, *checked.weighing.columns))
+        found = Columns((*columns, *checked.weighing.columns, *checked.weighing.used))
         problem = read_problem("derive", formula, found, checked)
     else:
         for name in options.keys() - {

@@ -69,9 +69,7 @@ def _match(headers: Sequence[str], names: list[str], wanted: Wanted) -> Found:
     take(tidy, names)
     if wanted.by_place:  # nothing says which names have to be data
         return found
-    take(
-        fold, (name for name in (*wanted.needed, *wanted.positive) if name not in wanted.parameters)
-    )
+    take(fold, (name for name in wanted.expected if name not in wanted.parameters))
     if _lacks_data(found, wanted):
         take(fold, (name for name in names if name not in wanted.parameters))
     return found
@@ -148,7 +146,7 @@ def _in_other_case(origin: str, columns: dict[str, str], wanted: Wanted) -> list
         for name, header in columns.items()
         if tidy(header) != tidy(name) and fold(header) == fold(name)
     }
-    guessed = [name for name in cased if name not in (*wanted.needed, *wanted.positive)]
+    guessed = [name for name in cased if name not in wanted.expected]
     if len(guessed) > 1 and not all(CUSTOMARY.fullmatch(name.lower()) for name in guessed):
         raise InputError(
             f"{listed(guessed)} could each be a parameter or, in another letter case, a column of "

@@ -34,6 +34,11 @@ class Wanted:
     responses: tuple[tuple[str, ...], ...] = ()
 
     @property
+    def expected(self) -> tuple[str, ...]:
+        """Those that match a header in any letter case, unless they are `parameters`."""
+        return (*self.needed, *self.positive, *(name for line in self.responses for name in line))
+
+    @property
     def needed(self) -> tuple[str, ...]:
         """Every name that has to be a column."""
         return self.required if self.label is None else (*self.required, self.label)

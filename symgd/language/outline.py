@@ -59,7 +59,7 @@ def outline_of(formula: Formula) -> Outline:
     return Outline(
         names=tuple(name for name in dict.fromkeys(used) if name not in doubtful),
         left=tuple(left if is_clear else ()),
-        exact=frozenset({*_CONSTANTS, *names(*lefts)} - {*left * is_clear}) - draft.quoted,
+        exact=frozenset({*_CONSTANTS, *names(*lefts)} - {*left}) - draft.quoted,
         dotted=tuple(dict.fromkeys(dotted)),
         hidden=tuple(dict.fromkeys([*draft.hidden, *doubtful])),
         origins=origins_in(draft.lines),
@@ -169,8 +169,9 @@ def columns_by_custom(
 ) -> list[str]:
     """With no data to look at: the left side and x, t, x1, x2..., or all but the chosen names."""
     outline = outline_of(formula)
-    taken = {*wrt, *declared, *outline.left, *_CONSTANTS}
+    left = [name for name in outline.measured if name in outline.left or name not in _CONSTANTS]
+    taken = {*wrt, *declared, *left, *_CONSTANTS}
     free = [name for name in _free_names(_draft(formula)) if name not in taken]
     inputs = [name for name in free if _CUSTOMARY.fullmatch(name)]
     inputs = inputs or [name for name in outline.hidden if name == "x"] or (free if wrt else [])
-    return [*outline.left, *inputs]
+    return [*left, *inputs]

@@ -130,15 +130,31 @@ def test_data_with_no_noise_are_fitted_exactly():
 
 def test_a_fixed_rate_descends_the_weighted_cost():
     data = chain()
-    best = symgd.fit(CHAIN, data)
-    result = symgd.fit(CHAIN, data, best.params | {"a": 5.2}, rate=1e-4, max_steps=600)
-    assert result.cost == pytest.approx(1, abs=1e-3)
+    result = symgd.fit(CHAIN, data, {"a": 5.2, "k": 0.4, "g": 900}, rate=1e-4, max_steps=600)
+
+    def cost(p):
+        a, b = misfits(data, *p)
+        return np.mean(np.append(a / result.noise["A"], b / result.noise["B"]) ** 2)
+
+    point = np.array([5.2, 0.4, 900])
+    for _ in range(600):  # with slopes by the complex step
+        point = point - 1e-4 * np.array([cost(point + 1e-20j * e).imag / 1e-20 for e in np.eye(3)])
+    assert result.point == pytest.approx(point, rel=1e-9)
 
 
 def test_an_output_that_any_fit_can_pass_through_has_no_noise_level():
-    data = chain() | {"B": np.where(T == T[5], 400, np.nan)}
+    data = chain() | {"B": np.where(np.arange(30) == 5, 400, np.nan)}
     with pytest.raises(InputError, match="B has too few values"):
         symgd.fit(CHAIN, data)
+
+
+def test_outputs_match_their_headers_in_another_letter_case():
+    result = symgd.fit("x = p*t; y = q*t", {"t": [1, 2], "X": [2, 4], "Y": [3, 6]}, sigma=1)
+    assert result.params == pytest.approx({"p": 2, "q": 3})
+
+
+def test_with_no_data_every_end_of_a_model_is_an_output():
+    assert symgd.derive("x = p*t; y = q*t^2", sigma=1).variables == ["p", "q"]
 
 
 def test_dask_gives_the_same_fit():
