@@ -232,9 +232,13 @@ class _Mixture:
             survival = self._mixed(later, [None] * len(later))
             log_likelihood = Call("where", Call("=", censored, ZERO), log_density, survival)
         mean, variance = self._moments()
+        components = (
+            replace(c, log_density=where(self._takes(p), subtract(p.log_density(self.x), m), NEVER))
+            for c, p, m in zip(self.components, self.parts, self.masses, strict=True)
+        )
         return Distribution(
             observed=self.x,
-            components=self.components,
+            components=tuple(components),
             support=self.support,
             censored=censored,
             log_likelihood=log_likelihood,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sympy import Expr
 
+from ..tree import ZERO
 from .table import FAMILIES, Family
 
 type Support = tuple[float, float]  # an open end is infinite
@@ -25,6 +26,7 @@ class Component:
     name: str  # of its family, or else "typed" or "point"
     args: tuple[Expr, ...]  # the family's; a typed density as it is typed; the place of a point
     weight: Expr
+    log_density: Expr = ZERO  # of a row under it alone, and hugely negative where it has none
 
     @property
     def family(self) -> Family | None:

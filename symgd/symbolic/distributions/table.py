@@ -43,7 +43,7 @@ class Symmetric(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """Of some weighted observations. Each field has an entry for each set of weights."""
+    """Of some observations. Each field has an entry for each set of them."""
 
     mean: Any
     variance: Any
@@ -63,12 +63,17 @@ class Family:
     mean: str
     variance: str
     quantile: Callable[..., Any]  # of a probability and the arguments
-    estimates: Callable[..., tuple]  # rough arguments, from a `Summary` and any argument "count"
+    estimates: Callable[..., tuple]  # rough arguments, from a `Summary` of what is regressed
     centre: int  # the argument that a regression most often goes through
+    regression: tuple[str, str] | None = None  # its two sides, unless they are x and the mean
     ends: tuple[str | None, str | None] = (None, None)  # of the values that it takes
     open: bool = False  # it never takes the values at its ends
     counts: bool = False
     accurate: str | None = None  # the log density, if the textbook's form loses digits
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        return self.regression or ("x", self.mean)
 
     @property
     def signature(self) -> str:
@@ -140,8 +145,9 @@ FAMILIES: dict[str, Family] = {
         mean="exp(mu + sd^2/2)",
         variance="expm1(sd^2)*exp(2*mu + sd^2)",
         quantile=lambda p, mu, sd: np.exp(mu + sd * _special().ndtri(p)),
-        estimates=lambda s: (s.log_mean, np.sqrt(s.log_variance)),
+        estimates=lambda s: (s.mean, np.sqrt(s.variance)),
         centre=0,
+        regression=("log(x)", "mu"),
         ends=("0", None),
         open=True,
     ),
@@ -177,6 +183,7 @@ FAMILIES: dict[str, Family] = {
         quantile=lambda p, shape, scale: scale * (-np.log1p(-p)) ** (1 / shape),
         estimates=_weibull_estimates,
         centre=1,
+        regression=("x", "scale"),
         ends=("0", None),
         open=True,
     ),
@@ -234,6 +241,7 @@ FAMILIES: dict[str, Family] = {
         quantile=lambda p, mu, scale: mu - scale * np.log(-np.log(p)),
         estimates=_gumbel_estimates,
         centre=0,
+        regression=("x", "mu"),
     ),
     "uniform": Family(
         {"low": "real", "high": "real"},
@@ -242,7 +250,7 @@ FAMILIES: dict[str, Family] = {
         mean="(low + high)/2",
         variance="(high - low)^2/12",
         quantile=lambda p, low, high: low + p * (high - low),
-        estimates=lambda s: (s.least, s.most),
+        estimates=lambda s: (s.least - s.half_range, s.most + s.half_range),
         centre=0,
         ends=("low", "high"),
     ),
@@ -277,7 +285,7 @@ FAMILIES: dict[str, Family] = {
         mean="n*p",
         variance="n*p*(1 - p)",
         quantile=_whole_quantile(_binomial_cdf),
-        estimates=lambda s, n: (n, s.mean / n),
+        estimates=lambda s: (2 * s.most, s.mean / (2 * s.most)),
         centre=1,
         ends=("0", "n"),
         counts=True,
