@@ -173,10 +173,18 @@ def _sigmas(flag: str, texts: tuple[str, ...]) -> Any:
     return {name: _sigma(flag, ",".join(items)) for name, items in named}
 
 
-def _errors_in_x(flag: str, texts: tuple[str, ...]) -> Any:
+def _column_by_name(flag: str, texts: tuple[str, ...]) -> Any:
     if "=" not in "".join(texts):
         return text(flag, texts)
     return {name: items[0] for name, items in _lists(flag, texts, "x=dx").items()}
+
+
+def _support(flag: str, texts: tuple[str, ...]) -> Any:
+    if "=" in "".join(texts):
+        return ranges(flag, texts)
+    if len(items := list(_items(texts))) != 1 or items[0].count("..") != 1:
+        raise InputError(f"{flag} is not a range. Write 0..5, 0.. or ..5.")
+    return _ends(flag, "", items, _number)
 
 
 number, text = _once(_number), _once(lambda _, given: given.strip())
@@ -217,7 +225,7 @@ FLAGS: dict[str, tuple[Reader | None, str, str]] = {
         "[y=]SIGMA",
         "The uncertainty of the left side: a column, number or formula.",
     ),
-    "x-sigma": (_errors_in_x, "[x=]COLUMN", "The uncertainties of an input."),
+    "x-sigma": (_column_by_name, "[x=]COLUMN", "The uncertainties of an input."),
     "scale-errors": (
         None,
         "",
@@ -228,6 +236,12 @@ FLAGS: dict[str, tuple[Reader | None, str, str]] = {
     "profile": (None, "", "Find intervals by refitting, not from the standard errors."),
     "loss": (text, "NAME", f"{', '.join(LOSSES)}, or a formula in r, or in y and f."),
     "loss-scale": (number, "SIZE", "Where huber or cauchy stops being a square."),
+    "support": (_support, "0..5", "The range that a distribution is cut to; an end may be open."),
+    "censored": (
+        _column_by_name,
+        "COLUMN",
+        "1 in the rows whose true value is larger than the one recorded.",
+    ),
     "by": (text, "COLUMN", "One fit for each value of this column."),
     "shared": (names, "a,b", "Parameters common to all groups."),
     "derived": (formulas, "FORMULA", 'A quantity to report with its error: "T = 2pi/w".'),

@@ -9,6 +9,7 @@ from ..symbolic.functions import FUNCTIONS, is_comparison
 from ..symbolic.tree import TWO, Applied, Call, Power, Product, Sum, exact
 from .grammar import COMPARISON, Item, shallow, value
 from .spellings import DIALECTS, PREDEFINED, SHORTHANDS, misspelt, norm
+from .tilde import family_spelt
 from .tokens import Misread, Token
 
 OVER_A_RANGE = {"sum": Sum, "Σ": Sum, "prod": Product, "Π": Product}
@@ -33,6 +34,8 @@ def over_ranges(name: str, term: Item, ranges: list[Item], token: Token) -> Expr
 
 def no_function(token: Token) -> Misread:
     word = token.text
+    if family_spelt(word) and word != "beta":
+        return Misread(f"{word} is a distribution. Write its line as x ~ {word}(...).", token)
     if meant := misspelt(word):
         return Misread(f"There is no function {word}. Did you mean {meant}?", token)
     fix = f"Define it first, as in {word}(u) = u^2; ..."

@@ -31,6 +31,7 @@ _SIGNS = {
     r"\lt": "<",
     r"\gt": ">",
     r"\coloneqq": "=",
+    r"\sim": " ~ ",
     r"\forall": " ∀ ",
     r"\in": " ∈ ",
     **dict.fromkeys([r"\dots", r"\ldots", r"\cdots", r"\dotsc"], "…"),

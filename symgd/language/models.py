@@ -15,6 +15,7 @@ from ..symbolic.problem import Problem, Verb
 from ..symbolic.products import matrix_product
 from ..symbolic.specification import Definition, Specification
 from ..symbolic.tree import (
+    DRAWN,
     Applied,
     Call,
     Indexed,
@@ -90,7 +91,7 @@ def read_model(
     constraints = constraints_of(written)
     for constraint in () if written.is_provisional else constraints:
         refuse_unknown(names(constraint.expr), parameters, f"The constraint {constraint}")
-    notes = [*parsed.notes, *filter(None, [model.loss.reading])]
+    notes = [*parsed.notes, *model.notes]
     if data.rows is None:
         notes.append(
             "This is read as a model, so its cost is differentiated. "
@@ -117,6 +118,7 @@ def _observed(
         # A function that other lines call is no measurement, whatever its name.
         and line.args[0].name not in called
     ]
+    observed = [line for line in equations if line in observed or is_call(line.args[1], DRAWN)]
     sides = Counter(map(observed_side, observed))
     for side in (side for side, count in sides.items() if count > 1):
         raise InputError(f"{brief(side)} stands on the left of two lines. Drop or rename one.")
@@ -129,7 +131,7 @@ def _outputs(written: Specification) -> list[Output]:
     for line in lines:
         left, right = line.args
         others = [Definition(*o.args) for o in lines if o is not line and o.args[0].is_Symbol]
-        others = [d for d in others if d.name not in uses(d.expr)]
+        others = [d for d in others if d.name not in uses(d.expr) and not is_call(d.right, DRAWN)]
         modelled = replace(written, definitions=(*written.definitions, *others))
         refuse_circles(modelled.definitions)
         found += outputs_of(line, written.expanded(left), modelled.expanded(right))

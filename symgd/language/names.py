@@ -33,6 +33,7 @@ from .spellings import (
     log_base,
     logarithm,
 )
+from .tilde import distribution_of
 from .tokens import POWERS, STARTS, THIN_SPACE, WORDS, Misread, Token
 
 _UNREAD = {
@@ -59,7 +60,7 @@ class Parser(Grammar):
         token = self.peek(offset)
         if token.kind == "name" and is_elementary(token.text):
             return token.text not in self.declared
-        spelt = token.kind == "library" or token.text in self.functions
+        spelt = token.kind in ("library", "distribution") or token.text in self.functions
         return spelt or (self.peek(offset + 1).kind == "open" and bool(self._function(token)))
 
     def _function(self, token: Token) -> str | None:
@@ -75,6 +76,9 @@ class Parser(Grammar):
         word = token.text
         if token.kind == "library":
             return self._from_library(token)
+        if token.kind == "distribution" and (given := self.brackets("(")):
+            self.advance()
+            return shallow(distribution_of(token, given.items))
         if word in self.functions:
             return self._applied(token)
         if self._is_sigmoid(word) and (given := self.brackets("(")):

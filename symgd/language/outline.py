@@ -10,7 +10,7 @@ from sympy import Expr
 from ..errors import InputError
 from ..symbolic.printing import brief
 from ..symbolic.products import paired_entries
-from ..symbolic.tree import Applied, Indexed, Sum, is_call, names, walk
+from ..symbolic.tree import DRAWN, Applied, Indexed, Sum, drawn_from, is_call, names, walk
 from .models import exponents_of_e, observed_side
 from .origins import Origins, origins_in
 from .parsing import Formula, Parsed, Vocabulary, parse
@@ -114,7 +114,11 @@ def _ends(lines: Sequence[Expr]) -> list[Expr]:
     """The equations that no other line uses. One of them is measured."""
     equations = [line for line in lines if is_call(line, "=")]
     used = set().union(*(uses(line) - {*names(observed_side(line))} for line in equations))
-    ends = [line for line in equations if not (defines(line) and line.args[0].name in used)]
+    ends = [
+        line
+        for line in equations
+        if not (defines(line) and line.args[0].name in used) or drawn_from(line.args[1]) is not None
+    ]
     return ends or equations[-1:]
 
 
@@ -132,10 +136,12 @@ def is_model(
     formula: Formula, wrt: Collection[str], declared: Collection[str], weighing: Weighing
 ) -> bool:
     """Whether, with no data, the formula is a model to be fitted rather than a function."""
-    if isinstance(formula, str) and "=" not in formula:
+    if isinstance(formula, str) and not re.search(r"[=~∼]|\\sim", formula):
         return False
     draft = _draft(formula)
     *others, line = draft.lines
+    if _has_distribution(draft.lines):
+        return True
     if _is_function(line) or not is_call(line, "="):
         return False
     left, right = line.args
@@ -152,12 +158,18 @@ def is_model(
 def may_be_function(formula: Formula) -> bool | None:
     """Beside data: True if it is no equation, and None if only the data's names can tell."""
     lines = _draft(formula).lines
+    if _has_distribution(lines):
+        return False
     if not is_call(lines[-1], "="):
         return True
     has_entries = any(isinstance(node, Indexed) or is_shorthand(node) for node in walk(lines))
     return (
         None if defines(lines[-1]) and (has_entries or lines[-1].args[0].name in _COSTS) else False
     )
+
+
+def _has_distribution(lines: Sequence[Expr]) -> bool:
+    return any(is_call(node, DRAWN) for node in walk(lines))
 
 
 def _is_function(line: Expr) -> bool:

@@ -13,7 +13,19 @@ from ..symbolic.algebra import add, multiply
 from ..symbolic.calculus import differentiate
 from ..symbolic.printing import brief, to_text
 from ..symbolic.problem import Model, by_output
-from ..symbolic.tree import MINUS_ONE, ONE, TWO, Call, Power, Times, difference, leaves, names
+from ..symbolic.tree import (
+    MINUS_ONE,
+    ONE,
+    TWO,
+    Call,
+    Power,
+    Times,
+    difference,
+    drawn_from,
+    leaves,
+    names,
+)
+from .drawn import drawn_model, refuse_misplaced_options
 from .losses import read_loss
 from .weighing import Weighing
 
@@ -42,6 +54,7 @@ class Modeller:
     weighing: Weighing
 
     def model(self) -> Model:
+        refuse_misplaced_options(self._lines, self.weighing)
         parts = list(map(self._single, self.outputs))
         return _stacked(parts) if parts[1:] else parts[0]
 
@@ -97,6 +110,8 @@ class Modeller:
 
     def _single(self, output: Output) -> Model:
         line, name, left, right = output
+        if (drawn := drawn_from(right)) is not None:
+            return drawn_model(line, name, left, drawn, self.parameters, self.weighing)
         moving = {leaf for leaf in leaves(right) if names(leaf)[0] in self.parameters}
         loss, signal, prediction = read_loss(self.weighing.loss, right, moving)
         sigma, uncertain = self._sigmas.get(line), self._uncertain
@@ -152,5 +167,6 @@ def _stacked(parts: Sequence[Model]) -> Model:
         inputs=tuple(dict.fromkeys(name for part in parts for name in part.inputs)),
         name="",
         level=None,
+        distribution=None,
         outputs=tuple(parts),
     )

@@ -18,6 +18,7 @@ from .ranges import indices_in
 from .spellings import CUSTOMARY, PREDEFINED, function_named
 from .statements import Scanned, Statement, pointing, scanned
 from .subscripts import Ranks, ranks_in, refuse_joined_indices
+from .tilde import respellings, with_plain_tildes
 from .tokens import POWERS, WORDS, Line, Misread, Token, at
 from .vectors import refuse_shorthands, with_plain_norms
 from .words import Products, Reader
@@ -89,9 +90,9 @@ def parse(
     missing = [name for name in PREDEFINED if name in called - functions]
     lines[:0] = [parse(PREDEFINED[name]).lines[0] for name in missing]
     return Parsed(
-        tuple(lines),
+        tuple(with_plain_tildes(lines)),
         tuple(conditions),
-        tuple(dict.fromkeys(note for products in found for note in products.notes)),
+        tuple(dict.fromkeys([*(note for each in found for note in each.notes), *main.respellings])),
         main.quoted,
         main.products.pieces,
         tuple(main.hidden),
@@ -146,6 +147,7 @@ class _Text:
         self._lines = [statement.tokens for statement in self._statements]
         self.indices = frozenset(indices_in(self._lines))
         self.ranks = {} if self._dialect == "Mathematica" else ranks_in(self._lines)
+        self.respellings = respellings([statement.tokens for statement in self._statements])
         self.may_subscript = self._dialect == "LaTeX" or not self._text.isascii()
         with pointing(self._text):
             for line in self._lines if self.indices and not vocabulary.draft else ():

@@ -8,11 +8,11 @@ from functools import lru_cache
 from sympy import Expr
 
 from ..errors import InputError, did_you_mean
-from ..symbolic.functions import FUNCTIONS, is_comparison
+from ..symbolic.functions import is_comparison, orders_of
 from ..symbolic.printing import brief
 from ..symbolic.problem import Constraint, Model, Problem, Verb
 from ..symbolic.specification import Specification
-from ..symbolic.tree import Call, For, Indexed, Sum, family_of, names, walk
+from ..symbolic.tree import DRAWN, For, Indexed, Sum, family_of, is_call, names, walk
 from .indices import refuse_stray_indices
 from .parsing import Formula, Parsed, Vocabulary, parse
 from .specifying import Fixed, defines, of_cost, uses
@@ -51,6 +51,8 @@ def read_function(
         declared | data, declared, frozenset(dict(fixed)), headers=headers, data=data, ranks=ranks
     )
     parsed = parse(formula, subject_to, vocabulary)
+    if any(is_call(node, DRAWN) for node in walk(parsed.lines)):
+        raise InputError(f"{verb} takes an expression. Fit a distribution to data with fit.")
     written = of_cost(parsed.lines, parsed.constraints, fixed, sizes)
     written = replace(written, logarithm=parsed.logarithm)
     refuse_defined(declared, written)
@@ -186,7 +188,7 @@ def _constants(roots: list[Expr]) -> dict[str, str]:
         elif isinstance(node, Indexed):
             inner = (part.args[0].name for part in walk(node.args) if isinstance(part, Indexed))
             found |= dict.fromkeys(inner, f"an index of {node.args[0]}")
-        elif isinstance(node, Call) and (orders := node.args[: FUNCTIONS[node.name].orders]):
+        elif orders := orders_of(node):
             found |= dict.fromkeys(names(*orders), f"the order of {node.name}")
     return found
 

@@ -13,6 +13,7 @@ from .latex import from_latex, is_latex
 from .ranges import with_ranges
 from .spellings import function_named, is_elementary
 from .subscripts import Ranks, with_entries
+from .tilde import with_tilde_read
 from .tokens import WORDS, Line, Misread, at, lines_of
 
 _STYLED = re.compile(r"`[^`\n]+`|[\U0001d400-\U0001d7ffℎⅇ]")  # the italics of a word processor
@@ -51,6 +52,8 @@ def scanned(text: str, declared: Collection[str], ranks: Ranks, has_headings: bo
     text = with_entries(text if has_headings else _NUMBERED.sub("", text), ranks)
     with pointing(text):
         lines = [_with_keywords(part) for line in lines_of(text) for part in with_ranges(line)]
+        defined = {name for line in lines for name in _headed(line, False).heading[:1]}
+        lines = [with_tilde_read(line, defined, has_headings) for line in lines]
     if not lines:
         raise InputError("The formula is empty. Give one such as x^2 + sin(x).")
     statements = [

@@ -47,7 +47,7 @@ _PATTERNS = {
     "constant": "[πℯ]",
     "fraction": f"(?<![0-9])[{VULGAR_FRACTIONS}]",
     "superscript": f"[⁺⁻]*[{SUPERSCRIPTS}][⁺⁻{SUPERSCRIPTS}]*",
-    "relation": r"[<>=!~:]=|<>|[<>=≤≥≠⩽⩾]",
+    "relation": r"[<>=!~:]=|<>|[<>=≤≥≠⩽⩾~∼]",
     "^": r"\.?\^|\*\*",
     "*": r"\.?\*|[×·⋅∙∗]",
     "/": r"\.?/|[÷∕]",
@@ -62,7 +62,7 @@ _PATTERNS = {
 }
 _KINDS = list(_PATTERNS)
 _TOKEN = re.compile("|".join(f"({pattern})" for pattern in _PATTERNS.values()))
-_RELATIONS = {"==": "=", ":=": "=", "≤": "<=", "⩽": "<=", "≥": ">=", "⩾": ">="}
+_RELATIONS = {"∼": "~", "==": "=", ":=": "=", "≤": "<=", "⩽": "<=", "≥": ">=", "⩾": ">="}
 _RELATIONS |= dict.fromkeys(["≠", "~=", "<>"], "!=")
 _PAIRS = ("()", "[]", "{}", "||", "‖‖", "⌊⌋", "⌈⌉", "⟨⟩")
 _TRANSPOSE = "There are no transposes and no @. Write products as dot(w, x) and dot(A, x)."
@@ -71,7 +71,6 @@ _STRAYS = {
     "`": "This backtick is not closed. Quote a name as `Time (s)`.",
     ".": "A point belongs in a number. Quote a name that holds one in backticks.",
     "%": "% is no operator. Write mod(a, b) for a remainder, and 5/100 for 5%.",
-    "~": "~ is no operator. Write a model as y = m*x + c.",
     "&": "& is no operator. Write 0 < x < 1, or one where(...) inside another.",
     "$": "$ is no part of a formula. Begin one from Excel with =, and put LaTeX between two $.",
     "∑": "Write a sum as sum(x[i]^2, i = 1..10).",
@@ -81,7 +80,7 @@ _STRAYS = {
 
 POWERS = ("^", "superscript")
 WORDS = ("name", "quoted")
-STARTS = (*WORDS, "number", "library", "constant", "√", "open")  # of an operand
+STARTS = (*WORDS, "number", "library", "distribution", "constant", "√", "open")  # of an operand
 ENDS = (*WORDS, "number", "library", "constant", "!", "°", "close")
 _OPERATORS = ("+", "-", "*", "/", "^", "relation", ",", "..", "for")
 

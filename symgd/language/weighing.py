@@ -1,4 +1,4 @@
-"""What the options say of the misfit of a row: its loss, and its stated uncertainties."""
+"""What the options say of the misfit of a row: its loss, its uncertainties and its range."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ class Weighing:
     loss: str = "squares"
     sigma: tuple[tuple[str | None, Sigma], ...] = ()  # each with its output, unless it is for all
     x_sigma: tuple[tuple[str | None, str], ...] = ()
+    support: tuple[tuple[str | None, tuple[float, float]], ...] = ()
+    censored: tuple[tuple[str | None, str], ...] = ()
 
     @property
     def texts(self) -> list[str]:
@@ -29,7 +31,7 @@ class Weighing:
     def columns(self) -> list[str]:
         """Those that the data must have."""
         headers = (text for text in self.texts if not _names_in(text))
-        return [*headers, *(errors for _, errors in self.x_sigma)]
+        return [*headers, *(column for _, column in (*self.x_sigma, *self.censored))]
 
     @property
     def used(self) -> list[str]:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from sympy import Expr
 
+from ..symbolic.tree import DRAWN, drawn_from
+
 
 class Digits(str):
     """Numbers as Python prints them, for a format to typeset with true minus signs and powers."""
@@ -74,8 +76,13 @@ class Document:
     spelling: Spelling = Spelling()  # noqa: RUF009  (it is immutable)
 
 
+def _linked(right: Expr) -> tuple[str, Expr]:
+    drawn = drawn_from(right)
+    return ("=", right) if drawn is None else (DRAWN, drawn)
+
+
 def equation(left: Expr | None, *rights: Expr, note: Text = ()) -> Line:
-    return Line(left, [("=", right) for right in rights], note)
+    return Line(left, [_linked(right) for right in rights], note)
 
 
 def is_proviso(note: Text) -> bool:

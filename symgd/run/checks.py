@@ -166,7 +166,22 @@ def _range(label: str, value: Any) -> tuple[Any, Any]:
     return low, high
 
 
-def _x_sigma(name: str, value: Any) -> tuple[tuple[str | None, str], ...]:
+def _ends(label: str, value: Any) -> tuple[float, float]:
+    low, high = _range(label, value)
+    if not (isinstance(low, float) and isinstance(high, float) and low < high):
+        raise InputError(
+            f"{label} is {value!r:.60}. Give two numbers, the lower first, or None for an open end."
+        )
+    return low, high
+
+
+def _support(name: str, value: Any) -> tuple[tuple[str | None, tuple[float, float]], ...]:
+    if isinstance(value, Mapping):
+        return tuple(_by_name(_ends)(name, value).items())
+    return ((None, _ends(name, value)),)
+
+
+def _columns(name: str, value: Any) -> tuple[tuple[str | None, str], ...]:
     return (
         tuple(_by_name(_name)(name, value).items())
         if isinstance(value, Mapping)
@@ -204,7 +219,8 @@ CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "callback": _kind(Callable, "a function that takes a step"),
     "sigma": _sigma,
     "by": _name,
-    "x_sigma": _x_sigma,
+    **dict.fromkeys(["x_sigma", "censored"], _columns),
+    "support": _support,
     "derived": _derived,
     "names": lambda name, value: tuple(
         _name(name, item) for item in _kind(list | tuple, "a list of names")(name, value)

@@ -18,6 +18,7 @@ from .checks import CHECKS, RANDOM, UNNAMED
 Values = Mapping[Any, Any]  # by name or by SymPy symbol
 Start = Values | float | Sequence[float] | Literal["random"]
 Sigma = str | float | Sequence[float]
+Ends = tuple[float | None, float | None]
 ALIASES = {"lr": "rate", "iterations": "max_steps"}
 
 
@@ -65,6 +66,8 @@ class ModelKeywords(ReadingKeywords, total=False):
     sigma: Sigma | Mapping[str, Sigma] | None
     x_sigma: str | Mapping[str, str] | None
     loss: str | None
+    support: Ends | Mapping[str, Ends] | None
+    censored: str | Mapping[str, str] | None
     loss_scale: float | None
 
 
@@ -126,6 +129,8 @@ class Options:
     profile: bool = False
     loss: str = "squares"
     loss_scale: float | None = None
+    support: tuple[tuple[str | None, tuple[float, float]], ...] = ()
+    censored: tuple[tuple[str | None, str], ...] = ()
     by: str | None = None
     shared: tuple[str, ...] = ()
     derived: tuple[Formula, ...] = ()
@@ -166,7 +171,7 @@ class Options:
 
     @property
     def weighing(self) -> Weighing:
-        return Weighing(self.loss, self.sigma, self.x_sigma)
+        return Weighing(self.loss, self.sigma, self.x_sigma, self.support, self.censored)
 
     @property
     def has_schedule(self) -> bool:
@@ -310,8 +315,8 @@ def _refuse_clashes(verb: str, options: Options) -> None:
         (
             options.profile
             and (options.shared or options.loss not in ("squares", "poisson", "logistic")),
-            "profile needs the squares, poisson or logistic loss, and no shared parameters. "
-            "Drop it.",
+            "profile needs the squares, poisson or logistic loss or a distribution, and no shared "
+            "parameters. Drop it.",
         ),
         (options.by and options.prove, "prove works on one fit at a time. Drop it, or by."),
         (several and options.callback, "callback follows one run. Give one rate and one method."),

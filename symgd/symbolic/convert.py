@@ -11,7 +11,7 @@ from .algebra import divide, multiply, number, power
 from .functions import FUNCTIONS, REAL_POWERS
 from .held import real_root, sigmoid
 from .predictor import Predicted
-from .tree import ONE, Applied, Call, Indexed, Numeral, Plus, Power, Sum, Times, fold, size
+from .tree import DRAWN, ONE, Applied, Call, Indexed, Numeral, Plus, Power, Sum, Times, fold, size
 
 _NAMES = {function.sympy: name for name, function in FUNCTIONS.items()}
 # SymPy's automatic evaluation takes exponential time on deeper nests and higher powers.
@@ -53,6 +53,8 @@ def to_sympy(expr: Expr, exact: bool = False, short: bool = False) -> Expr:
                 return kind(*args, evaluate=tidy)
             case Predicted():
                 return to_sympy(node.predictor.written(node.args), exact, short)
+            case Call(name=name) if name.startswith(DRAWN):
+                return args[0] if name == DRAWN else sp.Function(name.removeprefix(DRAWN))(*args)
             case Applied(name=name):
                 return sp.Function(name)(*args)
             case Indexed():

@@ -505,6 +505,12 @@ INTERNAL: dict[str, Function] = {
 REAL_POWERS = ("even power", "odd power")
 
 
+def orders_of(node: Expr) -> tuple[Expr, ...]:
+    """Its arguments that have no derivative, as the order of a Bessel function has none."""
+    is_function = isinstance(node, Call) and node.name in FUNCTIONS
+    return node.args[: FUNCTIONS[node.name].orders] if is_function else ()
+
+
 def is_comparison(expr: Expr) -> bool:
     return isinstance(expr, Call) and expr.name in FUNCTIONS and FUNCTIONS[expr.name].infix
 

@@ -12,6 +12,7 @@ from sympy import Expr
 from .functions import REAL_POWERS, is_comparison
 from .predictor import Predicted
 from .tree import (
+    DRAWN,
     MINUS_ONE,
     ONE,
     Applied,
@@ -27,6 +28,7 @@ from .tree import (
     Times,
     exact,
     family_of,
+    is_call,
     walk,
 )
 
@@ -102,6 +104,8 @@ class Printer:
                 return self.comparison(expr)
             case Call(name=name) if name in REAL_POWERS:
                 return self.real_power(expr)
+            case Call(name=name) if name.startswith(DRAWN):
+                return self.distribution(name.removeprefix(DRAWN), expr.args)
             case Applied(name=name):
                 return self.applied(name, expr.args)
             case Call(name=name):
@@ -177,13 +181,22 @@ class Printer:
     def call(self, name: str, args: tuple[Expr, ...]) -> Piece:
         return Piece(f"{name}({', '.join(self.piece(arg).text for arg in args)})")
 
+    def distribution(self, name: str, args: tuple[Expr, ...]) -> Piece:
+        """With no name, it is all that follows the ~."""
+        if not name:
+            return self.piece(args[0])
+        return Piece(self.operator(name) + self.bracket(", ".join(map(self, args))))
+
+    def operator(self, name: str) -> str:
+        return name
+
     def comparison(self, call: Call) -> Piece:
         links = chain(call)
         text = [self.piece(links[0].args[0]).text]
         for before, link in zip([links[0], *links], links, strict=False):
             if link is not before and link.args[0] != before.args[1]:  # the next line of a model
                 text[-1:] = [text[-1] + ";", self.piece(link.args[0]).text]
-            text += [self.relation(link.name), self.piece(link.args[1]).text]
+            text += [self.relation(sign_of(link)), self.piece(link.args[1]).text]
         return Piece(" ".join(text), Binding.RELATION)
 
     def relation(self, name: str) -> str:
@@ -208,6 +221,10 @@ class Printer:
 
     def total(self, term: Expr, index: Expr, first: Expr, last: Expr) -> Piece:
         return Piece(f"sum({self(term)}, {self.range(index, first, last)})")
+
+
+def sign_of(link: Expr) -> str:
+    return DRAWN if is_call(link.args[1], DRAWN) else link.name
 
 
 def chain(condition: Call) -> list[Call]:

@@ -13,6 +13,7 @@ from ..errors import InputError
 from . import limits
 from .algebra import divide, multiply
 from .derived import Differentiated, differentiated
+from .distributions import Distribution
 from .entrywise import Entrywise
 from .losses import OBSERVED, SCALE, SIGNAL, Likelihood
 from .printing import to_text
@@ -103,6 +104,7 @@ class Model:
     line: Expr = ONE  # as it was written
     name: str = ""  # of the left side
     level: sp.Symbol | None = None  # its noise level, if it is one of several and has no sigma
+    distribution: Distribution | None = None  # of a line with ~, whose right side is then its mean
     outputs: tuple[Model, ...] = ()  # if there are several
 
     @property
@@ -127,7 +129,16 @@ class Model:
     @property
     def variance(self) -> Expr:
         """Of the left side, where the loss states it. Otherwise it is 1."""
-        return self.loss.variance(self.prediction)
+        if self.outputs:
+            return by_output([output.variance for output in self.outputs])
+        stated = self.distribution
+        return stated.variance if stated else self.loss.variance(self.prediction)
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on how it was read."""
+        stated = (note for o in self.each if o.distribution for note in o.distribution.notes)
+        return [*filter(None, [self.loss.reading]), *stated]
 
     @property
     def pearson(self) -> Expr:

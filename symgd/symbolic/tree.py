@@ -17,6 +17,7 @@ from sympy import Expr
 
 ZERO, ONE, MINUS_ONE, TWO = sp.S.Zero, sp.S.One, sp.S.NegativeOne, sp.Integer(2)
 HALF = sp.S.Half
+DRAWN = "~"  # the line `x ~ right` is `x = right`, with a call of this name around the right side
 
 _nodes: WeakValueDictionary[tuple, Any] = WeakValueDictionary()
 _nodes_lock = threading.RLock()
@@ -185,6 +186,11 @@ def size(expr: Expr) -> int:
 
 def is_call(expr: Expr, *names: str) -> bool:
     return isinstance(expr, Call) and expr.name in names
+
+
+def drawn_from(right: Expr) -> Expr | None:
+    """What follows the ~, if this is the right side of such a line."""
+    return right.args[0] if is_call(right, DRAWN) else None
 
 
 def exact(expr: Expr) -> Fraction | int | None:

@@ -10,7 +10,7 @@ import sympy as sp
 from sympy import Expr
 
 from ...symbolic.functions import is_comparison
-from ...symbolic.printing import Binding, as_divisor, chain, without_sign
+from ...symbolic.printing import Binding, as_divisor, chain, sign_of, without_sign
 from ...symbolic.tree import (
     Applied,
     Call,
@@ -126,7 +126,7 @@ class Layout:
             links = chain(expr)
             yield from self._chunks(sign, links[0].args[0], room)
             for link in links:
-                yield from self._chunks(self.notation.relation(link.name), link.args[1], room)
+                yield from self._chunks(self.notation.relation(sign_of(link)), link.args[1], room)
             return
         whole = self._fits(expr, room) or not isinstance(expr, Plus)
         first, *others = [expr] if whole else expr.args

@@ -35,7 +35,7 @@ class TeX(Notation):
 
     column = 2
     note_scale = 0.65
-    relations = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne", "≈": r"\approx"}  # noqa: RUF012
+    relations = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne", "≈": r"\approx", "~": r"\sim"}  # noqa: RUF012
     stroke = "/"
     tall_row = r" \\[3ex] "  # what ends a row of a matrix that has fractions
     before_operator = " "  # TeX itself leaves a thin space there

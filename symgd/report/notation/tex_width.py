@@ -6,7 +6,7 @@ _TOKEN = re.compile(r"\\(?:begin|end)\{(?:cases|array)\}(?:\{c+\})?|\\[a-zA-Z]+ 
 _EMS = {
     **dict.fromkeys(["+", "-", r"\times", r"\pm"], 1.25),
     **dict.fromkeys(["=", "<", ">", r"\le", r"\ge", r"\ne", r"\approx", r"\lt", r"\gt"], 1.35),
-    **dict.fromkeys([r"\cdots", r"\ldots"], 1.35),
+    **dict.fromkeys([r"\cdots", r"\ldots", r"\sim"], 1.35),
     **dict.fromkeys(
         [
             r"\text",
