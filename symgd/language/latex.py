@@ -106,7 +106,7 @@ class _Translator:
 
     def whole(self) -> str:
         self._rest, self._depth = self.tokens[::-1], 0
-        self._commands = {*self.tokens}
+        self._commands, self._is_differential = {*self.tokens}, False
         return self._until("")[0].strip().rstrip(".,")
 
     def _peek(self) -> str:
@@ -189,7 +189,9 @@ class _Translator:
             case "frac" | "dfrac" | "tfrac" | "cfrac":
                 top, bottom = self._argument(), self._argument()
                 if re.fullmatch(r"d(\^\d)?\w?/d\w(\^\d)?", _bare(f"{top}/{bottom}")):
-                    raise InputError(DERIVATIVE)
+                    self._is_differential |= "=" in self._rest
+                    if not self._is_differential:
+                        raise InputError(DERIVATIVE)
                 if re.search(r"(?<![\w^])[0-9]+$", before) and (top + bottom).isdigit():
                     raise InputError(
                         rf"A number before \frac{{{top}}}{{{bottom}}} could be added to it or "
@@ -212,6 +214,8 @@ class _Translator:
             case "hat" | "bar" | "tilde" | "widehat" | "overline":
                 accent = {"widehat": "hat", "overline": "bar"}.get(name, name)
                 return self._name(f"{_bare(self._argument())}_{accent}")
+            case "dot" | "ddot":
+                return self._name(_bare(self._argument())) + "'" * (len(name) - 2)
             case "tag" | "label":
                 return " " * bool(self._verbatim())
             case "top" | "intercal":

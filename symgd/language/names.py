@@ -1,7 +1,7 @@
 """What a name means, by what follows it: a variable, a vector, a function or a factor."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import sympy as sp
 from sympy import Expr
@@ -11,6 +11,7 @@ from ..symbolic.printing import brief
 from ..symbolic.tree import (
     MINUS_ONE,
     Applied,
+    At,
     Call,
     Indexed,
     Numeral,
@@ -23,6 +24,7 @@ from ..symbolic.tree import (
 )
 from .calls import OVER_A_RANGE, are_ranges, call_of, is_whole, no_function, over_ranges
 from .grammar import Brackets, Grammar, Item, product_of, shallow, two_readings, value
+from .rates import Rates
 from .spellings import (
     CUSTOMARY,
     DIALECTS,
@@ -54,6 +56,7 @@ class Parser(Grammar):
     constants: dict[str, Expr]
     dialect: str = ""
     draft: bool = False  # the columns are not known yet, so any word may be one
+    rates: Rates = field(default_factory=Rates)
 
     def is_function(self, offset: int = 0) -> bool:
         token = self.peek(offset)
@@ -77,6 +80,8 @@ class Parser(Grammar):
             return self._from_library(token)
         if word in self.functions:
             return self._applied(token)
+        if self.rates.time and (varying := self._in_time(word)) is not None:
+            return varying
         if self._is_sigmoid(word) and (given := self.brackets("(")):
             self.advance()
             return shallow(call_of("sigmoid", given.items, self.dialect, token))
@@ -101,6 +106,23 @@ class Parser(Grammar):
                 return Indexed(sp.Symbol(word), after.operand())
             self._refuse_unknown_function(token, after)
         return sp.Symbol(word)
+
+    def _in_time(self, word: str) -> Expr | None:
+        """A state or a derivative, perhaps as A(t) or A(0); or the u(t) of a column."""
+        node, given = self.rates.nodes.get(word), self.brackets("(")
+        if not given or len(given.items) != 1 or isinstance(time := given.items[0], tuple):
+            return node
+        if time == sp.Symbol(self.rates.time) and (
+            node is not None or (word in self.declared and not function_named(word))
+        ):
+            self.advance()
+            return sp.Symbol(word) if node is None else node
+        held = {*names(time)}
+        is_time = time.is_Symbol or not held or self.rates.time in held  # N(1 - N/K) is a product
+        if node is None or not is_time or not held.isdisjoint(self.rates.nodes):
+            return node
+        self.advance()
+        return At(node, time)
 
     def _is_sigmoid(self, word: str) -> bool:
         """LaTeX has σ(u) for it, unless σ is also a number there."""

@@ -15,6 +15,7 @@ from .constraints import family
 from .grammar import COMMA, Item, value
 from .names import Parser
 from .ranges import indices_in
+from .rates import Rates
 from .spellings import CUSTOMARY, PREDEFINED, function_named
 from .statements import Scanned, Statement, pointing, scanned
 from .subscripts import Ranks, ranks_in, refuse_joined_indices
@@ -49,6 +50,7 @@ class Parsed:
     hidden: tuple[str, ...] = ()  # the names that any word might be split into
     spellings: frozenset[str] = frozenset()  # all that its names in LaTeX could stand for
     logarithm: str = ""  # "ln" or "log", if the formula has either
+    rates: Rates = field(default_factory=Rates)
 
 
 @lru_cache(maxsize=256)
@@ -70,7 +72,7 @@ def parse(
     main = texts[0]
     indices = frozenset().union(*(text.indices for text in texts))
     functions = vocabulary.functions | main.functions
-    declared = vocabulary.declared | functions | main.defined
+    declared = vocabulary.declared | functions | main.defined | main.dynamic
     alone = frozenset().union(*(text.alone for text in texts))
     present = frozenset().union(*(text.present for text in texts))
     for text in texts:
@@ -91,12 +93,13 @@ def parse(
     return Parsed(
         tuple(lines),
         tuple(conditions),
-        tuple(dict.fromkeys(note for products in found for note in products.notes)),
+        tuple(dict.fromkeys(note for part in [*found, main.rates] for note in part.notes)),
         main.quoted,
         main.products.pieces,
         tuple(main.hidden),
         frozenset().union(*(text.spellings for text in texts)),
         next((word for word in ("ln", "log") if word in present), ""),
+        main.rates,
     )
 
 
@@ -142,7 +145,8 @@ class _Text:
         else:
             kind = type(given).__name__
             raise InputError(f"A formula is a string or a SymPy expression, not a {kind}.")
-        self._statements, self._text, self._dialect, self.spellings = source
+        self._statements, self._text, self._dialect, self.spellings, self.rates = source
+        self.dynamic = frozenset(filter(None, [self.rates.time, *self.rates.nodes]))
         self._lines = [statement.tokens for statement in self._statements]
         self.indices = frozenset(indices_in(self._lines))
         self.ranks = {} if self._dialect == "Mathematica" else ranks_in(self._lines)
@@ -154,7 +158,7 @@ class _Text:
         own = names(self._tree) if self._tree is not None else []
         self.quoted = frozenset([*own, *(t.text for t, _ in pairs if t.kind == "quoted")])
         headed = {statement.heading[0] for statement in self._statements if statement.heading}
-        self.present = frozenset(own) | {t.text for t, _ in pairs if t.kind in WORDS}
+        self.present = self.dynamic.union(own) | {t.text for t, _ in pairs if t.kind in WORDS}
         self.alone = frozenset(own) | {
             token.text
             for token, after in pairs
@@ -215,6 +219,7 @@ class _Text:
                     {name: constant for name, constant in constants.items() if name not in own},
                     self._dialect,
                     vocabulary.draft,
+                    self.rates,
                 )
                 yield from self._read(heading, line[0], *parser.read(line))
 

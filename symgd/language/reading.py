@@ -51,6 +51,11 @@ def read_function(
         declared | data, declared, frozenset(dict(fixed)), headers=headers, data=data, ranks=ranks
     )
     parsed = parse(formula, subject_to, vocabulary)
+    if parsed.rates.time:
+        raise InputError(
+            f"{verb} takes no differential equations. They are models, which fit takes with "
+            "their data. For a quotient, put its names in backticks."
+        )
     written = of_cost(parsed.lines, parsed.constraints, fixed, sizes)
     written = replace(written, logarithm=parsed.logarithm)
     refuse_defined(declared, written)

@@ -68,11 +68,12 @@ def specify(
     fixed: Fixed,
     sizes: Sizes,
     label: Expr | None = None,
+    equations: Sequence[Expr] = (),
 ) -> Specification:
     definitions = tuple(map(_definition, others))
     refuse_circles(definitions)
-    refuse_shared_indices([goal, *others, *constraints])
-    draft = Specification(goal, definitions, (), label)
+    refuse_shared_indices([goal, *others, *equations, *constraints])
+    draft = Specification(goal, definitions, (), label, equations=tuple(equations))
     draft = replace(draft, constraints=tuple(links_of(constraints, draft.expanded)))
     draft = with_indices(draft, sizes, dict(fixed))
     values = {sp.Symbol(name): sp.Integer(value) for name, value in fixed if value is not None}

@@ -11,6 +11,7 @@ from ..symbolic import limits
 from ..symbolic.printing import NAME
 from .latex import from_latex, is_latex
 from .ranges import with_ranges
+from .rates import Rates, refuse_primes, with_rates
 from .spellings import function_named, is_elementary
 from .subscripts import Ranks, with_entries
 from .tokens import WORDS, Line, Misread, at, lines_of
@@ -31,6 +32,7 @@ class Scanned(NamedTuple):
     text: str = ""  # what the tokens' places refer to
     dialect: str = ""
     spellings: frozenset[str] = frozenset()  # all that its names in LaTeX could stand for
+    rates: Rates = Rates()
 
 
 def scanned(text: str, declared: Collection[str], ranks: Ranks, has_headings: bool) -> Scanned:
@@ -51,12 +53,17 @@ def scanned(text: str, declared: Collection[str], ranks: Ranks, has_headings: bo
     text = with_entries(text if has_headings else _NUMBERED.sub("", text), ranks)
     with pointing(text):
         lines = [_with_keywords(part) for line in lines_of(text) for part in with_ranges(line)]
+        lines, rates = with_rates(lines, declared) if has_headings else (lines, Rates())
+        refuse_primes(lines)
     if not lines:
         raise InputError("The formula is empty. Give one such as x^2 + sin(x).")
     statements = [
-        _headed(line, line is lines[-1]) if has_headings else Statement((), line) for line in lines
+        _headed(line, line is lines[-1])
+        if has_headings and line[0].text not in rates.nodes
+        else Statement((), line)
+        for line in lines
     ]
-    return Scanned(statements, text, dialect or _dialect_of(lines), frozenset(spellings))
+    return Scanned(statements, text, dialect or _dialect_of(lines), frozenset(spellings), rates)
 
 
 @contextmanager

@@ -58,6 +58,7 @@ _PATTERNS = {
     "open": r"[(\[{⌊⌈⟨]",
     "close": r"[)\]}⌋⌉⟩]",
     "bar": "[|‖]",
+    "prime": "['′″]",
     "stray": ".",
 }
 _KINDS = list(_PATTERNS)
@@ -82,7 +83,7 @@ _STRAYS = {
 POWERS = ("^", "superscript")
 WORDS = ("name", "quoted")
 STARTS = (*WORDS, "number", "library", "constant", "√", "open")  # of an operand
-ENDS = (*WORDS, "number", "library", "constant", "!", "°", "close")
+ENDS = (*WORDS, "number", "library", "constant", "!", "°", "close", "prime")
 _OPERATORS = ("+", "-", "*", "/", "^", "relation", ",", "..", "for")
 
 
@@ -105,11 +106,15 @@ def scan(text: str) -> Iterator[Token]:
                 yield from [token] if token.kind == "superscript" else []
                 yield from (token.retyped(part.kind, part.text) for part in scan(f"({plain})"))
             case "stray":
-                unknown = f"{token.text!r} is not part of a formula."
-                quote = f"{unknown} If it belongs to a name, put that name in backticks."
-                raise Misread(_STRAYS.get(token.text, quote), token)
+                raise stray(token)
             case _:
                 yield token
+
+
+def stray(token: Token) -> Misread:
+    unknown = f"{token.text!r} is not part of a formula."
+    quote = f"{unknown} If it belongs to a name, put that name in backticks."
+    return Misread(_STRAYS.get(token.text, quote), token)
 
 
 def lines_of(text: str) -> list[Line]:

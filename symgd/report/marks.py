@@ -7,10 +7,6 @@ from sympy import Expr
 from ..symbolic.tree import Named, Sum
 
 
-class Slope(Named):
-    """A derivative not yet taken: of the first argument, by the others. Its name is d or ∂."""
-
-
 class RowSum(Sum):
     """A sum over the rows of the data, whose limits plain text can leave unsaid."""
 

@@ -34,7 +34,7 @@ from ..symbolic.tree import (
     walk,
 )
 from .document import Inline, Text, joined
-from .marks import Slope
+from ..symbolic.tree import Slope
 
 _MOST_LINES = 10
 _LONGEST = 300  # nodes on a line, beyond which the steps are no help

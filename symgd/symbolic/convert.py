@@ -11,6 +11,8 @@ from .algebra import divide, multiply, number, power
 from .functions import FUNCTIONS, REAL_POWERS
 from .held import real_root, sigmoid
 from .predictor import Predicted
+from .printing import to_text
+from .tree import At, Slope
 from .tree import ONE, Applied, Call, Indexed, Numeral, Plus, Power, Sum, Times, fold, size
 
 _NAMES = {function.sympy: name for name, function in FUNCTIONS.items()}
@@ -55,6 +57,10 @@ def to_sympy(expr: Expr, exact: bool = False, short: bool = False) -> Expr:
                 return to_sympy(node.predictor.written(node.args), exact, short)
             case Applied(name=name):
                 return sp.Function(name)(*args)
+            case Slope():
+                return sp.Derivative(*args)
+            case At():
+                return sp.Function(to_text(node.args[0]))(args[1])
             case Indexed():
                 return sp.IndexedBase(args[0])[tuple(args[1:])]
             case Sum():

@@ -12,5 +12,7 @@ WRITTEN_OUT = 2_000  # terms of a sum in a model, which is written out
 SWELL = 1_500_000  # pieces put together while one set of derivatives is taken
 PRINTED = 5_000_000  # nodes of a derivative that is written as one formula
 PRINTED_HESSIAN = 100  # variables whose second derivatives are written out
+STATES = 200  # of differential equations
+INPUT_ROWS = 100_000  # of a column that drives them, at each of which the integrator stops
 DENSE_FIT = 10_000  # parameters of one fit
 DENSE = 3_000  # parameters, for a method that couples every pair of them

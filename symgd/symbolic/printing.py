@@ -15,6 +15,8 @@ from .tree import (
     MINUS_ONE,
     ONE,
     Applied,
+    At,
+    Slope,
     Call,
     For,
     Indexed,
@@ -108,6 +110,10 @@ class Printer:
                 return self.call(name, expr.args)
             case Predicted():
                 return self.predicted(expr)
+            case Slope(name=sign):
+                return self.slope(sign, expr.args[0], expr.args[1:])
+            case At():
+                return self.at(*expr.args)
             case RowProduct():
                 return self.call("dot", expr.args)
             case Indexed():
@@ -169,6 +175,17 @@ class Printer:
 
     def predicted(self, node: Predicted) -> Piece:
         return self.piece(node.predictor.written(node.args))
+
+    def slope(self, sign: str, expr: Expr, variables: tuple[Expr, ...]) -> Piece:
+        """d2x/dt2. It is read as one factor, but would not seem one under a power."""
+        order = str(len(variables)) if variables[1:] else ""
+        below = [sign + self(variable) for variable in dict.fromkeys(variables)]
+        by = self.bracket(" ".join(below)) if below[1:] else below[0] + order
+        return Piece(f"{sign}{order}{self.at_least(expr, Binding.ATOM)}/{by}", Binding.POWER)
+
+    def at(self, state: Expr, time: Expr) -> Piece:
+        text, binding = self.piece(state)
+        return Piece(text.rstrip() + self.bracket(self(time)), max(binding, Binding.POWER))
 
     def applied(self, name: str, args: tuple[Expr, ...]) -> Piece:
         listed = ", ".join(self.piece(arg).text for arg in args)

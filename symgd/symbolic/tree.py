@@ -131,6 +131,14 @@ class Applied(Named):
         return node
 
 
+class Slope(Named):
+    """A derivative not yet taken: of the first argument, by the others. Its name is d or ∂."""
+
+
+class At(Node, Expr):
+    """`A(0)`: a state of differential equations or a derivative of one, and a time."""
+
+
 class Sum(Node, Expr):
     """`sum(term, index = first..last)`, with its arguments in that order."""
 

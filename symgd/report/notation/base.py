@@ -10,7 +10,8 @@ from sympy import Expr
 from ...symbolic.printing import Binding, Piece, Printer
 from ...symbolic.tree import Applied
 from ..document import Inline, Spelling, Text
-from ..marks import MARKS, Mark, Slope
+from ..marks import MARKS, Mark
+from ...symbolic.tree import Slope
 from .matrices import Labelled, Matrix
 
 Factors = list[tuple[Expr, bool]]
@@ -29,9 +30,6 @@ class Notation(Printer):
         """Running text, to stand among formulas."""
         raise NotImplementedError
 
-    def slope(self, sign: str, expr: Expr, variables: tuple[Expr, ...]) -> Piece:
-        raise NotImplementedError
-
     def matrix(self, rows: list[tuple[str, ...]]) -> str:
         raise NotImplementedError
 
@@ -46,8 +44,6 @@ class Notation(Printer):
         return "".join(map(self.inline, text))
 
     def dispatch(self, expr: Expr) -> Piece:
-        if isinstance(expr, Slope):
-            return self.slope(expr.name, expr.args[0], expr.args[1:])
         if isinstance(expr, Applied) and expr.name in self.spelling.arrays:
             return self.entry(sp.Symbol(expr.name), expr.args)
         if isinstance(expr, Matrix):

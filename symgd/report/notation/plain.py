@@ -10,7 +10,8 @@ from ...language.letters import in_ascii, printable
 from ...language.spellings import CUSTOMARY, function_named, is_letter
 from ...symbolic.printing import NAME, Binding, Piece
 from ...symbolic.tree import ONE, Applied, Indexed, Sum
-from ..marks import RowSum, Slope
+from ..marks import RowSum
+from ...symbolic.tree import Slope
 from .base import Factors, Notation, ratios
 
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")

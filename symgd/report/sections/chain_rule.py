@@ -9,7 +9,7 @@ from ...symbolic.algebra import add
 from ...symbolic.backpropagation import Backpropagation
 from ...symbolic.tree import ONE, Applied, Plus, Times, leaves, size
 from ..document import Block, Equations, Section, equation, paragraph
-from ..marks import Slope
+from ...symbolic.tree import Slope
 from ..steps import SIMPLIFY, is_rearrangement
 from .derivatives import differentiated, left_out, step_by_step
 from .subject import Subject, split_number

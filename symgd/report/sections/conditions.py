@@ -17,7 +17,8 @@ from ...symbolic.tree import (
     size,
 )
 from ..document import Block, Equations, Line, Section, equation, paragraph
-from ..marks import DOTS, Slope
+from ..marks import DOTS
+from ...symbolic.tree import Slope
 from .derivatives import gradient_lines
 from .general import case_lines, partial_lines
 from .reading import constraint_line

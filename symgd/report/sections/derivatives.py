@@ -34,7 +34,8 @@ from ...symbolic.tree import (
     walk,
 )
 from ..document import IF, Block, Equations, Line, Section, Text, equation, joined, paragraph
-from ..marks import Mark, Slope
+from ..marks import Mark
+from ...symbolic.tree import Slope
 from ..steps import REARRANGED, SIMPLIFY, Rewriting, is_rearrangement, steps
 from .general import Case, case_lines, partial_lines
 from .subject import Subject, over, split_number

@@ -43,7 +43,8 @@ from ...symbolic.tree import (
 )
 from ..digits import numeral
 from ..document import Line, Spelling, equation, excerpt
-from ..marks import DOTS, Mark, RowSum, Slope
+from ..marks import DOTS, Mark, RowSum
+from ...symbolic.tree import Slope
 from .general import GeneralEntry
 
 MOST_CONSTRAINTS = 20  # that are written out

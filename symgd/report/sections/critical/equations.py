@@ -29,7 +29,7 @@ from ....symbolic.tree import (
     size,
 )
 from ...document import Block, Equations, Inline, Line, Section, equation, joined, paragraph
-from ...marks import Slope
+from ....symbolic.tree import Slope
 from ...notation.matrices import Matrix
 from ..reading import constraint_line
 from .writing import Writer

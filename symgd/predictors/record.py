@@ -1,0 +1,62 @@
+"""What differential equations need of all the rows, whichever of them a fit then takes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats
+
+
+class Polyline(NamedTuple):
+    """An input: straight between its corners, and level beyond them."""
+
+    times: Floats
+    values: Floats
+
+    @classmethod
+    def through(cls, times: Floats, values: Floats) -> Polyline:
+        """The times rise. Only corners are kept, as the integrator stops at each."""
+        slopes = np.concatenate([[0.0], np.diff(values) / np.diff(times), [0.0]])
+        is_corner = slopes[:-1] != slopes[1:]
+        is_corner[0] |= not is_corner.any()
+        return cls(times[is_corner], values[is_corner])
+
+    def at(self, times: Floats) -> Floats:
+        return np.interp(times, self.times, self.values)
+
+    def slope(self, times: Floats) -> Floats:
+        """Just after these times."""
+        slopes = np.concatenate([[0.0], np.diff(self.values) / np.diff(self.times), [0.0]])
+        return slopes[self.times.searchsorted(times, "right")]
+
+
+class Run(NamedTuple):
+    """One experiment: all the rows, or those of a group."""
+
+    earliest: float
+    inputs: tuple[Polyline, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """The runs, group by group. Formulas hold it, so it is compared by its numbers."""
+
+    runs: tuple[Run, ...]
+
+    @cached_property
+    def _digest(self) -> bytes:
+        digest = blake2b()
+        for earliest, inputs in self.runs:
+            digest.update(np.array([earliest, *(len(line.times) for line in inputs)]).tobytes())
+            for line in inputs:
+                digest.update(np.concatenate(line).tobytes())
+        return digest.digest()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Record) and self._digest == other._digest
+
+    def __hash__(self) -> int:
+        return hash(self._digest)

@@ -1,0 +1,74 @@
+"""Gather from all the rows what differential equations need: their inputs and the earliest time."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..arrays import Floats
+from ..data import Dataset
+from ..data.dataset import Part, join
+from ..errors import InputError
+from ..predictors.record import Polyline, Record, Run
+from ..predictors.states import RUN
+from ..predictors.system import System
+from ..symbolic import limits
+
+
+def record_of(system: System, dataset: Dataset) -> Record | None:
+    if system.start is not None and not system.inputs:
+        return None
+    time, inputs = system.time.name, [name.name for name in system.inputs]
+    if inputs and dataset.rows > limits.INPUT_ROWS:
+        raise InputError(
+            f"{inputs[0]} drives the equations, and such a column has at most "
+            f"{limits.INPUT_ROWS:,} rows. Thin the table out."
+        )
+    if not inputs and not dataset.groups:
+        return Record((Run(dataset.reduce(partial(_earliest, time), min), ()),))
+    columns = join(dataset.reduce(partial(_chosen, [time, *inputs]), list.__add__))
+    labels, sizes = dataset.groups or ([None], [dataset.rows])
+    runs = []
+    for label, end, size in zip(labels, np.cumsum(sizes), sizes, strict=True):
+        part = {name: values[end - size : end] for name, values in columns.items()}
+        lines = tuple(_polyline(time, name, part, label) for name in inputs)
+        runs.append(Run(_earliest(time, part), lines))
+    return Record(tuple(runs))
+
+
+def with_runs(dataset: Dataset) -> Dataset:
+    """With the hidden column by which each group finds its part of the record."""
+    if not dataset.groups or dataset.arrays is None:
+        return dataset
+    sizes = dataset.groups.sizes
+    runs = np.repeat(np.arange(len(sizes), dtype=float), sizes)
+    return replace(dataset, arrays=dataset.arrays | {RUN.name: runs})
+
+
+def _earliest(time: str, part: Part) -> float:
+    return float(np.fmin.reduce(part[time], initial=np.inf))
+
+
+def _chosen(names: list[str], part: Part) -> list[Part]:
+    return [{name: part[name] for name in names}]
+
+
+def _polyline(time: str, name: str, part: Part, label: object) -> Polyline:
+    where = "" if label is None else f" of the group {label}"
+    return polyline(time, part[time], name, part[name], where)
+
+
+def polyline(time: str, times: Floats, name: str, values: Floats, where: str) -> Polyline:
+    filled = ~np.isnan(times + values)
+    times, values = times[filled], values[filled]
+    if not len(times):
+        raise InputError(f"{name} drives the equations, and has no value in the rows{where}.")
+    distinct, first, places = np.unique(times, return_index=True, return_inverse=True)
+    for row in np.flatnonzero(values != values[first][places])[:1]:
+        raise InputError(
+            f"{name} drives the equations, and is both {values[first[places[row]]]:g} and "
+            f"{values[row]:g} at {time} = {times[row]:g}{where}. If the rows are of several "
+            "experiments, name the column that tells them apart with by, and the common "
+            "parameters with shared. For a sudden change, give the second row a later time."
+        )
+    return Polyline.through(distinct, values[first])
