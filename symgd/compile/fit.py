@@ -12,6 +12,7 @@ from ..arrays import Floats, Indices
 from ..data import Dataset
 from ..data.stacking import table_rows
 from ..errors import InputError
+from ..predictors.states import RUN
 from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Objective, Order
 from ..solve.tolerances import EPS
@@ -205,7 +206,7 @@ class Fit(Compiled):
             (sampled.objective() if sampled else rows).second_order,
             self._centred,
             telling,
-            precise if _HAS_EXTENDED else None,
+            precise if _HAS_EXTENDED and rows.formula.precision == EPS else None,
         )
         nlp = NLP(
             self.metered(rows, self.is_whole and self.groups == 1),
@@ -309,11 +310,18 @@ class Fit(Compiled):
 
     def value(self, expr: Expr, point: Floats, columns: Columns) -> Floats:
         """A row's expression on each of these rows."""
-        return self.rows(self.row(expr), SIGNAL).each(point, columns)
+        return self.rows(self.row(expr), SIGNAL).each(point, self._in_run(columns))
 
     def slopes(self, expr: Expr, point: Floats, columns: Columns) -> Floats:
         """Its derivatives, as (rows, parameters)."""
-        return self.rows(self.row(expr)).jacobian(point, columns)
+        return self.rows(self.row(expr)).jacobian(point, self._in_run(columns))
+
+    def _in_run(self, columns: Columns) -> Columns:
+        """New rows of a group continue its solution of any differential equations."""
+        if RUN.name in columns or RUN not in leaves(self.problem.formula):
+            return columns
+        run = self.sample(self.source.rows)[RUN.name][0]
+        return columns | {RUN.name: np.full(InMemory.of(columns).rows, run)}
 
     def undefined_at(self, point: Floats) -> str:
         columns = self.sample(100_000)

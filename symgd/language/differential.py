@@ -15,12 +15,14 @@ from ..predictors.system import Component, System
 from ..symbolic import limits
 from ..symbolic.algebra import divide, negative, subtract
 from ..symbolic.calculus import differentiate
+from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief
 from ..symbolic.specification import Definition, Specification
 from ..symbolic.structure import tidied, written_out
 from ..symbolic.tree import (
     ONE,
     ZERO,
+    Applied,
     At,
     Call,
     Slope,
@@ -79,17 +81,19 @@ def with_observed_states(
     if len(others) == len(lines):
         return others
     if not states:
-        raise _no_equation(*next(line for line in lines if is_equation(line)).args[0].args[:1])
+        raise _no_equation(next(filter(is_equation, lines)).args[0].args[0])
     time = next(iter(_highest(lines).values())).args[1].name
     if time not in columns:
         raise InputError(
             f"The derivatives are for {time}, which is no column.{did_you_mean(time, headers)} "
             f"Name the column of times in them, as in d{states[0]}/dtime."
         )
-    on_left = {name for line in others if line.args for name in names(line.args[0])}
+    lefts = [line.args[0] for line in others if is_comparison(line)]
+    lefts = [sp.Symbol(left.name) if isinstance(left, Applied) else left for left in lefts]
+    on_left = {*names(*lefts)}
     measured = [state for state in states if name_of(state) in {*columns} - on_left]
     if not measured and on_left.isdisjoint(columns):
-        first = [*names(*(line.args[0] for line in others[-1:] if line.args)), states[0].name][0]
+        first = names(*lefts[-1:], states[0])[0]
         raise InputError(
             f"Nothing is measured: no state is a column, and no line has one on its left."
             f"{did_you_mean(first, headers)} Add a line such as y = {states[0]}."
@@ -118,15 +122,9 @@ class Dynamics:
         """With the definitions written out. A measured name stands for the model's value."""
         written, states = self.written, {*map(name_of, states_of(self.written.equations))}
         observed = [Definition(*line.args) for line in written.observed if line.args[0].is_Symbol]
-        observed = [d for d in observed if d.name not in uses(d.expr) and d.right not in self._labels]
+        observed = [d for d in observed if d.name not in (*uses(d.expr), name_of(d.right))]
         for name in sorted(states & {*written.by_name, *(d.name for d in observed)}):
             raise InputError(f"{name} has both a differential equation and a formula. Drop one.")
-        observed += [
-            Definition(*line.args)
-            for line in written.observed
-            if line.args[0].is_Symbol and line.args[0].name not in states
-            if line.args[1] in self._labels
-        ]
         modelled = replace(written, definitions=(*written.definitions, *observed))
         values = {sp.Symbol(name): sp.Integer(n) for name, n in self.whole if n is not None}
 
@@ -191,7 +189,9 @@ class Dynamics:
             if _state(label) not in self._tops:
                 raise _no_equation(label)
             if label not in self._labels:
-                raise InputError(f"{shown} follows from the equation, so it takes no value. Drop it.")
+                raise InputError(
+                    f"{shown} follows from the equation, so it takes no value. Drop it."
+                )
             if not _is_same(time, found[0][1]):
                 raise InputError(
                     f"The initial values {brief(At(*found[0][:2]))} and {shown} are at two "
@@ -282,7 +282,9 @@ class Dynamics:
     def notes(self) -> list[str]:
         system = self.system
         idle = [brief(label) for label in self._labels if label not in system.labels]
-        notes = [f"Nothing measured depends on {', '.join(idle)}, so that is left out."] * bool(idle)
+        notes = [f"Nothing measured depends on {', '.join(idle)}, so that is left out."] * bool(
+            idle
+        )
         if system.inputs:
             inputs = ", ".join(map(brief, system.inputs))
             notes.append(f"Between the rows, the equations take {inputs} to change linearly.")
@@ -338,7 +340,9 @@ def _solved(line: Expr, slope: Expr) -> Expr:
     back |= {dummy: node for node, dummy in timed.items()}
     left, right = (substitute(side, slopes | timed) for side in (left, right))
     factor = differentiate(subtract(left, right), unknown)
-    is_bent = any(isinstance(node, Call) and unknown in leaves(node) for node in walk([left, right]))
+    is_bent = any(
+        isinstance(node, Call) and unknown in leaves(node) for node in walk([left, right])
+    )
     if factor is ZERO or unknown in leaves(factor) or is_bent:
         raise InputError(f"The equation {brief(line)} has to be solved for {brief(slope)}.")
     left, right = (tidied(substitute(side, {unknown: ZERO})) for side in (left, right))

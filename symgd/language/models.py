@@ -9,6 +9,8 @@ import sympy as sp
 from sympy import Expr
 
 from ..errors import InputError, did_you_mean
+from ..predictors.record import Record
+from ..predictors.states import RUN
 from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief
 from ..symbolic.problem import Problem, Verb
@@ -24,6 +26,7 @@ from ..symbolic.tree import (
     names,
     walk,
 )
+from .differential import Dynamics, is_equation, with_observed_states
 from .origins import Origins, counted_from
 from .outputs import Modeller, Output, outputs_of
 from .parsing import Formula, Parsed, Vocabulary, parse
@@ -44,6 +47,7 @@ class Columns:
     rows: int | None = None
     origins: Origins = ()
     widths: tuple[tuple[str, int], ...] = ()  # of the matrices
+    record: Record | None = None  # what differential equations need of all the rows
 
 
 def observed_side(line: Expr) -> Expr:
@@ -71,15 +75,19 @@ def read_model(
         declared | columns, expected - {"e"}, frozenset(dict(fixed)), headers=data.headers
     )
     parsed = _with_e_settled(formula, subject_to, vocabulary, columns, weighing)
-    observed = _observed(parsed.lines, columns | data.headers, declared)
-    others = [line for line in parsed.lines if line not in observed]
+    equations = [*filter(is_equation, parsed.lines)]
+    lines = with_observed_states(parsed.lines, columns, data.headers)
+    observed = _observed(lines, columns | data.headers, declared)
+    others = [line for line in lines if line not in observed]
     goals = [Call("=", observed_side(line), line.args[1]) for line in observed]
-    written = specify(reduce(partial(Call, "and"), goals), others, parsed.constraints, fixed, sizes)
+    goal = reduce(partial(Call, "and"), goals)
+    written = specify(goal, others, parsed.constraints, fixed, sizes, equations=equations)
     refuse_defined(declared, written)
     written = replace(counted_from(written, data.origins), logarithm=parsed.logarithm)
-    outputs = _outputs(written)
+    dynamics = Dynamics(written, columns, fixed, data.record) if equations else None
+    outputs = _outputs(written, dynamics)
     sides = [side for output in outputs for side in (output.left, output.right)]
-    parameters = [name for name in names(*sides) if name not in columns]
+    parameters = [name for name in names(*sides) if name not in (*columns, RUN.name)]
     refuse_stray_values(fixed, parsed, parameters)
     _refuse_misused_columns(sides, columns)
     _refuse_idle_outputs(written, [*parameters, *declared], data)
@@ -90,7 +98,11 @@ def read_model(
     constraints = constraints_of(written)
     for constraint in () if written.is_provisional else constraints:
         refuse_unknown(names(constraint.expr), parameters, f"The constraint {constraint}")
-    notes = [*parsed.notes, *filter(None, [model.loss.reading])]
+    notes = [
+        *parsed.notes,
+        *filter(None, [model.loss.reading]),
+        *(dynamics.notes if dynamics else ()),
+    ]
     if data.rows is None:
         notes.append(
             "This is read as a model, so its cost is differentiated. "
@@ -123,7 +135,7 @@ def _observed(
     return observed or [lines[-1]]
 
 
-def _outputs(written: Specification) -> list[Output]:
+def _outputs(written: Specification, dynamics: Dynamics | None) -> list[Output]:
     """On the right of another line, a measured name stands for the model's value of it."""
     lines, found = written.observed, []
     for line in lines:
@@ -132,7 +144,9 @@ def _outputs(written: Specification) -> list[Output]:
         others = [d for d in others if d.name not in uses(d.expr)]
         modelled = replace(written, definitions=(*written.definitions, *others))
         refuse_circles(modelled.definitions)
-        found += outputs_of(line, written.expanded(left), modelled.expanded(right))
+        right = modelled.expanded(right)
+        right = dynamics.predicted(right) if dynamics else right
+        found += outputs_of(line, written.expanded(left), right)
     return found
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from sympy import Expr
@@ -11,9 +11,11 @@ from ..errors import InputError
 from ..symbolic.printing import brief
 from ..symbolic.products import paired_entries
 from ..symbolic.tree import Applied, Indexed, Sum, is_call, names, walk
+from .differential import is_equation, states_of
 from .models import exponents_of_e, observed_side
 from .origins import Origins, origins_in
 from .parsing import Formula, Parsed, Vocabulary, parse
+from .rates import name_of
 from .specifying import defines, uses
 from .vectors import is_shorthand, standing_alone, taken_whole
 from .weighing import Weighing
@@ -43,6 +45,28 @@ def _draft(formula: Formula) -> Parsed:
 @lru_cache(maxsize=128)
 def outline_of(formula: Formula) -> Outline:
     draft = _draft(formula)
+    return _differential_outline(draft) if draft.rates.time else _outline(draft)
+
+
+def _differential_outline(draft: Parsed) -> Outline:
+    """Any state may be measured, and an empty cell costs an input only that cell."""
+    outline, states = _outline(draft), tuple(map(name_of, states_of(draft.lines)))
+    ends = [observed_side(line) for line in _ends(draft.lines) if not is_equation(line)]
+    lefts = [line.args[0] for line in draft.lines if defines(line) and line.args[0].is_Symbol]
+    words = sorted(draft.rates.words)
+    used = [*dict.fromkeys([*names(*ends), *states, draft.rates.time, *outline.names])]
+    return replace(
+        outline,
+        names=(*used, *words),
+        left=(),
+        exact=frozenset({*_CONSTANTS, *states, *words, *names(*lefts)} - {*names(*ends)}),
+        measured=tuple(names(*ends) or (state for state in states if "/" not in state)),
+        responses=tuple((name,) for name in used if name != draft.rates.time),
+        is_called_cost=False,
+    )
+
+
+def _outline(draft: Parsed) -> Outline:
     _refuse_other_than_model(draft.lines[-1])
     sides = [observed_side(line) for line in _ends(draft.lines)]
     is_clear = len(sides) == 1
@@ -136,6 +160,8 @@ def is_model(
         return False
     draft = _draft(formula)
     *others, line = draft.lines
+    if draft.rates.time:
+        return True
     if _is_function(line) or not is_call(line, "="):
         return False
     left, right = line.args
@@ -152,6 +178,8 @@ def is_model(
 def may_be_function(formula: Formula) -> bool | None:
     """Beside data: True if it is no equation, and None if only the data's names can tell."""
     lines = _draft(formula).lines
+    if _draft(formula).rates.time:
+        return False
     if not is_call(lines[-1], "="):
         return True
     has_entries = any(isinstance(node, Indexed) or is_shorthand(node) for node in walk(lines))
@@ -170,6 +198,8 @@ def columns_by_custom(
     """With no data to look at: the left side and x, t, x1, x2..., or all but the chosen names."""
     outline = outline_of(formula)
     left = [name for name in outline.measured if name in outline.left or name not in _CONSTANTS]
+    if time := _draft(formula).rates.time:
+        return [*left, time]
     taken = {*wrt, *declared, *left, *_CONSTANTS}
     free = [name for name in _free_names(_draft(formula)) if name not in taken]
     inputs = [name for name in free if _CUSTOMARY.fullmatch(name)]

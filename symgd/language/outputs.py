@@ -9,6 +9,7 @@ import sympy as sp
 from sympy import Expr
 
 from ..errors import InputError, did_you_mean
+from ..predictors.states import RUN
 from ..symbolic.algebra import add, multiply
 from ..symbolic.calculus import differentiate
 from ..symbolic.printing import brief, to_text
@@ -84,7 +85,7 @@ class Modeller:
         return tuple((name or inputs[0], errors) for name, errors in self.weighing.x_sigma)
 
     def _columns(self, *exprs: Expr) -> tuple[str, ...]:
-        return tuple(name for name in names(*exprs) if name not in self.parameters)
+        return tuple(name for name in names(*exprs) if name not in (*self.parameters, RUN.name))
 
     def _unused(self, wish: str) -> str:
         taken = {*self.parameters, *self.columns, *self.defined}

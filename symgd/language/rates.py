@@ -22,9 +22,7 @@ _WORD = r"(?:`[^` ]+`|[^\W\d]\w*)"
 _POWER = r"(?:\^ |superscript )(?:[({] \d [)}] |\d )"
 _D = rf"(?:d|`d`)(?P<up>\d? ?(?:{_POWER})?)"
 _STATE = rf"(?P<state>{_WORD} |\( {_WORD} \) |\[ {_WORD} \] )"
-_BELOW = (
-    rf"/ (?P<b>\( )?(?:d ?|`d` )(?P<time>{_WORD} |\( {_WORD} \) )(?P<down>{_POWER})?(?(b)\) )"
-)
+_BELOW = rf"/ (?P<b>\( )?(?:d ?|`d` )(?P<time>{_WORD} |\( {_WORD} \) )(?P<down>{_POWER})?(?(b)\) )"
 _SPELLINGS = [
     re.compile(rf"(?<![^ ]){pattern}")
     for pattern in (

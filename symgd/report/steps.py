@@ -24,6 +24,7 @@ from ..symbolic.tree import (
     Call,
     Plus,
     Power,
+    Slope,
     Sum,
     Times,
     fold,
@@ -34,7 +35,6 @@ from ..symbolic.tree import (
     walk,
 )
 from .document import Inline, Text, joined
-from ..symbolic.tree import Slope
 
 _MOST_LINES = 10
 _LONGEST = 300  # nodes on a line, beyond which the steps are no help

@@ -24,6 +24,7 @@ from ..language.parsing import Formula
 from ..language.reading import read_function, refuse_unknown
 from ..language.vectors import Sizes
 from ..language.weighing import Weighing
+from ..predictors.states import system_in
 from ..solve.objective import Box
 from ..symbolic import limits
 from ..symbolic.printing import brief
@@ -36,6 +37,7 @@ from .given import Given, read_data
 from .observations import with_observations_read
 from .options import Options
 from .random_start import with_start_drawn
+from .recording import record_of, with_runs
 
 _COPIED = 100_000  # rows, up to which a result keeps its own copy of the data
 
@@ -114,6 +116,10 @@ def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> tu
     )
     problem = read_problem(verb, formula, columns, options)
     _refuse_unmeasured(problem, dataset, options)
+    state = system_in(problem.formula)
+    if state and (record := record_of(state.system, dataset)):
+        problem = read_problem(verb, formula, replace(columns, record=record), options)
+        dataset = with_runs(dataset)
     options = options.naming(problem.parameters)
     problem, variables, box, meter = _common(problem, options)
     _refuse_part_of_matrix(problem, variables, dataset)

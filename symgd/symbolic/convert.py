@@ -12,8 +12,21 @@ from .functions import FUNCTIONS, REAL_POWERS
 from .held import real_root, sigmoid
 from .predictor import Predicted
 from .printing import to_text
-from .tree import At, Slope
-from .tree import ONE, Applied, Call, Indexed, Numeral, Plus, Power, Sum, Times, fold, size
+from .tree import (
+    ONE,
+    Applied,
+    At,
+    Call,
+    Indexed,
+    Numeral,
+    Plus,
+    Power,
+    Slope,
+    Sum,
+    Times,
+    fold,
+    size,
+)
 
 _NAMES = {function.sympy: name for name, function in FUNCTIONS.items()}
 # SymPy's automatic evaluation takes exponential time on deeper nests and higher powers.

@@ -11,7 +11,6 @@ from ...symbolic.printing import Binding, Piece, Printer
 from ...symbolic.tree import Applied
 from ..document import Inline, Spelling, Text
 from ..marks import MARKS, Mark
-from ...symbolic.tree import Slope
 from .matrices import Labelled, Matrix
 
 Factors = list[tuple[Expr, bool]]

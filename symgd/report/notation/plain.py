@@ -9,9 +9,8 @@ from sympy import Expr
 from ...language.letters import in_ascii, printable
 from ...language.spellings import CUSTOMARY, function_named, is_letter
 from ...symbolic.printing import NAME, Binding, Piece
-from ...symbolic.tree import ONE, Applied, Indexed, Sum
+from ...symbolic.tree import ONE, Applied, Indexed, Slope, Sum
 from ..marks import RowSum
-from ...symbolic.tree import Slope
 from .base import Factors, Notation, ratios
 
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")

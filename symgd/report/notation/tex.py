@@ -12,8 +12,7 @@ from ...language.letters import GREEK, printable
 from ...language.spellings import PREDEFINED, TRIGONOMETRIC
 from ...language.tex_text import GREEK_TEX, escaped
 from ...symbolic.printing import Binding, Piece, Printer
-from ...symbolic.tree import ONE, Applied, Indexed, Sum, is_call, size
-from ...symbolic.tree import Slope
+from ...symbolic.tree import ONE, Applied, Indexed, Slope, Sum, is_call, size
 from .base import Factors, Notation, ratios
 from .tex_width import OPERATORS, ems
 

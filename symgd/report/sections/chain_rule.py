@@ -7,9 +7,8 @@ from sympy import Expr
 
 from ...symbolic.algebra import add
 from ...symbolic.backpropagation import Backpropagation
-from ...symbolic.tree import ONE, Applied, Plus, Times, leaves, size
+from ...symbolic.tree import ONE, Applied, Plus, Slope, Times, leaves, size
 from ..document import Block, Equations, Section, equation, paragraph
-from ...symbolic.tree import Slope
 from ..steps import SIMPLIFY, is_rearrangement
 from .derivatives import differentiated, left_out, step_by_step
 from .subject import Subject, split_number

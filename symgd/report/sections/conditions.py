@@ -10,6 +10,7 @@ from ...symbolic.tree import (
     ZERO,
     Call,
     Plus,
+    Slope,
     Sum,
     Times,
     for_each,
@@ -18,7 +19,6 @@ from ...symbolic.tree import (
 )
 from ..document import Block, Equations, Line, Section, equation, paragraph
 from ..marks import DOTS
-from ...symbolic.tree import Slope
 from .derivatives import gradient_lines
 from .general import case_lines, partial_lines
 from .reading import constraint_line

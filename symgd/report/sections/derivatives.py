@@ -23,6 +23,7 @@ from ...symbolic.tree import (
     Plus,
     Power,
     RowProduct,
+    Slope,
     Sum,
     Times,
     exact,
@@ -35,7 +36,6 @@ from ...symbolic.tree import (
 )
 from ..document import IF, Block, Equations, Line, Section, Text, equation, joined, paragraph
 from ..marks import Mark
-from ...symbolic.tree import Slope
 from ..steps import REARRANGED, SIMPLIFY, Rewriting, is_rearrangement, steps
 from .general import Case, case_lines, partial_lines
 from .subject import Subject, over, split_number

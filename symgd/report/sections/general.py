@@ -22,10 +22,9 @@ from ...symbolic.indices import (
 )
 from ...symbolic.printing import without_sign
 from ...symbolic.problem import Problem
-from ...symbolic.tree import ONE, ZERO, Applied, Plus, Times, leaves, size, walk
+from ...symbolic.tree import ONE, ZERO, Applied, Plus, Slope, Times, leaves, size, walk
 from ..document import FOR, IF, Inline, Line, equation, excerpt, joined
 from ..marks import DOTS
-from ...symbolic.tree import Slope
 
 _MOST_TERMS = 40  # among which the range of an index is looked for
 _MOST_CASES = 5  # that get an equation each; with more, each term states its own condition

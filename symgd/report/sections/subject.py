@@ -34,6 +34,7 @@ from ...symbolic.tree import (
     Indexed,
     Plus,
     Power,
+    Slope,
     Times,
     exact,
     is_call,
@@ -44,7 +45,6 @@ from ...symbolic.tree import (
 from ..digits import numeral
 from ..document import Line, Spelling, equation, excerpt
 from ..marks import DOTS, Mark, RowSum
-from ...symbolic.tree import Slope
 from .general import GeneralEntry
 
 MOST_CONSTRAINTS = 20  # that are written out

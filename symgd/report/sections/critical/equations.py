@@ -22,6 +22,7 @@ from ....symbolic.tree import (
     Indexed,
     Plus,
     Power,
+    Slope,
     Times,
     difference,
     leaves,
@@ -29,7 +30,6 @@ from ....symbolic.tree import (
     size,
 )
 from ...document import Block, Equations, Inline, Line, Section, equation, joined, paragraph
-from ....symbolic.tree import Slope
 from ...notation.matrices import Matrix
 from ..reading import constraint_line
 from .writing import Writer
