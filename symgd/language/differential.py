@@ -1,4 +1,4 @@
-"""From differential equations and initial values to a system, and its states to predicted values."""
+"""From differential equations and initial values to a system, whose states are predicted."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +20,7 @@ from ..symbolic.printing import brief
 from ..symbolic.specification import Definition, Specification
 from ..symbolic.structure import tidied, written_out
 from ..symbolic.tree import (
+    DRAWN,
     ONE,
     ZERO,
     Applied,
@@ -123,6 +124,7 @@ class Dynamics:
         written, states = self.written, {*map(name_of, states_of(self.written.equations))}
         observed = [Definition(*line.args) for line in written.observed if line.args[0].is_Symbol]
         observed = [d for d in observed if d.name not in (*uses(d.expr), name_of(d.right))]
+        observed = [d for d in observed if not is_call(d.right, DRAWN)]
         for name in sorted(states & {*written.by_name, *(d.name for d in observed)}):
             raise InputError(f"{name} has both a differential equation and a formula. Drop one.")
         modelled = replace(written, definitions=(*written.definitions, *observed))
@@ -195,7 +197,7 @@ class Dynamics:
             if not _is_same(time, found[0][1]):
                 raise InputError(
                     f"The initial values {brief(At(*found[0][:2]))} and {shown} are at two "
-                    "different times. Give them all at one time; a state with none gets a parameter."
+                    "different times. Give all at one time; a state with none gets a parameter."
                 )
             if label in values:
                 raise InputError(f"{shown} is given twice. Drop one.")
@@ -222,7 +224,7 @@ class Dynamics:
             if start is None or not _is_same(time, start) or label not in values:
                 raise InputError(
                     f"An equation holds {brief(node)}, and takes its states only at {self._time} "
-                    f"or at their initial time. For a product, write {brief(label)}*({brief(time)})."
+                    f"or at the initial time. For a product, write {brief(label)}*({brief(time)})."
                 )
             if depth > len(values):
                 raise InputError(f"{brief(node)} is given in terms of itself. Give it a value.")

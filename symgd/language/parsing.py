@@ -19,6 +19,7 @@ from .rates import Rates
 from .spellings import CUSTOMARY, PREDEFINED, function_named
 from .statements import Scanned, Statement, pointing, scanned
 from .subscripts import Ranks, ranks_in, refuse_joined_indices
+from .tilde import respellings, with_plain_tildes
 from .tokens import POWERS, WORDS, Line, Misread, Token, at
 from .vectors import refuse_shorthands, with_plain_norms
 from .words import Products, Reader
@@ -90,10 +91,11 @@ def parse(
     called = {node.name for node in walk([*lines, *conditions]) if isinstance(node, Applied)}
     missing = [name for name in PREDEFINED if name in called - functions]
     lines[:0] = [parse(PREDEFINED[name]).lines[0] for name in missing]
+    notes = [note for each in found for note in each.notes]
     return Parsed(
-        tuple(lines),
+        tuple(with_plain_tildes(lines)),
         tuple(conditions),
-        tuple(dict.fromkeys(note for part in [*found, main.rates] for note in part.notes)),
+        tuple(dict.fromkeys([*notes, *main.respellings, *main.rates.notes])),
         main.quoted,
         main.products.pieces,
         tuple(main.hidden),
@@ -150,6 +152,7 @@ class _Text:
         self._lines = [statement.tokens for statement in self._statements]
         self.indices = frozenset(indices_in(self._lines))
         self.ranks = {} if self._dialect == "Mathematica" else ranks_in(self._lines)
+        self.respellings = respellings([statement.tokens for statement in self._statements])
         self.may_subscript = self._dialect == "LaTeX" or not self._text.isascii()
         with pointing(self._text):
             for line in self._lines if self.indices and not vocabulary.draft else ():

@@ -31,6 +31,7 @@ class State(Predictor):
     record: Record | None  # None if the system needs nothing of the rows, or there are none
     component: Component
     accuracy: Accuracy = FINE
+    expense = 1000
 
     @property
     def tolerance(self) -> float:  # type: ignore[override]

@@ -134,6 +134,9 @@ def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> tu
     if outputs := model.outputs:
         dataset, rows = stacked(dataset, {output.name: output.columns for output in outputs})
         problem = replace(problem, rows=rows, cells=dataset.rows)
+    elif state and len(dataset.columns) > 2:  # rows with gaps were kept, for the inputs
+        dataset, rows = stacked(dataset, {model.name: model.columns})
+        problem = replace(problem, rows=rows)
     groups = len(dataset.groups.sizes) if dataset.groups else 1
     scales = np.full(groups, options.loss_scale or 1.0)
     levels = np.ones((groups, len(model.levels)))

@@ -13,6 +13,7 @@ from .held import real_root, sigmoid
 from .predictor import Predicted
 from .printing import to_text
 from .tree import (
+    DRAWN,
     ONE,
     Applied,
     At,
@@ -68,6 +69,8 @@ def to_sympy(expr: Expr, exact: bool = False, short: bool = False) -> Expr:
                 return kind(*args, evaluate=tidy)
             case Predicted():
                 return to_sympy(node.predictor.written(node.args), exact, short)
+            case Call(name=name) if name.startswith(DRAWN):
+                return args[0] if name == DRAWN else sp.Function(name.removeprefix(DRAWN))(*args)
             case Applied(name=name):
                 return sp.Function(name)(*args)
             case Slope():
