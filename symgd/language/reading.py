@@ -51,6 +51,11 @@ def read_function(
         declared | data, declared, frozenset(dict(fixed)), headers=headers, data=data, ranks=ranks
     )
     parsed = parse(formula, subject_to, vocabulary)
+    if parsed.rates.time:
+        raise InputError(
+            f"{verb} takes no differential equations. They are models, which fit takes with "
+            "their data. For a quotient, put its names in backticks."
+        )
     if any(is_call(node, DRAWN) for node in walk(parsed.lines)):
         raise InputError(f"{verb} takes an expression. Fit a distribution to data with fit.")
     written = of_cost(parsed.lines, parsed.constraints, fixed, sizes)

@@ -11,7 +11,23 @@ from .algebra import divide, multiply, number, power
 from .functions import FUNCTIONS, REAL_POWERS
 from .held import real_root, sigmoid
 from .predictor import Predicted
-from .tree import DRAWN, ONE, Applied, Call, Indexed, Numeral, Plus, Power, Sum, Times, fold, size
+from .printing import to_text
+from .tree import (
+    DRAWN,
+    ONE,
+    Applied,
+    At,
+    Call,
+    Indexed,
+    Numeral,
+    Plus,
+    Power,
+    Slope,
+    Sum,
+    Times,
+    fold,
+    size,
+)
 
 _NAMES = {function.sympy: name for name, function in FUNCTIONS.items()}
 # SymPy's automatic evaluation takes exponential time on deeper nests and higher powers.
@@ -57,6 +73,10 @@ def to_sympy(expr: Expr, exact: bool = False, short: bool = False) -> Expr:
                 return args[0] if name == DRAWN else sp.Function(name.removeprefix(DRAWN))(*args)
             case Applied(name=name):
                 return sp.Function(name)(*args)
+            case Slope():
+                return sp.Derivative(*args)
+            case At():
+                return sp.Function(to_text(node.args[0]))(args[1])
             case Indexed():
                 return sp.IndexedBase(args[0])[tuple(args[1:])]
             case Sum():
