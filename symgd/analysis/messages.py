@@ -94,6 +94,10 @@ _MESSAGES = {
         "Floating point cannot resolve {names}, because a column lies far from zero. "
         "Subtract a value near its middle in the formula, as in (year - 2000)."
     ),
+    Cause.COLLAPSED: (
+        "The component with {names} has collapsed onto a few rows, which is no answer, however "
+        "high its likelihood. Use fewer components, give them one width, or fix its width."
+    ),
     Cause.UNDEFINED: (
         "No point was found where the formula has a value: {fault}. Give a start where it has one."
     ),
@@ -116,6 +120,8 @@ def message(
         sentences.append(f"The run from the given start ended at a worse {words['extreme']}.")
     elif before is not None:
         reason = f"ended {before.diagnosis.verdict}"
+        if before.cause is Cause.COLLAPSED:
+            reason = "collapsed a component onto a few rows"
         if before.cause is Cause.UNDEFINED:
             reason = f"could not begin, since {compiled.undefined_at(before.point)} there"
         sentences.append(f"The run from the given start {reason}, so other starts were searched.")

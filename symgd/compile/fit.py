@@ -25,6 +25,7 @@ from ..symbolic.rewrites import smoothed
 from ..symbolic.structure import linear_parameters, written_out
 from ..symbolic.tree import TWO, ZERO, Call, RowProduct, leaves, substitute, variables
 from .blocks import Columns, Grouped, InMemory, Source
+from .collapse import Collapse
 from .compiled import Compiled
 from .domain import undefined_part
 from .layout import Layout, Span, symbols_of
@@ -220,6 +221,7 @@ class Fit(Compiled):
             on_edges=partial(self.on_edges, build) if self.groups == 1 else None,
             expensive=expensive,
             sample=sampled.nlp if sampled else None,
+            collapsed=Collapse.of(self),
         )
         return self.constrained(nlp)
 

@@ -41,6 +41,8 @@ def diagnose(
         return Diagnosis(_BY_STOP[run.stop])
     if not run.feasible:
         return Diagnosis(Cause.VIOLATION)
+    if nlp.collapsed and (shrunk := nlp.collapsed(run.point[None], None)[0]).any():
+        return Diagnosis(Cause.COLLAPSED, indices(shrunk))
     if run.stop is Stop.RAN_AWAY and (far := run.grown(100)).any():
         return Diagnosis(Cause.RUNAWAY, indices(far))
     if run.stop is Stop.RAN_AWAY:

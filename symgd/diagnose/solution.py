@@ -43,6 +43,10 @@ class Solution(LocalRun):
         return self.verdict.success and not other.verdict.success
 
 
+def _has_collapsed(run: LocalRun) -> bool:
+    return isinstance(run, Solution) and run.cause is Cause.COLLAPSED
+
+
 def is_lower(run: LocalRun, other: LocalRun) -> bool:
     """Feasible before infeasible, then by the most that each cost could be, given its noise."""
     if not (run.feasible or other.feasible):
@@ -52,6 +56,8 @@ def is_lower(run: LocalRun, other: LocalRun) -> bool:
         return run.feasible
     if not np.isfinite(other.cost):
         return bool(run.cost < other.cost or (np.isnan(other.cost) and not np.isnan(run.cost)))
+    if _has_collapsed(run) != _has_collapsed(other):
+        return _has_collapsed(other) and bool(np.isfinite(run.cost))
     mine, theirs = run.end.noise[0], other.end.noise[0]
     margin = SAME_COST * abs(other.cost) + SIGNIFICANT * min(mine, theirs)
     swamped = max(mine, theirs) > ROUGH_COST * abs(other.cost)

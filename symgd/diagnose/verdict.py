@@ -46,6 +46,7 @@ class Cause(Enum):
     PLATEAU = auto()  # level here, and lower far away
     ROUNDING = auto()  # it swamps the cost here, though not close by
     OFF_CENTRE = auto()  # a column of data is too far from zero
+    COLLAPSED = auto()  # a component of a mixture, onto a few rows
     UNDEFINED = auto()
     OUT_OF_STEPS = auto()
     INTERRUPTED = auto()

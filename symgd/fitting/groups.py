@@ -46,4 +46,5 @@ def solve_groups(
     groups, trace = np.arange(len(starts)), Trace()
     run = descend(nlp.objective, starts, nlp.approach, nlp.box, Limits(_STEPS), groups, trace)
     sure, points = polish(nlp, run.end, groups)
+    sure = sure & ~nlp.is_spurious(points[-1].point, groups)
     return Batch(nlp.box, run, trace, points, {k: alone(k) for k in groups[~sure].tolist()})

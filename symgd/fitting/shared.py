@@ -81,7 +81,17 @@ def tied(fit: Fit, ties: Ties) -> NLP:
         smooth = Tied(own.smoothed(point[ties.places], step[ties.places]).objective, ties)
         return NLP(smooth, box, kinks=Kinks(variables, unsmoothed=objective))
 
-    return NLP(objective, box, kinks=Kinks(variables, smoothed if variables else None))
+    def collapsed(points: Floats, groups: Indices | None) -> Mask:
+        assert fit.nlp.collapsed is not None
+        members = np.tile(np.arange(fit.groups), len(points))
+        each = fit.nlp.collapsed(points[:, ties.places].reshape(len(members), -1), members)
+        each = each.reshape(len(points), fit.groups, -1)
+        # The other groups hold up a component whose parameters they share, unless all fail it.
+        each &= ~(each & ties.shared).any(axis=2, keepdims=True) | each.all(axis=1, keepdims=True)
+        return np.array([ties.joined(found) > 0 for found in each])
+
+    kinks = Kinks(variables, smoothed if variables else None)
+    return NLP(objective, box, kinks=kinks, collapsed=collapsed if fit.nlp.collapsed else None)
 
 
 def agreed_start(fit: Fit, ties: Ties, points: Floats) -> Floats:

@@ -34,6 +34,10 @@ def explore(
     if compiled.nlp.convex:  # there is one valley, so any start will do
         seeds = np.tile(compiled.bounds.clip(np.nan_to_num(start)), (compiled.groups, 1, 1))
         return Pool(seeds, seeds, np.zeros((compiled.groups, 1)))
+    if compiled.model.each[0].distribution:
+        from .distributions import DistributionSearch
+
+        return DistributionSearch(compiled, start, explore).run(rng, method)
     return _search_for(compiled, start).run(rng, method)
 
 

@@ -23,7 +23,7 @@ from ..symbolic.problem import OUTPUT, by_output
 from ..symbolic.tree import ONE, RowProduct, difference, leaves, substitute, variables, walk
 from .canonical import angles_of, canonicalize
 from .functions import descend_batch
-from .multistart import Multistart, Pool, search
+from .multistart import Multistart, Pool, search, within_bounds
 from .projection import Projected
 from .scales import OutputScales, Scales
 from .sites import sites_of
@@ -249,14 +249,7 @@ class FitSearch:
         return self.within_bounds(rng, self.scales.draw(rng, base, redraw, groups))
 
     def within_bounds(self, rng: np.random.Generator, points: Floats) -> Floats:
-        box = self.fit.bounds
-        if not box.bounded:
-            return points
-        # Draws outside the bounds would pile up on them.
-        within = box.low + (box.high - box.low) * rng.random(points.shape)
-        mirrored = np.where(points < box.low, box.low + abs(points), box.high - abs(points))
-        inside = np.where(np.isfinite(within), within, mirrored)
-        return np.where(points == box.clip(points), points, inside)
+        return within_bounds(rng, points, self.fit.bounds)
 
     def _aliased(self, points: Floats, groups: Indices) -> Floats:
         """Which points make over half a turn per row, in a part that was given no start."""

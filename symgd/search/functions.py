@@ -75,7 +75,7 @@ def descend_batch(
         met = run_batch(violation, end.point[off], RESTORATION, Limits(_RESTORING)).end
         end[off] = nlp.evaluate(met.point, Order.HESSIAN)
     # Among ends that are equally low, rounding must not favour the one that cancels most.
-    costs = end.cost + 4 * end.noise
+    costs = np.where(nlp.is_spurious(end.point, groups), INFEASIBLE, end.cost + 4 * end.noise)
     if (found := end.constraints) is None:
         return end.point, costs
     missed = INFEASIBLE * np.minimum(norm(found.violation), 1e50)

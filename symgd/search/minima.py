@@ -91,7 +91,7 @@ def _confirmed(nlp: NLP, ends: Floats) -> Floats:
     run = run_batch(nlp, ends, nlp.method, Limits(_STEPS), warm=True)
     scale = nlp.box.size(np.maximum(abs(run.end.point), np.median(abs(ends), axis=0)))
     tested = check_optimality(nlp, run.end.point, scale, run.state.get("multipliers"))
-    here = run.end[tested.confirmed]
+    here = run.end[tested.confirmed & ~nlp.is_spurious(run.end.point)]
     return here.point[_order(here.point, here.cost, ROUGH_COST * abs(here.cost))]
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Indices
+from ..arrays import Floats, Indices, Mask
 from .constraints import Linearization
 from .methods import LEVENBERG_MARQUARDT, NEWTON
 from .methods.trust_region import TrustRegion
@@ -54,6 +54,8 @@ class NLP:
     expensive: bool = False  # whether every evaluation counts
     sample: NLP | None = None  # the same fit on far fewer rows
     arrays: tuple[slice, ...] = ()  # runs of variables that are one array, and so of one kind
+    # For points of some groups, the parameters of a mixture's components that hold too few rows.
+    collapsed: Callable[[Floats, Indices | None], Mask] | None = None
 
     @property
     def nonsmooth(self) -> bool:
@@ -77,6 +79,12 @@ class NLP:
         if self.fit is None or self.constraints is not None:
             return self.method
         return replace(self.method, order=Order.GAUSS_NEWTON, near=self.fit.near)
+
+    def is_spurious(self, points: Floats, groups: Indices | None = None) -> Mask:
+        """Whether each point is no answer, however low its cost."""
+        if self.collapsed is None:
+            return np.zeros(len(points), bool)
+        return self.collapsed(points, groups).any(axis=1)
 
     def evaluate(self, points: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
         """With the constraints. Where one of those has no value, the cost has none."""

@@ -10,6 +10,7 @@ from sympy import Expr
 
 from ...arrays import Floats, Indices, Mask
 from ...compile.blocks import Grouped, InMemory
+from ...compile.collapse import Collapse
 from ...compile.fit import Fit
 from ...compile.row_values import places_in
 from ...language.distributions.forms import exp
@@ -21,9 +22,8 @@ from ...symbolic.problem import OUTPUT, Model, by_output
 from ...symbolic.tree import ONE, difference, is_call, variables
 from ...symbolic.algebra import divide, number
 from ..canonical import canonicalize
-from ..fits import within_bounds
 from ..functions import descend_batch
-from ..multistart import Multistart, Pool, search
+from ..multistart import Multistart, Pool, search, within_bounds
 from ..projection import Projected
 from .drawing import Draws, NamedDraws, Sorted
 from .matching import Matching
@@ -40,7 +40,7 @@ class DistributionSearch:
     def __init__(self, fit: Fit, start: Floats, explore: Explore) -> None:
         """`explore` searches a fit by least squares, of whatever kind its formula is."""
         self.fit, self.start, self.explore = fit, start, explore
-        self.distributions = [model.loss.distribution for model in fit.model.each]
+        self.distributions = [m.distribution for m in fit.model.each if m.distribution]
         survey = InMemory.of(fit.sample(fit.source.rows if fit.groups > 1 else _SURVEYED))
         sizes = fit.source.sizes if isinstance(fit.source, Grouped) else np.array([survey.rows])
         owners = np.repeat(np.arange(len(sizes)), sizes)
@@ -54,6 +54,7 @@ class DistributionSearch:
             # A group that has no row of this output borrows one.
             firsts = np.minimum(np.cumsum(counts) - counts, len(own) - 1)
             self.draws.append(Draws(fit, distribution, Sorted(survey.columns, own, firsts, counts)))
+        self.surveyed = fit if fit.groups > 1 else fit.on(survey)
         self.thinned = self._thinned(survey, order, sizes)
 
     @cached_property
@@ -70,7 +71,8 @@ class DistributionSearch:
         return self.fit.on(Grouped(few.columns, kept, few.rows) if self.fit.groups > 1 else few)
 
     def run(self, rng: np.random.Generator, method: Method | None) -> Pool:
-        fit, nlp, start = self.fit, self.thinned.nlp, self.start
+        fit, start = self.fit, self.start
+        nlp = replace(self.thinned.nlp, collapsed=Collapse.of(self.surveyed))
         size, groups = fit.layout.size, np.arange(fit.groups)
         guides = self._guides(rng)
 
@@ -153,7 +155,7 @@ class DistributionSearch:
         def plain(model: Model, left: Expr, right: Expr, residual: Expr) -> Model:
             return replace(
                 model, left=left, right=right, prediction=right, loss=loss, residual=residual,
-                signal=residual, spread=ONE,
+                signal=residual, spread=ONE, distribution=None,
             )
 
         models = []

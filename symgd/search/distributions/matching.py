@@ -140,7 +140,7 @@ class Matching:
             for variable in present
             if variable not in places
         }
-        linear = self._solved & places.keys()
+        linear = self._solved.intersection(places)
         sites = sites_of(self._scalar, _TARGET, nonlinear, linear)
         sizes = np.full(len(rows), rows.shape[1])
         scales = Scales(sites, [], places, known | {_TARGET: target.ravel()}, target.ravel(), sizes)
