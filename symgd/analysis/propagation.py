@@ -21,6 +21,7 @@ from ..language.vectors import Sizes, refuse_shorthands, standing_alone
 from ..solve.objective import Order
 from ..symbolic.algebra import add, multiply, negative
 from ..symbolic.calculus import differentiate
+from ..symbolic.complex import refuse_complex
 from ..symbolic.convert import to_sympy
 from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief, to_text, without_sign
@@ -127,6 +128,7 @@ def _read(expr: Expr, problem: Problem, earlier: dict[Expr, Expr]) -> Quantity:
     written = specify(expr, definitions, (), (), Sizes())
     role, expr = f"The derived quantity {brief(expr)}", written.expanded(written.goal)
     refuse_unknown(names(expr), known, role)
+    refuse_complex(expr, "A derived quantity", written.goal)
     for vector in problem.vectors.intersection(standing_alone(expr)):
         raise InputError(f"{role} takes entries of {vector}, as in sum({vector}[i]^2, i = 1..3).")
     expr = written_out(substitute(expr, earlier))

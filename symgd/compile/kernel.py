@@ -85,8 +85,7 @@ class NumPyPrinter(Printer):
     def real_power(self, call: Call) -> Piece:
         return self.call(call.name, call.args)
 
-    def comparison(self, call: Call) -> Piece:
-        return self.call(call.name, call.args)
+    over_squares = comparison = real_power
 
 
 def common_parts(

@@ -28,7 +28,18 @@ from ..errors import InputError
 from ..symbolic import limits
 from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief
-from ..symbolic.tree import MINUS_ONE, Call, Numeral, Plus, Power, Range, Times, is_call, negated
+from ..symbolic.tree import (
+    MINUS_ONE,
+    UNIT,
+    Call,
+    Numeral,
+    Plus,
+    Power,
+    Range,
+    Times,
+    is_call,
+    negated,
+)
 from .spellings import radians
 from .tokens import END, STARTS, Line, Misread, Token
 
@@ -298,7 +309,7 @@ class Grammar:
         if token.kind == "number":
             return _number(token)
         if token.kind == "constant":
-            return sp.pi if token.text == "π" else sp.E
+            return {"π": sp.pi, "ℯ": sp.E}.get(token.text, UNIT)
         if token.kind != "√":
             return self._nested(lambda: self.named(token))
         first, inside = self.peek(), self._nested(self.atom)

@@ -28,6 +28,9 @@ _SIGNS = {
     r"\neq": "!=",
     **dict.fromkeys([r"\le", r"\leq", r"\leqslant"], "<="),
     **dict.fromkeys([r"\ge", r"\geq", r"\geqslant"], ">="),
+    **dict.fromkeys([r"\imath", r"\jmath"], " 1j "),
+    r"\Re": " re",
+    r"\Im": " im",
     r"\lt": "<",
     r"\gt": ">",
     r"\coloneqq": "=",
@@ -77,6 +80,7 @@ def from_latex(text: str, declared: Collection[str], ranks: Ranks) -> tuple[str,
         r"^\s*\{\\(?:display|text)style\b(.*)\}\s*$", r"\1", text, flags=re.S
     )  # Wikipedia
     text = re.sub(r"\{\\rm\b\s*(\w+)\}", r"{\\mathrm{\1}}", text)
+    text = re.sub(r"_(\{?)\\mathrm\{([ij])\}", r"_\1\\text{\2}", text)  # a label, not the unit
     if mark := re.search(r"\^\{\((\w)\)\}", text):
         raise InputError(
             f"{mark[0]} could number a layer or a sample, or be a power. "
@@ -216,7 +220,7 @@ class _Translator:
                 return " " * bool(self._verbatim())
             case "top" | "intercal":
                 return "ᵀ"
-        if function_named(name):
+        if function_named(name) or name == "arg":
             return self._function(name)
         raise InputError(f"The LaTeX command {token} is not read. Write that part another way.")
 
@@ -241,6 +245,9 @@ class _Translator:
     def _word(self, word: str, command: str) -> str:
         if word == "e" and command in (r"\mathrm", r"\text"):
             return " ℯ"
+        is_upright = command == r"\mathrm" and self._peek() != "_"
+        if word in ("i", "j") and is_upright and word not in self.preferred | self.counters:
+            return " 1j "
         if command in (r"\text", r"\textrm") and _KEYWORDS.fullmatch(word):
             return f" {word} "
         if re.fullmatch(NAME, word) and (command == r"\operatorname" or self._opens()):

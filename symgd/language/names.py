@@ -32,6 +32,7 @@ from .spellings import (
     is_letter,
     log_base,
     logarithm,
+    part_named,
 )
 from .tokens import POWERS, STARTS, THIN_SPACE, WORDS, Misread, Token
 
@@ -54,6 +55,7 @@ class Parser(Grammar):
     constants: dict[str, Expr]
     dialect: str = ""
     draft: bool = False  # the columns are not known yet, so any word may be one
+    has_unit: bool = False
 
     def is_function(self, offset: int = 0) -> bool:
         token = self.peek(offset)
@@ -64,12 +66,11 @@ class Parser(Grammar):
 
     def _function(self, token: Token) -> str | None:
         """Only the table's own spellings are functions though they are variables too."""
-        if token.kind != "name" or (
-            token.text not in SPELLINGS
-            and (token.text in self.declared or token.text in self.alone)
-        ):
+        word, part = token.text, part_named(token.text)
+        is_own = word in SPELLINGS or (self.has_unit and part is not None and word.islower())
+        if token.kind != "name" or (not is_own and (word in self.declared or word in self.alone)):
             return None
-        return function_named(token.text)
+        return function_named(word) or part
 
     def named(self, token: Token) -> Expr:
         word = token.text
@@ -127,7 +128,7 @@ class Parser(Grammar):
         module, _, word = token.text.rpartition(".")
         if word.lower() in ("pi", "e"):
             return sp.pi if word.lower() == "pi" else sp.E
-        name, given = function_named(word), self.brackets("(")
+        name, given = function_named(word) or part_named(word), self.brackets("(")
         if not name or not given:
             raise no_function(token._replace(text=word))
         self.advance()

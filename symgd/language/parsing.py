@@ -10,12 +10,13 @@ from sympy import Expr
 
 from ..errors import InputError
 from ..symbolic.convert import from_sympy
-from ..symbolic.tree import MINUS_ONE, Applied, Call, Power, Times, names, walk
+from ..symbolic.tree import MINUS_ONE, UNIT, Applied, Call, Power, Times, names, walk
 from .constraints import family
 from .grammar import COMMA, Item, value
+from .imaginary import called_parts, has_unit, variable_letters, with_products
 from .names import Parser
 from .ranges import indices_in
-from .spellings import CUSTOMARY, PREDEFINED, function_named
+from .spellings import CUSTOMARY, PREDEFINED, function_named, part_named
 from .statements import Scanned, Statement, pointing, scanned
 from .subscripts import Ranks, ranks_in, refuse_joined_indices
 from .tokens import POWERS, WORDS, Line, Misread, Token, at
@@ -37,6 +38,8 @@ class Vocabulary:
     data: frozenset[str] = frozenset()  # the arrays of a function
     ranks: tuple[tuple[str, int], ...] = ()  # of the arrays that are given
     draft: bool = False  # the columns are not known yet, so no word is split or doubted
+    is_complex: bool = False  # by a column, or by the problem that the text goes with
+    is_real: bool = False  # the formula is a cost, and not a model
 
 
 @dataclass(frozen=True)
@@ -73,12 +76,16 @@ def parse(
     declared = vocabulary.declared | functions | main.defined
     alone = frozenset().union(*(text.alone for text in texts))
     present = frozenset().union(*(text.present for text in texts))
+    every_line = [line for text in texts for line in text.lines]
+    letters = variable_letters(every_line, declared | present, not vocabulary.is_real)
     for text in texts:
+        text.lines = [with_products(line, letters) for line in text.lines]
         text.split(declared | indices, present)
+    is_complex = vocabulary.is_complex or any(has_unit(text.lines) for text in texts)
     # The constraints follow the formula in what they mean by e.
     euler = main.raises_e if main.has_e else any(text.raises_e for text in texts)
     counters = vocabulary.fixed | indices | vocabulary.data
-    shared = _Shared(declared, alone, functions, counters, frozenset(ranks), euler)
+    shared = _Shared(declared, alone, functions, counters, frozenset(ranks), euler, is_complex)
     trees = [list(text.trees(shared)) for text in texts]
     found = [text.products for text in texts]
     lines, conditions = trees[0], [tree for part in trees[1:] for tree in part]
@@ -95,7 +102,10 @@ def parse(
         main.quoted,
         main.products.pieces,
         tuple(main.hidden),
-        frozenset().union(*(text.spellings for text in texts)),
+        # With no unit, the Re of Re(1 + x) may be a column.
+        frozenset(() if is_complex else called_parts(main.lines)).union(
+            *(text.spellings for text in texts)
+        ),
         next((word for word in ("ln", "log") if word in present), ""),
     )
 
@@ -125,6 +135,7 @@ class _Shared(NamedTuple):
     counters: frozenset[str]
     arrays: frozenset[str]
     euler: bool
+    has_unit: bool
 
 
 class _Text:
@@ -143,14 +154,14 @@ class _Text:
             kind = type(given).__name__
             raise InputError(f"A formula is a string or a SymPy expression, not a {kind}.")
         self._statements, self._text, self._dialect, self.spellings = source
-        self._lines = [statement.tokens for statement in self._statements]
-        self.indices = frozenset(indices_in(self._lines))
-        self.ranks = {} if self._dialect == "Mathematica" else ranks_in(self._lines)
+        self.lines = [statement.tokens for statement in self._statements]
+        self.indices = frozenset(indices_in(self.lines))
+        self.ranks = {} if self._dialect == "Mathematica" else ranks_in(self.lines)
         self.may_subscript = self._dialect == "LaTeX" or not self._text.isascii()
         with pointing(self._text):
-            for line in self._lines if self.indices and not vocabulary.draft else ():
+            for line in self.lines if self.indices and not vocabulary.draft else ():
                 refuse_joined_indices(line, self.indices, vocabulary.declared)
-        pairs = _with_next(self._lines)
+        pairs = _with_next(self.lines)
         own = names(self._tree) if self._tree is not None else []
         self.quoted = frozenset([*own, *(t.text for t, _ in pairs if t.kind == "quoted")])
         headed = {statement.heading[0] for statement in self._statements if statement.heading}
@@ -161,7 +172,7 @@ class _Text:
             if token.kind in WORDS and not _is_called(token, after, headed)
         }
         # The heading of the only line may just name the formula, as in f(x) = f*x.
-        self.functions = frozenset(headed if self._lines[1:] else headed - self.alone)
+        self.functions = frozenset(headed if self.lines[1:] else headed - self.alone)
         self.defined = frozenset().union(
             *(_target(line) for line in self._statements if is_formula and not line.heading)
         )
@@ -169,12 +180,12 @@ class _Text:
     def split(self, declared: frozenset[str], present: frozenset[str]) -> None:
         arguments = {name for statement in self._statements for name in statement.heading[1:]}
         reader = Reader(
-            self._lines,
+            self.lines,
             [
                 _target(statement) if self._is_formula else frozenset()
                 for statement in self._statements
             ],
-            declared | arguments | self.quoted,
+            declared | arguments | self.quoted | called_parts(self.lines),
             present,
             self._vocabulary.expected | arguments,
             self._vocabulary.headers,
@@ -183,15 +194,15 @@ class _Text:
         self.products = reader.products()
         self.hidden = reader.possible_pieces() if self._vocabulary.draft else []
         if not self._vocabulary.draft:
-            self._lines = [self.products.split(line) for line in self._lines]
+            self.lines = [self.products.split(line) for line in self.lines]
         after_e = {
-            after.kind for token, after in _with_next(self._lines) if token[:2] == ("name", "e")
+            after.kind for token, after in _with_next(self.lines) if token[:2] == ("name", "e")
         }
         self.raises_e = not after_e.isdisjoint(POWERS)
         self.has_e = bool(after_e) or "e" in self.quoted
 
     def trees(self, shared: _Shared) -> Iterator[Expr]:
-        declared, alone, functions, counters, arrays, euler = shared
+        declared, alone, functions, counters, arrays, euler, is_complex = shared
         if self._tree is not None:
             yield self._tree
             return
@@ -199,7 +210,7 @@ class _Text:
         with pointing(self._text):
             if self.products.doubts and not vocabulary.draft:
                 raise next(iter(self.products.doubts.values()))
-            lines = self._lines
+            lines = self.lines
             constants = _constants(lines, self._dialect) | ({"e": sp.E} if euler else {})
             alone |= {piece for way in self.products.pieces.values() for piece in way[:-1]}
             numbered = _numbered(lines) - alone - {*CUSTOMARY}
@@ -215,6 +226,7 @@ class _Text:
                     {name: constant for name, constant in constants.items() if name not in own},
                     self._dialect,
                     vocabulary.draft,
+                    is_complex,
                 )
                 yield from self._read(heading, line[0], *parser.read(line))
 
@@ -255,14 +267,14 @@ def _target(statement: Statement) -> frozenset[str]:
 
 
 def _is_called(token: Token, after: Token, defined: set[str]) -> bool:
-    is_function = token.text in defined or function_named(token.text)
+    is_function = token.text in defined or function_named(token.text) or part_named(token.text)
     return after.text == "(" or (after.kind == "open" and bool(is_function))
 
 
 def _constants(lines: list[Line], dialect: str) -> dict[str, Expr]:
     if dialect == "Mathematica":
         degree = Times(sp.pi, Power(sp.Integer(180), MINUS_ONE))
-        return {"pi": sp.pi, "Pi": sp.pi, "E": sp.E, "Degree": degree}
+        return {"pi": sp.pi, "Pi": sp.pi, "E": sp.E, "I": UNIT, "Degree": degree}
     is_called = any(a.text == "PI" and b.text == "(" for a, b in _with_next(lines))
     return dict.fromkeys(["pi", "PI"] if is_called else ["pi"], sp.pi)
 

@@ -8,11 +8,13 @@ from functools import lru_cache
 from sympy import Expr
 
 from ..errors import InputError, did_you_mean
+from ..symbolic.complex import refuse_complex
 from ..symbolic.functions import FUNCTIONS, is_comparison
 from ..symbolic.printing import brief
 from ..symbolic.problem import Constraint, Model, Problem, Verb
 from ..symbolic.specification import Specification
 from ..symbolic.tree import Call, For, Indexed, Sum, family_of, names, walk
+from .imaginary import doubtful_units
 from .indices import refuse_stray_indices
 from .parsing import Formula, Parsed, Vocabulary, parse
 from .specifying import Fixed, defines, of_cost, uses
@@ -48,7 +50,13 @@ def read_function(
     """A formula to minimise or maximise. Declared names have a start, a bound or a value."""
     ranks = tuple((name, len(shape)) for name, shape in sizes.given)
     vocabulary = Vocabulary(
-        declared | data, declared, frozenset(dict(fixed)), headers=headers, data=data, ranks=ranks
+        declared | data,
+        declared,
+        frozenset(dict(fixed)),
+        headers=headers,
+        data=data,
+        ranks=ranks,
+        is_real=True,
     )
     parsed = parse(formula, subject_to, vocabulary)
     written = of_cost(parsed.lines, parsed.constraints, fixed, sizes)
@@ -59,6 +67,9 @@ def read_function(
             f"{verb} takes an expression, and {brief(written.goal)} is a comparison. Give "
             "constraints with subject_to, and fit a model to data with fit."
         )
+    typed = [written.inlined(root) for root in (written.goal, *written.constraints)]
+    doubts = doubtful_units(typed, {*names(*typed)} - declared - data - parsed.quoted, False)
+    refuse_complex(typed[0], "A cost", written.goal)
     expr, constraints = written.expanded(written.goal), constraints_of(written)
     roots = [expr, *(constraint.expr for constraint in constraints)]
     used = sorted(names(*roots), key=_natural_order)
@@ -67,7 +78,11 @@ def read_function(
     _refuse_data_with_no_index(roots, data, sizes)
     idle = _unused(written)
     _refuse_cost_written_first(written, idle)
-    notes = [*parsed.notes, *[f"The cost does not use {', '.join(idle[:12])}."] * bool(idle)]
+    notes = [
+        *parsed.notes,
+        *doubts,
+        *[f"The cost does not use {', '.join(idle[:12])}."] * bool(idle),
+    ]
     beside = taken_whole([*parsed.lines, *parsed.constraints]) & {*standing_alone(*roots)}
     for name in (name for name in free if name in beside and name not in dict(fixed)):
         notes.append(f"{name} is read as one number. For a vector, give it a list as its start.")

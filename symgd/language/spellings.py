@@ -9,7 +9,7 @@ import sympy as sp
 from sympy import Expr
 
 from ..symbolic.functions import SPELLINGS
-from ..symbolic.tree import MINUS_ONE, ONE, TWO, ZERO, Call, Plus, Power, Times, difference
+from ..symbolic.tree import MINUS_ONE, ONE, TWO, UNIT, ZERO, Call, Plus, Power, Times, difference
 
 TRIGONOMETRIC = ("sin", "cos", "tan", "sec", "csc", "cot")
 # These may go without brackets, and take a power before their argument.
@@ -42,6 +42,13 @@ _ALIASES = {
     "iv": "besseli",
     "product": "prod",
 }
+# These are common names of variables too, so only a bracket after one makes it a function.
+_PARTS = {
+    **dict.fromkeys(["re", "real"], "re"),
+    **dict.fromkeys(["im", "imag"], "im"),
+    **dict.fromkeys(["arg", "angle", "phase"], "arg"),
+    **dict.fromkeys(["conj", "conjugate"], "conj"),
+}
 
 
 def logarithm(u: Expr, base: Expr) -> Expr:
@@ -68,6 +75,7 @@ def _in_degrees(name: str) -> Callable[[Expr], Expr]:
 SHORTHANDS: dict[tuple[str, int], Callable[..., Expr]] = {
     ("log", 2): logarithm,
     ("dot", 2): lambda u, v: Call("dot", u, v),
+    ("complex", 2): lambda u, v: Plus(u, Times(UNIT, v)),
     ("pow", 2): Power,
     ("power", 2): Power,
     ("square", 1): lambda u: Power(u, TWO),
@@ -116,6 +124,10 @@ def _uncapitalised(word: str) -> str:
 
 def function_named(word: str) -> str | None:
     return KNOWN.get(_uncapitalised(word)) or (log_base(word) and "log")
+
+
+def part_named(word: str) -> str | None:
+    return _PARTS.get(_uncapitalised(word))
 
 
 def log_base(word: str) -> str | None:

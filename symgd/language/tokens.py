@@ -33,11 +33,12 @@ class Misread(Exception):
         self.message, self.position = message, token.start
 
 
-_MODULES = "np|numpy|jnp|math|Math|torch|sp|sympy|scipy|special|linalg|tf|nn|F"
+_MODULES = "np|numpy|jnp|math|cmath|Math|torch|sp|sympy|scipy|special|linalg|tf|nn|F"
 _NAMES = rf"\s*{NAME}(?:\s*,\s*{NAME})*\s*"
 _PATTERNS = {
     "space": r"[^\S\r\n]+|[\u200b\u2061\u2062\ufeff]|#[^\r\n]*|(?:\\|\.\.\.)[ \t]*\r?\n",
     "newline": r"[\r\n]",
+    "unit": r"1(?:\.0*)?(?:j(?![\d_\[])|[iJ](?![\w\[]))",
     "number": r"(?:[0-9]+(?:\.(?![./^]|\*(?!\*))[0-9]*)?|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?",
     "lambda": rf"lambda\s{_NAMES}:(?!=)|@\({_NAMES}\)",
     "for": r"for(?:\s*(?:all|each|every))?(?=\s+[\w`∀])|∀",
@@ -96,6 +97,8 @@ def scan(text: str) -> Iterator[Token]:
                 pass
             case "sign":
                 yield token.retyped(token.text)
+            case "unit":
+                yield token.retyped("constant")
             case "quoted":
                 yield token.retyped("quoted", token.text[1:-1])
             case "relation":

@@ -13,9 +13,9 @@ from sympy import Expr
 
 from ..errors import InputError
 from . import limits
-from .algebra import add, multiply, number
+from .algebra import add, divide, multiply, number
 from .convert import from_sympy
-from .functions import FUNCTIONS, is_comparison
+from .functions import FUNCTIONS, PARTS, is_comparison
 from .predictor import Predicted
 from .tree import (
     ONE,
@@ -88,8 +88,18 @@ def rule(expr: Expr, d: Callable[[Expr], Expr]) -> Expr:
     if is_call(expr, "where"):  # chosen and not multiplied, as the other branch may be undefined
         yes, no = d(args[1]), d(args[2])
         return yes if yes == no else Call("where", args[0], yes, no)
+    if is_call(expr, *PARTS):
+        return ZERO if d(args[0]) is ZERO else _of_part(expr, d(args[0]))
     varying = [(k, slope) for k, slope in enumerate(map(d, args)) if slope is not ZERO]
     return add(*(_chained(expr, k, slope) for k, slope in varying))
+
+
+def _of_part(node: Expr, slope: Expr) -> Expr:
+    """These have no complex derivative, but have one along a real variable."""
+    z = node.args[0]
+    if node.name == "modulus":
+        return divide(Call("re", multiply(Call("conj", z), slope)), node)
+    return Call("im", divide(slope, z)) if node.name == "arg" else Call(node.name, slope)
 
 
 def _chained(node: Expr, k: int, slope: Expr) -> Expr:

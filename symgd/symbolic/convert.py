@@ -11,7 +11,7 @@ from .algebra import divide, multiply, number, power
 from .functions import FUNCTIONS, REAL_POWERS
 from .held import real_root, sigmoid
 from .predictor import Predicted
-from .tree import ONE, Applied, Call, Indexed, Numeral, Plus, Power, Sum, Times, fold, size
+from .tree import ONE, UNIT, Applied, Call, Indexed, Numeral, Plus, Power, Sum, Times, fold, size
 
 _NAMES = {function.sympy: name for name, function in FUNCTIONS.items()}
 # SymPy's automatic evaluation takes exponential time on deeper nests and higher powers.
@@ -113,6 +113,8 @@ def _converted(node: sp.Basic, parts: list[Expr]) -> Expr:
             return node
         case sp.Rational() | sp.Float() if abs(node) < 1e308:
             return number(Fraction(node.p, node.q) if node.is_Rational else float(node))
+        case _ if node is UNIT:
+            return node
         case sp.NumberSymbol():
             return node if node in (sp.pi, sp.E) else number(float(node))
         case sp.Add():

@@ -119,6 +119,12 @@ def _real_powers() -> dict[str, Function]:
     }
 
 
+def _over_squares_partials(u: Expr, v: Expr) -> list[Expr]:
+    """The parts of -1/z², which is in range wherever the derivative is."""
+    own, other = Call("over squares", u, v), Call("over squares", v, u)
+    return [subtract(power(other, 2), power(own, 2)), multiply(-TWO, own, other)]
+
+
 def _split_hyperbolic(name: str) -> Callable[[Expr], tuple[Expr, Expr]]:
     def split(u: Expr) -> tuple[Expr, Expr]:
         near = Call("max", sp.Integer(-20), Call("min", u, sp.Integer(20)))
@@ -458,6 +464,21 @@ FUNCTIONS: dict[str, Function] = {
         convexity="convex",
         increasing=True,
     ),
+    # u/(u² + v²), the real part of 1/(u + iv), with no square to overflow (Smith, 1962).
+    "over squares": Function(
+        "divide(1.0, {0} + {1}*divide({1}, {0}))",
+        lambda u, v: u / (u**2 + v**2),
+        _over_squares_partials,
+        arity=2,
+        interval=written_as(lambda u, v: divide(u, Plus(Power(u, TWO), Power(v, TWO)))),
+        c="(1/({0} + {1}*({1}/(double){0})))",
+    ),
+    # Only reports hold these, which `complex` lowers before anything is compiled.
+    "re": Function("real({0})", sp.re),
+    "im": Function("imag({0})", sp.im),
+    "arg": Function("angle({0})", sp.arg),
+    "conj": Function("conj({0})", sp.conjugate),
+    "modulus": Function("abs({0})", lambda z: sp.Abs(z, evaluate=False)),
     "<": _comparison("<", sp.Lt, enclosures.LESS),
     "<=": _comparison("<=", sp.Le, enclosures.LESS),
     ">": _comparison(">", sp.Gt, enclosures.GREATER),
@@ -484,6 +505,7 @@ INTERNAL: dict[str, Function] = {
 
 
 REAL_POWERS = ("even power", "odd power")
+PARTS = ("re", "im", "arg", "conj", "modulus")  # of a complex value
 
 
 def is_comparison(expr: Expr) -> bool:
@@ -493,7 +515,7 @@ def is_comparison(expr: Expr) -> bool:
 SPELLINGS = {
     spelling: name
     for name, function in FUNCTIONS.items()
-    if name.isidentifier() and not function.infix
+    if name.isidentifier() and not function.infix and name not in PARTS
     for spelling in (name, *function.aliases)
 }
 

@@ -14,6 +14,7 @@ from .predictor import Predicted
 from .tree import (
     MINUS_ONE,
     ONE,
+    UNIT,
     Applied,
     Call,
     For,
@@ -102,6 +103,10 @@ class Printer:
                 return self.comparison(expr)
             case Call(name=name) if name in REAL_POWERS:
                 return self.real_power(expr)
+            case Call(name="modulus"):
+                return self.call("abs", expr.args)
+            case Call(name="over squares"):
+                return self.over_squares(expr)
             case Applied(name=name):
                 return self.applied(name, expr.args)
             case Call(name=name):
@@ -137,7 +142,7 @@ class Printer:
         return Piece(text)
 
     def constant(self, expr: Expr) -> Piece:
-        return Piece("pi" if expr is sp.pi else "exp(1)")
+        return Piece({sp.pi: "pi", UNIT: "1j"}.get(expr, "exp(1)"))
 
     def sum(self, terms: tuple[Expr, ...]) -> Piece:
         text = [self.at_least(terms[0], Binding.SUM)]
@@ -166,6 +171,10 @@ class Printer:
 
     def real_power(self, call: Call) -> Piece:
         return self.power(*call.args)
+
+    def over_squares(self, call: Call) -> Piece:
+        squares = Plus(*(Power(arg, sp.Integer(2)) for arg in call.args))
+        return self.piece(Times(call.args[0], Power(squares, MINUS_ONE)))
 
     def predicted(self, node: Predicted) -> Piece:
         return self.piece(node.predictor.written(node.args))

@@ -10,6 +10,7 @@ from sympy import Expr
 
 from ..errors import InputError
 from . import limits
+from .complex import lowered
 from .printing import brief, chain
 from .rewrites import with_real_roots
 from .tree import Applied, Call, Indexed, Sum, is_call, rewrite, size, substitute, walk
@@ -44,6 +45,7 @@ class Specification:
     logarithm: str = ""  # what the user called the natural one
     # Lines that settle a name without giving its value, which therefore stays a name when expanded.
     equations: tuple[Expr, ...] = ()
+    complex_columns: frozenset[str] = frozenset()
 
     @cached_property
     def by_name(self) -> dict[str, Definition]:
@@ -126,6 +128,10 @@ class Specification:
         return node.func(self._renamed(node.args[0], node.args[1:2]), *node.args[1:])
 
     def expanded(self, expr: Expr) -> Expr:
+        """`inlined`, and with each part of a complex value as a real formula."""
+        return lowered(self.inlined(expr), self.complex_columns)
+
+    def inlined(self, expr: Expr) -> Expr:
         """With every definition written out. Equal parts are shared, so each is worked out once."""
         if not self.definitions:
             return expr

@@ -17,6 +17,7 @@ from sympy import Expr
 
 ZERO, ONE, MINUS_ONE, TWO = sp.S.Zero, sp.S.One, sp.S.NegativeOne, sp.Integer(2)
 HALF = sp.S.Half
+UNIT = sp.I  # the imaginary one
 
 _nodes: WeakValueDictionary[tuple, Any] = WeakValueDictionary()
 _nodes_lock = threading.RLock()

@@ -12,7 +12,7 @@ from ...language.letters import GREEK, printable
 from ...language.spellings import PREDEFINED, TRIGONOMETRIC
 from ...language.tex_text import GREEK_TEX, escaped
 from ...symbolic.printing import Binding, Piece, Printer
-from ...symbolic.tree import ONE, Applied, Indexed, Sum, is_call, size
+from ...symbolic.tree import ONE, UNIT, Applied, Indexed, Sum, is_call, size
 from ..marks import Slope
 from .base import Factors, Notation, ratios
 from .tex_width import OPERATORS, ems
@@ -22,7 +22,7 @@ _LETTERS = GREEK_TEX | {
     name: GREEK_TEX[c] for c, name in GREEK.items() if "mathrm" not in GREEK_TEX[c] and c != "π"
 }
 _NAME = re.compile(rf"({'|'.join(_LETTERS)}|[a-zA-Z])(?:([0-9]+)|_((?<=σ_).+|[^\W_]+))?")
-_SPELT = {"asin": "arcsin", "acos": "arccos", "atan": "arctan"}
+_SPELT = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "re": "Re", "im": "Im"}
 _RAISED_BY_NAME = [name + h for name in TRIGONOMETRIC for h in ("", "h")]
 _FUNCTION = re.compile(r"\\(?:ln|log|(?:sin|cos|tan|cot)h?|sec|csc)(?![a-z_])(?:\^\{[0-9]+\})?")
 _BARE = re.compile(rf"({_FUNCTION.pattern})(?: |\\,)([a-zA-Z]|\\theta )")
@@ -126,7 +126,7 @@ class TeX(Notation):
         return Piece(rf"{mantissa} \times {power}", binding)
 
     def constant(self, expr: Expr) -> Piece:
-        return Piece(r"\pi " if expr is sp.pi else self.upright("e"))
+        return Piece(r"\pi " if expr is sp.pi else self.upright("j" if expr is UNIT else "e"))
 
     def relation(self, name: str) -> str:
         return self.relations.get(name, name)
