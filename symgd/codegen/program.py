@@ -95,7 +95,7 @@ class Program:
         if isinstance(compiled, Fit):
             known |= zip(levels, compiled.levels[0], strict=True)
         numbers = {sp.Symbol(name): number(value) for name, value in known.items()}
-        term = substitute(self.problem.term, numbers)
+        term = substitute(self.problem.real_term, numbers)
         if model and model.outputs:
             term = Times(sp.Rational(1, len(model.outputs)), term)
         self._widths = compiled.dataset.widths if isinstance(compiled, Fit) else {}
@@ -131,10 +131,12 @@ class Program:
 
     def comments(self) -> list[str]:
         """What the program is of. They are ASCII on one line each, and can close no comment."""
+        written = self.problem.written
+        formula = written.inlined(written.goal) if written.holds_complex else self.problem.formula
         lines = [
             "The value and derivatives, by symgd, of",
             "",
-            f"    {brief(self.problem.formula, 400)}",
+            f"    {brief(formula, 400)}",
             "",
         ]
         if model := self.problem.model:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 from math import nan
 
-from symgd.data import times
+from symgd.data import complex_cells, times
 
 ABSENT = ("", "NA", "N/A", "n/a", "NaN", "nan", "<NA>", "NaT", "NULL", "#N/A")
 # As labels these may be meant: no treatment, or sodium. The last are how C libraries print NaN.
@@ -88,7 +88,7 @@ def kind(text: str) -> str | None:
         return "time"
     if text.lower() in TRUTH or BOUND.match(text) or INFINITY.fullmatch(text):
         return "number"
-    return "number" if SIGNED.fullmatch(text) else None
+    return "number" if SIGNED.fullmatch(text) or complex_cells.split(text) else None
 
 
 def is_value(text: str) -> bool:

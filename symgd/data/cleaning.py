@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from symgd.data import complex_cells
 from symgd.data.columns import Cells, Converter, Findings, as_array
 from symgd.data.conventions import Cell, Context, Conventions
 from symgd.data.dataset import Part, slices
@@ -29,6 +30,7 @@ class Plan(NamedTuple):
 
     settled: Mapping[Key, Conventions] = {}
     needs_text: bool = False  # so a quick reader's floats will not do
+    complex: frozenset[str] = frozenset()  # the names that have a complex cell
 
 
 @dataclass
@@ -43,6 +45,7 @@ class Tally:
     widths: dict[str, int] = field(default_factory=dict)
     earliest: dict[str, np.datetime64] = field(default_factory=dict)
     undated: set[str] = field(default_factory=set)
+    complex: set[str] = field(default_factory=set)
     columns: dict[Key, Findings] = field(default_factory=dict)
     shown: tuple[str, ...] = ()  # the decimal marks of the top rows
     notes: dict[str, list[str]] = field(default_factory=dict)  # with their files, if there are many
@@ -53,6 +56,7 @@ class Tally:
         self.first_left_out = self.first_left_out or other.first_left_out
         self.gaps |= other.gaps
         self.undated |= other.undated
+        self.complex |= other.complex
         self.shown = (*self.shown, *other.shown)[:TOP_ROWS]
         for note, files in other.notes.items():
             self.notes.setdefault(note, []).extend(files)
@@ -113,14 +117,19 @@ class Cleaner:
                 arrays = []
                 for index, position in enumerate(positions):
                     values = self._column((name, index), position, columns[position], block)
+                    if values.dtype.kind == "c" or name in self.plan.complex:
+                        values = self._complex(name, values)
                     gaps[position] = _missing(values)
                     self._check_sign(name, values)
-                    if is_summed and values.dtype.kind == "f":
+                    if is_summed and values.dtype.kind == "f" and name not in self.tally.complex:
                         self.totals[position] = self.totals[position].add(Totals.of(values))
                     arrays.append(values)
-                part[name] = (
-                    self._matrix(name, arrays) if name in self.wanted.matrices else arrays[0]
-                )
+                if name in self.plan.complex:
+                    part |= zip(complex_cells.parts(name), arrays[0].T.copy(), strict=True)
+                elif name in self.wanted.matrices:
+                    part[name] = self._matrix(name, arrays)
+                else:
+                    part[name] = arrays[0][:, 0] if values.ndim > 1 else values
             if self.selection.label is not None:
                 position = self.selection.label
                 part[LABEL] = self.labels(self._vector(position, columns[position]))
@@ -191,6 +200,19 @@ class Cleaner:
         if origin and values.dtype.kind == "M" and len(values):
             raise BadCell(0, f"is a date, which is counted in days. Do not subtract {origin}.")
         return values
+
+    def _complex(self, name: str, values: np.ndarray) -> np.ndarray:
+        """As (rows, 2). A first reading keeps the real part only, and calls for another."""
+        wanted = self.wanted
+        if wanted.by_place or name in (*wanted.matrices, *wanted.positive, *wanted.non_negative):
+            raise BadCell(
+                int(np.iscomplex(values).argmax()) if values.ndim == 1 and len(values) else 0,
+                "is complex, where a real number is needed. Give its parts as two columns.",
+            )
+        self.tally.complex.add(name)
+        both = np.column_stack([values.real, values.imag])
+        both[np.isnan(values)] = np.nan
+        return both
 
     def _matrix_columns(
         self, position: int, values: np.ndarray, convert: Converter, cell: Cells

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from symgd.data import cells, times, whole
+from symgd.data import cells, complex_cells, times, whole
 from symgd.data.conventions import PLAIN, Cell, Context, Conventions, Evidence
 from symgd.data.table import BadCell
 
@@ -89,8 +89,10 @@ class Converter:
     origin: int = 0
 
     def __call__(self, values: np.ndarray, cell: Cells) -> np.ndarray:
-        """Float64 with NaN, or datetime64 with NaT, where a value is missing."""
+        """Float64 or complex128 with NaN, or datetime64 with NaT, where a value is missing."""
         kind = values.dtype.kind
+        if kind == "c":
+            return values.astype(np.complex128, copy=False)
         if kind == "f" and not self.origin:
             return values.astype(np.float64, copy=False)
         if kind in "fiub":
@@ -104,13 +106,22 @@ class Converter:
             return self(values / np.timedelta64(1, "s"), cell)
         items = values.tolist()
         types = set(map(type, items))
-        if not any(issubclass(t, str | bytes | np.datetime64 | np.timedelta64) for t in types):
+        worded = str | bytes | np.datetime64 | np.timedelta64 | np.complexfloating
+        if not any(issubclass(t, worded) for t in types):
             with suppress(TypeError, ValueError, OverflowError):
                 numbers = np.array([np.nan if v is None else float(v) for v in items])
                 return self._counted(numbers, lambda: _exactly(items, numbers))
         texts = list(map(str.strip if types == {str} else cells.as_text, items))
         first = next((text for text in texts if not cells.is_missing(text)), "")
-        return (self._dates if times.DATE.fullmatch(first) else self._numbers)(texts, cell)
+        if times.DATE.fullmatch(first):
+            return self._dates(texts, cell)
+        if not (
+            complex_cells.UNITS.search("".join(texts)) and any(map(complex_cells.split, texts))
+        ):
+            return self._numbers(texts, cell)
+        pairs = (complex_cells.split(text) or (text, "0") for text in texts)
+        real, imaginary = (self._numbers(list(part), cell) for part in zip(*pairs, strict=True))
+        return np.column_stack([real, imaginary]).view(np.complex128)[:, 0]
 
     def accepts(self, values: np.ndarray, mark: str, cell: Cells) -> bool:
         """Whether floats that were parsed with this mark can stand for their text."""

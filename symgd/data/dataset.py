@@ -57,6 +57,7 @@ class Dataset:
     parts: Parts | None = None
     # Where each missing cell stands, by name, row and column, if rows with gaps are kept.
     gaps: dict[tuple[str, int, int], str] = field(default_factory=dict)
+    complex: frozenset[str] = frozenset()  # the columns that are held as re(name) and im(name)
 
     @property
     def is_remote(self) -> bool:

@@ -101,14 +101,16 @@ def _is_dask(source: Any) -> bool:
 def _load(read: Callable[[Plan], Rows], wanted: Wanted, reading: Reading) -> Dataset:
     """Read the rows, and again if later cells show that earlier ones may have been misread."""
     rows = read(Plan())
-    if rows.tally.may_hide_marks(rows.context(reading)):
+    plan = Plan(complex=frozenset(rows.tally.complex))
+    needs_text = rows.tally.may_hide_marks(rows.context(reading))
+    if needs_text or plan.complex:
         del rows  # they may fill most of the memory
-        rows = read(Plan(needs_text=True))
+        rows = read(plan._replace(needs_text=needs_text))
     columns, context = rows.tally.columns, rows.context(reading)
     settled = {key: column.evidence.settle(context) for key, column in columns.items()}
     if any(column.used - set(settled[key]) for key, column in columns.items()):
         del rows
-        rows = read(Plan(settled))
+        rows = read(plan._replace(settled=settled))
     return _dataset(rows, settled, wanted, reading)
 
 
@@ -172,6 +174,7 @@ def _dataset(read: Rows, settled: Settled, wanted: Wanted, reading: Reading) -> 
         arrays,
         parts,
         tally.holes,
+        frozenset(tally.complex),
     )
     for (name, _), column in tally.columns.items():
         if column.rounding and column.rounding.error:

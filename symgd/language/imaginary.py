@@ -1,12 +1,15 @@
 """Tell the imaginary unit from the names i, j and I."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import sympy as sp
 from sympy import Expr
 
 from ..errors import InputError
-from ..symbolic.complex import holds_complex
+from ..symbolic.complex import is_complex
+from ..symbolic.functions import is_comparison
+from ..symbolic.specification import Specification
 from ..symbolic.tree import UNIT, Times, is_call, names, walk
 from .spellings import part_named
 from .tokens import Line, Token, at
@@ -57,34 +60,49 @@ def with_products(line: Line, letters: Collection[str]) -> Line:
     return split
 
 
-def doubtful_units(
-    roots: Sequence[Expr], undeclared: Collection[str], is_complex: bool
-) -> list[str]:
-    """Refuse a variable that is surely meant as the unit, and give a note on one that may be.
+def with_complex_columns(written: Specification, found: frozenset[str] | None) -> Specification:
+    """With no data to look at, a name that a complex formula is fitted to is a complex column."""
+    if found is None:
+        lines = (line.args for line in written.observed if written.holds_complex)
+        found = frozenset(
+            left.name
+            for left, right in lines
+            if left.is_Symbol and is_complex(written.inlined(right))
+        )
+    return replace(written, complex_columns=found)
 
-    The roots have their definitions written out. They are complex also by a complex column.
-    """
-    notes = []
-    for name in (name for name in _LETTERS if name in undeclared):
-        nodes, letter = walk(roots), sp.Symbol(name)
-        is_plain = name == "I" and UNIT in nodes  # a current, in a formula that knows the unit
-        if (is_complex or holds_complex(*roots)) and not is_plain:
-            raise meant_as_unit(name)
-        users = [node for node in nodes if letter in node.args]
-        outside = walk(roots, lambda node: is_call(node, "abs"))
+
+def doubtful_units(written: Specification, declared: Collection[str]) -> list[str]:
+    """Refuse a variable that is surely meant as the unit, and give a note on one that may be."""
+    if {*names(*written.lines)}.isdisjoint(_LETTERS):
+        return []
+    goal, notes = written.inlined(written.goal), []
+    nodes, free = walk([goal]), {*names(goal)} - {*declared}
+    for name in (name for name in _LETTERS if name in free):
+        if name == "I" and UNIT in nodes:  # a current, in a formula that knows the unit
+            continue
+        if written.holds_complex:
+            raise _meant_as_unit(name)
+        letter = sp.Symbol(name)
+        users = (node for node in nodes if letter in node.args)
         beside = [{*names(user)} - {name} if isinstance(user, Times) else set() for user in users]
-        if is_plain or letter in outside or not all(beside):
+        is_measured = is_comparison(goal) and any(
+            letter in walk(line.args[:1]) for line in written.observed
+        )
+        if not all(beside) or (not is_measured and letter in walk([goal], _is_abs)):
             continue
         # No data could tell it from another parameter that always multiplies it.
-        if any(is_call(root, "=") for root in roots[:1]) and all(
-            not others.isdisjoint(undeclared) for others in beside
-        ):
-            raise meant_as_unit(name)
+        if is_measured or (is_comparison(goal) and all(others & free for others in beside)):
+            raise _meant_as_unit(name)
         notes.append(f"{name} is read as a variable. The imaginary unit is 1j.")
     return notes
 
 
-def meant_as_unit(name: str) -> InputError:
+def _is_abs(node: Expr) -> bool:
+    return is_call(node, "abs")
+
+
+def _meant_as_unit(name: str) -> InputError:
     return InputError(
         f"{name} could be the imaginary unit or a variable. Write 1j for the unit, as in "
         f"2*1j*pi*f. For a variable, write `{name}` in backticks, or give it a start."

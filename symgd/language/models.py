@@ -9,6 +9,7 @@ import sympy as sp
 from sympy import Expr
 
 from ..errors import InputError, did_you_mean
+from ..symbolic.complex import column_parts
 from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief
 from ..symbolic.problem import Problem, Verb
@@ -24,6 +25,7 @@ from ..symbolic.tree import (
     names,
     walk,
 )
+from .imaginary import doubtful_units, with_complex_columns
 from .origins import Origins, counted_from
 from .outputs import Modeller, Output, outputs_of
 from .parsing import Formula, Parsed, Vocabulary, parse
@@ -44,6 +46,7 @@ class Columns:
     rows: int | None = None
     origins: Origins = ()
     widths: tuple[tuple[str, int], ...] = ()  # of the matrices
+    complex: frozenset[str] = frozenset()
 
 
 def observed_side(line: Expr) -> Expr:
@@ -68,7 +71,11 @@ def read_model(
         raise InputError(f"{name} is a column, so it takes no start, bound or value. Rename one.")
     expected = (declared | columns) - {*weighing.columns, *weighing.texts, *weighing.used}
     vocabulary = Vocabulary(
-        declared | columns, expected - {"e"}, frozenset(dict(fixed)), headers=data.headers
+        declared | columns,
+        expected - {"e"},
+        frozenset(dict(fixed)),
+        headers=data.headers,
+        is_complex=bool(data.complex),
     )
     parsed = _with_e_settled(formula, subject_to, vocabulary, columns, weighing)
     observed = _observed(parsed.lines, columns | data.headers, declared)
@@ -77,20 +84,29 @@ def read_model(
     written = specify(reduce(partial(Call, "and"), goals), others, parsed.constraints, fixed, sizes)
     refuse_defined(declared, written)
     written = replace(counted_from(written, data.origins), logarithm=parsed.logarithm)
+    written = with_complex_columns(written, data.complex if data.rows is not None else None)
+    doubts = doubtful_units(written, declared | columns | parsed.quoted)
+    columns |= {part for name in written.complex_columns for part in column_parts(name)}
     outputs = _outputs(written)
     sides = [side for output in outputs for side in (output.left, output.right)]
-    parameters = [name for name in names(*sides) if name not in columns]
+    # In their typed order, and with any that drops out, as a phase does from abs(...).
+    wholes = [(output.complex or output).right for output in outputs if written.holds_complex]
+    parameters = [
+        name for name in names(*map(written.restored, wholes), *sides) if name not in columns
+    ]
     refuse_stray_values(fixed, parsed, parameters)
     _refuse_misused_columns(sides, columns)
     _refuse_idle_outputs(written, [*parameters, *declared], data)
     for name in parameters:
         if f"[{name}]" in data.headers and name not in declared:
             raise InputError(f"Square brackets only group. For the column, write `[{name}]`.")
-    model = Modeller(outputs, parameters, columns, written.by_name, weighing).model()
+    model = Modeller(
+        outputs, parameters, columns, written.by_name, weighing, written.complex_columns
+    ).model()
     constraints = constraints_of(written)
     for constraint in () if written.is_provisional else constraints:
         refuse_unknown(names(constraint.expr), parameters, f"The constraint {constraint}")
-    notes = [*parsed.notes, *filter(None, [model.loss.reading])]
+    notes = [*parsed.notes, *doubts, *filter(None, [model.loss.reading])]
     if data.rows is None:
         notes.append(
             "This is read as a model, so its cost is differentiated. "
@@ -132,7 +148,9 @@ def _outputs(written: Specification) -> list[Output]:
         others = [d for d in others if d.name not in uses(d.expr)]
         modelled = replace(written, definitions=(*written.definitions, *others))
         refuse_circles(modelled.definitions)
-        found += outputs_of(line, written.expanded(left), modelled.expanded(right))
+        found += outputs_of(
+            line, written.expanded(left), modelled.expanded(right), written.complex_columns
+        )
     return found
 
 

@@ -11,8 +11,9 @@ from sympy import Expr
 from ..errors import InputError, did_you_mean
 from ..symbolic.algebra import add, multiply
 from ..symbolic.calculus import differentiate
+from ..symbolic.complex import is_complex, lowered, parts_of, refuse_complex
 from ..symbolic.printing import brief, to_text
-from ..symbolic.problem import Model, by_output
+from ..symbolic.problem import ComplexPart, Model, by_output
 from ..symbolic.tree import MINUS_ONE, ONE, TWO, Call, Power, Times, difference, leaves, names
 from .losses import read_loss
 from .weighing import Weighing
@@ -25,12 +26,35 @@ class Output(NamedTuple):
     name: str
     left: Expr
     right: Expr
+    complex: ComplexPart | None = None
 
 
-def outputs_of(line: Expr, left: Expr, right: Expr) -> list[Output]:
+def outputs_of(
+    line: Expr, left: Expr, right: Expr, complex_columns: Collection[str]
+) -> list[Output]:
     """Those of an observed line, whose sides are given with the definitions written out."""
     side = line.args[0]
-    return [Output(line, side.name if side.is_Symbol else to_text(side), left, right)]
+    name = side.name if side.is_Symbol else to_text(side)
+    kinds = [is_complex(part, complex_columns) for part in (left, right)]
+    if not any(kinds):
+        return [Output(line, name, left, right)]
+    if not kinds[0]:
+        raise InputError(
+            f"{brief(side)} is real, and the right side of its line is complex. Put abs(...), "
+            "re(...), im(...) or arg(...) around that, or both parts of the measurement on the "
+            "left, as in Zre + 1j*Zim = ..."
+        )
+    if not kinds[1]:
+        raise InputError(
+            f"{brief(side)} is complex, and the right side of its line is real. Write the "
+            f"imaginary unit as 1j, or fit a part, as in re({brief(side)}) = ..."
+        )
+    found = []
+    pairs = parts_of(left, complex_columns), parts_of(right, complex_columns)
+    for part, measured, modelled in zip(("re", "im"), *pairs, strict=True):
+        own = measured.name if measured.is_Symbol else f"{part}({name})"
+        found.append(Output(line, own, measured, modelled, ComplexPart(part, left, right)))
+    return found
 
 
 @dataclass(frozen=True)
@@ -40,6 +64,7 @@ class Modeller:
     columns: Collection[str]
     defined: Collection[str]
     weighing: Weighing
+    complex_columns: Collection[str] = ()
 
     def model(self) -> Model:
         parts = list(map(self._single, self.outputs))
@@ -53,6 +78,9 @@ class Modeller:
     def _sigmas(self) -> dict[Expr, Expr]:
         """The stated uncertainty of each line."""
         stated = self.weighing.sigmas(self.columns, self.parameters)
+        for key, sigma in stated.items():
+            refuse_complex(sigma, "sigma", sigma, self.complex_columns)
+            stated[key] = lowered(sigma, self.complex_columns)
         if not stated or None in stated:
             return dict.fromkeys(self._lines, stated[None]) if stated else {}
         found: dict[Expr, Expr] = {}
@@ -96,9 +124,13 @@ class Modeller:
         return sp.Symbol(self._unused(f"σ_{side if is_plain else self._lines.index(line) + 1}"))
 
     def _single(self, output: Output) -> Model:
-        line, name, left, right = output
+        line, name, left, right, whole = output
         moving = {leaf for leaf in leaves(right) if names(leaf)[0] in self.parameters}
         loss, signal, prediction = read_loss(self.weighing.loss, right, moving)
+        if whole and not loss.of_residual:
+            raise InputError(
+                f"The {loss.name} loss takes real values, and {name} is part of a complex one."
+            )
         sigma, uncertain = self._sigmas.get(line), self._uncertain
         is_weighted = sigma is not None or bool(uncertain)
         if is_weighted and not loss.of_residual:
@@ -134,6 +166,7 @@ class Modeller:
             line=line,
             name=name,
             level=level,
+            complex=whole,
         )
 
 
@@ -152,5 +185,6 @@ def _stacked(parts: Sequence[Model]) -> Model:
         inputs=tuple(dict.fromkeys(name for part in parts for name in part.inputs)),
         name="",
         level=None,
+        complex=None,
         outputs=tuple(parts),
     )

@@ -67,12 +67,11 @@ def read_function(
             f"{verb} takes an expression, and {brief(written.goal)} is a comparison. Give "
             "constraints with subject_to, and fit a model to data with fit."
         )
-    typed = [written.inlined(root) for root in (written.goal, *written.constraints)]
-    doubts = doubtful_units(typed, {*names(*typed)} - declared - data - parsed.quoted, False)
-    refuse_complex(typed[0], "A cost", written.goal)
+    doubts = doubtful_units(written, declared | data | parsed.quoted)
     expr, constraints = written.expanded(written.goal), constraints_of(written)
     roots = [expr, *(constraint.expr for constraint in constraints)]
-    used = sorted(names(*roots), key=_natural_order)
+    refuse_complex(expr, "A cost", written.goal)
+    used = sorted(names(*roots, written.restored(expr)), key=_natural_order)
     free = [name for name in used if name not in data]
     refuse_stray_values(fixed, parsed, free)
     _refuse_data_with_no_index(roots, data, sizes)

@@ -105,7 +105,9 @@ class _Expansion:
         if is_linear(expr, [self._variable]) and not has_sum(expr):
             self._note(depth, "slope of a linear term")
             return self._derivatives(expr, self._variable)
-        if isinstance(expr, Times | Plus) and not varying[1:]:
+        if (isinstance(expr, Times | Plus) or is_call(expr, "re", "im", "conj")) and not varying[
+            1:
+        ]:
             # Constant factors and terms are not worth a line of their own.
             return rule(expr, lambda arg: self(arg, depth))
         if isinstance(expr, Times) and any(as_divisor(arg) is not None for arg in varying):
@@ -146,7 +148,7 @@ class _Expansion:
             self._note(depth, f"{kind or 'general power'} rule")
         elif is_call(expr, *REAL_POWERS):
             self._note(depth, "power rule")
-        elif not inner:
+        elif not inner and not is_call(expr, "modulus"):
             self._note(depth, f"derivative of {expr.name if isinstance(expr, Call) else 'exp'}")
         return self._note(depth, _CHAIN, *inner) if inner else None
 

@@ -159,7 +159,7 @@ def _point(problem: Problem, given: dict[str, Any], compiled: Compiled | None) -
 def _explicit(problem: Problem, options: Options, compiled: Compiled | None) -> Expr | None:
     """The cost with its sums and data written out, if that is small."""
     fixed = {sp.Symbol(n): number(v) for n, v in options.fixed.items() if isinstance(v, float)}
-    cost = substitute(problem.term, fixed)
+    cost = substitute(problem.real_term, fixed)
     if problem.data or len(fixed) < len(options.fixed):
         return None
     if isinstance(compiled, Fit):

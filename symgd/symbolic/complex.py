@@ -30,6 +30,8 @@ from .tree import (
     exact,
     fold,
     is_call,
+    negated,
+    substitute,
     walk,
 )
 
@@ -56,15 +58,15 @@ def is_complex(expr: Expr, columns: Collection[str] = ()) -> bool:
     return _kinds(expr, columns)[expr]
 
 
-def refuse_complex(expr: Expr, role: str, shown: Expr | None = None) -> None:
-    if is_complex(expr):
+def refuse_complex(expr: Expr, role: str, shown: Expr, columns: Collection[str] = ()) -> None:
+    if is_complex(expr, columns):
         raise InputError(
-            f"{role} has to be real, and {brief(expr if shown is None else shown)} is complex. "
+            f"{role} has to be real, and {brief(shown)} is complex. "
             "Take abs(...), re(...), im(...) or arg(...) of it."
         )
 
 
-def parts(expr: Expr, columns: Collection[str] = ()) -> Parts:
+def parts_of(expr: Expr, columns: Collection[str] = ()) -> Parts:
     return _Lowering(expr, columns).parts[expr]
 
 
@@ -85,6 +87,19 @@ def differentiable(expr: Expr, columns: Collection[str] = ()) -> Expr:
     return fold([expr], visit)[expr]
 
 
+def restored(expr: Expr, typed: Expr, columns: Collection[str] = ()) -> Expr:
+    """With what was lowered in `typed` as it stands there, and `differentiable`."""
+    known: dict[Expr, Expr] = {}
+    lowering = _Lowering(typed, columns)
+    for node, real in lowering.lowered.items():
+        if real is not node and real.args and not lowering.is_complex[node]:
+            known |= {real: node, negated(real): negated(node)}
+    for name in columns:
+        pairs = zip(column_parts(name), ("re", "im"), strict=True)
+        known |= {sp.Symbol(held): Call(part, sp.Symbol(name)) for held, part in pairs}
+    return differentiable(substitute(expr, known), columns)
+
+
 def _is_source(node: Expr, columns: Collection[str]) -> bool:
     return node is UNIT or (node.is_Symbol and node.name in columns)
 
@@ -100,10 +115,10 @@ def _kinds(expr: Expr, columns: Collection[str]) -> dict[Expr, bool]:
 
 class _Lowering:
     def __init__(self, expr: Expr, columns: Collection[str]) -> None:
-        self._is_complex = _kinds(expr, columns)
+        self.is_complex = _kinds(expr, columns)
         self.parts: dict[Expr, Parts] = {}
         self.lowered: dict[Expr, Expr] = {}  # a complex node stays, over lowered arguments
-        for node, is_complex_value in self._is_complex.items():
+        for node, is_complex_value in self.is_complex.items():
             args = [self.lowered[arg] for arg in node.args]
             plain = node.func(*args) if args else node
             if is_complex_value:
@@ -113,14 +128,14 @@ class _Lowering:
                 self.parts[node] = Parts(self.lowered[node])
 
     def _real(self, node: Expr, plain: Expr) -> Expr:
-        if is_comparison(node) and any(self._is_complex[arg] for arg in node.args):
+        if is_comparison(node) and any(self.is_complex[arg] for arg in node.args):
             raise InputError(
                 f"{brief(node)} compares complex values. "
                 "Compare abs(...), re(...), im(...) or arg(...) of them."
             )
         if isinstance(node, Power) and is_call(node.args[0], "abs", "modulus"):
             inside, exponent = node.args[0].args[0], node.args[1]
-            if self._is_complex[inside] and exponent.is_Integer and exponent.p % 2 == 0:
+            if self.is_complex[inside] and exponent.is_Integer and exponent.p % 2 == 0:
                 return multiply(Power(_squared_modulus(self.parts[inside]), exponent / 2))
         if not is_call(node, *PARTS, "abs"):
             return plain
@@ -136,13 +151,13 @@ class _Lowering:
 
     def _modulus(self, node: Expr) -> Expr:
         """Factor by factor, so that a phase drops out and a gain stays in front."""
-        if not self._is_complex[node]:
+        if not self.is_complex[node]:
             return Call("abs", self.lowered[node])
         if node is UNIT:
             return ONE
         if isinstance(node, Times):
             return multiply(*map(self._modulus, node.args))
-        if isinstance(node, Power) and not self._is_complex[node.args[1]]:
+        if isinstance(node, Power) and not self.is_complex[node.args[1]]:
             return multiply(Power(self._modulus(node.args[0]), self.lowered[node.args[1]]))
         if is_call(node, "exp"):
             return _of("exp", self.parts[node.args[0]].re)
@@ -163,7 +178,7 @@ class _Lowering:
             return _scaled(reduce(_product, [z for z in given if z.im is not ZERO], _ONE), *real)
         if isinstance(node, Power) or is_call(node, *REAL_POWERS):
             return self._power(node, *given)
-        if isinstance(node, Sum) and not any(self._is_complex[end] for end in node.args[1:]):
+        if isinstance(node, Sum) and not any(self.is_complex[end] for end in node.args[1:]):
             limits = [z.re for z in given[1:]]
             return Parts(*(part if part is ZERO else node.func(part, *limits) for part in given[0]))
         if is_call(node, "where"):

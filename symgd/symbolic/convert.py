@@ -8,7 +8,7 @@ from sympy import Expr
 from ..errors import InputError
 from . import limits
 from .algebra import divide, multiply, number, power
-from .functions import FUNCTIONS, REAL_POWERS
+from .functions import FUNCTIONS, PARTS, REAL_POWERS
 from .held import real_root, sigmoid
 from .predictor import Predicted
 from .tree import ONE, UNIT, Applied, Call, Indexed, Numeral, Plus, Power, Sum, Times, fold, size
@@ -62,7 +62,7 @@ def to_sympy(expr: Expr, exact: bool = False, short: bool = False) -> Expr:
             case Call(name=name):
                 function = FUNCTIONS[name].sympy
                 # Evaluated, exp(x - 800.5) splits into factors that floats cannot hold.
-                if isinstance(function, type) and (not tidy or name == "exp"):
+                if isinstance(function, type) and (not tidy or name in ("exp", *PARTS)):
                     return function(*args, evaluate=False)
                 return function(*args)
         return node

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, combinations_with_replacement, count, islice
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import sympy as sp
 from sympy import Expr
@@ -12,6 +12,7 @@ from sympy import Expr
 from ..errors import InputError
 from . import limits
 from .algebra import divide, multiply, subtract
+from .complex import column_parts
 from .derived import Differentiated, differentiated
 from .entrywise import Entrywise
 from .losses import OBSERVED, SCALE, SIGNAL, Loss
@@ -80,6 +81,14 @@ class Constraint:
         return to_text(self.written)
 
 
+class ComplexPart(NamedTuple):
+    """Of which complex line an output is the real or the imaginary part."""
+
+    part: Literal["re", "im"]
+    left: Expr
+    right: Expr
+
+
 @dataclass(frozen=True)
 class Model:
     """One row of a fit. Columns are plain symbols here.
@@ -105,6 +114,7 @@ class Model:
     line: Expr = ONE  # as it was written
     name: str = ""  # of the left side
     level: sp.Symbol | None = None  # its noise level, if it is one of several and has no sigma
+    complex: ComplexPart | None = None
     outputs: tuple[Model, ...] = ()  # if there are several
 
     @property
@@ -180,7 +190,7 @@ class Problem:
 
     def unused_symbols(self, *wishes: str) -> Iterator[sp.Symbol]:
         taken = {node.name for node in walk(self.roots) if node.is_Symbol}
-        taken.update(self.written.by_name)
+        taken.update(self.written.by_name, self.written.complex_columns)
         taken.update(
             [*self.model.columns, self.model.scale_name, *map(str, self.model.levels)]
             if self.model
@@ -214,10 +224,17 @@ class Problem:
         indices = self.entry_indices[: self.ranks.get(name, 0)]
         return Indexed(sp.Symbol(name), *indices) if indices else sp.Symbol(name)
 
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """Those of a model, with a complex one under its own name and not as its parts."""
+        whole = {part: name for name in self.written.complex_columns for part in column_parts(name)}
+        held = self.model.columns if self.model else ()
+        return tuple(dict.fromkeys(whole.get(name, name) for name in held))
+
     def mean_over_rows(self, row: Expr) -> Expr:
         """`sum(row, i = 1..n)/n`, with each column indexed. Several outputs divide by the cells."""
         assert self.model is not None
-        columns = map(sp.Symbol, self.model.columns)
+        columns = map(sp.Symbol, self.columns)
         indexed = substitute(row, {column: Indexed(column, self.row_index) for column in columns})
         rows = sp.Integer(self.rows) if self.rows else self.unused_symbol("n", "N")
         total = Sum(indexed, self.row_index, ONE, rows)
@@ -228,8 +245,27 @@ class Problem:
         return Times(ONE, Power(rows, MINUS_ONE), total)
 
     @cached_property
+    def posed(self) -> Expr:
+        """The formula or, for a model, the loss of one row. Complex values stay whole."""
+        if self.model and any(output.complex for output in self.model.outputs):
+            losses = dict.fromkeys(_whole_loss(output) for output in self.model.outputs)
+            return self.written.restored(Plus(*losses) if len(losses) > 1 else next(iter(losses)))
+        return self.written.restored(self.model.row_loss if self.model else self.formula)
+
+    @cached_property
+    def complex_residuals(self) -> list[Expr]:
+        """Those that `posed` holds."""
+        each = (o for o in self.model.each if o.loss.of_residual) if self.model else ()
+        return list(dict.fromkeys(self.written.restored(_whole_residual(o)) for o in each))
+
+    @cached_property
     def term(self) -> Expr:
-        """What is differentiated: the formula or, for a model, the loss of one row."""
+        """What reports differentiate."""
+        return self.posed if self.written.holds_complex else self.real_term
+
+    @cached_property
+    def real_term(self) -> Expr:
+        """The same in real arithmetic, and safe from overflow."""
         return stabilised(self.model.row_loss if self.model else self.formula)
 
     @property
@@ -250,7 +286,7 @@ class Problem:
 
     @cached_property
     def cost(self) -> Expr:
-        return self.mean_over_rows(self.model.row_loss) if self.model else self.formula
+        return self.mean_over_rows(self.posed) if self.model else self.posed
 
     @cached_property
     def gradient(self) -> dict[str, Expr]:
@@ -276,6 +312,22 @@ class Problem:
         if self.model is None:
             return self.second_partials
         return {pair: self.mean_over_rows(row) for pair, row in self.second_partials.items()}
+
+
+def _whole_residual(output: Model) -> Expr:
+    if output.complex is None:
+        return output.residual
+    misfit = difference(output.complex.left, output.complex.right)
+    return misfit if output.spread is ONE else Times(misfit, Power(output.spread, MINUS_ONE))
+
+
+def _whole_loss(output: Model) -> Expr:
+    """The squares of the two parts of a residual are one term, which both outputs give."""
+    if output.complex is None:
+        return output.row_loss
+    if output.loss.kind == "squares" and not output.x_sigma:
+        return output.loss_of(Call("modulus", _whole_residual(output)), output.left)
+    return output.loss_of(Call(output.complex.part, _whole_residual(output)), output.left)
 
 
 def _printable[K](derivatives: dict[K, Expr]) -> dict[K, Expr]:

@@ -10,10 +10,10 @@ from sympy import Expr
 
 from ..errors import InputError
 from . import limits
-from .complex import lowered
+from .complex import holds_complex, lowered, restored
 from .printing import brief, chain
 from .rewrites import with_real_roots
-from .tree import Applied, Call, Indexed, Sum, is_call, rewrite, size, substitute, walk
+from .tree import ONE, Applied, Call, Indexed, Plus, Sum, is_call, rewrite, size, substitute, walk
 
 
 @dataclass(frozen=True)
@@ -130,6 +130,18 @@ class Specification:
     def expanded(self, expr: Expr) -> Expr:
         """`inlined`, and with each part of a complex value as a real formula."""
         return lowered(self.inlined(expr), self.complex_columns)
+
+    @cached_property
+    def holds_complex(self) -> bool:
+        return holds_complex(*self.lines, columns=self.complex_columns)
+
+    def restored(self, expr: Expr) -> Expr:
+        """An expanded formula, with the complex values that it was lowered from."""
+        if not self.holds_complex:
+            return expr
+        sides = (line.args if is_call(line, "=") else [line] for line in self.observed)
+        typed = Plus(ONE, *(self.inlined(side) for pair in sides for side in pair))
+        return restored(expr, typed, self.complex_columns)
 
     def inlined(self, expr: Expr) -> Expr:
         """With every definition written out. Equal parts are shared, so each is worked out once."""

@@ -13,7 +13,7 @@ from symgd.language.parsing import expression
 from symgd.report.notation.plain import Ascii, Unicode
 from symgd.report.notation.tex import TeX
 from symgd.symbolic.calculus import differentiate
-from symgd.symbolic.complex import parts
+from symgd.symbolic.complex import parts_of
 
 X, Y = sp.symbols("x y")
 POINTS = np.array([0.3 + 0.4j, -1.7 + 0.2j, -0.6 - 2.1j, 2.5 - 0.01j])
@@ -41,7 +41,7 @@ FORMULAS = {f"{name}(z)": getattr(cmath, name) for name in OF_CMATH.split()} | {
 
 
 def _parts(formula):
-    return parts(expression(formula.replace("z", "(x + 1j*y)")))
+    return parts_of(expression(formula.replace("z", "(x + 1j*y)")))
 
 
 def _at(pair, points):
@@ -132,4 +132,4 @@ def test_a_constraint_is_real():
 def test_every_notation_is_read_back(notation):
     typed = expression("re(2*1j*x/(1 + 1j*y)) + arg(conj(exp(1j*x)))*im((1j*y)^x)")
     again = expression(notation()(typed))
-    assert _at(parts(again), POINTS) == pytest.approx(_at(parts(typed), POINTS))
+    assert _at(parts_of(again), POINTS) == pytest.approx(_at(parts_of(typed), POINTS))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from sympy import Expr
 
+from ...symbolic.complex import holds_complex
 from ...symbolic.specification import Specification
 from ...symbolic.structure import is_linear
 from ...symbolic.tree import TWO, ZERO, Call, Plus, Power, Times, is_call, leaves, walk
@@ -38,7 +39,7 @@ def simplified(expr: Expr, written: Specification | None = None, effort: Effort 
     It is defined wherever `expr` is. `written` is the problem that `expr` comes from, whose
     names, brackets and spelling it keeps.
     """
-    if not expr.args or effort.most < _LEAST_WORK:
+    if not expr.args or effort.most < _LEAST_WORK or holds_complex(expr):
         return expr
     written = written or Specification(ZERO)
     own = _parts_of(written)

@@ -35,7 +35,7 @@ class Simplified:
     def _term(self) -> Expr:
         """As it was written, but for the logarithms of a logistic likelihood."""
         problem = self._problem
-        if problem.ranks.keys() & {*problem.parameters}:
+        if problem.written.holds_complex or problem.ranks.keys() & {*problem.parameters}:
             return problem.term
         return rewrite(problem.model.row_loss if problem.model else problem.formula, _in_log_odds)
 

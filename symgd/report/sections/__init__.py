@@ -10,6 +10,7 @@ from ...results import CriticalPoints, Derivation, GroupFits
 from ...symbolic.printing import brief
 from ..document import Document, Section
 from . import conditions, derivatives, many, outcome, reading, update
+from .complex_subject import ComplexSubject
 from .subject import Subject
 
 
@@ -21,7 +22,7 @@ def compose(result: Any, trace: bool, explain: bool) -> Document:
     # A result of many is introduced by its first, as all of them share the problem.
     first = next(iter(result.values())) if isinstance(result, Mapping) else result
     compiled = getattr(result, "compiled", first.compiled)
-    subject = Subject(
+    subject = (ComplexSubject if result.problem.written.holds_complex else Subject)(
         result.problem, result.options, compiled, explain or isinstance(result, Derivation)
     )
     with np.errstate(all="ignore"):

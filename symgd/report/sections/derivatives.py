@@ -221,6 +221,10 @@ def step_by_step(
     subject: Subject, left: Expr, expr: Expr, variable: Expr, end: Expr | None = None
 ) -> Equations:
     """The rules one by one, and then the simplified form, if `end` is not given as that."""
+
+    def shown(part: Expr) -> Expr:
+        return subject.for_row(subject.shortened(part))
+
     opening: Text = ()
     terms = [term for term in expr.args if variable in leaves(term)]
     if isinstance(expr, Plus) and len(expr.args) > 6 and 0 < len(terms) < len(expr.args):
@@ -233,8 +237,8 @@ def step_by_step(
     else:
         taken.append(Rewriting(end, SIMPLIFY))
     for line, reason in taken:
-        note = [part if isinstance(part, str) else subject.for_row(part) for part in reason]
-        lines.append(equation(None, subject.for_row(line), note=note))
+        note = [part if isinstance(part, str) else shown(part) for part in reason]
+        lines.append(equation(None, shown(line), note=note))
     return Equations([lines[0]._replace(left=left, note=opening), *lines[1:]])
 
 

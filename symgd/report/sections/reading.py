@@ -160,7 +160,7 @@ def _strict(text: Text) -> Text:
 
 def _data(subject: Subject, model: Model) -> Iterator[tuple[str, Text]]:
     fit, options = subject.fit, subject.options
-    yield "Columns", joined(_column(subject, model, name) for name in model.columns)
+    yield "Columns", joined(_column(subject, model, name) for name in subject.problem.columns)
     if fit and fit.is_whole and options.by:
         rows = f"{fit.problem.rows:,} from {fit.dataset.origin}"
         yield "Rows", [f"{rows}, in {counted(fit.groups, 'group')} by {options.by}"]
@@ -190,7 +190,9 @@ def _outputs(subject: Subject, model: Model) -> Iterator[tuple[str, Text]]:
             ],
         )
     sigmas = {
-        o.line.args[0]: o.sigma for o in model.each if o.sigma is not None and not o.sigma.is_Symbol
+        o.line.args[0]: problem.written.restored(o.sigma)
+        for o in model.each
+        if o.sigma is not None and not o.sigma.is_Symbol
     }
     yield "Uncertainty", joined([sigma, " for ", left] for left, sigma in sigmas.items())
     if model.levels:
@@ -209,6 +211,7 @@ def _column(subject: Subject, model: Model, name: str) -> Text:
         text += [f" ({counted(dataset.widths[name], 'column')})"]
     elif dataset and dataset.columns.get(name, name) != name:
         text += [f" (headed {dataset.columns[name]})"]
+    text += [" (complex)"] * (name in subject.problem.written.complex_columns)
     uncertain = {errors: sp.Symbol(x) for x, errors in model.x_sigma}
     uncertain |= {o.sigma.name: o.line.args[0] for o in model.each if o.sigma and o.sigma.is_Symbol}
     if name not in uncertain:

@@ -150,7 +150,7 @@ class Subject:
         if model and model.loss.name == "logistic" and is_call(model.prediction, "sigmoid"):
             loss = cross_entropy(model.prediction, model.left)
             return loss if model.trials is ONE else Times(model.trials, loss)
-        return model.row_loss if model else self.problem.formula
+        return self.problem.posed
 
     @cached_property
     def _effort(self) -> Effort:
@@ -166,6 +166,10 @@ class Subject:
             return self._simplified(expr, among * len(self.shown()))
         count = among * len(self.shown()) + len(self.named.definitions)
         return simplified(expr, self.named, self._effort.shared(count))
+
+    def shortened(self, expr: Expr) -> Expr:
+        """A formula that is written out, as the steps of a derivation show it."""
+        return expr
 
     def slope(self, name: str) -> Expr:
         """The derivative of `term`, simplified."""
@@ -270,7 +274,7 @@ class Subject:
 
     @cached_property
     def _by_row(self) -> dict[Expr, Expr]:
-        columns = {*map(sp.Symbol, self.problem.model.columns if self.problem.model else ())}
+        columns = {*map(sp.Symbol, self.problem.columns)}
         varying: dict[Expr, None] = {}
         for quantity, body in self.quantities.items() if columns else ():
             if any(node in columns or node in varying for node in walk([body])):
