@@ -13,7 +13,7 @@ from ..symbolic.algebra import add, multiply
 from ..symbolic.calculus import differentiate
 from ..symbolic.complex import is_complex, lowered, parts_of, refuse_complex
 from ..symbolic.printing import brief, to_text
-from ..symbolic.problem import ComplexPart, Model, by_output
+from ..symbolic.problem import ComplexPart, Model, by_output, line_name
 from ..symbolic.tree import MINUS_ONE, ONE, TWO, Call, Power, Times, difference, leaves, names
 from .losses import read_loss
 from .weighing import Weighing
@@ -33,8 +33,7 @@ def outputs_of(
     line: Expr, left: Expr, right: Expr, complex_columns: Collection[str]
 ) -> list[Output]:
     """Those of an observed line, whose sides are given with the definitions written out."""
-    side = line.args[0]
-    name = side.name if side.is_Symbol else to_text(side)
+    side, name = line.args[0], line_name(line)
     kinds = [is_complex(part, complex_columns) for part in (left, right)]
     if not any(kinds):
         return [Output(line, name, left, right)]

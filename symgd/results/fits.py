@@ -17,13 +17,16 @@ from ..arrays import Floats
 from ..compile.blocks import Columns, InMemory
 from ..compile.fit import Fit
 from ..data import as_numbers
+from ..data.stacking import table_rows
 from ..diagnose.verdict import Cause, Verdict
 from ..errors import InputError, did_you_mean
 from ..language.parsing import Formula
 from ..solve.curvature import Factor
 from ..solve.path import Path
 from ..symbolic.algebra import power
+from ..symbolic.complex import column_parts
 from ..symbolic.printing import to_text
+from ..symbolic.problem import line_name
 from .single import Result, quietly
 
 _WIDE = 40  # parameters of a dot(w, x) model, from which errors are worked out only when asked
@@ -52,7 +55,7 @@ class FitResult(Result):
         model = self.compiled.model
         mean = (
             self.cost
-            if model.loss.kind == "squares"
+            if model.loss.is_squares
             else self.compiled.mean(power(model.misfit, 2), self.point)
         )
         return self.cells * mean
@@ -72,9 +75,7 @@ class FitResult(Result):
             self.point,
             self.rss,
             self.diagnosis.affected if self.verdict is Verdict.NOT_UNIQUE else (),
-            (fit.model.loss.kind == "squares" and not fit.model.is_weighted)
-            if scaled is None
-            else scaled,
+            (fit.model.loss.is_squares and not fit.model.is_weighted) if scaled is None else scaled,
             normals,
             root,
             middle,
@@ -91,7 +92,7 @@ class FitResult(Result):
 
     def _known_root(self) -> Floats | None:
         curvature = self.outcome.solution.end.curvature
-        if self.compiled.model.loss.kind != "squares" or not isinstance(curvature, Factor):
+        if not self.compiled.model.loss.is_squares or not isinstance(curvature, Factor):
             return None
         return curvature.data[0] * np.sqrt(self.cells / 2)
 
@@ -143,6 +144,12 @@ class FitResult(Result):
         """The residual at which the huber or cauchy loss stops being a square."""
         return float(self.compiled.scales[0]) if self.compiled.model.loss.tuning else None
 
+    @property
+    def noise(self) -> dict[str, float]:
+        """The noise level of each of several outputs, if they were estimated with the fit."""
+        model, levels = self.compiled.model, self.compiled.scale_values
+        return {o.name: float(levels[o.level][0]) for o in model.outputs if o.level is not None}
+
     @quietly
     def confidence_intervals(
         self, level: float = 0.95, profile: bool = False
@@ -179,11 +186,27 @@ class FitResult(Result):
         return {q.name: propagate(self.uncertainty, q, self.success) for q in quantities}
 
     @quietly
-    def predict(self, data: Any = None, /, *, level: float = 0.95, **columns: Any) -> Prediction:
-        """The model at new values: `predict(x=[1, 2])`, or a dict or frame of columns."""
+    def predict(self, data: Any = None, /, *, level: float = 0.95, **columns: Any) -> Any:
+        """The model at new values: `predict(x=[1, 2])`, or a dict or frame of columns.
+
+        Gives a `Prediction` or, for several observed lines, a dict with one for each.
+        """
         _check_level(level)
         given, single = self._new_rows(data, columns)
-        found = predict(self.uncertainty, given, level, self.success and self.reports_errors)
+        if not (outputs := self.compiled.model.outputs):
+            return self._predicted(given, level, single)
+        found: dict[str, Prediction] = {}
+        for k, output in enumerate(outputs):
+            if given.keys() >= {*self.compiled.model.inputs_of(output.line)}:
+                name, part = line_name(output.line), self._predicted(given, level, single, k)
+                found[name] = found[name].with_imaginary(part) if name in found else part
+        return found if outputs[0].line is not outputs[-1].line else found[name]
+
+    def _predicted(
+        self, given: Columns, level: float, single: bool, k: int | None = None
+    ) -> Prediction:
+        trusted = self.success and self.reports_errors
+        found = predict(self.uncertainty, given, level, trusted, k)
         if not single:
             return found
         low, high, below, above = (float(end[0]) for end in (*found.confidence, *found.prediction))
@@ -196,24 +219,27 @@ class FitResult(Result):
         )
 
     def _new_rows(self, data: Any, columns: dict[str, Any]) -> tuple[Columns, bool]:
-        fit, inputs = self.compiled, self.compiled.model.inputs
+        fit, as_typed = self.compiled, self.problem.as_typed
+        inputs = as_typed(fit.model.inputs)
         if data is None and not columns:
             fit.refuse_without_rows("Predicting with no new values")
-            return fit.sample(fit.source.rows), False
-        for name in columns.keys() - {*fit.model.columns}:
+            return table_rows(fit.sample(fit.source.rows)), False
+        for name in columns.keys() - {*self.problem.columns}:
             raise InputError(
                 f"predict has no use for {name}.{did_you_mean(name, inputs)} The model's columns "
                 f"are {', '.join(inputs)}."
             )
         if isinstance(data, Mapping) or hasattr(data, "columns"):
             present = data if isinstance(data, Mapping) else data.columns
-            spelt = {name: (name, fit.dataset.columns[name]) for name in fit.model.columns}
+            spelt = {name: (name, fit.dataset.columns[name]) for name in self.problem.columns}
             columns = {
                 name: data[key] for name, keys in spelt.items() for key in keys if key in present
             } | columns
         elif data is not None and len(inputs) == 1:
             columns = {inputs[0]: data} | columns
-        for name in (name for name in inputs if name not in columns):
+        needed = (as_typed(fit.model.inputs_of(output.line)) for output in fit.model.each)
+        lacking = ([name for name in names if name not in columns] for names in needed)
+        for name in min(lacking, key=len):
             raise InputError(
                 f"predict needs values of {name}. Give them as predict({{{name!r}: ...}})."
             )
@@ -234,6 +260,11 @@ class FitResult(Result):
                     name, values if np.ndim(values) else [values], fit.dataset.epochs.get(name)
                 )
                 single &= not np.ndim(values)
+            if name in fit.dataset.complex:
+                whole = arrays.pop(name)
+                arrays |= zip(column_parts(name), (whole.real, whole.imag), strict=True)
+            elif np.iscomplexobj(arrays[name]):
+                raise InputError(f"{name} was fitted as real numbers, so it cannot be complex.")
         rows = max(map(len, arrays.values()), default=1)
         if any(len(values) not in (1, rows) for values in arrays.values()):
             raise InputError(
@@ -269,6 +300,12 @@ class FitResult(Result):
             "loss_scale": self.loss_scale,
             "rss": self.rss,
         }
+        if outputs := self.compiled.model.outputs:
+            fields |= {
+                "outputs": [o.name for o in outputs],
+                "cells": self.cells,
+                "noise": self.noise,
+            }
         if not self.reports_errors:
             return fields | {"stderr": None, "covariance": None}
         derived = {

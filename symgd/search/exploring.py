@@ -39,4 +39,8 @@ def explore(
 
 def _search_for(fit: Fit, start: Floats) -> FitSearch:
     """A kind of model that knows more of its starts has a subclass, imported on first use."""
+    if fit.problem.written.holds_complex:
+        from .complex_fits import ComplexSearch
+
+        return ComplexSearch(fit, start)
     return FitSearch(fit, start)

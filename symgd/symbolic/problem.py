@@ -11,11 +11,11 @@ from sympy import Expr
 
 from ..errors import InputError
 from . import limits
-from .algebra import divide, multiply, subtract
+from .algebra import divide, multiply
 from .complex import column_parts
 from .derived import Differentiated, differentiated
 from .entrywise import Entrywise
-from .losses import OBSERVED, SCALE, SIGNAL, Loss
+from .losses import OBSERVED, SCALE, SIGNAL, Likelihood
 from .printing import to_text
 from .rewrites import stabilised
 from .specification import Specification
@@ -81,6 +81,11 @@ class Constraint:
         return to_text(self.written)
 
 
+def line_name(line: Expr) -> str:
+    side = line.args[0]
+    return side.name if side.is_Symbol else to_text(side)
+
+
 class ComplexPart(NamedTuple):
     """Of which complex line an output is the real or the imaginary part."""
 
@@ -100,7 +105,7 @@ class Model:
     left: Expr
     right: Expr
     columns: tuple[str, ...]
-    loss: Loss
+    loss: Likelihood
     residual: Expr  # left less right, over its spread
     spread: Expr  # the uncertainty of a row, or 1
     signal: Expr  # what the loss is applied to
@@ -109,8 +114,6 @@ class Model:
     sigma: Expr | None = None  # as it was stated
     x_sigma: tuple[tuple[str, str], ...] = ()  # each uncertain input and its column of errors
     scale_name: str = "k"  # how the scale of a robust loss is shown
-    trials: Expr = ONE  # of which the left side is the share that succeeded
-    is_fraction: bool = False  # a logistic fit to shares of no known number of trials
     line: Expr = ONE  # as it was written
     name: str = ""  # of the left side
     level: sp.Symbol | None = None  # its noise level, if it is one of several and has no sigma
@@ -121,6 +124,11 @@ class Model:
     def each(self) -> tuple[Model, ...]:
         """The model of each output, also if there is one."""
         return self.outputs or (self,)
+
+    def inputs_of(self, line: Expr) -> tuple[str, ...]:
+        """Those of an observed line, which has two outputs if it is complex."""
+        own = (name for output in self.each if output.line is line for name in output.inputs)
+        return tuple(dict.fromkeys(own))
 
     @property
     def levels(self) -> tuple[sp.Symbol, ...]:
@@ -137,11 +145,14 @@ class Model:
         return self.residual if self.loss.of_residual else difference(self.left, self.prediction)
 
     @property
+    def variance(self) -> Expr:
+        """Of the left side, where the loss states it. Otherwise it is 1."""
+        return self.loss.variance(self.prediction)
+
+    @property
     def pearson(self) -> Expr:
-        """The squared misfit of a count or an outcome, over its expected variance."""
-        others = [subtract(ONE, self.prediction)] if self.loss.name == "logistic" else []
-        squared = multiply(self.trials, Power(self.misfit, sp.Integer(2)))
-        return divide(squared, multiply(self.prediction, *others))
+        """The squared misfit, over its expected variance."""
+        return divide(Power(self.misfit, sp.Integer(2)), self.variance)
 
     @property
     def row_loss(self) -> Expr:
@@ -226,10 +237,12 @@ class Problem:
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        """Those of a model, with a complex one under its own name and not as its parts."""
+        return self.as_typed(self.model.columns if self.model else ())
+
+    def as_typed(self, columns: Sequence[str]) -> tuple[str, ...]:
+        """With a complex one under its own name, and not as its parts."""
         whole = {part: name for name in self.written.complex_columns for part in column_parts(name)}
-        held = self.model.columns if self.model else ()
-        return tuple(dict.fromkeys(whole.get(name, name) for name in held))
+        return tuple(dict.fromkeys(whole.get(name, name) for name in columns))
 
     def mean_over_rows(self, row: Expr) -> Expr:
         """`sum(row, i = 1..n)/n`, with each column indexed. Several outputs divide by the cells."""
@@ -325,7 +338,7 @@ def _whole_loss(output: Model) -> Expr:
     """The squares of the two parts of a residual are one term, which both outputs give."""
     if output.complex is None:
         return output.row_loss
-    if output.loss.kind == "squares" and not output.x_sigma:
+    if output.loss.is_squares and not output.x_sigma:
         return output.loss_of(Call("modulus", _whole_residual(output)), output.left)
     return output.loss_of(Call(output.complex.part, _whole_residual(output)), output.left)
 
