@@ -57,8 +57,8 @@ class Prediction:
             both = np.stack([real, imaginary], axis=-1).view(complex)[..., 0]  # a NaN stays put
             return both if both.ndim else complex(both)
 
-        low, high = map(joined, self.confidence, other.confidence)
-        below, above = map(joined, self.prediction, other.prediction)
+        low, high = map(joined, self.confidence, other.confidence, strict=True)
+        below, above = map(joined, self.prediction, other.prediction, strict=True)
         value, stderr = joined(self.value, other.value), joined(self.stderr, other.stderr)
         return Prediction(value, stderr, (low, high), (below, above), self.level)
 

@@ -12,7 +12,7 @@ from ..errors import InputError, did_you_mean
 from ..symbolic.algebra import add, multiply
 from ..symbolic.calculus import differentiate
 from ..symbolic.complex import is_complex, lowered, parts_of, refuse_complex
-from ..symbolic.printing import brief, to_text
+from ..symbolic.printing import brief
 from ..symbolic.problem import ComplexPart, Model, by_output, line_name
 from ..symbolic.tree import MINUS_ONE, ONE, TWO, Call, Power, Times, difference, leaves, names
 from .losses import read_loss

@@ -57,7 +57,9 @@ class ComplexSearch(FitSearch):
         self._wholes = [fit.row((o.complex or o).right) for o in fit.model.each]
         self._likenesses = {
             output.prediction: _likeness(
-                fit.row(written.restored(output.complex.right if output.complex else output.prediction)),
+                fit.row(
+                    written.restored(output.complex.right if output.complex else output.prediction)
+                ),
                 written.complex_columns,
             )
             for output in fit.model.each
@@ -72,7 +74,9 @@ class ComplexSearch(FitSearch):
         points, shares = super().draw(rng, base, redraw, groups), np.zeros(base.shape[1])
         for site in self.scales.sites:
             shares[self.places[site.variable]] = 0.5 if site.role == "frequency" else _NEGATIVE
-        flips = redraw & (rng.random(base.shape) < shares) & (-points == self.fit.bounds.clip(-points))
+        flips = (
+            redraw & (rng.random(base.shape) < shares) & (-points == self.fit.bounds.clip(-points))
+        )
         return np.where(flips, -points, points)
 
     def by_least_squares(self, rng: np.random.Generator) -> Pool:
@@ -124,15 +128,22 @@ class ComplexSearch(FitSearch):
         def changed(output: Model, whole: Expr) -> Model:
             assert output.complex is not None
             right = substitute(whole, values)
-            part = getattr(parts_of(right, fit.problem.written.complex_columns), output.complex.part)
+            part = getattr(
+                parts_of(right, fit.problem.written.complex_columns), output.complex.part
+            )
             residual = Times(difference(output.left, part), Power(output.spread, MINUS_ONE))
             return replace(
-                output, prediction=part, residual=residual, complex=output.complex._replace(right=right)
+                output,
+                prediction=part,
+                residual=residual,
+                complex=output.complex._replace(right=right),
             )
 
-        outputs = tuple(map(changed, model.outputs, self._wholes))
+        outputs = tuple(map(changed, model.outputs, self._wholes, strict=True))
         model = replace(model, outputs=outputs, residual=by_output([o.residual for o in outputs]))
-        return replace(fit, problem=replace(fit.problem, model=model), box=Box.of(low, high)), self.start
+        return replace(
+            fit, problem=replace(fit.problem, model=model), box=Box.of(low, high)
+        ), self.start
 
 
 def _phasors_in(whole: Expr, free: set[Expr]) -> list[Phasor]:

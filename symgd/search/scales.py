@@ -129,7 +129,9 @@ class Scales:
                 shares = (0.8, 0.5) if site.role == "position" else (0.1, 0.3)
                 cancels = solved(-np.where(chance(shares[0]), inside, beyond))
                 can_cancel = odd | (here * unit[0] < 0)  # as w0^2 - w^2 can
-                return np.where(can_cancel & (chance(shares[0]) | chance(shares[1])), cancels, alike)
+                return np.where(
+                    can_cancel & (chance(shares[0]) | chance(shares[1])), cancels, alike
+                )
             case "rate":
                 # Data spaced evenly in the logarithm change most among their first rows.
                 local = np.where(chance(0.25), abs(unit[0] - unit[1]), spread)

@@ -200,7 +200,7 @@ class _Lowering:
 
     def _power(self, node: Expr, base: Parts, exponent: Parts) -> Parts:
         count = exact(multiply(exponent.re)) if exponent.im is ZERO else None
-        if count is None or count.denominator != 1 or abs(count) > _MULTIPLIED:
+        if count is None or count.denominator != 1 or abs(int(count)) > _MULTIPLIED:
             return _power(base, exponent)
         if count < 0 and is_call(inner := node.args[0], *_RECIPROCALS):  # which cannot overflow
             base, count = _FORMS[_RECIPROCALS[inner.name]](self.parts[inner.args[0]]), -count

@@ -89,7 +89,7 @@ def line_name(line: Expr) -> str:
 class ComplexPart(NamedTuple):
     """Of which complex line an output is the real or the imaginary part."""
 
-    part: Literal["re", "im"]
+    part: str  # "re" or "im"
     left: Expr
     right: Expr
 

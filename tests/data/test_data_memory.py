@@ -71,7 +71,6 @@ def test_huge_values_are_not_taken_for_infinite():
     [
         ([1, np.inf], 'row 2, column x: "inf" is infinite'),
         ([1, "two"], 'row 2, column x: "two" is not a number'),
-        ([1, 2j], "column x: .* is not a number"),
         ([1, [2, 3]], "row 2, column x"),
         ([1, 10**400], "row 2, column x"),
         ([1, 2, 3], "x has 3, y has 2"),

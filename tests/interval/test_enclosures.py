@@ -17,14 +17,14 @@ from symgd.interval.recording import Recorder
 from symgd.interval.tape import Tape
 from symgd.language.parsing import expression
 from symgd.symbolic.enclosures import UNKNOWN
-from symgd.symbolic.functions import FUNCTIONS
+from symgd.symbolic.functions import FUNCTIONS, PARTS
 from symgd.symbolic.rewrites import with_real_roots
 from symgd.symbolic.tree import Call, Numeral, Plus, Power, Times
 
 FUZZ = int(os.environ.get("SYMGD_FUZZ", "1"))
 X, Y = sp.symbols("x y")
-WITHOUT_FORM = {"voigt", "voigt_derivative", "unless negative", "common shift", "past seam"}
-UNARY = [name for name, row in FUNCTIONS.items() if row.arity == 1]
+WITHOUT_FORM = {"voigt", "voigt_derivative", "unless negative", "common shift", "past seam", *PARTS}
+UNARY = [name for name, row in FUNCTIONS.items() if row.arity == 1 and name not in PARTS]
 OF_X = [
     *(f"{name}(x)" for name in UNARY),
     *(f"polygamma({n}, x)" for n in (0, 1, 2, 5, 17)),

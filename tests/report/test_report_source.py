@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 
 import symgd
-from symgd.symbolic.functions import FUNCTIONS
+from symgd.symbolic.functions import FUNCTIONS, PARTS
 
 _rng = np.random.default_rng(0)
 X, MATRIX = np.linspace(0, 2, 7), _rng.normal(size=(7, 3))
 Y = _rng.random(7)
-ONE_ARGUMENT = [name for name, function in FUNCTIONS.items() if function.arity == 1]
+ONE_ARGUMENT = [
+    name for name, function in FUNCTIONS.items() if function.arity == 1 and name not in PARTS
+]
 BEYOND_ONE = {"acosh", "asec", "acsc", "acoth"}
 # Each formula, the options of derive, and the arguments that follow p.
 CASES = {

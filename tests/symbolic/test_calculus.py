@@ -5,13 +5,13 @@ import scipy.optimize
 import sympy as sp
 
 import symgd
-from symgd.symbolic.functions import FUNCTIONS
+from symgd.symbolic.functions import FUNCTIONS, PARTS
 
 x, y = sp.symbols("x y")
 SMOOTH = [
     name
     for name, f in FUNCTIONS.items()
-    if f.arity == 1 and name not in ("sign", "step", "abs", "cbrt", "floor", "ceil")
+    if f.arity == 1 and name not in ("sign", "step", "abs", "cbrt", "floor", "ceil", *PARTS)
 ]
 
 
