@@ -9,6 +9,8 @@ import sympy as sp
 from sympy import Expr
 
 from ..errors import InputError, did_you_mean
+from ..predictors.record import Record
+from ..predictors.states import RUN
 from ..symbolic.complex import column_parts
 from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief
@@ -16,6 +18,7 @@ from ..symbolic.problem import Problem, Verb
 from ..symbolic.products import matrix_product
 from ..symbolic.specification import Definition, Specification
 from ..symbolic.tree import (
+    DRAWN,
     Applied,
     Call,
     Indexed,
@@ -25,6 +28,7 @@ from ..symbolic.tree import (
     names,
     walk,
 )
+from .differential import Dynamics, is_equation, with_observed_states
 from .imaginary import doubtful_units, with_complex_columns
 from .origins import Origins, counted_from
 from .outputs import Modeller, Output, outputs_of
@@ -46,6 +50,7 @@ class Columns:
     rows: int | None = None
     origins: Origins = ()
     widths: tuple[tuple[str, int], ...] = ()  # of the matrices
+    record: Record | None = None  # what differential equations need of all the rows
     complex: frozenset[str] = frozenset()
 
 
@@ -78,21 +83,27 @@ def read_model(
         is_complex=bool(data.complex),
     )
     parsed = _with_e_settled(formula, subject_to, vocabulary, columns, weighing)
-    observed = _observed(parsed.lines, columns | data.headers, declared)
-    others = [line for line in parsed.lines if line not in observed]
+    equations = [*filter(is_equation, parsed.lines)]
+    lines = with_observed_states(parsed.lines, columns, data.headers)
+    observed = _observed(lines, columns | data.headers, declared)
+    others = [line for line in lines if line not in observed]
     goals = [Call("=", observed_side(line), line.args[1]) for line in observed]
-    written = specify(reduce(partial(Call, "and"), goals), others, parsed.constraints, fixed, sizes)
+    goal = reduce(partial(Call, "and"), goals)
+    written = specify(goal, others, parsed.constraints, fixed, sizes, equations=equations)
     refuse_defined(declared, written)
     written = replace(counted_from(written, data.origins), logarithm=parsed.logarithm)
     written = with_complex_columns(written, data.complex if data.rows is not None else None)
     doubts = doubtful_units(written, declared | columns | parsed.quoted)
     columns |= {part for name in written.complex_columns for part in column_parts(name)}
-    outputs = _outputs(written)
+    dynamics = Dynamics(written, columns, fixed, data.record) if equations else None
+    outputs = _outputs(written, dynamics)
     sides = [side for output in outputs for side in (output.left, output.right)]
     # In their typed order, and with any that drops out, as a phase does from abs(...).
     wholes = [(output.complex or output).right for output in outputs if written.holds_complex]
     parameters = [
-        name for name in names(*map(written.restored, wholes), *sides) if name not in columns
+        name
+        for name in names(*map(written.restored, wholes), *sides)
+        if name not in (*columns, RUN.name)
     ]
     refuse_stray_values(fixed, parsed, parameters)
     _refuse_misused_columns(sides, columns)
@@ -106,7 +117,7 @@ def read_model(
     constraints = constraints_of(written)
     for constraint in () if written.is_provisional else constraints:
         refuse_unknown(names(constraint.expr), parameters, f"The constraint {constraint}")
-    notes = [*parsed.notes, *doubts, *filter(None, [model.loss.reading])]
+    notes = [*parsed.notes, *doubts, *model.notes, *(dynamics.notes if dynamics else ())]
     if data.rows is None:
         notes.append(
             "This is read as a model, so its cost is differentiated. "
@@ -133,24 +144,25 @@ def _observed(
         # A function that other lines call is no measurement, whatever its name.
         and line.args[0].name not in called
     ]
+    observed = [line for line in equations if line in observed or is_call(line.args[1], DRAWN)]
     sides = Counter(map(observed_side, observed))
     for side in (side for side, count in sides.items() if count > 1):
         raise InputError(f"{brief(side)} stands on the left of two lines. Drop or rename one.")
     return observed or [lines[-1]]
 
 
-def _outputs(written: Specification) -> list[Output]:
+def _outputs(written: Specification, dynamics: Dynamics | None) -> list[Output]:
     """On the right of another line, a measured name stands for the model's value of it."""
     lines, found = written.observed, []
     for line in lines:
         left, right = line.args
         others = [Definition(*o.args) for o in lines if o is not line and o.args[0].is_Symbol]
-        others = [d for d in others if d.name not in uses(d.expr)]
+        others = [d for d in others if d.name not in uses(d.expr) and not is_call(d.right, DRAWN)]
         modelled = replace(written, definitions=(*written.definitions, *others))
         refuse_circles(modelled.definitions)
-        found += outputs_of(
-            line, written.expanded(left), modelled.expanded(right), written.complex_columns
-        )
+        right = modelled.expanded(right)
+        right = dynamics.predicted(right) if dynamics else right
+        found += outputs_of(line, written.expanded(left), right, written.complex_columns)
     return found
 
 

@@ -9,12 +9,25 @@ import sympy as sp
 from sympy import Expr
 
 from ..errors import InputError, did_you_mean
+from ..predictors.states import RUN
 from ..symbolic.algebra import add, multiply
 from ..symbolic.calculus import differentiate
 from ..symbolic.complex import is_complex, lowered, parts_of, refuse_complex
 from ..symbolic.printing import brief
 from ..symbolic.problem import ComplexPart, Model, by_output, line_name
-from ..symbolic.tree import MINUS_ONE, ONE, TWO, Call, Power, Times, difference, leaves, names
+from ..symbolic.tree import (
+    MINUS_ONE,
+    ONE,
+    TWO,
+    Call,
+    Power,
+    Times,
+    difference,
+    drawn_from,
+    leaves,
+    names,
+)
+from .drawn import drawn_model, refuse_misplaced_options
 from .losses import read_loss
 from .weighing import Weighing
 
@@ -66,6 +79,7 @@ class Modeller:
     complex_columns: Collection[str] = ()
 
     def model(self) -> Model:
+        refuse_misplaced_options(self._lines, self.weighing)
         parts = list(map(self._single, self.outputs))
         return _stacked(parts) if parts[1:] else parts[0]
 
@@ -111,7 +125,7 @@ class Modeller:
         return tuple((name or inputs[0], errors) for name, errors in self.weighing.x_sigma)
 
     def _columns(self, *exprs: Expr) -> tuple[str, ...]:
-        return tuple(name for name in names(*exprs) if name not in self.parameters)
+        return tuple(name for name in names(*exprs) if name not in (*self.parameters, RUN.name))
 
     def _unused(self, wish: str) -> str:
         taken = {*self.parameters, *self.columns, *self.defined}
@@ -124,6 +138,8 @@ class Modeller:
 
     def _single(self, output: Output) -> Model:
         line, name, left, right, whole = output
+        if (drawn := drawn_from(right)) is not None:
+            return drawn_model(line, name, left, drawn, self.parameters, self.weighing)
         moving = {leaf for leaf in leaves(right) if names(leaf)[0] in self.parameters}
         loss, signal, prediction = read_loss(self.weighing.loss, right, moving)
         if whole and not loss.of_residual:
@@ -185,5 +201,6 @@ def _stacked(parts: Sequence[Model]) -> Model:
         name="",
         level=None,
         complex=None,
+        distribution=None,
         outputs=tuple(parts),
     )

@@ -16,9 +16,11 @@ from .grammar import COMMA, Item, value
 from .imaginary import called_parts, has_unit, variable_letters, with_products
 from .names import Parser
 from .ranges import indices_in
+from .rates import Rates
 from .spellings import CUSTOMARY, PREDEFINED, function_named, part_named
 from .statements import Scanned, Statement, pointing, scanned
 from .subscripts import Ranks, ranks_in, refuse_joined_indices
+from .tilde import respellings, with_plain_tildes
 from .tokens import POWERS, WORDS, Line, Misread, Token, at
 from .vectors import refuse_shorthands, with_plain_norms
 from .words import Products, Reader
@@ -52,6 +54,7 @@ class Parsed:
     hidden: tuple[str, ...] = ()  # the names that any word might be split into
     spellings: frozenset[str] = frozenset()  # all that its names in LaTeX could stand for
     logarithm: str = ""  # "ln" or "log", if the formula has either
+    rates: Rates = field(default_factory=Rates)
 
 
 @lru_cache(maxsize=256)
@@ -73,7 +76,7 @@ def parse(
     main = texts[0]
     indices = frozenset().union(*(text.indices for text in texts))
     functions = vocabulary.functions | main.functions
-    declared = vocabulary.declared | functions | main.defined
+    declared = vocabulary.declared | functions | main.defined | main.dynamic
     alone = frozenset().union(*(text.alone for text in texts))
     present = frozenset().union(*(text.present for text in texts))
     every_line = [line for text in texts for line in text.lines]
@@ -95,10 +98,11 @@ def parse(
     called = {node.name for node in walk([*lines, *conditions]) if isinstance(node, Applied)}
     missing = [name for name in PREDEFINED if name in called - functions]
     lines[:0] = [parse(PREDEFINED[name]).lines[0] for name in missing]
+    notes = [note for each in found for note in each.notes]
     return Parsed(
-        tuple(lines),
+        tuple(with_plain_tildes(lines)),
         tuple(conditions),
-        tuple(dict.fromkeys(note for products in found for note in products.notes)),
+        tuple(dict.fromkeys([*notes, *main.respellings, *main.rates.notes])),
         main.quoted,
         main.products.pieces,
         tuple(main.hidden),
@@ -107,6 +111,7 @@ def parse(
             *(text.spellings for text in texts)
         ),
         next((word for word in ("ln", "log") if word in present), ""),
+        main.rates,
     )
 
 
@@ -153,10 +158,12 @@ class _Text:
         else:
             kind = type(given).__name__
             raise InputError(f"A formula is a string or a SymPy expression, not a {kind}.")
-        self._statements, self._text, self._dialect, self.spellings = source
+        self._statements, self._text, self._dialect, self.spellings, self.rates = source
+        self.dynamic = frozenset(filter(None, [self.rates.time, *self.rates.nodes]))
         self.lines = [statement.tokens for statement in self._statements]
         self.indices = frozenset(indices_in(self.lines))
         self.ranks = {} if self._dialect == "Mathematica" else ranks_in(self.lines)
+        self.respellings = respellings([statement.tokens for statement in self._statements])
         self.may_subscript = self._dialect == "LaTeX" or not self._text.isascii()
         with pointing(self._text):
             for line in self.lines if self.indices and not vocabulary.draft else ():
@@ -165,7 +172,7 @@ class _Text:
         own = names(self._tree) if self._tree is not None else []
         self.quoted = frozenset([*own, *(t.text for t, _ in pairs if t.kind == "quoted")])
         headed = {statement.heading[0] for statement in self._statements if statement.heading}
-        self.present = frozenset(own) | {t.text for t, _ in pairs if t.kind in WORDS}
+        self.present = self.dynamic.union(own) | {t.text for t, _ in pairs if t.kind in WORDS}
         self.alone = frozenset(own) | {
             token.text
             for token, after in pairs
@@ -226,6 +233,7 @@ class _Text:
                     {name: constant for name, constant in constants.items() if name not in own},
                     self._dialect,
                     vocabulary.draft,
+                    self.rates,
                     is_complex,
                 )
                 yield from self._read(heading, line[0], *parser.read(line))

@@ -48,7 +48,7 @@ _PATTERNS = {
     "constant": "[πℯ]",
     "fraction": f"(?<![0-9])[{VULGAR_FRACTIONS}]",
     "superscript": f"[⁺⁻]*[{SUPERSCRIPTS}][⁺⁻{SUPERSCRIPTS}]*",
-    "relation": r"[<>=!~:]=|<>|[<>=≤≥≠⩽⩾]",
+    "relation": r"[<>=!~:]=|<>|[<>=≤≥≠⩽⩾~∼]",
     "^": r"\.?\^|\*\*",
     "*": r"\.?\*|[×·⋅∙∗]",
     "/": r"\.?/|[÷∕]",
@@ -59,11 +59,12 @@ _PATTERNS = {
     "open": r"[(\[{⌊⌈⟨]",
     "close": r"[)\]}⌋⌉⟩]",
     "bar": "[|‖]",
+    "prime": "['′″]",
     "stray": ".",
 }
 _KINDS = list(_PATTERNS)
 _TOKEN = re.compile("|".join(f"({pattern})" for pattern in _PATTERNS.values()))
-_RELATIONS = {"==": "=", ":=": "=", "≤": "<=", "⩽": "<=", "≥": ">=", "⩾": ">="}
+_RELATIONS = {"∼": "~", "==": "=", ":=": "=", "≤": "<=", "⩽": "<=", "≥": ">=", "⩾": ">="}
 _RELATIONS |= dict.fromkeys(["≠", "~=", "<>"], "!=")
 _PAIRS = ("()", "[]", "{}", "||", "‖‖", "⌊⌋", "⌈⌉", "⟨⟩")
 _TRANSPOSE = "There are no transposes and no @. Write products as dot(w, x) and dot(A, x)."
@@ -72,7 +73,6 @@ _STRAYS = {
     "`": "This backtick is not closed. Quote a name as `Time (s)`.",
     ".": "A point belongs in a number. Quote a name that holds one in backticks.",
     "%": "% is no operator. Write mod(a, b) for a remainder, and 5/100 for 5%.",
-    "~": "~ is no operator. Write a model as y = m*x + c.",
     "&": "& is no operator. Write 0 < x < 1, or one where(...) inside another.",
     "$": "$ is no part of a formula. Begin one from Excel with =, and put LaTeX between two $.",
     "∑": "Write a sum as sum(x[i]^2, i = 1..10).",
@@ -82,8 +82,8 @@ _STRAYS = {
 
 POWERS = ("^", "superscript")
 WORDS = ("name", "quoted")
-STARTS = (*WORDS, "number", "library", "constant", "√", "open")  # of an operand
-ENDS = (*WORDS, "number", "library", "constant", "!", "°", "close")
+STARTS = (*WORDS, "number", "library", "distribution", "constant", "√", "open")  # of an operand
+ENDS = (*WORDS, "number", "library", "constant", "!", "°", "close", "prime")
 _OPERATORS = ("+", "-", "*", "/", "^", "relation", ",", "..", "for")
 
 
@@ -108,11 +108,15 @@ def scan(text: str) -> Iterator[Token]:
                 yield from [token] if token.kind == "superscript" else []
                 yield from (token.retyped(part.kind, part.text) for part in scan(f"({plain})"))
             case "stray":
-                unknown = f"{token.text!r} is not part of a formula."
-                quote = f"{unknown} If it belongs to a name, put that name in backticks."
-                raise Misread(_STRAYS.get(token.text, quote), token)
+                raise stray(token)
             case _:
                 yield token
+
+
+def stray(token: Token) -> Misread:
+    unknown = f"{token.text!r} is not part of a formula."
+    quote = f"{unknown} If it belongs to a name, put that name in backticks."
+    return Misread(_STRAYS.get(token.text, quote), token)
 
 
 def lines_of(text: str) -> list[Line]:

@@ -12,10 +12,12 @@ from sympy import Expr
 from .functions import REAL_POWERS, is_comparison
 from .predictor import Predicted
 from .tree import (
+    DRAWN,
     MINUS_ONE,
     ONE,
     UNIT,
     Applied,
+    At,
     Call,
     For,
     Indexed,
@@ -24,10 +26,12 @@ from .tree import (
     Power,
     Range,
     RowProduct,
+    Slope,
     Sum,
     Times,
     exact,
     family_of,
+    is_call,
     walk,
 )
 
@@ -107,12 +111,18 @@ class Printer:
                 return self.call("abs", expr.args)
             case Call(name="over squares"):
                 return self.over_squares(expr)
+            case Call(name=name) if name.startswith(DRAWN):
+                return self.distribution(name.removeprefix(DRAWN), expr.args)
             case Applied(name=name):
                 return self.applied(name, expr.args)
             case Call(name=name):
                 return self.call(name, expr.args)
             case Predicted():
                 return self.predicted(expr)
+            case Slope(name=sign):
+                return self.slope(sign, expr.args[0], expr.args[1:])
+            case At():
+                return self.at(*expr.args)
             case RowProduct():
                 return self.call("dot", expr.args)
             case Indexed():
@@ -179,6 +189,17 @@ class Printer:
     def predicted(self, node: Predicted) -> Piece:
         return self.piece(node.predictor.written(node.args))
 
+    def slope(self, sign: str, expr: Expr, variables: tuple[Expr, ...]) -> Piece:
+        """d2x/dt2. It is read as one factor, but would not seem one under a power."""
+        order = str(len(variables)) if variables[1:] else ""
+        below = [sign + self(variable) for variable in dict.fromkeys(variables)]
+        by = self.bracket(" ".join(below)) if below[1:] else below[0] + order
+        return Piece(f"{sign}{order}{self.at_least(expr, Binding.ATOM)}/{by}", Binding.POWER)
+
+    def at(self, state: Expr, time: Expr) -> Piece:
+        text, binding = self.piece(state)
+        return Piece(text.rstrip() + self.bracket(self(time)), max(binding, Binding.POWER))
+
     def applied(self, name: str, args: tuple[Expr, ...]) -> Piece:
         listed = ", ".join(self.piece(arg).text for arg in args)
         return Piece(self.symbol(name).text.rstrip() + self.bracket(listed))
@@ -186,13 +207,22 @@ class Printer:
     def call(self, name: str, args: tuple[Expr, ...]) -> Piece:
         return Piece(f"{name}({', '.join(self.piece(arg).text for arg in args)})")
 
+    def distribution(self, name: str, args: tuple[Expr, ...]) -> Piece:
+        """With no name, it is all that follows the ~."""
+        if not name:
+            return self.piece(args[0])
+        return Piece(self.operator(name) + self.bracket(", ".join(map(self, args))))
+
+    def operator(self, name: str) -> str:
+        return name
+
     def comparison(self, call: Call) -> Piece:
         links = chain(call)
         text = [self.piece(links[0].args[0]).text]
         for before, link in zip([links[0], *links], links, strict=False):
             if link is not before and link.args[0] != before.args[1]:  # the next line of a model
                 text[-1:] = [text[-1] + ";", self.piece(link.args[0]).text]
-            text += [self.relation(link.name), self.piece(link.args[1]).text]
+            text += [self.relation(sign_of(link)), self.piece(link.args[1]).text]
         return Piece(" ".join(text), Binding.RELATION)
 
     def relation(self, name: str) -> str:
@@ -217,6 +247,10 @@ class Printer:
 
     def total(self, term: Expr, index: Expr, first: Expr, last: Expr) -> Piece:
         return Piece(f"sum({self(term)}, {self.range(index, first, last)})")
+
+
+def sign_of(link: Expr) -> str:
+    return DRAWN if is_call(link.args[1], DRAWN) else link.name
 
 
 def chain(condition: Call) -> list[Call]:

@@ -14,6 +14,7 @@ from . import limits
 from .algebra import divide, multiply
 from .complex import column_parts
 from .derived import Differentiated, differentiated
+from .distributions import Distribution
 from .entrywise import Entrywise
 from .losses import OBSERVED, SCALE, SIGNAL, Likelihood
 from .printing import to_text
@@ -118,6 +119,7 @@ class Model:
     name: str = ""  # of the left side
     level: sp.Symbol | None = None  # its noise level, if it is one of several and has no sigma
     complex: ComplexPart | None = None
+    distribution: Distribution | None = None  # of a line with ~, whose right side is then its mean
     outputs: tuple[Model, ...] = ()  # if there are several
 
     @property
@@ -147,7 +149,16 @@ class Model:
     @property
     def variance(self) -> Expr:
         """Of the left side, where the loss states it. Otherwise it is 1."""
-        return self.loss.variance(self.prediction)
+        if self.outputs:
+            return by_output([output.variance for output in self.outputs])
+        stated = self.distribution
+        return stated.variance if stated else self.loss.variance(self.prediction)
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on how it was read."""
+        stated = (note for o in self.each if o.distribution for note in o.distribution.notes)
+        return [*filter(None, [self.loss.reading]), *stated]
 
     @property
     def pearson(self) -> Expr:

@@ -12,8 +12,7 @@ from ...language.letters import GREEK, printable
 from ...language.spellings import PREDEFINED, TRIGONOMETRIC
 from ...language.tex_text import GREEK_TEX, escaped
 from ...symbolic.printing import Binding, Piece, Printer
-from ...symbolic.tree import ONE, UNIT, Applied, Indexed, Sum, is_call, size
-from ..marks import Slope
+from ...symbolic.tree import ONE, UNIT, Applied, Indexed, Slope, Sum, is_call, size
 from .base import Factors, Notation, ratios
 from .tex_width import OPERATORS, ems
 
@@ -35,7 +34,7 @@ class TeX(Notation):
 
     column = 2
     note_scale = 0.65
-    relations = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne", "≈": r"\approx"}  # noqa: RUF012
+    relations = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne", "≈": r"\approx", "~": r"\sim"}  # noqa: RUF012
     stroke = "/"
     tall_row = r" \\[3ex] "  # what ends a row of a matrix that has fractions
     before_operator = " "  # TeX itself leaves a thin space there
