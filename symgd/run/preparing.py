@@ -113,7 +113,7 @@ def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> tu
         dataset.rows,
         origins,
         tuple(dataset.widths.items()),
-        dataset.complex,
+        complex=dataset.complex,
     )
     problem = read_problem(verb, formula, columns, options)
     _refuse_unmeasured(problem, dataset, options)

@@ -18,6 +18,7 @@ from ...symbolic.tree import (
     Indexed,
     Plus,
     Power,
+    Slope,
     Times,
     family_of,
     fold,
@@ -29,7 +30,7 @@ from ...symbolic.tree import (
     walk,
 )
 from ..document import Line, Text, equation
-from ..marks import DOTS, Mark, Slope
+from ..marks import DOTS, Mark
 from .base import Notation
 from .matrices import Labelled, Matrix
 
