@@ -9,6 +9,7 @@ import sympy as sp
 from sympy import Expr
 
 from ..errors import InputError, did_you_mean
+from ..predictors.integration import FINE, Accuracy
 from ..predictors.record import Record
 from ..predictors.states import RUN, State
 from ..predictors.system import Component, System
@@ -87,7 +88,7 @@ def with_observed_states(
     if time not in columns:
         raise InputError(
             f"The derivatives are for {time}, which is no column.{did_you_mean(time, headers)} "
-            f"Name the column of times in them, as in d{states[0]}/dtime."
+            "Name the column of times in them. A quotient needs both its columns."
         )
     lefts = [line.args[0] for line in others if is_comparison(line)]
     lefts = [sp.Symbol(left.name) if isinstance(left, Applied) else left for left in lefts]
@@ -221,7 +222,12 @@ class Dynamics:
         found = {}
         for node in (node for node in walk([expr]) if isinstance(node, At)):
             label, time = node.args
-            if start is None or not _is_same(time, start) or label not in values:
+            if start is None:
+                raise InputError(
+                    f"An equation holds {brief(node)}, and no initial value is given. "
+                    f"Add one, as in {brief(node)} = a."
+                )
+            if not _is_same(time, start) or label not in values:
                 raise InputError(
                     f"An equation holds {brief(node)}, and takes its states only at {self._time} "
                     f"or at the initial time. For a product, write {brief(label)}*({brief(time)})."
@@ -292,10 +298,18 @@ class Dynamics:
             notes.append(f"Between the rows, the equations take {inputs} to change linearly.")
         return notes
 
+    @cached_property
+    def _accuracy(self) -> Accuracy:
+        """Under a logarithm, a state counts as much where it has all but decayed."""
+        rights = walk(self.written.expanded(line.args[1]) for line in self.written.observed)
+        inside = (leaves(node) for node in rights if is_call(node, "log", "log10", "log2"))
+        is_logged = any(not held.isdisjoint(self.system.states) for held in inside)
+        return FINE._replace(depth=1e-15) if is_logged else FINE
+
     def predicted(self, expr: Expr) -> Expr:
         """A right side, with each state and input as a function of the parameters."""
         system = self.system
-        any_state = State(system, self.record, Component(0))
+        any_state = State(system, self.record, Component(0), self._accuracy)
         run = RUN if self.record and self.record.runs[1:] else ZERO
 
         def along(part: Expr, time: Expr) -> Expr:

@@ -207,7 +207,12 @@ def columns_by_custom(
     outline = outline_of(formula)
     left = [name for name in outline.measured if name in outline.left or name not in _CONSTANTS]
     if time := _draft(formula).rates.time:
-        return [*left, time]
+        # With nothing else to go by, dose/duration is not the derivative of "ose".
+        words, lines = _draft(formula).rates.words, _draft(formula).lines
+        is_quotient = not lines[1:] and len(time) > 2 and left[0] not in names(lines[0].args[1])
+        if not (words and is_quotient):
+            return [*left, time]
+        left = sorted(words)
     taken = {*wrt, *declared, *left, *_CONSTANTS}
     free = [name for name in _free_names(_draft(formula)) if name not in taken]
     inputs = [name for name in free if _CUSTOMARY.fullmatch(name)]

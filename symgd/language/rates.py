@@ -192,6 +192,6 @@ def _joined(line: Line, rates: list[_Rate], time: str, nodes: dict[str, Expr]) -
             begin, end = (begin, end) if is_argument else (begin - 1, end + 1)  # (dx/dt)(0)
         line[begin:end] = [token.retyped("quoted", name_of(node))._replace(end=line[end - 1].end)]
     for k in reversed(range(len(line) - 2)):  # [A] is the concentration of A
-        if (line[k].text, line[k + 2].text) == ("[", "]") and line[k + 1].text in nodes:
+        if (at(line, k).text, at(line, k + 2).text) == ("[", "]") and line[k + 1].text in nodes:
             line[k : k + 3] = [line[k + 1].retyped("quoted")]
     return line

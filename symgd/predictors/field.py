@@ -8,14 +8,27 @@ import sympy as sp
 from sympy import Expr
 
 from ..symbolic.algebra import add, multiply, subtract
+from ..symbolic.edges import edges_of
 from ..symbolic.predictor import Compiler
 from ..symbolic.rewrites import guarded, stabilised
-from ..symbolic.tree import ZERO, Plus, Times, difference, leaves, substitute
+from ..symbolic.tree import ZERO, Call, Plus, Power, Times, difference, fold, leaves, substitute
 from .switches import with_modes
 from .system import Component, Sensitivities, System, Wrt
 
 type Numbers = list[float]
-FAULTS = (ArithmeticError, ValueError, TypeError)  # of floats, where NumPy gives inf or NaN
+FAULTS = (ArithmeticError, ValueError)  # of floats, where NumPy gives inf or NaN
+
+
+def _never_complex(exprs: Sequence[Expr]) -> list[Expr]:
+    """Python's ** makes a root of a negative number complex, where its pow raises an error."""
+
+    def visit(node: Expr, args: list[Expr]) -> Expr:
+        if isinstance(node, Power) and leaves(node.args[0]) and not args[1].is_Integer:
+            return Call("pow", *args)
+        return node.func(*args) if args else node
+
+    done = fold(exprs, visit)
+    return [done[expr] for expr in exprs]
 
 
 class Code:
@@ -24,7 +37,7 @@ class Code:
     def __init__(
         self, exprs: Sequence[Expr], inputs: Sequence[Expr | tuple], values: int, compile_: Compiler
     ) -> None:
-        self.quick = compile_(exprs, inputs, floats=True)
+        self.quick = compile_(_never_complex(exprs), inputs, floats=True)
         self._careful = cache(lambda: compile_(guarded(exprs, values), inputs))
 
     def careful(self, time: float, *lists: Numbers) -> Numbers:
@@ -83,6 +96,13 @@ class Field:
         return leaves(level).isdisjoint(self.system.states) and time not in leaves(
             self._derived.derive(level, time)
         )
+
+    @cached_property
+    def exhaustible(self) -> list[int]:
+        """The places of the states that stand under a root or a logarithm."""
+        edges = edges_of(Plus(*self.system.slopes), self.system.states)
+        held = {leaf for edge in edges for leaf in leaves(edge)}
+        return [k for k, symbol in enumerate(self._symbols) if symbol in held]
 
     @cached_property
     def start(self) -> Callable[[Numbers], Sequence[float]]:

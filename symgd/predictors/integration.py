@@ -17,11 +17,13 @@ class Accuracy(NamedTuple):
     step: float  # the error allowed in one step, as a share of each state
     tolerance: float  # what those errors add up to
     budget: int  # evaluations of the right sides
+    depth: float = 1e-3  # of its size: below this, a state is held to an absolute error
 
 
 FINE, ROUGH = Accuracy(1e-10, 2e-9, 200_000), Accuracy(1e-5, 2e-4, 3000)
 _CURVATURE = 1e-7  # the error of a step where second derivatives are wanted, which only steer
-_DEPTH = 1e-3  # of its size: below this, a state is held to an absolute error
+_LEEWAY = 1e-3  # the factor by which the guess of a size may be off
+_STEPS = 4000  # after about as many, LSODA begins afresh
 _SEGMENT = 100  # evaluations that a restart at a known time adds to the budget
 _MOST_SWITCHES = 5000  # that earn those
 _STALL = 2048  # evaluations, after each doubling of which the time must have moved on
@@ -68,7 +70,7 @@ def _in_scale(
             break
         seen = np.maximum(abs(found[:, :count]).max(axis=0), np.abs(initial))
         sizes = np.where(seen > 0, seen, march.sizes)
-        if (sizes >= _DEPTH * march.sizes).all():
+        if (sizes >= _LEEWAY * march.sizes).all():
             break
     return found
 
@@ -100,7 +102,8 @@ class _March:
         self._turn_corner()
         self._begin()
         self.sizes = self._guessed_sizes() if sizes is None else sizes
-        self._set_tolerances(arguments, accuracy.step)
+        self._emptied: set[int] = set()
+        self._set_tolerances(arguments, accuracy)
 
     def _pieces_of(self, run: Run) -> list[Numbers]:
         """Each corner's time, with the value and the slope of every input. The first is last."""
@@ -137,17 +140,17 @@ class _March:
         if not all(sizes):
             reach = [abs(slope) * self._span for slope in self.field.slopes(*self._here)[:count]]
             least = min([size for size in sizes if size] or [r for r in reach if r > 0] or [1.0])
-            sizes = [s or _DEPTH * min(least, r or inf) for s, r in zip(sizes, reach, strict=True)]
+            sizes = [s or _LEEWAY * min(least, r or inf) for s, r in zip(sizes, reach, strict=True)]
         return np.array(sizes)
 
-    def _set_tolerances(self, arguments: Numbers, step: float) -> None:
+    def _set_tolerances(self, arguments: Numbers, accuracy: Accuracy) -> None:
         """A sensitivity has the size of its state over that of its argument."""
-        field = self.field
+        field, step = self.field, accuracy.step
         self.rtol = max(step, _CURVATURE) if field.components[-1].wrt[1:] else step
         sizes = dict(zip(field.states, self.sizes.tolist(), strict=True))
-        scales = {(): _DEPTH * self.rtol}
+        scales = {(): accuracy.depth * self.rtol}
         for wrt in field.orders:
-            scales[wrt] = scales[wrt[:-1]] / _DEPTH / (abs(arguments[wrt[-1]]) or 1.0)
+            scales[wrt] = scales[wrt[:-1]] / _LEEWAY / (abs(arguments[wrt[-1]]) or 1.0)
         self.atol = np.clip([sizes[k] * scales[wrt] for k, wrt in field.components], 1e-290, 1e290)
 
     def finish(self) -> Floats:
@@ -167,7 +170,8 @@ class _March:
                 self._set_modes(field.on_inputs)
             if self._allowance and not (event and event[0] in field.watched):
                 self._allowance, self._budget = self._allowance - 1, self._budget + _SEGMENT
-        if not np.isfinite(self.found).all():
+        lowest = [self.found[:, k].min() / self.sizes[k] for k in self._emptied]
+        if not np.isfinite(self.found).all() or min(lowest, default=0) < -(self.rtol**0.5):
             raise _Failure
         return self.found
 
@@ -232,7 +236,7 @@ class _March:
             self.time = end
             return None
         clock[abs(clock) <= close] = 0.0
-        slopes, spent = self._slopes()
+        slopes, spent = self._slopes(abs(end - self.time))
         try:
             return (self._watch if self.field.watched else self._stride)(slopes, clock, end)
         finally:
@@ -249,19 +253,28 @@ class _March:
     def _stride(self, slopes: Callable[..., Any], clock: Floats, end: float) -> None:
         from scipy.integrate import odeint
 
-        length = end - self.time
-        found, outcome = odeint(
-            slopes,
-            self.values,
-            np.concatenate([[0.0], clock, [length]]),
-            Dfun=self._jacobian,
-            full_output=True,
-            rtol=self.rtol,
-            atol=self.atol,
-            hmax=min(self._longest_step, abs(length)),
-            mxstep=2**30,
-            tfirst=True,
-        )
+        grid, values = np.concatenate([[0.0], clock, [end - self.time]]), self.values
+        steps = max(_STEPS // len(grid), 100)
+        while True:
+            found, outcome = odeint(
+                slopes,
+                values,
+                grid,
+                Dfun=self._jacobian,
+                full_output=True,
+                rtol=self.rtol,
+                atol=self.atol,
+                hmax=min(self._longest_step, abs(grid[-1])),
+                mxstep=steps,
+                tfirst=True,
+            )
+            if not outcome["message"].startswith("Excess work"):
+                break
+            # It can cling to a stale estimate of stiffness, and so to needlessly short steps.
+            short = int((abs(outcome["tcur"]) < abs(grid[1:])).argmax())
+            self._note(found[1 : short + 1])
+            values, steps = found[short + 1], 2 * steps
+            grid = np.concatenate([[outcome["tcur"][short]], grid[short + 1 :]])
         if outcome["message"] != "Integration successful." or not np.isfinite(found[-1]).all():
             raise _Failure
         self._note(found[1:-1])
@@ -321,7 +334,7 @@ class _March:
             first = clock
         return None
 
-    def _slopes(self) -> tuple[Callable[[float, Floats], Any], Callable[[], int]]:
+    def _slopes(self, length: float) -> tuple[Callable[[float, Floats], Any], Callable[[], int]]:
         """The right sides as the integrator calls them, and how often it has."""
         quick, origin, constants = self.field.slopes.quick, self.time, self.constants
         count, check, reached = 0, min(_STALL, self._budget), 0.0
@@ -330,7 +343,7 @@ class _March:
             nonlocal count, check, reached
             count += 1
             if count > check:
-                if count > self._budget or not abs(clock) > reached * (1 + 1e-9):
+                if count > self._budget or _is_hopeless(count, reached, abs(clock), length):
                     raise _Failure
                 check, reached = min(2 * check, self._budget), abs(clock)
             try:
@@ -341,22 +354,29 @@ class _March:
         return slopes, lambda: count
 
     def _mended(self, time: float, values: Numbers) -> Numbers:
-        """A state that runs out, as under a root, may pass 0 by the error of a step."""
+        """A trial step may take a state past 0 where it runs out, as one under a root does."""
         slopes = self.field.slopes.careful(time, values, self.constants)
         if isfinite(sum(slopes)):
             return slopes
-        for k, size in enumerate(self.sizes.tolist()):
-            values[k] = 0.0 if -(self.rtol**0.5) * size < values[k] < 0 else values[k]
+        for k in (k for k in self.field.exhaustible if values[k] < 0):
+            values[k] = 0.0
+            self._emptied.add(k)
         slopes = self.field.slopes.careful(time, values, self.constants)
-        if not isfinite(sum(slopes)):
+        if not isfinite(sum(slopes[: len(self.sizes)])):
             raise _Failure
-        return slopes
+        return [slope if isfinite(slope) else 0.0 for slope in slopes]
 
     def _jacobian(self, clock: float, values: Floats) -> Floats:
         code, places = self.field.jacobian
         matrix = np.zeros((len(values), len(values)))
         matrix[places] = code(self.time + clock, values.tolist(), self.constants)
         return matrix if isfinite(matrix.sum()) else np.nan_to_num(matrix, posinf=0, neginf=0)
+
+
+def _is_hopeless(count: int, before: float, now: float, length: float) -> bool:
+    """From the time after half the evaluations: it stands still, or has a steady, crawling pace."""
+    is_steady = count > 8 * _STALL and now < 3 * before
+    return not now > before * (1 + 1e-9) or (is_steady and length > 1000 * now)
 
 
 def _root(function: Callable[[float], float], first: float, last: float) -> float:

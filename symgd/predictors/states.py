@@ -39,7 +39,7 @@ class State(Predictor):
 
     @property
     def rough(self) -> Self:
-        return replace(self, accuracy=ROUGH)
+        return replace(self, accuracy=ROUGH._replace(depth=self.accuracy.depth))
 
     @property
     def family(self) -> Hashable:

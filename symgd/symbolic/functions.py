@@ -491,6 +491,7 @@ INTERNAL: dict[str, Function] = {
     "mean": Function("mean({0})", sp.Id),
     "or_zero": Function("where({0} != {0}, 0.0, {0})", sp.Id, c="(isnan({0}) ? 0.0 : {0})"),
     "scaled besseli": Function("ive({0}, {1})", sp.Id, arity=2, c=""),
+    "pow": Function("pow({0}, {1})", sp.Pow, arity=2),
     "wrightomega": Function("wrightomega({0})", sp.Id),
     "unless_huge": Function("({0} + 0*({1}*1e160))", sp.Id, arity=2),
     "xlogy": Function(
