@@ -21,6 +21,7 @@ from ..language.vectors import Sizes, refuse_shorthands, standing_alone
 from ..solve.objective import Order
 from ..symbolic.algebra import add, multiply, negative
 from ..symbolic.calculus import differentiate
+from ..symbolic.complex import refuse_complex
 from ..symbolic.convert import to_sympy
 from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief, to_text, without_sign
@@ -45,6 +46,21 @@ class Prediction:
 
     def __float__(self) -> float:
         return float(np.asarray(self.value).item())
+
+    def __complex__(self) -> complex:
+        return complex(np.asarray(self.value).item())
+
+    def with_imaginary(self, other: Prediction) -> Prediction:
+        """In a complex prediction, each error and each end of a band is that of its own part."""
+
+        def joined(real: Any, imaginary: Any) -> Any:
+            both = np.stack([real, imaginary], axis=-1).view(complex)[..., 0]  # a NaN stays put
+            return both if both.ndim else complex(both)
+
+        low, high = map(joined, self.confidence, other.confidence, strict=True)
+        below, above = map(joined, self.prediction, other.prediction, strict=True)
+        value, stderr = joined(self.value, other.value), joined(self.stderr, other.stderr)
+        return Prediction(value, stderr, (low, high), (below, above), self.level)
 
 
 def predict(
@@ -76,8 +92,9 @@ def predict(
         for name, v in fit.sample(10_000).items()
         if v.ndim == 1
     }
-    if model.left.is_Symbol:  # for a sigma such as 0.05*y
-        typical[model.left.name] = value
+    for part in uncertainty.fit.model.each:  # for a sigma such as 0.05*y or 0.01*abs(Z)
+        if part.line is model.line and part.left.is_Symbol and part.left in leaves(model.spread):
+            typical[part.left.name] = fit.value(part.prediction, point, columns)
     scatter = fit.value(model.spread, point, typical | columns) ** 2
     scatter = scatter * (
         uncertainty.variance if model.loss.is_squares else uncertainty.residual_variance
@@ -135,6 +152,7 @@ def _read(expr: Expr, problem: Problem, earlier: dict[Expr, Expr]) -> Quantity:
     written = specify(expr, definitions, (), (), Sizes())
     role, expr = f"The derived quantity {brief(expr)}", written.expanded(written.goal)
     refuse_unknown(names(expr), known, role)
+    refuse_complex(expr, "A derived quantity", written.goal)
     for vector in problem.vectors.intersection(standing_alone(expr)):
         raise InputError(f"{role} takes entries of {vector}, as in sum({vector}[i]^2, i = 1..3).")
     expr = written_out(substitute(expr, earlier))

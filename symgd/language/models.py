@@ -11,6 +11,7 @@ from sympy import Expr
 from ..errors import InputError, did_you_mean
 from ..predictors.record import Record
 from ..predictors.states import RUN
+from ..symbolic.complex import column_parts
 from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief
 from ..symbolic.problem import Problem, Verb
@@ -28,6 +29,7 @@ from ..symbolic.tree import (
     walk,
 )
 from .differential import Dynamics, is_equation, with_observed_states
+from .imaginary import doubtful_units, with_complex_columns
 from .origins import Origins, counted_from
 from .outputs import Modeller, Output, outputs_of
 from .parsing import Formula, Parsed, Vocabulary, parse
@@ -49,6 +51,7 @@ class Columns:
     origins: Origins = ()
     widths: tuple[tuple[str, int], ...] = ()  # of the matrices
     record: Record | None = None  # what differential equations need of all the rows
+    complex: frozenset[str] = frozenset()
 
 
 def observed_side(line: Expr) -> Expr:
@@ -73,7 +76,11 @@ def read_model(
         raise InputError(f"{name} is a column, so it takes no start, bound or value. Rename one.")
     expected = (declared | columns) - {*weighing.columns, *weighing.texts, *weighing.used}
     vocabulary = Vocabulary(
-        declared | columns, expected - {"e"}, frozenset(dict(fixed)), headers=data.headers
+        declared | columns,
+        expected - {"e"},
+        frozenset(dict(fixed)),
+        headers=data.headers,
+        is_complex=bool(data.complex),
     )
     parsed = _with_e_settled(formula, subject_to, vocabulary, columns, weighing)
     equations = [*filter(is_equation, parsed.lines)]
@@ -85,21 +92,32 @@ def read_model(
     written = specify(goal, others, parsed.constraints, fixed, sizes, equations=equations)
     refuse_defined(declared, written)
     written = replace(counted_from(written, data.origins), logarithm=parsed.logarithm)
+    written = with_complex_columns(written, data.complex if data.rows is not None else None)
+    doubts = doubtful_units(written, declared | columns | parsed.quoted)
+    columns |= {part for name in written.complex_columns for part in column_parts(name)}
     dynamics = Dynamics(written, columns, fixed, data.record) if equations else None
     outputs = _outputs(written, dynamics)
     sides = [side for output in outputs for side in (output.left, output.right)]
-    parameters = [name for name in names(*sides) if name not in (*columns, RUN.name)]
+    # In their typed order, and with any that drops out, as a phase does from abs(...).
+    wholes = [(output.complex or output).right for output in outputs if written.holds_complex]
+    parameters = [
+        name
+        for name in names(*map(written.restored, wholes), *sides)
+        if name not in (*columns, RUN.name)
+    ]
     refuse_stray_values(fixed, parsed, parameters)
     _refuse_misused_columns(sides, columns)
     _refuse_idle_outputs(written, [*parameters, *declared], data)
     for name in parameters:
         if f"[{name}]" in data.headers and name not in declared:
             raise InputError(f"Square brackets only group. For the column, write `[{name}]`.")
-    model = Modeller(outputs, parameters, columns, written.by_name, weighing).model()
+    model = Modeller(
+        outputs, parameters, columns, written.by_name, weighing, written.complex_columns
+    ).model()
     constraints = constraints_of(written)
     for constraint in () if written.is_provisional else constraints:
         refuse_unknown(names(constraint.expr), parameters, f"The constraint {constraint}")
-    notes = [*parsed.notes, *model.notes, *(dynamics.notes if dynamics else ())]
+    notes = [*parsed.notes, *doubts, *model.notes, *(dynamics.notes if dynamics else ())]
     if data.rows is None:
         notes.append(
             "This is read as a model, so its cost is differentiated. "
@@ -144,7 +162,7 @@ def _outputs(written: Specification, dynamics: Dynamics | None) -> list[Output]:
         refuse_circles(modelled.definitions)
         right = modelled.expanded(right)
         right = dynamics.predicted(right) if dynamics else right
-        found += outputs_of(line, written.expanded(left), right)
+        found += outputs_of(line, written.expanded(left), right, written.complex_columns)
     return found
 
 

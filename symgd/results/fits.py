@@ -24,7 +24,9 @@ from ..language.parsing import Formula
 from ..solve.curvature import Factor
 from ..solve.path import Path
 from ..symbolic.algebra import power
+from ..symbolic.complex import column_parts
 from ..symbolic.printing import to_text
+from ..symbolic.problem import line_name
 from .single import Result, quietly
 
 _WIDE = 40  # parameters of a dot(w, x) model, from which errors are worked out only when asked
@@ -187,17 +189,18 @@ class FitResult(Result):
     def predict(self, data: Any = None, /, *, level: float = 0.95, **columns: Any) -> Any:
         """The model at new values: `predict(x=[1, 2])`, or a dict or frame of columns.
 
-        Gives a `Prediction` or, for several outputs, a dict with one for each.
+        Gives a `Prediction` or, for several observed lines, a dict with one for each.
         """
         _check_level(level)
         given, single = self._new_rows(data, columns)
         if not (outputs := self.compiled.model.outputs):
             return self._predicted(given, level, single)
-        return {
-            output.name: self._predicted(given, level, single, k)
-            for k, output in enumerate(outputs)
-            if given.keys() >= {*output.inputs}
-        }
+        found: dict[str, Prediction] = {}
+        for k, output in enumerate(outputs):
+            if given.keys() >= {*self.compiled.model.inputs_of(output.line)}:
+                name, part = line_name(output.line), self._predicted(given, level, single, k)
+                found[name] = found[name].with_imaginary(part) if name in found else part
+        return found if outputs[0].line is not outputs[-1].line else found[name]
 
     def _predicted(
         self, given: Columns, level: float, single: bool, k: int | None = None
@@ -216,24 +219,26 @@ class FitResult(Result):
         )
 
     def _new_rows(self, data: Any, columns: dict[str, Any]) -> tuple[Columns, bool]:
-        fit, inputs = self.compiled, self.compiled.model.inputs
+        fit, as_typed = self.compiled, self.problem.as_typed
+        inputs = as_typed(fit.model.inputs)
         if data is None and not columns:
             fit.refuse_without_rows("Predicting with no new values")
             return table_rows(fit.sample(fit.source.rows)), False
-        for name in columns.keys() - {*fit.model.columns}:
+        for name in columns.keys() - {*self.problem.columns}:
             raise InputError(
                 f"predict has no use for {name}.{did_you_mean(name, inputs)} The model's columns "
                 f"are {', '.join(inputs)}."
             )
         if isinstance(data, Mapping) or hasattr(data, "columns"):
             present = data if isinstance(data, Mapping) else data.columns
-            spelt = {name: (name, fit.dataset.columns[name]) for name in fit.model.columns}
+            spelt = {name: (name, fit.dataset.columns[name]) for name in self.problem.columns}
             columns = {
                 name: data[key] for name, keys in spelt.items() for key in keys if key in present
             } | columns
         elif data is not None and len(inputs) == 1:
             columns = {inputs[0]: data} | columns
-        lacking = ([name for name in o.inputs if name not in columns] for o in fit.model.each)
+        needed = (as_typed(fit.model.inputs_of(output.line)) for output in fit.model.each)
+        lacking = ([name for name in names if name not in columns] for names in needed)
         for name in min(lacking, key=len):
             raise InputError(
                 f"predict needs values of {name}. Give them as predict({{{name!r}: ...}})."
@@ -255,6 +260,11 @@ class FitResult(Result):
                     name, values if np.ndim(values) else [values], fit.dataset.epochs.get(name)
                 )
                 single &= not np.ndim(values)
+            if name in fit.dataset.complex:
+                whole = arrays.pop(name)
+                arrays |= zip(column_parts(name), (whole.real, whole.imag), strict=True)
+            elif np.iscomplexobj(arrays[name]):
+                raise InputError(f"{name} was fitted as real numbers, so it cannot be complex.")
         rows = max(map(len, arrays.values()), default=1)
         if any(len(values) not in (1, rows) for values in arrays.values()):
             raise InputError(

@@ -8,13 +8,14 @@ from sympy import Expr
 from ..errors import InputError
 from . import limits
 from .algebra import divide, multiply, number, power
-from .functions import FUNCTIONS, REAL_POWERS
+from .functions import FUNCTIONS, PARTS, REAL_POWERS
 from .held import real_root, sigmoid
 from .predictor import Predicted
 from .printing import to_text
 from .tree import (
     DRAWN,
     ONE,
+    UNIT,
     Applied,
     At,
     Call,
@@ -84,7 +85,7 @@ def to_sympy(expr: Expr, exact: bool = False, short: bool = False) -> Expr:
             case Call(name=name):
                 function = FUNCTIONS[name].sympy
                 # Evaluated, exp(x - 800.5) splits into factors that floats cannot hold.
-                if isinstance(function, type) and (not tidy or name == "exp"):
+                if isinstance(function, type) and (not tidy or name in ("exp", *PARTS)):
                     return function(*args, evaluate=False)
                 return function(*args)
         return node
@@ -135,6 +136,8 @@ def _converted(node: sp.Basic, parts: list[Expr]) -> Expr:
             return node
         case sp.Rational() | sp.Float() if abs(node) < 1e308:
             return number(Fraction(node.p, node.q) if node.is_Rational else float(node))
+        case _ if node is UNIT:
+            return node
         case sp.NumberSymbol():
             return node if node in (sp.pi, sp.E) else number(float(node))
         case sp.Add():
