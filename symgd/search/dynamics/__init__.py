@@ -1,0 +1,1 @@
+"""Start values for fits of differential equations."""

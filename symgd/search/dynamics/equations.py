@@ -1,0 +1,71 @@
+"""The differential equations of a fit in its own names, with each state a plain symbol."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sympy import Expr
+
+from ...arrays import Floats
+from ...compile.kernel import value_of
+from ...predictors.record import Record
+from ...predictors.states import Input, State
+from ...symbolic.predictor import Predicted, predicted_in
+from ...symbolic.tree import leaves, substitute, variables
+
+
+@dataclass(frozen=True)
+class Equations:
+    time: Expr
+    slopes: dict[Expr, Expr]  # of each state
+    initial: dict[Expr, Expr]
+    start: Expr | None  # the time of the initial values; None for the earliest row
+    outputs: tuple[Expr, ...]
+    inputs: tuple[Expr, ...]
+    record: Record | None
+    settings: tuple[Expr, ...]  # the columns that tell one solution from another, such as a dose
+    places: dict[Expr, int]  # of the parameters
+
+    @classmethod
+    def of(cls, predictions: Sequence[Expr], places: dict[Expr, int]) -> Equations:
+        plain: dict[Expr, Expr] = {}
+        for node in predicted_in(predictions):
+            if isinstance(node.predictor, Input):
+                plain[node] = node.predictor.name
+            elif isinstance(node.predictor, State):
+                plain[node] = node.predictor.system.states[node.predictor.component.state]
+                state, args = node.predictor, node.args
+        system = state.system
+        named = dict(zip(system.arguments, args[2:], strict=True))
+        slopes, initial = (
+            {x: substitute(expr, named) for x, expr in zip(system.states, exprs, strict=True)}
+            for exprs in (system.slopes, system.initial)
+        )
+        return cls(
+            system.time,
+            slopes,
+            initial,
+            None if system.start is None else substitute(system.start, named),
+            tuple(substitute(prediction, plain) for prediction in predictions),
+            system.inputs,
+            state.record,
+            tuple(v for v in variables(*args[1:]) if v not in places),
+            places,
+        )
+
+    def states_in(self, expr: Expr) -> list[Expr]:
+        return [state for state in self.slopes if state in leaves(expr)]
+
+    def value(self, expr: Expr, points: Floats, columns: dict[Expr, Any]) -> Any:
+        """For each point. The columns have one value, or one for each."""
+        given = {
+            v: points[:, self.places[v]] if v in self.places else columns[v]
+            for v in variables(expr)
+        }
+        if expr in given:
+            return given[expr]
+        return value_of(expr, given) if given or not expr.is_Number else float(expr)
+
+
+def is_state(node: Predicted) -> bool:
+    return isinstance(node.predictor, State)

@@ -1,0 +1,46 @@
+"""Descents that change each parameter by a factor, as suits rates that are known only roughly.
+
+The steps are Levenberg's, alike in all directions. Marquardt's scaling would send a parameter
+that has little effect to infinity (Transtrum, Machta and Sethna, 2011).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Floats, Indices
+from ...solve.curvature import Factor
+from ...solve.loop import Limits, State, descend
+from ...solve.methods.trust_region import TrustRegion
+from ...solve.objective import Box, Evaluation, Objective, Order
+
+_LONGEST = 3.0  # a step changes a parameter by up to e to this power
+
+
+@dataclass(frozen=True)
+class _Levenberg(TrustRegion):
+    def begin(self, here: Evaluation, box: Box) -> State:
+        ones = np.ones_like(here.point)
+        return super().begin(here, box) | {"scale": ones, "radius": ones[:, 0].copy()}
+
+    def review(self, here: Evaluation, trial: Evaluation, state: State) -> Floats:
+        accepted = super().review(here, trial, state)
+        state.update(scale=np.ones_like(here.point), radius=state["radius"].clip(max=_LONGEST))
+        return accepted
+
+
+def descend_in_proportion(
+    objective: Objective, box: Box, points: Floats, small: Floats, steps: int, near: float
+) -> tuple[Floats, Floats]:
+    """Ends and costs. Below its `small` size a parameter moves evenly, and may change its sign."""
+
+    def stretched(at: Floats, order: Order, members: Indices | None = None) -> Evaluation:
+        here = objective(box.clip(small[members] * np.sinh(at)), order)
+        rates = small[members] * np.cosh(at)
+        curvature = Factor(here.curvature.data * rates[:, None])
+        return Evaluation(at, here.cost, here.gradient * rates, here.noise / 1e3, curvature)
+
+    within = Box(np.arcsinh(box.low / small), np.arcsinh(box.high / small), box.bounded)
+    method, members = _Levenberg(Order.GAUSS_NEWTON, 1e-6, near=near), np.arange(len(points))
+    end = descend(stretched, np.arcsinh(points / small), method, within, Limits(steps), members).end
+    return box.clip(small * np.sinh(end.point)), np.nan_to_num(end.cost, nan=np.inf, posinf=np.inf)
