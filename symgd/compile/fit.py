@@ -10,14 +10,14 @@ from sympy import Expr
 
 from ..arrays import Floats, Indices
 from ..data import Dataset
-from ..data.stacking import LEADS
+from ..data.stacking import table_rows
 from ..errors import InputError
 from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Objective, Order
 from ..solve.tolerances import EPS
 from ..symbolic.algebra import add, multiply, number
 from ..symbolic.edges import edges_of
-from ..symbolic.losses import OBSERVED, SCALE, SIGNAL
+from ..symbolic.losses import OBSERVED, SCALE, SIGNAL, SQUARE
 from ..symbolic.problem import OUTPUT, Model
 from ..symbolic.products import matrix_products
 from ..symbolic.rewrites import smoothed
@@ -27,7 +27,7 @@ from .blocks import Columns, Grouped, InMemory, Source
 from .compiled import Compiled
 from .domain import undefined_part
 from .layout import Layout, Span, symbols_of
-from .row_formula import SQUARE, row_formula, slot_of, weight_of
+from .row_formula import row_formula, slot_of
 from .rows import Rows
 from .stand_ins import StandIn, at_anchors, kink_variables, moving_in, name_of
 
@@ -78,7 +78,8 @@ class Fit(Compiled):
     def group(self, group: int) -> Fit:
         assert isinstance(self.source, Grouped)
         source = self.source.group(group)
-        problem = replace(self.problem, rows=self._table_rows(source), cells=source.rows)
+        rows = InMemory.of(table_rows(source.columns)).rows
+        problem = replace(self.problem, rows=rows, cells=source.rows)
         scales, levels = self.scales[[group]], self.levels[[group]]
         return replace(self.on(source), problem=problem, scales=scales, levels=levels)
 
@@ -91,9 +92,6 @@ class Fit(Compiled):
         problem = replace(self.problem, formula=formula, model=model, rows=source.rows)
         levels = self.levels[:, [self.model.levels.index(level) for level in model.levels]]
         return replace(self.on(source), problem=problem, levels=levels)
-
-    def _table_rows(self, source: InMemory) -> int:
-        return int(source.columns[LEADS].sum()) if self.model.outputs else source.rows
 
     def sample(self, count: int) -> Columns:
         """All rows, or about this many of them."""
@@ -127,6 +125,10 @@ class Fit(Compiled):
     def scale_values(self) -> dict[Expr, Floats]:
         """The constants that follow from the residuals, each with its value in every group."""
         return {SCALE: self.scales, **dict(zip(self.model.levels, self.levels.T, strict=True))}
+
+    def with_scales(self, expr: Expr) -> Expr:
+        """With those of the first group written in."""
+        return substitute(expr, {s: number(values[0]) for s, values in self.scale_values.items()})
 
     def linear_places(self, signal: Expr) -> Floats:
         return np.array(_linear_places(signal, self.layout), int)
@@ -164,9 +166,7 @@ class Fit(Compiled):
             loss = stand_in.rewrite(
                 loss, {SIGNAL}, lambda part: at_anchors(self._of_signal(part), self.layout)
             )
-        return self.rows(
-            signal, loss, weight_of(loss, self.model.loss.of_residual), stand_in=stand_in
-        )
+        return self.rows(signal, loss, self.model.loss.weight(loss), stand_in=stand_in)
 
     def _of_signal(self, expr: Expr) -> Expr:
         return substitute(expr, {SIGNAL: self.signal})
@@ -184,7 +184,7 @@ class Fit(Compiled):
             self.linear_places(self.signal),
             kink_variables((self.signal,), self.layout),
         )
-        telling = self.model.loss.kind != "general"
+        telling = self.model.loss.telling
         # About a thirtieth of a standard error, or less where no evaluation will check it.
         near = min(1e-3 * self.groups / self.source.rows, 1e-7 if expensive else 1e-5)
 
@@ -225,8 +225,7 @@ class Fit(Compiled):
     def near_edges(self, anchors: Floats) -> list[Expr]:
         """Each with the numbers of its row filled in."""
         whole = self.signal if self.model.loss.convex else self._of_signal(self.loss)
-        scales = {symbol: number(values[0]) for symbol, values in self.scale_values.items()}
-        whole, found = substitute(whole, scales), []
+        whole, found = self.with_scales(whole), []
         edges = edges_of(whole, moving_in((whole,), self.layout))
         columns = self.sample(_EDGE_ROWS) if edges else {}
         for edge in edges:
@@ -271,7 +270,7 @@ class Fit(Compiled):
     def softened(self, widths: Floats) -> NLP:
         """The fit with the kinks of its loss rounded off over a width for each group."""
         loss = smoothed(self.loss, {SIGNAL}, lambda _: (SCALE, ZERO))
-        rows = replace(self, scales=widths).rows(self.signal, loss, weight_of(loss, True))
+        rows = replace(self, scales=widths).rows(self.signal, loss, self.model.loss.weight(loss))
         return self.constrained(NLP(self.metered(rows), self.bounds, fit=Residuals()))
 
     def mean(self, expr: Expr, point: Floats) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -16,9 +17,10 @@ LEADS = "`leads"  # 1 on the first cell of each row of the table
 type Needs = dict[str, Sequence[str]]  # the columns of each output
 
 
-def stacked(dataset: Dataset, needs: Needs) -> Dataset:
-    """A cell is left out if a column that its output needs is empty in that row."""
-    counts = np.array(dataset.reduce(partial(_counts, needs), list.__add__))
+def stacked(dataset: Dataset, needs: Needs) -> tuple[Dataset, int]:
+    """The cells, and how many rows have one. A cell is empty if any column that it needs is."""
+    tallies = np.array(dataset.reduce(partial(_counts, needs), list.__add__))
+    counts, rows = tallies[:, :-1], int(tallies[:, -1].sum())
     notes = []
     for name, count in zip(needs, counts.sum(axis=0), strict=True):
         if not count:
@@ -30,16 +32,18 @@ def stacked(dataset: Dataset, needs: Needs) -> Dataset:
     whole = replace(dataset, rows=int(counts.sum()), notes=(*dataset.notes, *notes))
     if dataset.parts is not None:
         parts = _Stacked(counts.sum(axis=1).tolist(), dataset.parts, needs)
-        return replace(whole, parts=parts)
+        return replace(whole, parts=parts), rows
     assert dataset.arrays is not None
-    if dataset.groups is None:
-        return replace(whole, arrays=_stack(needs, dataset.arrays))
-    labels, sizes = dataset.groups
-    arrays = _stack(needs, dataset.arrays | {"`group": np.repeat(np.arange(len(sizes)), sizes)})
-    owners = arrays.pop("`group")
-    sizes = np.bincount(owners)
-    groups = Groups([labels[k] for k in np.flatnonzero(sizes)], sizes[sizes > 0])
-    return replace(whole, arrays=take(np.argsort(owners, kind="stable"), arrays), groups=groups)
+    if groups := dataset.groups:
+        cells = _present(needs, dataset.arrays).sum(axis=0)
+        sizes = np.add.reduceat(cells, np.cumsum(groups.sizes) - groups.sizes)
+        groups = Groups([*compress(groups.labels, sizes)], sizes[sizes > 0])
+    return replace(whole, arrays=_stack(needs, dataset.arrays), groups=groups), rows
+
+
+def table_rows(cells: Part) -> Part:
+    """One cell of each row, which has all its columns."""
+    return take(np.flatnonzero(cells[LEADS]), cells) if LEADS in cells else cells
 
 
 def _present(needs: Needs, part: Part) -> np.ndarray:
@@ -49,13 +53,15 @@ def _present(needs: Needs, part: Part) -> np.ndarray:
 
 
 def _counts(needs: Needs, part: Part) -> list[np.ndarray]:
-    return [_present(needs, part).sum(axis=1)]
+    """The cells of each output, and then the rows that have any."""
+    present = _present(needs, part)
+    return [np.append(present.sum(axis=1), present.any(axis=0).sum())]
 
 
 def _stack(needs: Needs, part: Part) -> Part:
     present = _present(needs, part)
-    outputs, rows = np.nonzero(present)
-    leads = present.argmax(axis=0)[rows] == outputs
+    rows, outputs = np.nonzero(present.T)
+    leads = np.diff(rows, prepend=-1) > 0
     return take(rows, part) | {OUTPUT: outputs.astype(float), LEADS: leads.astype(float)}
 
 
