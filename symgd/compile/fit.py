@@ -14,7 +14,7 @@ from ..data.stacking import table_rows
 from ..errors import InputError
 from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Objective, Order
-from ..solve.tolerances import EPS
+from ..solve.tolerances import EPS, INEXACT
 from ..symbolic.algebra import add, multiply, number
 from ..symbolic.edges import edges_of
 from ..symbolic.losses import OBSERVED, SCALE, SIGNAL, SQUARE
@@ -205,7 +205,7 @@ class Fit(Compiled):
             (sampled.objective() if sampled else rows).second_order,
             self._centred,
             telling,
-            precise if _HAS_EXTENDED else None,
+            precise if _HAS_EXTENDED and rows.formula.precision <= INEXACT else None,
         )
         nlp = NLP(
             self.metered(rows, self.is_whole and self.groups == 1),
@@ -219,6 +219,7 @@ class Fit(Compiled):
             on_edges=partial(self.on_edges, build) if self.groups == 1 else None,
             expensive=expensive,
             sample=sampled.nlp if sampled else None,
+            precision=rows.formula.precision,
         )
         return self.constrained(nlp)
 

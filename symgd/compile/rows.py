@@ -11,7 +11,7 @@ from ..arrays import Floats, Indices
 from ..solve.curvature import Factor, Hessian
 from ..solve.linalg import cholesky
 from ..solve.objective import Evaluation, Order
-from ..solve.tolerances import EPS
+from ..solve.tolerances import EPS, INEXACT
 from .blocks import Block, Columns, InMemory, Source, rows_of
 from .kernel import KernelChoice
 from .passes import Pass
@@ -68,6 +68,8 @@ class Rows:
         factor = Factor(
             ((square if by_qr else self._root(square, points, groups)).T * np.sqrt(2 / rows)).T
         )
+        if self.formula.precision > INEXACT:
+            here.gradient, factor = factor.truncated(gradient, self.formula.precision)
         # Each residual errs by the rounding of the model's value, taken as that of its parts.
         moved = points if len(self.moving) == points.shape[1] else points[:, self.moving]
         parts = np.fmax(np.vecdot(factor.diagonal(), moved**2), 0.0)

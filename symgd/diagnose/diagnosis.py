@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..arrays import Floats
 from ..solve.local import LocalRun, run_local
 from ..solve.loop import Limits, Method, Stop
 from ..solve.methods.fixed_rate import FixedRate
@@ -17,6 +18,7 @@ from ..solve.tolerances import CLEAR, DUST, FAR, HALF_DIGITS, HUGE, ROUGH_COST, 
 from .identifiability import flat_directions, spare_parameters
 from .probes import probe
 from .profile import Profile
+from .valleys import Valleys
 from .verdict import OPTIMUM, Cause, Diagnosis, Verdict, indices
 
 _BY_STOP = {
@@ -60,6 +62,11 @@ def _tested(nlp: NLP, run: LocalRun) -> Optimality:
     return check_optimality(nlp, run.point[None], run.typical_scale, run.multipliers)
 
 
+def _profile(nlp: NLP, found: Optimality, typical_scale: Floats) -> Profile:
+    kind = Valleys if nlp.inexact and nlp.method.order is Order.GAUSS_NEWTON else Profile
+    return kind.of(nlp, found, typical_scale)
+
+
 def _by_range(nlp: NLP, found: Optimality) -> Diagnosis | None:
     """At the ends of the range of floats, nothing can be confirmed."""
     here, size = found.model.here, abs(found.model.here.point[0])
@@ -100,14 +107,14 @@ def _by_shape(nlp: NLP, run: LocalRun, found: Optimality, survey: bool) -> Diagn
         return Diagnosis(Cause.FLAT, indices(spare))
     if found.confirmed[0]:
         return OPTIMUM
-    if nlp.constraints is None and _is_pole(nlp, found):
+    if nlp.constraints is None and not nlp.inexact and _is_pole(nlp, found):
         return _pole(run)
     if endless := _beyond_far(nlp, run):
         return endless
     moving = Diagnosis(Cause.NOT_STATIONARY, indices(found.moving[0]))
     if not found.stationary[0]:
         return moving
-    profile = Profile.of(nlp, found, run.typical_scale)
+    profile = _profile(nlp, found, run.typical_scale)
     directions = found.model.directions[found.doubtful]
     # Far out, rounding may hide a slope that a profile would show.
     by_form = (
@@ -186,7 +193,7 @@ def look_ahead(nlp: NLP, run: LocalRun, diagnosis: Diagnosis) -> Diagnosis:
         heading = found.model.directions[0, flattest]
     elif not has_moved:
         return diagnosis
-    profile = replace(Profile.of(nlp, found, size), floor=found.model.here.noise[0])
+    profile = replace(_profile(nlp, found, size), floor=found.model.here.noise[0])
     by_form = None if nlp.constraints else profile.by_form(heading[None])
     ahead = by_form or profile.survey(heading[None])
     if ahead.verdict is Verdict.UNBOUNDED or ahead.cause is Cause.OFF_CENTRE:

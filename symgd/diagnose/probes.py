@@ -28,7 +28,7 @@ def probe(profile: Profile, directions: Floats, run: LocalRun) -> Diagnosis | No
     """None where the whole grid is quick, or is needed."""
     nlp = profile.nlp
     count = len(run.point) + (0 if run.multipliers is None else run.multipliers.size)
-    if count <= _FEW or nlp.nonsmooth or (nlp.fit and nlp.constraints is None):
+    if count <= _FEW or nlp.nonsmooth or ((nlp.fit or nlp.inexact) and nlp.constraints is None):
         return None
     if nlp.constraints is None:  # a variable that ends near zero is not small for that
         profile = replace(profile, size=np.maximum(profile.size, profile.typical_scale))

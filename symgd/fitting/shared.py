@@ -81,7 +81,8 @@ def tied(fit: Fit, ties: Ties) -> NLP:
         smooth = Tied(own.smoothed(point[ties.places], step[ties.places]).objective, ties)
         return NLP(smooth, box, kinks=Kinks(variables, unsmoothed=objective))
 
-    return NLP(objective, box, kinks=Kinks(variables, smoothed if variables else None))
+    kinks = Kinks(variables, smoothed if variables else None)
+    return NLP(objective, box, kinks=kinks, precision=fit.nlp.precision)
 
 
 def agreed_start(fit: Fit, ties: Ties, points: Floats) -> Floats:

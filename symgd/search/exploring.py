@@ -8,6 +8,7 @@ from ..arrays import Floats
 from ..compile.compiled import Compiled
 from ..compile.fit import Fit
 from ..solve.loop import Method
+from ..symbolic.predictor import predicted_in
 from .fits import FitSearch
 from .functions import Scatter, function_multistart
 from .multistart import Pool, search
@@ -39,4 +40,9 @@ def explore(
 
 def _search_for(fit: Fit, start: Floats) -> FitSearch:
     """A kind of model that knows more of its starts has a subclass, imported on first use."""
+    if predicted_in([fit.signal]):
+        from .dynamics.trajectories import TrajectorySearch
+
+        if TrajectorySearch.suits(fit):
+            return TrajectorySearch(fit, start)
     return FitSearch(fit, start)

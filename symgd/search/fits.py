@@ -198,6 +198,12 @@ class FitSearch:
         whole, part = (self.thinned.rows(self.residual, moving=m) for m in (None, self.linear))
         return Projected(self.fit.metered(whole), part, self.linear, self.fit.bounds)
 
+    def held_in(self, *exprs: Expr) -> dict[Expr, float]:
+        """The values of the fixed entries of vectors."""
+        layout, values = self.fit.variables.held, self.fit.variables.held_values
+        held = (v for v in variables(*exprs) if name_of(v) in layout.slices)
+        return {variable: values[layout.places(variable)[0]] for variable in held}
+
     def _scalar(self, expr: Expr) -> Expr:
         return substitute(self.fit.row(expr), dict.fromkeys(self.dots, ONE))
 
@@ -213,13 +219,11 @@ class FitSearch:
         return OutputScales(parts)
 
     def _scales_of(self, prediction: Expr, rows: Mask, sizes: Indices) -> Scales:
-        scalar, held = likeness(self._scalar(prediction)), self.fit.variables
-        columns: dict[Expr, Floats] = {_LEFT: self.observed[rows]}
+        scalar = likeness(self._scalar(prediction))
+        columns = {v: np.full(sizes.sum(), value) for v, value in self.held_in(scalar).items()}
+        columns[_LEFT] = self.observed[rows]
         for variable in variables(scalar):
-            if name_of(variable) in held.held.slices:
-                value = held.held_values[held.held.places(variable)[0]]
-                columns[variable] = np.full(sizes.sum(), value)
-            elif variable not in self.places:
+            if variable not in self.places and variable not in columns:
                 columns[variable] = self.survey.columns[variable.name][rows]
         places = {v: place for v, place in self.places.items() if v in leaves(scalar)}
         nonlinear = tuple(v for v, place in places.items() if place not in self.linear)

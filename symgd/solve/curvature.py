@@ -145,6 +145,24 @@ class Factor(Curvature):
         roots = np.where(roots > 64 * EPS * roots[:, :1], roots, 0.0)
         return roots[:, ::-1] ** 2, vectors[:, ::-1].mT
 
+    def truncated(self, gradient: Floats, precision: float) -> tuple[Floats, Factor]:
+        """The gradient and the factor, without the directions that only its errors have made.
+
+        Such a direction would seem to fit the residuals, and to be determined by them.
+        """
+        scale = np.sqrt(self.diagonal())
+        scale = np.where((scale > 0) & (scale < np.inf), scale, 1.0)
+        _, roots, vectors = np.linalg.svd(_finite(self.data / scale[:, None, :]))
+        lost = (roots < min(100 * precision, 1e-5)) & np.isfinite(self.data).all(axis=(1, 2))[:, None]
+        if not lost.any():
+            return gradient, self
+        kept = vectors * ~lost[:, :, None]
+        slopes = np.einsum("bij,bi->bj", kept, np.einsum("bij,bj->bi", kept, gradient / scale))
+        whole = ~lost.any(axis=1, keepdims=True)
+        data = triangle(kept * roots[:, :, None]) * (scale * (self.diagonal() > 0))[:, None, :]
+        gradient = np.where(whole, gradient, slopes * scale * (self.diagonal() > 0))
+        return gradient, Factor(np.where(whole[:, None], self.data, data))
+
     def holding(self, held: Mask) -> Factor:
         """The same with these variables cut loose from the others."""
         apart = held[:, None, :] * np.eye(held.shape[1])

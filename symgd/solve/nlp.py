@@ -11,7 +11,7 @@ from .constraints import Linearization
 from .methods import LEVENBERG_MARQUARDT, NEWTON
 from .methods.trust_region import TrustRegion
 from .objective import Box, Evaluation, Objective, Order
-from .tolerances import EPS
+from .tolerances import EPS, INEXACT
 
 Constraints = Callable[[Floats, Order], Linearization]
 
@@ -54,6 +54,11 @@ class NLP:
     expensive: bool = False  # whether every evaluation counts
     sample: NLP | None = None  # the same fit on far fewer rows
     arrays: tuple[slice, ...] = ()  # runs of variables that are one array, and so of one kind
+    precision: float = EPS  # of a model's values, as a share of their size
+
+    @property
+    def inexact(self) -> bool:
+        return self.precision > INEXACT
 
     @property
     def nonsmooth(self) -> bool:
@@ -67,7 +72,9 @@ class NLP:
     @cached_property
     def method(self) -> TrustRegion:
         """The default. Under constraints, it gives the interior-point method its curvature."""
-        if not self.by_gauss_newton:
+        # Second derivatives of a numerical solution are slow, and have fewer digits still.
+        is_tied = self.inexact and self.fit is None and self.constraints is None
+        if not (self.by_gauss_newton or is_tied):
             return replace(NEWTON, use_negative_curvature=True)
         return replace(LEVENBERG_MARQUARDT, radius=1e100 if self.quadratic else 1.0)
 

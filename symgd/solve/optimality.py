@@ -16,9 +16,10 @@ from .curvature import Factor, Region
 from .linalg import dot, norm
 from .nlp import NLP
 from .objective import Evaluation, Model, Order
-from .tolerances import DUST, EPS, HALF_DIGITS, NEGLIGIBLE, PROBE_RISE, RESOLVED, WEAK
+from .tolerances import CLEAR, DUST, EPS, HALF_DIGITS, NEGLIGIBLE, PROBE_RISE, RESOLVED, WEAK
 
 _MOST_PROBES = 24  # the flattest directions, which are the ones in doubt
+_PLACED = 0.01  # of a parameter's size, in the place of RESOLVED for an inexact model
 
 
 @dataclass(frozen=True)
@@ -65,15 +66,24 @@ def check_optimality(
 
 def _with_best_curvature(nlp: NLP, points: Floats) -> Evaluation:
     """The exact Hessian, unless a fit is so ill-conditioned that only its factor has digits."""
-    if not nlp.by_gauss_newton:
+    if nlp.method.order is Order.HESSIAN:
         return nlp.evaluate(points, Order.HESSIAN)
     here = nlp.objective(points, Order.GAUSS_NEWTON)
     if nlp.quadratic:
         return here
-    exact, scale = nlp.objective(points, Order.HESSIAN), np.sqrt(here.curvature.diagonal())
+    scale = np.sqrt(here.curvature.diagonal())
+    if nlp.inexact and _is_weak(nlp, here, scale).all():
+        return here
+    exact = nlp.objective(points, Order.HESSIAN)
     if scale.all() and (here.curvature.spectrum(scale)[0][:, 0] < WEAK).all():
         return replace(here, noise=np.maximum(here.noise, exact.noise))
     return exact
+
+
+def _is_weak(nlp: NLP, here: Evaluation, scale: Floats) -> Mask:
+    """Where the errors of second derivatives would swamp the least curvature."""
+    least = here.curvature.spectrum(np.where(scale > 0, scale, 1.0))[0][:, 0]
+    return least < CLEAR * nlp.precision
 
 
 def _within_bounds(nlp: NLP, here: Evaluation, size: Floats) -> Model:
@@ -156,7 +166,8 @@ def check_fits(
     level = dot(slopes, slopes) / 2 <= NEGLIGIBLE * here.noise + 2 * near * abs(here.cost)
     # Over this distance the cost changes by no more than its noise.
     blur = np.sqrt(inflation * here.noise[:, None]) / scale
-    resolved = (blur <= RESOLVED * abs(here.point)) | ~free
+    # The slopes of a numerical solution place an optimum far more closely than its cost does.
+    resolved = (blur <= (_PLACED if nlp.inexact else RESOLVED) * abs(here.point)) | ~free
     resolved[:, nlp.fit.linear] = True
     worst = inflation.max(axis=1)
     # A linear fit needs only its factor, which keeps twice the digits of a Hessian.

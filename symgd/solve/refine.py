@@ -45,7 +45,8 @@ def refine(nlp: NLP, run: LocalRun, limits: Limits) -> tuple[LocalRun, Optimalit
 
 def snapped_to_zero(nlp: NLP, run: LocalRun) -> LocalRun:
     """Values such as 1e-33 are on their way to 0, and are made 0 if that is at least as good."""
-    scale, slack = run.typical_scale, NEGLIGIBLE * run.end.noise[0] * (nlp.constraints is not None)
+    is_blurred = nlp.constraints is not None or nlp.inexact
+    scale, slack = run.typical_scale, NEGLIGIBLE * run.end.noise[0] * is_blurred
     # Of many entries some are small by chance, and each trial is as dear as a step.
     for share in (_UNDER_WAY, DUST)[nlp.constraints is not None and len(scale) > LARGE :]:
         point = nlp.box.clip(np.where(abs(run.point) < share * scale, 0.0, run.point))

@@ -32,6 +32,9 @@ RUNAWAY = 1e4  # after this, a run that found no optimum is taken to be leaving 
 SINGULAR = 1e-14  # an eigenvalue below this is rounding
 WEAK = 1e-12  # below this a Hessian has too few digits left, and only a fit's factor has some
 
+# The precision of a model's values, as a share of their size.
+INEXACT = 1e-12  # above this, its errors are those of a numerical method, and swamp all rounding
+
 # The range of floats.
 STEEPEST = 1e120  # stands for an infinite slope
 HUGE = 1e140  # its square is about to overflow, and the square of its inverse to underflow

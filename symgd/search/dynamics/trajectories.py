@@ -16,6 +16,7 @@ from ...arrays import Floats
 from ...compile.blocks import Grouped, InMemory
 from ...compile.fit import Fit
 from ...compile.meter import Meter
+from ...predictors.states import system_in
 from ...solve.objective import Objective, Order
 from ...symbolic.algebra import number
 from ...symbolic.losses import SIGNAL
@@ -40,6 +41,11 @@ _SMALL = 0.01  # of its drawn size: below this, a parameter is on its way to the
 DEBUG = False
 
 class TrajectorySearch(FitSearch):
+    @staticmethod
+    def suits(fit: Fit) -> bool:
+        state = system_in(fit.model.prediction)
+        return state is not None and state.system.time.name in fit.model.columns
+
     @cached_property
     def equations(self) -> Equations:
         predictions = [self._scalar(prediction) for _, prediction in self.sides]
