@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Mask
-from ..solve.objective import Evaluation, Order
 from ..solve.loop import Limits, descend
 from ..solve.methods import LEVENBERG_MARQUARDT
+from ..solve.objective import Evaluation, Order
 from ..solve.tolerances import NEGLIGIBLE, SIGNIFICANT
 from .identifiability import moving_freely
 from .profile import Profile
@@ -73,7 +73,9 @@ class Valleys(Profile):
             if self._rank(rising.points[-1]) > self._rank(level.points[-1]):
                 cause = Cause.ASYMPTOTE if idle[pivot] else Cause.RUNAWAY
                 return Diagnosis(cause, indices(named))
-        return Diagnosis(Cause.FLAT, indices(named & (idle | moving_freely(first.curvature))) or (pivot,))
+        return Diagnosis(
+            Cause.FLAT, indices(named & (idle | moving_freely(first.curvature))) or (pivot,)
+        )
 
     def _walk(self, first: Evaluation, pivot: int, line: Floats, targets: Floats) -> _Walk:
         nlp, points = self.nlp, [first]
@@ -91,7 +93,9 @@ class Valleys(Profile):
                 powers = np.log(last / before) / np.log(last / before)[pivot]
             scaled = last * (target / last[pivot]) ** np.nan_to_num(powers, posinf=0.0, neginf=0.0)
             starts = np.array([scaled, last + (target - last[pivot]) * line, last])
-            starts = nlp.box.clip(np.where(pinned, target, np.where(np.isfinite(starts), starts, last)))
+            starts = nlp.box.clip(
+                np.where(pinned, target, np.where(np.isfinite(starts), starts, last))
+            )
             end = self._lowest_from(starts, pinned, first)
             if not np.isfinite(end.cost[0]):  # as where the equations get too stiff to solve
                 break
@@ -108,7 +112,9 @@ class Valleys(Profile):
                 break
         start = starts[[np.argmin(costs)]]
         method = replace(LEVENBERG_MARQUARDT, near=self.nlp.precision)
-        return descend(objective, start, method, self.nlp.box.holding(start[0], pinned), Limits(_STEPS)).end
+        return descend(
+            objective, start, method, self.nlp.box.holding(start[0], pinned), Limits(_STEPS)
+        ).end
 
     def _rise(self, end: Evaluation, over: Evaluation) -> float:
         """0 within the noise."""

@@ -19,7 +19,7 @@ from .attempt import attempt
 from .smoothing import uneven_step
 
 _WITHIN = (1e-7, 1e-5, 1e-3)  # of the size: how near an edge a run may have stopped
-_ASIDE = HALF_DIGITS * np.array([1e-2, 1, 1e2])  # steps off an edge, in shares of the size
+_ASIDE = np.array([1e-2, 1, 1e2])  # steps off an edge, in units of what the cost can resolve
 _LAST_PLACES = np.array([1, 2, 4, 16, 256])
 
 
@@ -62,7 +62,8 @@ def _along(nlp: NLP, held: NLP, last: Solution, limits: Limits) -> Solution | No
     if not np.isfinite(landed.cost) or is_lower(last, landed):
         return None
     # Off an edge, on either side, the formula must be higher or have no value.
-    steps = np.multiply.outer(np.append(_ASIDE, -_ASIDE), normals).reshape(-1, len(point))
+    aside = _ASIDE * (np.sqrt(nlp.precision) if nlp.inexact else HALF_DIGITS)
+    steps = np.multiply.outer(np.append(aside, -aside), normals).reshape(-1, len(point))
     beside = nlp.evaluate(nlp.box.clip(point + steps), Order.GRADIENT)
     noise = beside.noise + along.end.noise[0]
     highest = _allowed_costs(beside) + SIGNIFICANT * np.nan_to_num(noise)

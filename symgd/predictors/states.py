@@ -14,6 +14,7 @@ from sympy import Expr
 
 from ..arrays import Floats
 from ..symbolic.algebra import add, multiply
+from ..symbolic.edges import edges_of
 from ..symbolic.predictor import Compiler, Evaluate, Predicted, Predictor, predicted_in
 from ..symbolic.tree import ONE, ZERO, At, Slope, leaves, substitute
 from .field import Field, field_of
@@ -79,6 +80,12 @@ class State(Predictor):
         whole = add(*system.initial, *steps, system.start or ZERO)
         values = dict(zip((system.time, RUN, *system.arguments), args, strict=True))
         return substitute(whole, values | dict.fromkeys(system.inputs, ONE))
+
+    def kinks(self, args: tuple[Expr, ...]) -> list[Expr]:
+        """Where a switch falls on the very time at which the state is read."""
+        system, own = self.system, {*self.system.states, *self.system.inputs}
+        timed = (edge for slope in system.slopes for edge in edges_of(slope, {system.time}))
+        return [self.filled(edge, args) for edge in timed if own.isdisjoint(leaves(edge))]
 
     def compiled(self, members: Sequence[Self], compile_: Compiler) -> Evaluate:
         wanted = [member.component for member in members]

@@ -23,7 +23,7 @@ from ..symbolic.problem import OUTPUT, by_output
 from ..symbolic.tree import ONE, RowProduct, difference, leaves, substitute, variables, walk
 from .canonical import angles_of, canonicalize
 from .functions import descend_batch
-from .multistart import Multistart, Pool, search
+from .multistart import Multistart, Pool, search, within_bounds
 from .projection import Projected
 from .scales import OutputScales, Scales
 from .sites import sites_of
@@ -109,8 +109,7 @@ class FitSearch:
         if fit.model.x_sigma:  # a steep enough curve makes any residual small, so keep to the best
             pool.costs[:, 1:] = np.inf
         if not fit.model.loss.is_squares or real.constraints or method:
-            seeds = np.concatenate([pool.points, np.tile(self.first, (fit.groups, 1, 1))], axis=1)
-            pool = search(self._under_real_cost(self.multistart, pool, method), seeds, rng)
+            pool = self.by_real_cost(rng, pool, method)
         # A negative width is odder than a negative amplitude, and a given start has the last word.
         sign_penalty = np.where(np.isnan(self.start), 3.0, np.nan)
         sign_penalty[self.linear] /= 3
@@ -121,13 +120,12 @@ class FitSearch:
                 real, self.prediction, self.places, points, owners, sign_penalty, self.projected
             )
 
+        groups = np.repeat(np.arange(fit.groups), pool.costs.shape[1])
         ends = canonical(pool.points.reshape(len(groups), -1))
         pool.points, pool.canonical = ends.reshape(pool.points.shape), canonical
         return pool if method else replace(pool, starts=pool.points)
 
-    def _under_real_cost(
-        self, multistart: Multistart, pool: Pool, method: Method | None
-    ) -> Multistart:
+    def by_real_cost(self, rng: np.random.Generator, pool: Pool, method: Method | None) -> Pool:
         """The same draws under the real loss, with least squares giving the linear parameters."""
         real = guide = self.thinned.nlp
         if self.fit.model.loss.nonsmooth and self.fit.model.loss.of_residual and method is None:
@@ -144,9 +142,10 @@ class FitSearch:
                 guide, np.where(defined[:, None], solved, points), groups, 60, method
             )
 
-        return replace(
-            multistart, screen=screen, descend=descend, descents=max(3, multistart.descents // 2)
-        )
+        descents = max(3, self.multistart.descents // 2)
+        multistart = replace(self.multistart, screen=screen, descend=descend, descents=descents)
+        first = np.tile(self.first, (self.fit.groups, 1, 1))
+        return search(multistart, np.concatenate([pool.points, first], axis=1), rng)
 
     @cached_property
     def multistart(self) -> Multistart:
@@ -250,17 +249,7 @@ class FitSearch:
         if self.dots:
             spread = self.weight_sizes * 10 ** rng.uniform(-2, 0.7, (len(base), 1))
             base = np.where(redraw & (spread > 0), spread * rng.normal(size=base.shape), base)
-        return self.within_bounds(rng, self.scales.draw(rng, base, redraw, groups))
-
-    def within_bounds(self, rng: np.random.Generator, points: Floats) -> Floats:
-        box = self.fit.bounds
-        if not box.bounded:
-            return points
-        # Draws outside the bounds would pile up on them.
-        within = box.low + (box.high - box.low) * rng.random(points.shape)
-        mirrored = np.where(points < box.low, box.low + abs(points), box.high - abs(points))
-        inside = np.where(np.isfinite(within), within, mirrored)
-        return np.where(points == box.clip(points), points, inside)
+        return within_bounds(rng, self.scales.draw(rng, base, redraw, groups), self.fit.bounds)
 
     def _aliased(self, points: Floats, groups: Indices) -> Floats:
         """Which points make over half a turn per row, in a part that was given no start."""

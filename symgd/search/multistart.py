@@ -157,5 +157,15 @@ def _merge(
         left[tied] = np.inf
 
 
+def within_bounds(rng: np.random.Generator, points: Floats, box: Box) -> Floats:
+    """Draws outside the bounds would pile up on them."""
+    if not box.bounded:
+        return points
+    within = box.low + (box.high - box.low) * rng.random(points.shape)
+    mirrored = np.where(points < box.low, box.low + abs(points), box.high - abs(points))
+    inside = np.where(np.isfinite(within), within, mirrored)
+    return np.where(points == box.clip(points), points, inside)
+
+
 def _or_worst(costs: Floats) -> Floats:
     return np.where(np.isnan(costs), np.inf, costs)

@@ -153,7 +153,9 @@ class Factor(Curvature):
         scale = np.sqrt(self.diagonal())
         scale = np.where((scale > 0) & (scale < np.inf), scale, 1.0)
         _, roots, vectors = np.linalg.svd(_finite(self.data / scale[:, None, :]))
-        lost = (roots < min(100 * precision, 1e-5)) & np.isfinite(self.data).all(axis=(1, 2))[:, None]
+        lost = (roots < min(100 * precision, 1e-5)) & np.isfinite(self.data).all(axis=(1, 2))[
+            :, None
+        ]
         if not lost.any():
             return gradient, self
         kept = vectors * ~lost[:, :, None]

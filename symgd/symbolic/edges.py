@@ -6,6 +6,7 @@ from sympy import Expr
 
 from .algebra import multiply
 from .functions import FUNCTIONS, is_comparison
+from .predictor import Predicted
 from .tree import ZERO, Call, Indexed, Power, Sum, difference, exact, fold, is_call, leaves, walk
 
 Anchors = Callable[[Expr], tuple[Expr, Expr]]  # a part's value at a point, and a small step away
@@ -28,7 +29,8 @@ def _edges(node: Expr) -> list[tuple[Expr, Expr]]:
 def edges_of(expr: Expr, moving: Collection[Expr]) -> list[Expr]:
     """Those that stand in no sum."""
     nodes = walk([expr], lambda node: isinstance(node, Sum | Indexed))
-    found = (difference(*edge) for node in nodes for edge in _edges(node))
+    found = [difference(*edge) for node in nodes for edge in _edges(node)]
+    found += [k for n in nodes if isinstance(n, Predicted) for k in n.predictor.kinks(n.args)]
     return [edge for edge in dict.fromkeys(found) if not leaves(edge).isdisjoint(moving)]
 
 

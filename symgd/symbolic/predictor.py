@@ -41,6 +41,10 @@ class Predictor(ABC):
     def likeness(self, args: tuple[Expr, ...]) -> Expr:
         """A closed form with its arguments in like roles, from which a search reads scales."""
 
+    def kinks(self, args: tuple[Expr, ...]) -> list[Expr]:
+        """Closed forms that are 0 where its derivatives jump."""
+        return []
+
     @property
     def family(self) -> Hashable:
         """Those of one family that have the same arguments are worked out together."""

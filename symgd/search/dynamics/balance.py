@@ -30,13 +30,12 @@ from ...symbolic.tree import (
 from ..canonical import angles_of
 from ..scales import Scales
 from ..sites import sites_of
-from .equations import Equations
+from .equations import LOGS
 from .experiment import Experiment
 
 _LEFT = sp.Symbol("`left")
 _SUMS = ("max", "min", "abs", "relu")  # whose arguments are as large as they are
 _ROOTS = {"sqrt": 1 / 2, "cbrt": 1 / 3}
-_SCALELESS = ("step", "sign", "log", "log10", "log2")
 _TRIED_ROWS = 8  # for one at which an input or a switch is not 0
 _PRIOR = 1e-6  # the weight that holds a size at 1 if nothing else speaks of it
 _DECADE = np.log(10)
@@ -125,7 +124,9 @@ class _LogSizes:
         self.forms: dict[Expr, Floats] = {}
         self.scatter = _DECADE * 10 ** rng.uniform(-0.9, 0.1, self.count)  # of each draw's errors
         experiment = balance.experiment
-        self.columns = experiment.columns_at(rng.choice(experiment.times, (_TRIED_ROWS, self.count)))
+        self.columns = experiment.columns_at(
+            rng.choice(experiment.times, (_TRIED_ROWS, self.count))
+        )
         self._add_slopes()
         self._add_initial_values()
         self._add_outputs()
@@ -163,7 +164,6 @@ class _LogSizes:
         for state, slope in self.equations.slopes.items():
             for term in addends(slope):
                 time = np.where(apart, experiment.time_scales(self.rng, self.count), common)
-                # A term with no parameter, as in dx/dt = v, ties one state's size to another's.
                 self._roughly(self.form(term), self.form(state) - self.constant(np.log(time)))
 
     def _add_initial_values(self) -> None:
@@ -175,14 +175,15 @@ class _LogSizes:
             if leaves(value) & self.equations.places.keys():
                 self.equate(self.form(state), self.form(value) + growth, 3.0)
             else:
-                self.equate(self.form(state), self.form(value), np.where(grows, 0.03, 2.0 + 8 * falls))
+                self.equate(
+                    self.form(state), self.form(value), np.where(grows, 0.03, 2.0 + 8 * falls)
+                )
 
     def _add_outputs(self) -> None:
         for k, curve in self.balance.experiment.curves.items():
             output, values = self.equations.outputs[k], curve.values
-            if is_call(output, "log", "log10", "log2"):
-                base = {"log": np.e, "log10": 10.0, "log2": 2.0}[output.name]
-                output, values = output.args[0], base**values
+            if is_call(output, *LOGS):
+                output, values = output.args[0], float(LOGS[output.name]) ** values
             terms = [*addends(output)]
             for term in terms:
                 varies = terms[1:] and self.equations.states_in(term)
@@ -221,9 +222,11 @@ class _LogSizes:
         if is_comparison(expr):
             self._alike(args)
         else:
+            is_scaleless = is_call(expr, "step", "sign") or (
+                is_call(expr, *LOGS) and args[0] in unknowns
+            )
             for arg in args[is_power:]:
-                weight = 0.01 if is_call(expr, *_SCALELESS) and expr.args[0] in unknowns else 0.5
-                self._roughly(self.form(arg), self.constant(0.0), weight * (not is_call(expr, "step", "sign")))
+                self._roughly(self.form(arg), self.constant(0.0), 0.0 if is_scaleless else 0.5)
         return self.constant(0.0)
 
     def _alike(self, terms: tuple[Expr, ...]) -> Floats:

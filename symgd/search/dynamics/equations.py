@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import sympy as sp
 from sympy import Expr
 
 from ...arrays import Floats
 from ...compile.kernel import value_of
 from ...predictors.record import Record
 from ...predictors.states import Input, State
-from ...symbolic.predictor import Predicted, predicted_in
+from ...symbolic.predictor import predicted_in
 from ...symbolic.tree import leaves, substitute, variables
+
+LOGS = {"log": sp.E, "log10": sp.Integer(10), "log2": sp.Integer(2)}  # and their bases
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,3 @@ class Equations:
         if expr in given:
             return given[expr]
         return value_of(expr, given) if given or not expr.is_Number else float(expr)
-
-
-def is_state(node: Predicted) -> bool:
-    return isinstance(node.predictor, State)

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from sympy import Expr
 
-from ...arrays import Floats, Indices
+from ...arrays import Floats
 from ...compile.blocks import Columns
 from ...predictors.states import RUN
 from ...symbolic.problem import OUTPUT
@@ -14,6 +14,7 @@ from .curves import Curve
 from .equations import Equations
 
 _CLEAR_TURNS = 3  # peaks and troughs, from which a wrong period makes false minima
+_FEWEST_PAIRS = 12  # of rows, that can show a pattern in the residuals
 
 
 class Experiment:
@@ -78,14 +79,33 @@ class Experiment:
             seen = np.full(count, np.median(np.diff(turns)) / np.pi)
         else:
             seen = np.concatenate([_crossing_times(curve) for curve in self.curves.values()])
-        return np.where(rng.random(count) < 0.75, rng.choice(seen, count), found) if len(seen) else found
+        seen = rng.choice(seen, count) if len(seen) else found
+        return np.where(rng.random(count) < 0.75, seen, found)
 
     @cached_property
-    def neighbours(self) -> tuple[Indices, Indices]:
-        """Pairs of rows that follow each other in time along one curve."""
+    def has_any_sign(self) -> bool:
+        return any(curve.smooth.min() < -3 * curve.noise for curve in self.curves.values())
+
+    @property
+    def deviations(self) -> Floats:
+        """Of each row from the mean of its output."""
+        return self.observed - self._mean(self.observed)
+
+    def is_noise(self, residuals: Floats) -> bool:
+        """Whether neighbours in time are unrelated (von Neumann, 1941), if there are enough."""
         order = np.lexsort((self.times, self.series, self.outputs))
-        same = (np.diff(self.series[order]) == 0) & (np.diff(self.outputs[order]) == 0)
-        return order[:-1][same], order[1:][same]
+        follows = (np.diff(self.series[order]) == 0) & (np.diff(self.outputs[order]) == 0)
+        changes = np.diff((residuals / np.sqrt(self._mean(residuals**2)))[order])[follows]
+        if len(changes) < _FEWEST_PAIRS:
+            return False
+        return bool(1 - np.mean(changes**2) / 2 < max(2 / np.sqrt(len(changes)), 0.1))
+
+    def _mean(self, values: Floats) -> Floats:
+        """For each row, over those of its output."""
+        return (
+            np.bincount(self.outputs, values)[self.outputs]
+            / np.bincount(self.outputs)[self.outputs]
+        )
 
 
 def _crossing_times(curve: Curve) -> Floats:

@@ -19,14 +19,13 @@ from ...symbolic.calculus import differentiate
 from ...symbolic.problem import OUTPUT, by_output
 from ...symbolic.structure import is_linear
 from ...symbolic.tree import ZERO, Power, is_call, leaves, size, substitute, variables
-from .equations import Equations
+from .equations import LOGS, Equations
 from .experiment import Experiment
 
 _MOST_TIMES = 100
 _FEWEST_POINTS = 5  # of a curve, for its slopes to mean anything
 _LARGEST = 400  # nodes of a formula that is differentiated again
 _ERROR = sp.Symbol("`error")
-_BASES = {"log": sp.E, "log10": sp.Integer(10), "log2": sp.Integer(2)}
 
 
 def _measured(output: int, order: int) -> Expr:
@@ -61,7 +60,9 @@ class Slopes:
                 for k, formula in newest.items()
                 if (k, order) not in matched and _is_differentiable(equations, formula)
             }
-        return cls(states, {k: f for k, f in matched.items() if leaves(f) & equations.places.keys()})
+        return cls(
+            states, {k: f for k, f in matched.items() if leaves(f) & equations.places.keys()}
+        )
 
     @cached_property
     def residual(self) -> Expr:
@@ -80,7 +81,9 @@ class Slopes:
         return InMemory.of(tiled)
 
 
-def curves_at(experiment: Experiment, times: Floats) -> tuple[dict[Expr, Floats], dict[int, Floats]]:
+def curves_at(
+    experiment: Experiment, times: Floats
+) -> tuple[dict[Expr, Floats], dict[int, Floats]]:
     """The columns that the formulas of `Slopes` hold, and the errors of each output's three."""
     columns, errors = experiment.columns_at(times), {}
     for k, curve in experiment.curves.items():
@@ -107,8 +110,8 @@ def _by_time(equations: Equations, formula: Expr) -> Expr:
 
 def _solved(formula: Expr, state: Expr, value: Expr) -> Expr | None:
     """The state at which the formula has this value."""
-    if is_call(formula, *_BASES):
-        return _solved(formula.args[0], state, Power(_BASES[formula.name], value))
+    if is_call(formula, *LOGS):
+        return _solved(formula.args[0], state, Power(LOGS[formula.name], value))
     if formula is state:
         return value
     if not is_linear(formula, [state]) or (rate := differentiate(formula, state)) is ZERO:

@@ -1,10 +1,10 @@
 """The search for a fit of differential equations, in which every evaluation counts.
 
-Candidates come from the balance of the terms, and are improved on the slopes of the data. The
-best are descended from one at a time, with rough solutions, until the answer is sure.
+The best candidates are descended from one at a time, with rough solutions, until the answer is
+sure. On data that swing, a descent sees the first period and then ever more.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import count
@@ -12,224 +12,192 @@ from itertools import count
 import numpy as np
 from sympy import Expr
 
-from ...arrays import Floats
+from ...arrays import Floats, Indices, Mask
 from ...compile.blocks import Grouped, InMemory
 from ...compile.fit import Fit
-from ...compile.meter import Meter
-from ...predictors.states import system_in
-from ...solve.objective import Objective, Order
+from ...predictors.states import State, system_in
+from ...solve.loop import Method
+from ...solve.objective import Objective
 from ...symbolic.algebra import number
 from ...symbolic.losses import SIGNAL
 from ...symbolic.predictor import Predicted
 from ...symbolic.problem import by_output
-from ...symbolic.tree import leaves, rewrite, substitute, variables
+from ...symbolic.tree import rewrite, substitute
 from ..fits import FitSearch
 from ..multistart import Pool
 from ..projection import Projected
-from .balance import Balance
-from .equations import Equations, is_state
+from .candidates import Candidates, Starts
+from .equations import Equations
 from .experiment import Experiment
 from .proportional import descend_in_proportion
-from .slopes import Slopes, curves_at, usable_outputs
+from .slopes import Slopes, usable_outputs
 
-_DRAWN, _MATCHED = 24, 24  # candidates of a round
-_DESCENTS = 4  # of a round
-_BUDGET = 2500  # evaluations
+_DESCENTS = 4  # of a round of candidates
+_BUDGET = 2500  # evaluations for a group
 _SAME = 2e-3  # of a cost: rough descents that end this close have found the same
-_KEPT = 3
-_SMALL = 0.01  # of its drawn size: below this, a parameter is on its way to the other sign
-DEBUG = False
+_EXACT = 1e-7  # of the data's variance: what the error of a rough solution leaves
+_KEPT, _RIVAL = 3, 1.1  # ends that are finished, if their costs are within this factor
+_HOPELESS = 10  # times the best cost up to the same time
+_LENDERS = 4  # earlier groups, whose answers are candidates
+
 
 class TrajectorySearch(FitSearch):
     @staticmethod
     def suits(fit: Fit) -> bool:
+        """Unless the solution is only read at fixed times."""
         state = system_in(fit.model.prediction)
         return state is not None and state.system.time.name in fit.model.columns
 
     @cached_property
-    def equations(self) -> Equations:
+    def _groups(self) -> list[_Descents]:
         predictions = [self._scalar(prediction) for _, prediction in self.sides]
-        held = self.held_in(*predictions)
-        numbers = {variable: number(value) for variable, value in held.items()}
-        return Equations.of([substitute(p, numbers) for p in predictions], self.places)
-
-    @cached_property
-    def rough(self) -> Expr:
-        def loosened(node: Expr) -> Expr:
-            is_loose = isinstance(node, Predicted) and is_state(node)
-            return Predicted(node.predictor.rough, *node.args) if is_loose else node
-
-        return rewrite(self.residual, loosened)
+        numbers = {v: number(value) for v, value in self.held_in(*predictions).items()}
+        equations = Equations.of([substitute(p, numbers) for p in predictions], self.places)
+        slopes, whole, found = cache(partial(Slopes.of, equations)), self.thinned, []
+        left, residual = by_output([left for left, _ in self.sides]), _rough(self.residual)
+        for group in range(whole.groups):
+            fit = whole.group(group) if isinstance(whole.source, Grouped) else whole
+            columns = fit.sample(fit.source.rows)
+            observed = np.nan_to_num(fit.value(left, self.first, columns))
+            experiment = Experiment(equations, columns, observed)
+            candidates = Candidates(fit, experiment, slopes(usable_outputs(experiment)), self.start)
+            found.append(_Descents(candidates, residual, self.linear))
+        return found
 
     def by_least_squares(self, rng: np.random.Generator) -> Pool:
-        thinned, slopes = self.thinned, cache(partial(Slopes.of, self.equations))
         found: list[tuple[Floats, Floats]] = []
-        descents = 0
-        for group in range(thinned.groups):
-            fit = thinned.group(group) if isinstance(thinned.source, Grouped) else thinned
-            search = _GroupSearch(self, fit, slopes, rng)
-            found.append(search.run([points[0] for points, _ in found[-4:]]))
-            descents += len(search.costs)
+        for group in self._groups:
+            lent = [points[0] for points, _ in found[-_LENDERS:]]
+            found.append(group.search(rng, np.array([self.first, *lent])))
         points, costs = map(np.array, zip(*found, strict=True))
+        descents = sum(len(group.ends) for group in self._groups)
         return Pool(points, points.copy(), costs, descents, [(points[0], costs[0])])
 
+    def by_real_cost(self, rng: np.random.Generator, pool: Pool, method: Method | None) -> Pool:
+        if self.fit.model.loss.is_squares:
+            return pool
+        found = [group.under_loss() for group in self._groups]
+        points, costs = (np.array(part)[:, None] for part in zip(*found, strict=True))
+        return replace(pool, points=points, starts=points.copy(), costs=costs, met=[])
 
-class _GroupSearch:
-    def __init__(self, whole, fit: Fit, slopes, rng: np.random.Generator) -> None:
-        self.whole, self.fit, self.rng, self.box = whole, fit, rng, fit.bounds
-        columns = fit.source.columns
-        observed = fit.value(by_output([left for left, _ in whole.sides]), whole.first, columns)
-        self.experiment = Experiment(whole.equations, columns, np.nan_to_num(observed))
-        self.balance, self.slopes = Balance(self.experiment), slopes(usable_outputs(self.experiment))
-        size, times = fit.layout.size, self.experiment.times
-        early = [times <= end for end in self.experiment.horizons]
-        self.stages = [*(fit.on(fit.source.taking(rows)) for rows in early if rows.sum() > 1.5 * size), fit]
+
+def _rough(expr: Expr) -> Expr:
+    def loosened(node: Expr) -> Expr:
+        if isinstance(node, Predicted) and isinstance(node.predictor, State):
+            return Predicted(node.predictor.rough, *node.args)
+        return node
+
+    return rewrite(expr, loosened)
+
+
+class _Descents:
+    """Those of one group."""
+
+    def __init__(self, candidates: Candidates, residual: Expr, linear: Indices) -> None:
+        self.candidates, self.residual, self.linear = candidates, residual, linear
+        self.fit, self.experiment = fit, experiment = candidates.fit, candidates.experiment
+        early = [experiment.times <= end for end in experiment.horizons]
+        early = [rows for rows in early if rows.sum() > 1.5 * fit.layout.size]
+        self.stages = [*(fit.on(InMemory.of(experiment.columns).taking(r)) for r in early), fit]
+        self.lowest = np.full(len(self.stages), np.inf)
+        self.begun: list[tuple[Floats, Floats]] = []
         self.ends: list[Floats] = []
         self.costs: list[float] = []
-        self.reference = np.full(len(self.stages), np.inf)
 
-    def objective(self, fit: Fit, moving=None) -> Objective:
-        return fit.metered(fit.rows(self.whole.rough, moving=moving))
-
-    def run(self, borrowed: list[Floats]) -> tuple[Floats, Floats]:
-        budget = self.fit.meter.evaluations + _BUDGET
-        self.spared = 0
-        for point, small in self._starts(borrowed):
+    def search(self, rng: np.random.Generator, given: Floats) -> tuple[Floats, Floats]:
+        """The best distinct ends and their costs."""
+        meter = self.fit.meter
+        budget = meter.evaluations + _BUDGET
+        for point, small in self._starts(rng, given):
             self._descend(point, small)
-            if self._is_sure() or self.fit.meter.evaluations > budget:
+            if self._is_sure() or meter.evaluations > budget:
                 break
         return self._best()
 
-    def _starts(self, borrowed: list[Floats]) -> Iterator[tuple[Floats, Floats]]:
-        whole, linear, first = self.whole, self.whole.linear, self.stages[0]
-        projected = Projected(self.objective(first), self.objective(first, linear), linear, self.box)
+    def under_loss(self) -> tuple[Floats, float]:
+        """From the best end and the first starts, as outliers may have led least squares astray."""
+        fit, loss = self.fit, self.fit.model.loss
+        best, signal = self._best()[0][:1], _rough(fit.signal)
+        points, small = map(np.array, zip(*self.begun[:_DESCENTS], strict=True))
+        points, small = (
+            np.vstack([best, points]),
+            np.vstack([self.candidates.given(best)[1], small]),
+        )
+        rows = fit.metered(fit.rows(signal, fit.loss, loss.weight(fit.loss)))
+        ends, costs = descend_in_proportion(rows, fit.bounds, points, small, steps=25, near=1e-6)
+        return ends[costs.argmin()], costs.min()
+
+    def _squares(self, fit: Fit, moving: Indices | None = None) -> Objective:
+        return fit.metered(fit.rows(self.residual, moving=moving))
+
+    def _starts(self, rng: np.random.Generator, given: Floats) -> Iterator[tuple[Floats, Floats]]:
+        linear, first = self.linear, self.stages[0]
+        whole, part = self._squares(first), self._squares(first, linear)
+        projected = Projected(whole, part, linear, first.bounds)
         for round_ in count():
-            drawn, small = self._drawn(_DRAWN + _MATCHED, signed=round_ > 0)
-            is_matched = np.zeros(len(drawn), bool)
-            if self.slopes.matched:
-                is_matched[:_MATCHED] = True
-                drawn[:_MATCHED], small[:_MATCHED], wanted = self._matched(drawn[:_MATCHED], small[:_MATCHED])
-                keep = np.append(wanted, np.ones(_DRAWN, bool))
-                drawn, small, is_matched = drawn[keep], small[keep], is_matched[keep]
+            starts = self.candidates.drawn(rng, any_sign=round_ > 0)
             if not round_:
-                given = np.array([whole.first, *borrowed])
-                drawn[-len(given):], small[-len(given):] = given, _SMALL * self.box.size(given)
-            points, costs = projected.solved(drawn, None)
-            small[:, linear] = np.maximum(abs(points[:, linear]), small[:, linear])
+                pairs = zip(starts, self.candidates.given(given), strict=True)
+                starts = Starts(*map(np.concatenate, pairs))
+            points, costs = projected.solved(starts.points, None)
+            starts.small[:, linear] = np.fmax(abs(points[:, linear]), starts.small[:, linear])
             order = np.argsort(np.nan_to_num(costs, nan=np.inf))
             # Matched points are much alike, so they must not crowd out the others.
-            turns = np.where(is_matched[order], np.cumsum(is_matched[order]) * 2 - 1.5, np.cumsum(~is_matched[order]))
-            for k in order[np.argsort(turns)][:_DESCENTS]:
-                if DEBUG: print('start', is_matched[k], f'{costs[k]:.3g}', points[k])
-                yield points[k], small[k]
-
-    def _drawn(self, count: int, signed: bool) -> tuple[Floats, Floats]:
-        """Candidates, and the size of each parameter below which its sign is open."""
-        whole, rng, equations = self.whole, self.rng, self.whole.equations
-        base = np.tile(whole.first, (count, 1))
-        redraw = np.isnan(whole.start) | (rng.random((count, 1)) < 0.5)
-        points, sizes = self.balance.draw(rng, base, redraw)
-        if signed:
-            flips = (rng.random(points.shape) < 0.3) & (rng.random((count, 1)) < 0.4)
-            points = np.where(flips & redraw, -points, points)
-        points = whole.within_bounds(rng, points)
-        small = _SMALL * self.box.size(points)
-        small[:, [equations.places[v] for v in self.balance.logarithms]] = 1.0
-        swings = any(curve.smooth.min() < -3 * curve.noise for curve in self.experiment.curves.values())
-        for k, value in enumerate(equations.initial.values()):
-            if value in equations.places and swings:
-                small[:, equations.places[value]] = sizes[:, k]
-        chosen = rng.random((count, 1)) < 0.7
-        return np.where(chosen & redraw, self._begun_on_curves(points, small), points), small
-
-    def _begun_on_curves(self, points: Floats, small: Floats) -> Floats:
-        """With the initial values that the earliest rows show."""
-        equations, points = self.whole.equations, points.copy()
-        for state, formula in self.slopes.states.items():
-            if (value := equations.initial[state]) in equations.places and value not in leaves(formula):
-                place = equations.places[value]
-                found = equations.value(formula, points, self._earliest)
-                # Noise may put a small positive value below 0.
-                found = np.where(small[:, place] > abs(points[:, place]) / 10, found, abs(found))
-                points[:, place] = np.where(np.isfinite(found), found, points[:, place])
-        return self.box.clip(points)
-
-    @cached_property
-    def _earliest(self) -> dict[Expr, Floats]:
-        return curves_at(self.experiment, self.experiment.times.min(keepdims=True))[0]
-
-    @cached_property
-    def _on_slopes(self) -> Objective:
-        fit = replace(self.fit.on(self.slopes.rows(self.experiment)), meter=Meter())
-        return fit.metered(fit.rows(self.slopes.residual))
-
-    def _matched(self, points: Floats, small: Floats):
-        ends, costs = descend_in_proportion(self._on_slopes, self.box, points, small, 15, 1e-3)
-        ends = self._begun_on_curves(ends, small)
-        small = np.minimum(small, np.maximum(abs(ends), 1e-6 * small) * 10)
-        return ends, small, costs <= np.sort(costs)[7]
+            matched = starts.is_matched[order]
+            turns = np.where(matched, 2 * np.cumsum(matched) - 1.5, np.cumsum(~matched))
+            yield from ((points[k], starts.small[k]) for k in order[np.argsort(turns)][:_DESCENTS])
 
     def _descend(self, point: Floats, small: Floats) -> None:
-        points, before = point[None], self.fit.meter.evaluations
+        self.begun.append((point, small))
+        points = point[None]
         for k, stage in enumerate(self.stages):
             is_last = stage is self.fit
-            steps, near = (40, 1e-4) if is_last else (15 if not k else 6, 1e-2)
-            points, costs = descend_in_proportion(self.objective(stage), self.box, points, small[None], steps, near)
-            self.reference[k] = min(self.reference[k], costs[0])
-            if DEBUG: print('    ', k, f'{costs[0]:.5g}', self.fit.meter.evaluations - before, points[0])
-            if not is_last and costs[0] > 10 * self.reference[k] and k:
-                costs[0] = np.inf
+            steps, near = (40, 1e-4) if is_last else (6 if k else 15, 1e-2)
+            points, costs = descend_in_proportion(
+                self._squares(stage), stage.bounds, points, small[None], steps, near
+            )
+            self.lowest[k] = min(self.lowest[k], cost := costs[0])
+            if k and not is_last and cost > _HOPELESS * self.lowest[k]:
+                cost = np.inf
                 break
         self.ends.append(points[0])
-        self.costs.append(costs[0])
+        self.costs.append(cost)
 
-    @cached_property
-    def _floor(self) -> float:
-        """The cost that the error of rough solutions makes."""
-        return float(self.objective(self.fit)(self.ends[int(np.argmin(self.costs))][None], Order.GAUSS_NEWTON).noise[0])
+    def _ties(self, costs: Floats) -> Mask:
+        return costs <= costs.min() * (1 + _SAME) + _EXACT * self._variance
 
     def _is_sure(self) -> bool:
+        """The best end must have been found again, and more often if it leaves a pattern."""
         costs = np.array(self.costs)
         if not np.isfinite(lowest := costs.min()):
             return False
-        if costs.argmin() == len(costs) - 1:
-            self._judge(self.ends[-1])
-        hits, tries = (costs <= lowest * (1 + _SAME) + self.exact).sum(), len(costs)
-        if DEBUG: print('   hits', hits, tries, self.is_white, self.exact)
-        if self.is_white or lowest < self.exact:
-            return hits >= 2 and tries >= 3 or tries >= 8
-        return hits >= 3 and tries >= 12 and (self.explains or tries >= 32)
-
-    def _judge(self, point: Floats) -> None:
-        fit, experiment = self.fit, self.experiment
-        residuals = fit.rows(self.whole.rough, SIGNAL).each(point, experiment.columns)
-        totals = np.bincount(experiment.outputs, residuals**2)
-        scaled = residuals / np.sqrt(totals / np.bincount(experiment.outputs))[experiment.outputs]
-        before, after = experiment.neighbours
-        correlation = 1 - np.mean((scaled[before] - scaled[after]) ** 2) / 2
-        self.is_white = bool(correlation < max(2 / np.sqrt(len(before)), 0.1)) and len(before) >= 12
-        spread = self._spread
-        self.exact = 1e-7 * spread
-        self.explains = np.mean(residuals**2) < 0.05 * spread
+        hits, tries = self._ties(costs).sum(), len(costs)
+        if lowest < _EXACT * self._variance or (tries > 2 and self._leaves_noise(costs.argmin())):
+            return (hits >= 2 and tries >= 3) or tries >= 8
+        return hits >= 3 and tries >= (12 if lowest < 0.05 * self._variance else 32)
 
     @cached_property
-    def _spread(self) -> float:
+    def _leaves_noise(self) -> Callable[[int], bool]:
+        rows, experiment = self.fit.rows(self.residual, SIGNAL), self.experiment
+        return cache(lambda k: experiment.is_noise(rows.each(self.ends[k], experiment.columns)))
+
+    @cached_property
+    def _variance(self) -> float:
         """The cost of the mean of each output."""
         experiment, fit = self.experiment, self.fit
-        means = np.bincount(experiment.outputs, experiment.observed) / np.bincount(experiment.outputs)
-        units = fit.value(fit.model.spread, self.whole.first, experiment.columns)
-        return float(np.mean(((experiment.observed - means[experiment.outputs]) / units) ** 2))
+        units = fit.value(fit.model.spread, self.ends[0], experiment.columns)
+        return float(np.mean((experiment.deviations / units) ** 2))
 
     def _best(self) -> tuple[Floats, Floats]:
-        ends, left = np.array(self.ends), np.array(self.costs)
+        """Of equal ends, the nearest to any given start, then the one with the most signs +."""
+        ends, left, start = np.array(self.ends), np.array(self.costs), self.candidates.start
         points, costs = np.tile(ends[left.argmin()], (_KEPT, 1)), np.full(_KEPT, np.inf)
-        start = self.whole.start
         distance = np.nan_to_num(abs(ends - start) / (abs(ends) + abs(start))).sum(axis=1)
-        oddness = 10 * distance + (ends < 0).sum(axis=1)
+        oddness = (10 * distance + (ends < 0).sum(axis=1)).round(1)
         for rank in range(_KEPT):
-            if not left.min() < 1.1 * costs[0]:
+            if not left.min() < _RIVAL * costs[0]:
                 break
-            tied = left <= left.min() * (1 + _SAME) + self.exact
-            chosen = np.lexsort((left, oddness.round(1), ~tied))[0]
-            points[rank], costs[rank], left[tied] = ends[chosen], left.min(), np.inf
+            tied = self._ties(left)
+            points[rank], costs[rank] = ends[np.lexsort((left, oddness, ~tied))[0]], left.min()
+            left[tied] = np.inf
         return points, costs
