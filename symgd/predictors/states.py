@@ -40,7 +40,7 @@ class State(Predictor):
 
     @property
     def rough(self) -> Self:
-        return replace(self, accuracy=ROUGH)
+        return replace(self, accuracy=ROUGH._replace(depth=self.accuracy.depth))
 
     @property
     def family(self) -> Hashable:
