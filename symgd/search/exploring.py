@@ -45,4 +45,8 @@ def _search_for(fit: Fit, start: Floats) -> FitSearch:
 
         if TrajectorySearch.suits(fit):
             return TrajectorySearch(fit, start)
+    if fit.problem.written.holds_complex:
+        from .complex_fits import ComplexSearch
+
+        return ComplexSearch(fit, start)
     return FitSearch(fit, start)

@@ -152,7 +152,7 @@ class Subject:
         if model and isinstance(model.loss, Logistic) and is_call(model.prediction, "sigmoid"):
             loss = cross_entropy(model.prediction, model.left)
             return loss if model.loss.trials is ONE else Times(model.loss.trials, loss)
-        return model.row_loss if model else self.problem.formula
+        return self.problem.posed
 
     @cached_property
     def _effort(self) -> Effort:
@@ -168,6 +168,10 @@ class Subject:
             return self._simplified(expr, among * len(self.shown()))
         count = among * len(self.shown()) + len(self.named.definitions)
         return simplified(expr, self.named, self._effort.shared(count))
+
+    def shortened(self, expr: Expr) -> Expr:
+        """A formula that is written out, as the steps of a derivation show it."""
+        return expr
 
     def slope(self, name: str) -> Expr:
         """The derivative of `term`, simplified."""
@@ -272,7 +276,7 @@ class Subject:
 
     @cached_property
     def _by_row(self) -> dict[Expr, Expr]:
-        columns = {*map(sp.Symbol, self.problem.model.columns if self.problem.model else ())}
+        columns = {*map(sp.Symbol, self.problem.columns)}
         varying: dict[Expr, None] = {}
         for quantity, body in self.quantities.items() if columns else ():
             if any(node in columns or node in varying for node in walk([body])):

@@ -34,9 +34,9 @@ def descend_in_proportion(
 ) -> tuple[Floats, Floats]:
     """Ends and costs. Below its `small` size a parameter moves evenly, and may change its sign."""
 
-    def stretched(at: Floats, order: Order, members: Indices | None = None) -> Evaluation:
-        here = objective(box.clip(small[members] * np.sinh(at)), order)
-        rates = small[members] * np.cosh(at)
+    def stretched(at: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
+        here = objective(box.clip(small[groups] * np.sinh(at)), order)
+        rates = small[groups] * np.cosh(at)
         curvature = Factor(here.curvature.data * rates[:, None])
         return Evaluation(at, here.cost, here.gradient * rates, here.noise / 1e3, curvature)
 

@@ -41,7 +41,8 @@ class Slopes:
     def of(cls, equations: Equations, outputs: tuple[int, ...]) -> Slopes:
         states: dict[Expr, Expr] = {}
         matched: dict[tuple[int, int], Expr] = {}
-        waiting, newest = {}, {k: equations.outputs[k] for k in outputs}
+        waiting: dict[tuple[int, int], Expr] = {}
+        newest = {k: equations.outputs[k] for k in outputs}
         for order in range(3):
             waiting |= {(k, order): formula for k, formula in newest.items()}
             for key in [*waiting] * len(equations.slopes):
