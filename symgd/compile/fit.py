@@ -222,6 +222,7 @@ class Fit(Compiled):
             expensive=expensive,
             sample=sampled.nlp if sampled else None,
             collapsed=Collapse.of(self),
+            precision=rows.formula.precision,
         )
         return self.constrained(nlp)
 

@@ -91,7 +91,8 @@ def tied(fit: Fit, ties: Ties) -> NLP:
         return np.array([ties.joined(found) > 0 for found in each])
 
     kinks = Kinks(variables, smoothed if variables else None)
-    return NLP(objective, box, kinks=kinks, collapsed=collapsed if fit.nlp.collapsed else None)
+    nlp = NLP(objective, box, kinks=kinks, precision=fit.nlp.precision)
+    return replace(nlp, collapsed=collapsed) if fit.nlp.collapsed else nlp
 
 
 def agreed_start(fit: Fit, ties: Ties, points: Floats) -> Floats:

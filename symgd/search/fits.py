@@ -109,8 +109,7 @@ class FitSearch:
         if fit.model.x_sigma:  # a steep enough curve makes any residual small, so keep to the best
             pool.costs[:, 1:] = np.inf
         if not fit.model.loss.is_squares or real.constraints or method:
-            seeds = np.concatenate([pool.points, np.tile(self.first, (fit.groups, 1, 1))], axis=1)
-            pool = search(self._under_real_cost(self.multistart, pool, method), seeds, rng)
+            pool = self.by_real_cost(rng, pool, method)
         # A negative width is odder than a negative amplitude, and a given start has the last word.
         sign_penalty = np.where(np.isnan(self.start), 3.0, np.nan)
         sign_penalty[self.linear] /= 3
@@ -121,13 +120,12 @@ class FitSearch:
                 real, self.prediction, self.places, points, owners, sign_penalty, self.projected
             )
 
+        groups = np.repeat(np.arange(fit.groups), pool.costs.shape[1])
         ends = canonical(pool.points.reshape(len(groups), -1))
         pool.points, pool.canonical = ends.reshape(pool.points.shape), canonical
         return pool if method else replace(pool, starts=pool.points)
 
-    def _under_real_cost(
-        self, multistart: Multistart, pool: Pool, method: Method | None
-    ) -> Multistart:
+    def by_real_cost(self, rng: np.random.Generator, pool: Pool, method: Method | None) -> Pool:
         """The same draws under the real loss, with least squares giving the linear parameters."""
         real = guide = self.thinned.nlp
         if self.fit.model.loss.nonsmooth and self.fit.model.loss.of_residual and method is None:
@@ -144,9 +142,10 @@ class FitSearch:
                 guide, np.where(defined[:, None], solved, points), groups, 60, method
             )
 
-        return replace(
-            multistart, screen=screen, descend=descend, descents=max(3, multistart.descents // 2)
-        )
+        descents = max(3, self.multistart.descents // 2)
+        multistart = replace(self.multistart, screen=screen, descend=descend, descents=descents)
+        first = np.tile(self.first, (self.fit.groups, 1, 1))
+        return search(multistart, np.concatenate([pool.points, first], axis=1), rng)
 
     @cached_property
     def multistart(self) -> Multistart:
@@ -198,6 +197,12 @@ class FitSearch:
         whole, part = (self.thinned.rows(self.residual, moving=m) for m in (None, self.linear))
         return Projected(self.fit.metered(whole), part, self.linear, self.fit.bounds)
 
+    def held_in(self, *exprs: Expr) -> dict[Expr, float]:
+        """The values of the fixed entries of vectors."""
+        layout, values = self.fit.variables.held, self.fit.variables.held_values
+        held = (v for v in variables(*exprs) if name_of(v) in layout.slices)
+        return {variable: values[layout.places(variable)[0]] for variable in held}
+
     def _scalar(self, expr: Expr) -> Expr:
         return substitute(self.fit.row(expr), dict.fromkeys(self.dots, ONE))
 
@@ -213,13 +218,11 @@ class FitSearch:
         return OutputScales(parts)
 
     def _scales_of(self, prediction: Expr, rows: Mask, sizes: Indices) -> Scales:
-        scalar, held = likeness(self._scalar(prediction)), self.fit.variables
-        columns: dict[Expr, Floats] = {_LEFT: self.observed[rows]}
+        scalar = likeness(self._scalar(prediction))
+        columns = {v: np.full(sizes.sum(), value) for v, value in self.held_in(scalar).items()}
+        columns[_LEFT] = self.observed[rows]
         for variable in variables(scalar):
-            if name_of(variable) in held.held.slices:
-                value = held.held_values[held.held.places(variable)[0]]
-                columns[variable] = np.full(sizes.sum(), value)
-            elif variable not in self.places:
+            if variable not in self.places and variable not in columns:
                 columns[variable] = self.survey.columns[variable.name][rows]
         places = {v: place for v, place in self.places.items() if v in leaves(scalar)}
         nonlinear = tuple(v for v, place in places.items() if place not in self.linear)
@@ -246,10 +249,7 @@ class FitSearch:
         if self.dots:
             spread = self.weight_sizes * 10 ** rng.uniform(-2, 0.7, (len(base), 1))
             base = np.where(redraw & (spread > 0), spread * rng.normal(size=base.shape), base)
-        return self.within_bounds(rng, self.scales.draw(rng, base, redraw, groups))
-
-    def within_bounds(self, rng: np.random.Generator, points: Floats) -> Floats:
-        return within_bounds(rng, points, self.fit.bounds)
+        return within_bounds(rng, self.scales.draw(rng, base, redraw, groups), self.fit.bounds)
 
     def _aliased(self, points: Floats, groups: Indices) -> Floats:
         """Which points make over half a turn per row, in a part that was given no start."""
