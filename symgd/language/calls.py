@@ -8,6 +8,7 @@ from sympy import Expr
 from ..symbolic.functions import FUNCTIONS, is_comparison
 from ..symbolic.tree import TWO, Applied, Call, Power, Product, Sum, exact
 from .grammar import COMPARISON, Item, shallow, value
+from .integrating import integral_of
 from .spellings import DIALECTS, PREDEFINED, SHORTHANDS, misspelt, norm
 from .tilde import family_spelt
 from .tokens import Misread, Token
@@ -48,6 +49,8 @@ def no_function(token: Token) -> Misread:
 
 
 def call_of(name: str, items: list[Item], dialect: str, token: Token) -> Expr:
+    if name == "integral":
+        return integral_of(items, token)
     if name in ("sum", "norm") and len(items) == 1 and token.text.lower() != "hypot":
         return Call(name, value(items[0], token))  # of a whole vector
     if name in OVER_A_RANGE:

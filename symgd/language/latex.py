@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from ..errors import InputError
 from ..symbolic import limits
 from ..symbolic.printing import NAME
+from .tex_integrals import parted_at_differential
 from .grammar import DERIVATIVE
 from .letters import GREEK
 from .ranges import indices_in, with_ranges
@@ -35,6 +36,7 @@ _SIGNS = {
     r"\gt": ">",
     r"\coloneqq": "=",
     r"\sim": " ~ ",
+    r"\infty": "∞",
     r"\forall": " ∀ ",
     r"\in": " ∈ ",
     **dict.fromkeys([r"\dots", r"\ldots", r"\cdots", r"\dotsc"], "…"),
@@ -214,6 +216,8 @@ class _Translator:
                 return f"{{({inside})^(1/({degree}))}}"
             case "sum" | "prod":
                 return self._over_range(token)
+            case "int":
+                return self._integral()
             case "begin{cases}":
                 return self._cases()
             case "hat" | "bar" | "tilde" | "widehat" | "overline":
@@ -324,11 +328,25 @@ class _Translator:
         self.spellings.update(ways)
         return next((way for way in ways if way in self.preferred), ways[0])
 
-    def _over_range(self, command: str) -> str:
+    def _limits(self) -> dict[str, str]:
         limits = {}
         while self._peek() in ("_", "^", r"\limits"):
             mark = self._next()
             limits[mark] = self._argument() if len(mark) == 1 else ""
+        return limits
+
+    def _integral(self) -> str:
+        limits = self._limits()
+        parts = parted_at_differential("".join(self._rest[::-1]))
+        if not (parts and {"_", "^"} <= limits.keys()):
+            raise InputError(r"\int needs both limits and a differential. Write \int_0^1 x^2\,dx.")
+        integrand, variable, rest = parts
+        self._rest = _TOKEN.findall(f"{{{integrand}}}{{{variable}}}{rest}")[::-1]
+        term, name = self._argument(), self._argument()
+        return f" integral({term}, {name} = ({limits['_']})..({limits['^']}))"
+
+    def _over_range(self, command: str) -> str:
+        limits = self._limits()
         below = limits.get("_", "")
         if "=" in below and "^" in limits:
             below += f"..({limits['^']})"

@@ -95,6 +95,8 @@ def parse(
     given = names(*lines, *conditions) if vocabulary.draft else dict(vocabulary.ranks)
     both = with_plain_norms([*lines, *conditions], given)
     lines, conditions = both[: len(lines)], both[len(lines) :]
+    if sp.Symbol("∞") in walk(both):
+        raise InputError("∞ can only be a limit of an integral.")
     called = {node.name for node in walk([*lines, *conditions]) if isinstance(node, Applied)}
     missing = [name for name in PREDEFINED if name in called - functions]
     lines[:0] = [parse(PREDEFINED[name]).lines[0] for name in missing]

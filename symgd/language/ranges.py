@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from .spellings import function_named
 from .tokens import END, ENDS, STEP, WORDS, Line, Misread, Token, at, outermost, scan
 
 _FORM = "Write ranges as in x[i, j] >= 0 for i = 1..n, j = 1..m."
@@ -44,13 +45,17 @@ def with_ranges(line: Line) -> list[Line]:
 
 
 def indices_in(lines: list[Line]) -> set[str]:
-    """The i of each `i = 1..n`."""
-    return {
-        token.text
-        for line in lines
-        for place, token in enumerate(line)
-        if at(line, place - 1).text in (",", "[") and _is_range(line, place)
-    }
+    """The i of each `i = 1..n`. The variable of an integral is none."""
+    found = set()
+    for line in lines:
+        callers = [""]  # the word before each bracket that is open
+        for place, token in enumerate(line):
+            before = at(line, place - 1).text
+            if token.kind in ("open", "close"):
+                callers = [*callers, before] if token.kind == "open" else callers[:-1] or [""]
+            elif before in (",", "[") and _is_range(line, place):
+                found |= {token.text} if function_named(callers[-1]) != "integral" else set()
+    return found
 
 
 def _is_equals(token: Token) -> bool:

@@ -18,6 +18,7 @@ from ..symbolic.tree import (
     ONE,
     Applied,
     Indexed,
+    Integral,
     Product,
     Times,
     is_call,
@@ -29,6 +30,7 @@ from ..symbolic.tree import (
 )
 from .constraints import links_of
 from .indices import refuse_shared_indices
+from .integrating import scoped, with_quadratures
 from .vectors import Sizes, with_indices
 
 type Fixed = tuple[tuple[str, int | None], ...]  # each fixed name, with its value if that is whole
@@ -77,7 +79,11 @@ def specify(
     draft = replace(draft, constraints=tuple(links_of(constraints, draft.expanded)))
     draft = with_indices(draft, sizes, dict(fixed))
     values = {sp.Symbol(name): sp.Integer(value) for name, value in fixed if value is not None}
-    return draft.rewritten(lambda expr: with_real_roots(_multiplied_out(expr, draft, values)))
+    written = draft.rewritten(lambda expr: with_real_roots(_multiplied_out(expr, draft, values)))
+    if not any(isinstance(node, Integral) for node in walk([goal, *others, *constraints, *written.equations])):
+        return written
+    scope = replace(written, lowered=with_quadratures)
+    return scope.rewritten(lambda expr: scoped(expr, written, values))
 
 
 def _definition(line: Expr) -> Definition:

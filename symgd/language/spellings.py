@@ -25,7 +25,7 @@ PREDEFINED = {
     "lorentzian": "lorentzian(x, centre, half_width) = 1/(1 + ((x - centre)/half_width)^2)",
 }
 _ALIASES = {
-    **{name: name for name in ("sum", "prod", "norm", *PREDEFINED)},
+    **{name: name for name in ("sum", "prod", "norm", "integral", *PREDEFINED)},
     "absolute": "abs",
     "fabs": "abs",
     "maximum": "max",
@@ -41,6 +41,7 @@ _ALIASES = {
     "jv": "besselj",
     "iv": "besseli",
     "product": "prod",
+    "integrate": "integral",
 }
 # These are common names of variables too, so only a bracket after one makes it a function.
 _PARTS = {

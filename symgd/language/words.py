@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from .integrating import INFINITE
 from .letters import GREEK
 from .pieces import (
     GREEK_NAMES,
@@ -111,6 +112,7 @@ class Reader:
             or is_letter(word)
             or word in self.whole
             or word in GREEK_NAMES
+            or word in INFINITE
             or (function_named(word) and word not in _AMPLITUDES)
             or word.startswith(("Δ", "δ"))
             or word.endswith(("min", "max"))

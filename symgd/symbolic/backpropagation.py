@@ -9,7 +9,7 @@ from .algebra import add, multiply, subtract
 from .calculus import Derivatives
 from .rewrites import as_sigmoid, stabilised
 from .specification import Specification
-from .tree import ONE, ZERO, Indexed, Sum, leaves, substitute, walk
+from .tree import ONE, ZERO, Indexed, Integral, Sum, leaves, substitute, walk
 
 
 class Backpropagation:
@@ -21,14 +21,17 @@ class Backpropagation:
         """`tidy` is applied to each slope before it is passed on."""
         self.specification, self._derive, self._tidy = specification, Derivatives(), tidy
         bodies = specification.quantities([root])
-        indices = {node.args[1] for node in walk([root, *bodies.values()]) if isinstance(node, Sum)}
+        indices = _indices(walk([root, *bodies.values()]))
         # One that differs from term to term of a sum is no single number, and is written out.
         inlined: dict[Expr, Expr] = {}
         self.bodies: dict[Expr, Expr] = {}  # what each quantity equals, after all that it needs
         for quantity, body in bodies.items():
             body = substitute(body, inlined)
-            (inlined if _free(body, indices) else self.bodies)[quantity] = body
-        self.root = substitute(root, inlined)
+            if _free(body, indices):
+                inlined[quantity] = body
+            else:
+                self.bodies[quantity] = specification.lowered(body)
+        self.root = specification.lowered(substitute(root, inlined))
         while self.root in self.bodies:  # a bare name adds no step
             self.root = self.bodies.pop(self.root)
 
@@ -82,8 +85,12 @@ class Backpropagation:
         return add(self.direct(variable), *paths)
 
 
+def _indices(nodes: list[Expr]) -> set[Expr]:
+    return {node.args[1] for node in nodes if isinstance(node, Sum | Integral)}
+
+
 def _free(expr: Expr, indices: set[Expr]) -> bool:
     """Whether it holds an entry of a vector, or the index of a sum around it."""
     nodes = walk([expr])
-    own = {node.args[1] for node in nodes if isinstance(node, Sum)}
+    own = _indices(nodes)
     return any(isinstance(node, Indexed) or node in indices - own for node in nodes)

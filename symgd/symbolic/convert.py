@@ -12,6 +12,7 @@ from .functions import FUNCTIONS, PARTS, REAL_POWERS
 from .held import real_root, sigmoid
 from .predictor import Predicted
 from .printing import to_text
+from .tree import Bound, Integral, integral_over
 from .tree import (
     DRAWN,
     ONE,
@@ -72,6 +73,10 @@ def to_sympy(expr: Expr, exact: bool = False, short: bool = False) -> Expr:
                 return to_sympy(node.predictor.written(node.args), exact, short)
             case Call(name=name) if name.startswith(DRAWN):
                 return args[0] if name == DRAWN else sp.Function(name.removeprefix(DRAWN))(*args)
+            case Integral():
+                return sp.Integral(args[0], tuple(args[1:]))
+            case Bound(name=name):
+                return sp.Symbol(name)
             case Applied(name=name):
                 return sp.Function(name)(*args)
             case Slope():
@@ -101,7 +106,12 @@ def from_sympy(expr: sp.Basic) -> Expr:
         if depth > limits.DEPTH:
             raise InputError(f"The formula nests more than {limits.DEPTH} deep. Flatten it.")
         if node not in done:
-            done[node] = _converted(node, [convert(part, depth + 1) for part in _parts(node)])
+            is_limit = isinstance(node, sp.Integral)
+            parts = [
+                part if is_limit and part in (sp.oo, -sp.oo) else convert(part, depth + 1)
+                for part in _parts(node)
+            ]
+            done[node] = _converted(node, parts)
             if size(done[node]) > limits.LENGTH:
                 raise InputError(f"The formula has over {limits.LENGTH:,} parts. Shorten it.")
         return done[node]
@@ -119,7 +129,7 @@ def _parts(node: sp.Basic) -> list[sp.Basic]:
             return node.as_ordered_terms() if len(node.args) < 100 else list(node.args)
         case sp.Indexed():
             return [node.base.label, *node.indices]
-        case sp.Sum():
+        case sp.Sum() | sp.Integral():
             return [node.function, *(part for limit in node.limits for part in limit)]
         case sp.Piecewise():
             return [part for pair in node.args for part in pair if part is not sp.true]
@@ -162,6 +172,11 @@ def _converted(node: sp.Basic, parts: list[Expr]) -> Expr:
             total = parts[0]
             for k in range(1, len(parts), 3):
                 total = Sum(total, *parts[k : k + 3])
+            return total
+        case sp.Integral() if all(len(limit) == 3 for limit in node.limits):
+            total = parts[0]
+            for k in range(1, len(parts), 3):
+                total = integral_over(total, *parts[k : k + 3])
             return total
         case sp.Piecewise() if len(parts) % 2:
             chosen = parts[-1]

@@ -18,9 +18,11 @@ from .tree import (
     UNIT,
     Applied,
     At,
+    Bound,
     Call,
     For,
     Indexed,
+    Integral,
     Numeral,
     Plus,
     Power,
@@ -131,15 +133,19 @@ class Printer:
                 return self.family(*family_of(expr))
             case Sum():
                 return self.total(*expr.args)
-            case sp.Symbol(name=name):
+            case Integral():
+                return self.integral(*expr.args)
+            case sp.Symbol(name=name) | Bound(name=name):
                 return self.symbol(name)
             case Numeral(name=text):
                 return self.number(text)
             case sp.Rational():
                 return self.number(str(expr.p)) if expr.q == 1 else self.product(_factors(expr))
+        if expr.is_infinite:
+            return Piece(self.minus * (expr is not sp.oo) + self.infinity)
         return self.constant(expr)
 
-    minus = "-"
+    minus, infinity = "-", "inf"
 
     def bracket(self, text: str) -> str:
         return f"({text})"
@@ -251,6 +257,9 @@ class Printer:
 
 def sign_of(link: Expr) -> str:
     return DRAWN if is_call(link.args[1], DRAWN) else link.name
+
+    def integral(self, term: Expr, variable: Expr, low: Expr, high: Expr) -> Piece:
+        return Piece(f"integral({self(term)}, {self.range(variable, low, high)})")
 
 
 def chain(condition: Call) -> list[Call]:

@@ -35,6 +35,10 @@ class Definition:
         return Call("=", self.left, self.right)
 
 
+def _as_it_is(expr: Expr) -> Expr:
+    return expr
+
+
 @dataclass(frozen=True)
 class Specification:
     goal: Expr  # the cost or, for a model, its observed lines `left = right`, joined by "and"
@@ -46,6 +50,7 @@ class Specification:
     # Lines that settle a name without giving its value, which therefore stays a name when expanded.
     equations: tuple[Expr, ...] = ()
     complex_columns: frozenset[str] = frozenset()
+    lowered: Callable[[Expr], Expr] = _as_it_is  # turns what is written into what is computed
 
     @cached_property
     def by_name(self) -> dict[str, Definition]:
@@ -146,7 +151,7 @@ class Specification:
     def inlined(self, expr: Expr) -> Expr:
         """With every definition written out. Equal parts are shared, so each is worked out once."""
         if not self.definitions:
-            return expr
+            return self.lowered(expr)
         done: dict[Expr, Expr] = {}
         for quantity, body in [*self.quantities([expr]).items(), (None, expr)]:
             whole = done[quantity] = substitute(body, done)
@@ -159,7 +164,7 @@ class Specification:
                     f"A vector or an index is defined as {brief(name)}. It has to be a plain name; "
                     "for entries that follow a formula, write r[i] = ..."
                 )
-        return with_real_roots(rewrite(whole, self._unshadowed))
+        return self.lowered(with_real_roots(rewrite(whole, self._unshadowed)))
 
     def rewritten(self, change: Callable[[Expr], Expr]) -> Specification:
         return replace(

@@ -153,6 +153,32 @@ class For(Sum):
     """`constraint for index = first..last`. It binds its index as a sum does, and adds nothing."""
 
 
+class Bound(Node, Expr):
+    """The variable of one integral, which no other name of its spelling is mistaken for."""
+
+    def __new__(cls, name: str, scope: Hashable = None) -> Any:
+        node = cls._shared(name, (), scope)
+        node.scope, node.leaves = scope, frozenset([node])
+        return node
+
+    def __getnewargs__(self) -> tuple:
+        return self.name, self.scope
+
+
+class Integral(Node, Expr):
+    """`integral(term, variable = low..high)` as it is written. A limit may be SymPy's infinity."""
+
+    def __new__(cls, term: Expr, variable: Expr, low: Expr, high: Expr) -> Any:
+        node = cls._shared("", (term, variable, low, high))
+        node.leaves = (leaves(term) - {variable}) | leaves(low) | leaves(high)
+        return node
+
+
+def integral_over(term: Expr, name: sp.Symbol, low: Expr, high: Expr) -> Expr:
+    variable = Bound(name.name, term)
+    return Integral(substitute(term, {name: variable}), variable, low, high)
+
+
 type Range = tuple[sp.Symbol, Expr, Expr]  # an index, its first value and its last
 
 

@@ -99,7 +99,7 @@ class Unicode(Ascii):
             part = self._run(above or [ONE], is_last=not below)
             if below:
                 divisor = self._run(below, is_last=False)
-                part += "/" + (self.bracket(divisor) if below[1:] else divisor)
+                part += "/" + (self.bracket(divisor) if below[1:] or divisor[0] == "∫" else divisor)
             text = _beside(text, self.bracket(part) if below and runs[1:] else part)
         return Piece(text, Binding.PRODUCT)
 
@@ -137,6 +137,12 @@ class Unicode(Ascii):
     def total(self, term: Expr, index: Expr, first: Expr, last: Expr) -> Piece:
         limits = f"{self(index)}={self(first)}..{self(last)}"
         return Piece(f"Σ[{limits}] {self.at_least(term, Binding.PRODUCT)}", Binding.PRODUCT)
+
+    infinity = "∞"
+
+    def integral(self, term: Expr, variable: Expr, low: Expr, high: Expr) -> Piece:
+        body = self.at_least(term, Binding.PRODUCT)
+        return Piece(f"∫[{self(low)}..{self(high)}] {body} d{self(variable)}", Binding.POWER)
 
     def row_sum(self, term: Expr) -> Piece:
         return Piece(f"Σ {self.at_least(term, Binding.PRODUCT)}", Binding.PRODUCT)

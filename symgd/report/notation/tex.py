@@ -26,7 +26,7 @@ _RAISED_BY_NAME = [name + h for name in TRIGONOMETRIC for h in ("", "h")]
 _FUNCTION = re.compile(r"\\(?:ln|log|(?:sin|cos|tan|cot)h?|sec|csc)(?![a-z_])(?:\^\{[0-9]+\})?")
 _BARE = re.compile(rf"({_FUNCTION.pattern})(?: |\\,)([a-zA-Z]|\\theta )")
 _ENDS_BARE = re.compile(_BARE.pattern + "$")
-_TALL = re.compile(r"\\(frac|sum|begin)")
+_TALL = re.compile(r"\\(frac|sum|int|begin)")
 
 
 class TeX(Notation):
@@ -222,6 +222,13 @@ class TeX(Notation):
     def total(self, term: Expr, index: Expr, first: Expr, last: Expr) -> Piece:
         limits = f"_{{{self(index)}={self.script(first)}}}^{{{self.script(last)}}}"
         return Piece(rf"\sum{limits} {self.at_least(term, Binding.PRODUCT)}", Binding.PRODUCT)
+
+    infinity = r"\infty "
+
+    def integral(self, term: Expr, variable: Expr, low: Expr, high: Expr) -> Piece:
+        limits = f"_{{{self.script(low)}}}^{{{self.script(high)}}}"
+        body, d = self.at_least(term, Binding.PRODUCT), self.upright("d")
+        return Piece(rf"\int{limits} {body}\,{d}{self(variable)}", Binding.POWER)
 
     for_word, comma = r"\quad \text{for }", r",\;"
 
