@@ -11,6 +11,7 @@ import sympy as sp
 from sympy import Expr
 
 from ..symbolic.functions import FUNCTIONS, is_comparison
+from ..symbolic.predictor import Predicted
 from ..symbolic.structure import factors_of
 from ..symbolic.tree import Call, For, Indexed, Numeral, Plus, Power, Sum, Times
 from .quotients import product_with_limits
@@ -102,6 +103,8 @@ class Recorder:
                 return self.entry(expr.args[0].name, tuple(map(self._whole, expr.args[1:])))
             case Sum():
                 return tape.add([each(expr.args[0]) for each in self._each(expr)])
+            case Predicted():  # it has no interval form
+                raise TooLong
         return {sp.pi: tape.record("pi"), sp.E: tape.call("exp", ONE)}[expr]
 
     def _require(self, value: Value) -> None:

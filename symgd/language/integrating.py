@@ -58,7 +58,9 @@ def scoped(expr: Expr, written: Specification, values: Mapping[Expr, Expr]) -> E
         for quantity, body in written.quantities([term]).items():
             body = substitute(body, inlined)
             is_own = name in leaves(body) and name not in walk(quantity.args)
-            if is_own or (variable in walk([body]) and any(isinstance(n, Sum) for n in walk([body]))):
+            if is_own or (
+                variable in walk([body]) and any(isinstance(n, Sum) for n in walk([body]))
+            ):
                 inlined[quantity] = substitute(body, {name: variable}) if is_own else body
         return Integral(rewrite(substitute(term, inlined), with_limits_known), variable, *limits)
 

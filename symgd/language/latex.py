@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from ..errors import InputError
 from ..symbolic import limits
 from ..symbolic.printing import NAME
-from .tex_integrals import parted_at_differential
 from .grammar import DERIVATIVE
 from .letters import GREEK
 from .ranges import indices_in, with_ranges
 from .spellings import function_named
 from .subscripts import Ranks, is_index, parted
+from .tex_integrals import parted_at_differential
 from .tex_text import unescaped
 from .tokens import THIN_SPACE, Misread, lines_of
 

@@ -80,7 +80,10 @@ def specify(
     draft = with_indices(draft, sizes, dict(fixed))
     values = {sp.Symbol(name): sp.Integer(value) for name, value in fixed if value is not None}
     written = draft.rewritten(lambda expr: with_real_roots(_multiplied_out(expr, draft, values)))
-    if not any(isinstance(node, Integral) for node in walk([goal, *others, *constraints, *written.equations])):
+    if not any(
+        isinstance(node, Integral)
+        for node in walk([goal, *others, *constraints, *written.equations])
+    ):
         return written
     scope = replace(written, lowered=with_quadratures)
     return scope.rewritten(lambda expr: scoped(expr, written, values))

@@ -8,7 +8,9 @@ from ..arrays import Floats, Indices
 
 type Gap = Callable[[Floats, Indices], Floats]  # for some of the cases: the value, and its slope
 
-_STEPS = 160  # every other step at least halves the floats between the ends, of which there are 2^64
+_STEPS = (
+    160  # every other step at least halves the floats between the ends, of which there are 2^64
+)
 _SETTLED = 1e-15
 
 
@@ -39,7 +41,9 @@ def close_in(gap: Gap, negative: Floats, positive: Floats, start: Floats) -> Flo
         step = np.where(value == 0, 0.0, -value / slope)
         newton = x + step
         is_settled = (abs(step) <= _SETTLED * abs(x)) & (np.isfinite(slope) | (value == 0))
-        is_inside = (newton > np.minimum(negative, positive)) & (newton < np.maximum(negative, positive))
+        is_inside = (newton > np.minimum(negative, positive)) & (
+            newton < np.maximum(negative, positive)
+        )
         is_quick = is_settled | (is_inside & (abs(step) < before_last / 4))
         middle = midway(negative, positive) if count % 3 else negative / 2 + positive / 2
         new = np.where(is_quick, newton, middle)

@@ -88,7 +88,9 @@ def _between_fixed_limits(
 ) -> tuple[Expr, Expr, Expr]:
     """By a change of variable. Leibniz's rule would give a difference of infinities there."""
     if is_infinite(low) or is_infinite(high):
-        shifted = substitute(integrand, {variable: Plus(high if is_infinite(low) else low, variable)})
+        shifted = substitute(
+            integrand, {variable: Plus(high if is_infinite(low) else low, variable)}
+        )
         return (shifted, low, ZERO) if is_infinite(low) else (shifted, ZERO, high)
     length = difference(high, low)
     moved = substitute(integrand, {variable: add(low, Times(length, variable))})
@@ -226,7 +228,15 @@ class Crossings(_OverRange):
     def written(self, args: tuple[Expr, ...]) -> Expr:
         variable = self.variable(args)
         body, gap = (opened(expr, variable, args[:-2]) for expr in (self.body, self.origin))
-        return Integral(Times(body, Call("abs", opened(differentiate(self.origin, UNKNOWN), variable, args[:-2])), Applied("delta", gap)), variable, *self.limits(args))
+        return Integral(
+            Times(
+                body,
+                Call("abs", opened(differentiate(self.origin, UNKNOWN), variable, args[:-2])),
+                Applied("delta", gap),
+            ),
+            variable,
+            *self.limits(args),
+        )
 
     def compiled(self, members: Sequence[Self], compile_: Compiler) -> Evaluate:
         inputs = [UNKNOWN, *slots(self.count)]
@@ -243,7 +253,11 @@ class Crossings(_OverRange):
             changes = (is_low[:, 1:] & is_high[:, :-1]) | (is_high[:, 1:] & is_low[:, :-1])
             piece, cell = np.nonzero(changes)
             owners, rises = pieces.owners[piece], is_low[piece, cell]
-            low, high, given = grid[piece, cell + ~rises], grid[piece, cell + rises], table[:-2, owners]
+            low, high, given = (
+                grid[piece, cell + ~rises],
+                grid[piece, cell + rises],
+                table[:-2, owners],
+            )
             places = close_in(
                 lambda x, cases: stacked(gap(x, *given[:, cases]), x.shape), low, high, low
             )

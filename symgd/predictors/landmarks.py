@@ -36,8 +36,6 @@ _INVERSES: dict[str, Callable[[Expr], list[Expr]]] = {
     "log2": lambda v: [Power(TWO, v)],
     "sqrt": lambda v: [Power(v, TWO)],
     "abs": lambda v: [v, negative(v)],
-    "sin": lambda v: [Call("asin", v), subtract(sp.pi, Call("asin", v))],
-    "cos": lambda v: [Call("acos", v), negative(Call("acos", v))],
 }
 
 

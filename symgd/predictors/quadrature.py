@@ -23,6 +23,7 @@ _PROBES = (1e-5, 1e-7, 1e-9, 1e-12)  # shares of a whole piece, nearer to its en
 _ROUNDS = 50
 _MOST_PANELS = 512  # of one piece, in one round
 _NODES_AT_ONCE = 16_384
+_SAME = 1e-14
 _NEGLIGIBLE = 1e-16
 _REMOTE = 36.0  # a logarithm of distance, past which a formula may overflow in its own parts
 _SURVEY = np.linspace(-6.1, 6.1, 49)  # reaches distances of 1e-304 and 1e304
@@ -52,12 +53,19 @@ class Pieces(NamedTuple):
         odds = np.exp(np.where(is_late, -s, s))
         share = 1 / (1 + odds * is_finite)
         offset = np.where(is_finite, length, np.sign(length)) * odds * share
-        return np.where(is_late, stop, start), np.where(is_late, -offset, offset), abs(offset) * share
+        return (
+            np.where(is_late, stop, start),
+            np.where(is_late, -offset, offset),
+            abs(offset) * share,
+        )
 
 
 def pieces_between(low: Floats, high: Floats, cuts: Floats) -> Pieces:
     """The cuts, as (cuts, integrals), may lie outside or be NaN. One of each integral is finite."""
     inside = np.clip(np.where(np.isfinite(cuts), cuts, low), low, high)
+    # A cut that only rounding parts from a limit would leave a singularity beside an end.
+    for limit in (low, high):
+        inside = np.where(abs(inside - limit) < _SAME * abs(inside), limit, inside)
     points = np.sort(np.vstack([low, inside, high]), axis=0)
     kept = points[:-1] < points[1:]
     start, stop = points[:-1][kept], points[1:][kept]
@@ -178,7 +186,9 @@ def _add_by_halving(totals: Floats, integrands: Integrands, pieces: Pieces) -> N
         is_open = (error > allowed) & (totals[2] <= BOUND * (size + error))
         crowd = np.bincount(piece)[piece]
         is_rough = (is_open[:, owners] & (sums[2] * 4 * crowd > allowed[:, owners])).any(axis=0)
-        is_rough &= (np.bincount(piece, is_rough)[piece] <= _MOST_PANELS / 2) & (round_ < _ROUNDS - 1)
+        is_rough &= (np.bincount(piece, is_rough)[piece] <= _MOST_PANELS / 2) & (
+            round_ < _ROUNDS - 1
+        )
         totals += _by_owner(sums[..., ~is_rough], owners[~is_rough], count)
         if not is_rough.any():
             return

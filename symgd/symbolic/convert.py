@@ -12,15 +12,16 @@ from .functions import FUNCTIONS, PARTS, REAL_POWERS
 from .held import real_root, sigmoid
 from .predictor import Predicted
 from .printing import to_text
-from .tree import Bound, Integral, integral_over
 from .tree import (
     DRAWN,
     ONE,
     UNIT,
     Applied,
     At,
+    Bound,
     Call,
     Indexed,
+    Integral,
     Numeral,
     Plus,
     Power,
@@ -28,6 +29,7 @@ from .tree import (
     Sum,
     Times,
     fold,
+    integral_over,
     size,
 )
 

@@ -15,6 +15,7 @@ from sympy import Expr
 from .algebra import add, divide, multiply, negative, power
 from .calculus import differentiate, partial, rounding
 from .functions import FUNCTIONS, is_comparison
+from .predictor import Predicted
 from .structure import has_sum
 from .tree import (
     MINUS_ONE,
@@ -284,7 +285,8 @@ class _Series:
         varying = [(n, arg) for n, arg in enumerate(node.args) if _T in leaves(arg)]
         function = FUNCTIONS[node.name] if isinstance(node, Call) else None
         kinked = function and (function.infix or (function.smooth and node.name != "sqrt"))
-        if (varying and kinked) or any(self._has_pole(arg) for _, arg in varying):
+        is_opaque = kinked or isinstance(node, Predicted)
+        if (varying and is_opaque) or any(self._has_pole(arg) for _, arg in varying):
             raise _NoSeries
         if k <= 0:
             args = [self.term(arg, 0) for arg in node.args]
@@ -315,7 +317,8 @@ def _constant(node: Expr, args: list[Expr]) -> Expr:
     """The operation on these arguments, as a number where it plainly is one, such as cos(0)."""
     if isinstance(node, Power):
         return ONE if args[0] is ONE or args[1] is ZERO else power(*args)
-    plain = all(arg in (ZERO, ONE, sp.pi) for arg in args) and not is_comparison(node)
+    is_function = isinstance(node, Call) and not is_comparison(node)
+    plain = is_function and all(arg in (ZERO, ONE, sp.pi) for arg in args)
     if plain and (value := FUNCTIONS[node.name].sympy(*args).doit()).is_Rational:
         return value
     return node.func(*args)
