@@ -14,21 +14,23 @@ from ..data.stacking import table_rows
 from ..errors import InputError
 from ..predictors.states import RUN
 from ..solve.nlp import NLP, Residuals
-from ..solve.objective import Objective, Order
+from ..solve.objective import Box, Objective, Order
 from ..solve.tolerances import EPS
-from ..symbolic.algebra import add, multiply, number
+from ..symbolic.algebra import add, multiply, negative, number
 from ..symbolic.edges import edges_of
 from ..symbolic.losses import OBSERVED, SCALE, SIGNAL, SQUARE
-from ..symbolic.problem import OUTPUT, Model
+from ..symbolic.problem import OUTPUT, Model, by_output
 from ..symbolic.products import matrix_products
 from ..symbolic.rewrites import smoothed
 from ..symbolic.structure import linear_parameters, written_out
-from ..symbolic.tree import TWO, ZERO, Call, RowProduct, leaves, substitute, variables
+from ..symbolic.tree import ONE, TWO, ZERO, Call, RowProduct, leaves, substitute, variables
 from .blocks import Columns, Grouped, InMemory, Source
 from .collapse import Collapse
 from .compiled import Compiled
 from .domain import undefined_part
 from .layout import Layout, Span, symbols_of
+from .ranges import implied_box
+from .row_values import places_in
 from .row_formula import row_formula, slot_of
 from .rows import Rows
 from .stand_ins import StandIn, at_anchors, kink_variables, moving_in, name_of
@@ -222,9 +224,30 @@ class Fit(Compiled):
             expensive=expensive,
             sample=sampled.nlp if sampled else None,
             collapsed=Collapse.of(self),
+            barrier=self._with_barrier if self.barrier is not ZERO else None,
             precision=rows.formula.precision,
         )
         return self.constrained(nlp)
+
+    @cached_property
+    def _box(self) -> Box:
+        return implied_box(self)
+
+    @cached_property
+    def barrier(self) -> Expr:
+        """Of a row, against the ends of its distribution that the parameters move."""
+
+        def of(model: Model) -> Expr:
+            gaps = map(self.row, model.distribution.gaps if model.distribution else ())
+            return add(*(negative(Call("log", gap)) for gap in gaps if places_in(self, gap)))
+
+        each = [*map(of, self.model.each)]
+        return ZERO if {*each} == {ZERO} else by_output(each)
+
+    def _with_barrier(self, weight: float) -> NLP:
+        signal = add(self.signal, multiply(SCALE, self.barrier))
+        rows = replace(self, scales=np.full(self.groups, weight)).rows(signal, SIGNAL, ONE)
+        return self.constrained(NLP(self.metered(rows), self.bounds))
 
     def near_edges(self, anchors: Floats) -> list[Expr]:
         """Each with the numbers of its row filled in."""
@@ -255,6 +278,8 @@ class Fit(Compiled):
         """The same fit on far fewer rows, if there are very many."""
         count = max(min(self.source.rows // 32, 32_768), 8192, 20 * self.layout.size)
         if self.groups > 1 or self.source.rows < max(_SAMPLED, 3 * count):
+            return None
+        if self.barrier is not ZERO:  # the rows that matter are the very last
             return None
         if isinstance(self.source, InMemory) and self.convex and self.layout.size > _FEW:
             # A view spares copying a large matrix. Should its rows alias, only speed is lost.

@@ -15,7 +15,7 @@ from ..solve.methods import NEWTON
 from ..solve.nlp import NLP
 from ..solve.tolerances import HALF_DIGITS, NEGLIGIBLE, RESOLVED, RUNAWAY
 from .attempt import attempt, iteration_budget
-from .edges import confirm_attained, follow_edges
+from .edges import by_way_of_barrier, confirm_attained, follow_edges
 from .restoration import confirm_feasibility, restore_feasibility
 from .sampling import by_way_of_sample, was_misled
 from .smoothing import smooth_kinks
@@ -80,7 +80,9 @@ def solve_local(nlp: NLP, start: Floats, limits: Limits, warm: bool = False) -> 
     sampled = by_way_of_sample(nlp, start, limits)
     if isinstance(sampled, Solution):
         return sampled
-    last = attempt(nlp, sampled.point if sampled else start, limits, sampled, warm=warm)
+    last = by_way_of_barrier(nlp, start, limits) or attempt(
+        nlp, sampled.point if sampled else start, limits, sampled, warm=warm
+    )
     if sampled and was_misled(nlp, sampled, last):
         return solve_local(replace(nlp, sample=None), start, limits, warm)
     tried: dict[Recovery, Solution] = {}

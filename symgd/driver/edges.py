@@ -11,15 +11,17 @@ import numpy as np
 from ..arrays import Floats
 from ..diagnose.solution import Solution, is_lower
 from ..diagnose.verdict import Cause, Diagnosis
-from ..solve.loop import Limits
+from ..solve.local import LocalRun, run_local
+from ..solve.loop import Limits, Stop
 from ..solve.nlp import NLP
 from ..solve.objective import Evaluation, Order
 from ..solve.tolerances import CLEAR, DUST, EPS, HALF_DIGITS, SIGNIFICANT
-from .attempt import attempt
+from .attempt import attempt, iteration_budget
 from .smoothing import uneven_step
 
 _WITHIN = (1e-7, 1e-5, 1e-3)  # of the size: how near an edge a run may have stopped
 _ASIDE = np.array([1e-2, 1, 1e2])  # steps off an edge, in units of what the cost can resolve
+_BARRIERS = 0.1 ** np.arange(1.0, 8)
 _LAST_PLACES = np.array([1, 2, 4, 16, 256])
 
 
@@ -32,6 +34,26 @@ def follow_edges(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
         if held is not None:
             return _along(nlp, replace(held, box=nlp.box), last, limits)
     return None
+
+
+def by_way_of_barrier(nlp: NLP, start: Floats, limits: Limits) -> Solution | None:
+    """Where every row sets an edge, a barrier that fades finds those that hold the optimum."""
+    if nlp.barrier is None:
+        return None
+    run: LocalRun | None = None
+    for weight in _BARRIERS:
+        inside = nlp.barrier(weight)
+        method, budget = replace(inside.method, near=weight**2 * 1e-3), iteration_budget(nlp, limits, run)
+        run = run_local(inside, run.point if run else start, method, budget, run, warm=True)
+        if run.stop not in (Stop.SETTLED, Stop.STUCK):
+            return None
+    assert run is not None
+    run = replace(run, path=run.path.revalued(nlp.objective)).moved_to(nlp, run.point)
+    near = Solution.of_run(run, Diagnosis(Cause.NOT_STATIONARY))
+    found = follow_edges(nlp, near, limits)
+    if found and found.verdict.success:
+        return found
+    return attempt(nlp, run.point, limits, run, warm=True)
 
 
 def confirm_attained(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:

@@ -56,6 +56,8 @@ class NLP:
     arrays: tuple[slice, ...] = ()  # runs of variables that are one array, and so of one kind
     # For points of some groups, the parameters of a mixture's components that hold too few rows.
     collapsed: Callable[[Floats, Indices | None], Mask] | None = None
+    # Where each row sets an edge to the domain, the problem with a barrier of this weight on them.
+    barrier: Callable[[float], NLP] | None = None
     precision: float = EPS  # of a model's values, as a share of their size
 
     @property

@@ -74,8 +74,6 @@ def test_truncation_divides_by_the_chance_of_the_support(name):
     later = np.log((oracle.cdf(high) - oracle.cdf(x)) / mass)
     assert at(ours.log_likelihood, values, x, 1) == pytest.approx(later, rel=1e-10)
     assert at(ours.cdf, values, x) == pytest.approx((oracle.cdf(x) - before) / mass)
-    if not ours.counts:
-        return
     mean = oracle.expect(lambda u: u, lb=low, ub=high, conditional=True)
     variance = oracle.expect(lambda u: (u - mean) ** 2, lb=low, ub=high, conditional=True)
     assert at(ours.mean, values, x) == pytest.approx(mean)

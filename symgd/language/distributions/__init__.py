@@ -140,10 +140,13 @@ class _Mixture:
     def _log_density(self) -> Expr:
         logarithms = [part.log_density(self.x) for part in self.parts]
         value = self._mixed(logarithms, [self._takes(part) for part in self.parts])
-        first, *others = self.parts
-        if isinstance(first, Named) and not others:
-            return first.inside_moving_ends(self.x, value)
+        for gap in self._gaps():
+            value = unless_negative(gap, value)
         return value
+
+    def _gaps(self) -> list[Expr]:
+        first, *others = self.parts
+        return first.gaps(self.x) if isinstance(first, Named) and not others else []
 
     def _textbook(self, censored: Expr | None) -> Expr:
         """A chance that has no short form is shown in terms of the cdf, F."""
@@ -248,6 +251,10 @@ class _Mixture:
             mean=mean,
             variance=variance,
             conditions=tuple(self._conditions(censored)),
+            gaps=tuple(
+                gap if censored is None else where(Call("=", censored, ZERO), gap, ONE)
+                for gap in self._gaps()
+            ),
             counts=self.counts,
             notes=tuple(self.notes),
         )

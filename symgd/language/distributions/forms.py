@@ -118,7 +118,3 @@ def log_sum(terms: Sequence[tuple[Expr, Expr, Expr | None]]) -> Expr:
         for weight, value, holds in terms
     )
     return add(largest, Call("log", add(*shifted)))
-
-
-def integral(body: Expr, variable: Expr, low: Expr | None, high: Expr | None) -> Expr:
-    return Applied("integral", body)

@@ -11,6 +11,7 @@ import sympy as sp
 from sympy import Expr
 
 from ...predictors.incomplete import log_tails
+from ...predictors.integrals import integral
 from ...symbolic.algebra import add, divide, multiply, negative, power, subtract
 from ...symbolic.distributions import FAMILIES, Condition, Family
 from ...symbolic.distributions.table import Closed, Incomplete
@@ -23,7 +24,6 @@ from .forms import (
     either,
     exp,
     filled,
-    integral,
     log,
     log_complement,
     template,
@@ -158,12 +158,11 @@ class Named(Part):
             return f"{'above' if self.family.open else 'at least'} {low}"
         return f"{'strictly ' * self.family.open}between {low} and {high}"
 
-    def inside_moving_ends(self, x: Expr, value: Expr) -> Expr:
-        """The value, which is undefined once an end that is a formula has passed x."""
+    def gaps(self, x: Expr) -> list[Expr]:
+        """How far x is inside each end that is a formula."""
         low, high = self.ends
-        for end, gap in [(low, subtract(x, low or ZERO)), (high, subtract(high or ZERO, x))]:
-            value = value if end is None or exact(end) is not None else unless_negative(gap, value)
-        return value
+        pairs = [(low, subtract(x, low or ZERO)), (high, subtract(high or ZERO, x))]
+        return [gap for end, gap in pairs if end is not None and exact(end) is None]
 
     def conditions(self) -> list[Condition]:
         found = []

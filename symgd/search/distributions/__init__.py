@@ -19,7 +19,7 @@ from ...solve.loop import Method
 from ...solve.objective import Order
 from ...symbolic.predictor import predicted_in
 from ...symbolic.problem import OUTPUT, Model, by_output
-from ...symbolic.tree import ONE, difference, is_call, variables
+from ...symbolic.tree import ONE, ZERO, difference, is_call, variables
 from ...symbolic.algebra import divide, number
 from ..canonical import canonicalize
 from ..functions import descend_batch
@@ -31,7 +31,12 @@ from .ordering import in_rising_order
 
 _SURVEYED = 65_536  # rows, whose quantiles stand for them
 _SEARCHED = 600  # rows of each group that candidates are tried on
-_STEPS = 60
+_STEPS = 40
+# A search tells costs apart by a share of their size, but a log-likelihood has no natural zero.
+_OFFSET = 1e3
+_NEAR = 1e-8  # of the cost: what a descent leaves to the finalists
+_RIVALS = 5.0  # in log-likelihood on the rows searched: an end that is further behind cannot win
+_BARRIER = 0.1
 
 type Explore = Callable[[Fit, Floats, int], Pool]
 
@@ -63,6 +68,8 @@ class DistributionSearch:
 
     def _thinned(self, survey: InMemory, order: Indices, sizes: Indices) -> Fit:
         """Evenly spaced quantiles, which keep a narrow peak and add no chance clusters."""
+        if self.fit.barrier is not ZERO:  # any row may be the one that an end has to reach
+            return self.fit
         wanted = max(_SEARCHED, 20 * self.fit.layout.size)
         kept = np.where(sizes > 1.5 * wanted, wanted, sizes)
         ranks = np.arange(kept.sum()) - np.repeat(np.cumsum(kept) - kept, kept)
@@ -90,7 +97,13 @@ class DistributionSearch:
             return within_bounds(rng, np.where(given, start, points), fit.bounds)
 
         def screen(points: Floats, groups: Indices) -> Floats:
-            return nlp.objective(points, Order.COST, groups).cost
+            return nlp.objective(points, Order.COST, groups).cost + _OFFSET
+
+        def descend(points: Floats, groups: Indices) -> tuple[Floats, Floats]:
+            guide = nlp.barrier(_BARRIER) if nlp.barrier and not method else nlp
+            rough = method or replace(guide.method, near=_NEAR)
+            ends, costs = descend_batch(guide, points, groups, _STEPS, rough)
+            return ends, costs + _OFFSET
 
         typed = sum(len(matching.own) for draws in self.draws for matching in draws.typed)
         drawn = sum(len(m.nonlinear) for draws in self.draws for m in draws.regressions)
@@ -100,7 +113,7 @@ class DistributionSearch:
             fit.bounds,
             draw,
             screen,
-            lambda points, groups: descend_batch(nlp, points, groups, _STEPS, method),
+            descend,
             self._families(),
             self._tie_break,
             descents=max(3, int(min(3 + 3 * hard, 30) * thrift)),
@@ -113,6 +126,9 @@ class DistributionSearch:
         seeds = draw(rng, first, np.tile(np.isnan(start), (fit.groups, 1)), groups)
         with np.errstate(all="ignore"):
             pool = search(multistart, seeds[:, None], rng)
+        pool.costs -= _OFFSET
+        behind = (pool.costs - pool.costs[:, :1]) * self.thinned.source.rows / fit.groups
+        pool.costs[(behind > _RIVALS) & (behind < np.inf)] = np.inf
         owners = np.repeat(groups, pool.costs.shape[1])
 
         def canonical(points: Floats) -> Floats:

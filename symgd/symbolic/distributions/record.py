@@ -46,6 +46,7 @@ class Distribution:
     mean: Expr  # the centre of a symmetric distribution that has no mean
     variance: Expr
     conditions: tuple[Condition, ...]
+    gaps: tuple[Expr, ...]  # from the observed value to each end that moves, as those of uniform do
     counts: bool
     notes: tuple[str, ...] = ()  # sentences on how it was read
 
