@@ -34,7 +34,9 @@ class _Mixture:
     counted: Expr | None  # not 0 in the rows that are left out
     weights: list[Expr]
     log_densities: list[Expr]
-    own: dict[int, list[int]]  # for each component that can shrink, the parameters that it alone has
+    own: dict[
+        int, list[int]
+    ]  # for each component that can shrink, the parameters that it alone has
     has_ties: bool  # whether rows of one observed value are alike to it
 
 
@@ -74,7 +76,9 @@ class Collapse:
     @cached_property
     def _mixtures(self) -> list[_Mixture]:
         stated = enumerate(model.distribution for model in self.fit.model.each)
-        return [_mixture(self.fit, k, d) for k, d in stated if d and d.components[1:] and not d.counts]
+        return [
+            _mixture(self.fit, k, d) for k, d in stated if d and d.components[1:] and not d.counts
+        ]
 
     def _rows(self, count: int) -> tuple[Columns, Indices, Indices]:
         source = self.fit.source

@@ -30,8 +30,8 @@ from .compiled import Compiled
 from .domain import undefined_part
 from .layout import Layout, Span, symbols_of
 from .ranges import implied_box
-from .row_values import places_in
 from .row_formula import row_formula, slot_of
+from .row_values import places_in
 from .rows import Rows
 from .stand_ins import StandIn, at_anchors, kink_variables, moving_in, name_of
 

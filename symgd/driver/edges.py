@@ -43,7 +43,10 @@ def by_way_of_barrier(nlp: NLP, start: Floats, limits: Limits) -> Solution | Non
     run: LocalRun | None = None
     for weight in _BARRIERS:
         inside = nlp.barrier(weight)
-        method, budget = replace(inside.method, near=weight**2 * 1e-3), iteration_budget(nlp, limits, run)
+        method, budget = (
+            replace(inside.method, near=weight**2 * 1e-3),
+            iteration_budget(nlp, limits, run),
+        )
         run = run_local(inside, run.point if run else start, method, budget, run, warm=True)
         if run.stop not in (Stop.SETTLED, Stop.STUCK):
             return None

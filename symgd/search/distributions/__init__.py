@@ -17,10 +17,10 @@ from ...language.distributions.forms import exp
 from ...language.losses import read_loss
 from ...solve.loop import Method
 from ...solve.objective import Order
+from ...symbolic.algebra import divide, number
 from ...symbolic.predictor import predicted_in
 from ...symbolic.problem import OUTPUT, Model, by_output
 from ...symbolic.tree import ONE, ZERO, difference, is_call, variables
-from ...symbolic.algebra import divide, number
 from ..canonical import canonicalize
 from ..functions import descend_batch
 from ..multistart import Multistart, Pool, search, within_bounds
@@ -108,7 +108,9 @@ class DistributionSearch:
         typed = sum(len(matching.own) for draws in self.draws for matching in draws.typed)
         drawn = sum(len(m.nonlinear) for draws in self.draws for m in draws.regressions)
         hard = 3 * (self.components - 1) + typed + drawn / 2
-        thrift = max([1.0, *(node.predictor.expense for node in predicted_in([fit.signal]))]) ** -0.25
+        thrift = (
+            max([1.0, *(node.predictor.expense for node in predicted_in([fit.signal]))]) ** -0.25
+        )
         multistart = Multistart(
             fit.bounds,
             draw,
@@ -157,7 +159,9 @@ class DistributionSearch:
             found = [n.regression for n in together if n.regression and n.regresses]
             if not any(matching.nonlinear and matching not in guides for matching in found):
                 continue
-            pool = self.explore(self._by_least_squares(together), self.start, int(rng.integers(2**31)))
+            pool = self.explore(
+                self._by_least_squares(together), self.start, int(rng.integers(2**31))
+            )
             ends = np.where(np.isfinite(pool.costs)[..., None], pool.points, pool.points[:, :1])
             for matching in found:
                 is_own = np.isin(np.arange(self.fit.layout.size), list(matching.own))
@@ -170,8 +174,15 @@ class DistributionSearch:
 
         def plain(model: Model, left: Expr, right: Expr, residual: Expr) -> Model:
             return replace(
-                model, left=left, right=right, prediction=right, loss=loss, residual=residual,
-                signal=residual, spread=ONE, distribution=None,
+                model,
+                left=left,
+                right=right,
+                prediction=right,
+                loss=loss,
+                residual=residual,
+                signal=residual,
+                spread=ONE,
+                distribution=None,
             )
 
         models = []

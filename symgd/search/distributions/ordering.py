@@ -25,9 +25,7 @@ def _partners(draws: Draws, first: list[Expr], second: list[Expr]) -> dict[int, 
     return {a: b for pair in pairs for a, b in zip(*pair, strict=False) if a != b}
 
 
-def in_rising_order(
-    draws: Draws, nlp: NLP, points: Floats, groups: Indices, given: Mask
-) -> Floats:
+def in_rising_order(draws: Draws, nlp: NLP, points: Floats, groups: Indices, given: Mask) -> Floats:
     """By their one parameter, or by their centres. A given start has the last word."""
     fit, columns, components = draws.fit, draws.rows.columns, draws.distribution.components
     pairs = [
