@@ -19,6 +19,7 @@ from ..solve.tolerances import EPS
 from ..symbolic.algebra import add, multiply, negative, number
 from ..symbolic.edges import edges_of
 from ..symbolic.losses import OBSERVED, SCALE, SIGNAL, SQUARE
+from ..symbolic.predictor import observations_in
 from ..symbolic.problem import OUTPUT, Model, by_output
 from ..symbolic.products import matrix_products
 from ..symbolic.rewrites import smoothed
@@ -29,6 +30,7 @@ from .collapse import Collapse
 from .compiled import Compiled
 from .domain import undefined_part
 from .layout import Layout, Span, symbols_of
+from .neighbours import NEIGHBOURS, of_nearest_row
 from .ranges import implied_box
 from .row_formula import row_formula, slot_of
 from .row_values import places_in
@@ -338,11 +340,22 @@ class Fit(Compiled):
 
     def value(self, expr: Expr, point: Floats, columns: Columns) -> Floats:
         """A row's expression on each of these rows."""
-        return self.rows(self.row(expr), SIGNAL).each(point, self._in_run(columns))
+        return self.rows(self.row(expr), SIGNAL).each(point, self._completed(expr, columns))
 
     def slopes(self, expr: Expr, point: Floats, columns: Columns) -> Floats:
         """Its derivatives, as (rows, parameters)."""
-        return self.rows(self.row(expr)).jacobian(point, self._in_run(columns))
+        return self.rows(self.row(expr)).jacobian(point, self._completed(expr, columns))
+
+    def _completed(self, expr: Expr, columns: Columns) -> Columns:
+        """A new row takes the root of an implicit line that lies nearest the data beside it."""
+        columns = self._in_run(columns)
+        for name in (
+            column.name for column in observations_in([expr]) if column.name not in columns
+        ):
+            known = self.sample(NEIGHBOURS)
+            inputs = [name for name in self.model.inputs if name in columns]
+            columns = columns | {name: of_nearest_row(name, known, columns, inputs)}
+        return columns
 
     def _in_run(self, columns: Columns) -> Columns:
         """New rows of a group continue its solution of any differential equations."""

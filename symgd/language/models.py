@@ -1,7 +1,7 @@
 """Settle which line of a model is observed, and which of its names are columns."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial, reduce
 
@@ -28,13 +28,16 @@ from ..symbolic.tree import (
     names,
     walk,
 )
-from .differential import Dynamics, is_equation, with_observed_states
+from .differential import Dynamics, is_equation, states_of, with_observed_states
 from .imaginary import doubtful_units, with_complex_columns
+from .implicit import notes_on, without_circles
+from .lowering import Lowering
 from .origins import Origins, counted_from
 from .outputs import Modeller, Output, outputs_of
 from .parsing import Formula, Parsed, Vocabulary, parse
+from .rates import name_of
 from .reading import constraints_of, problem_of, refuse_defined, refuse_stray_values, refuse_unknown
-from .specifying import Fixed, defines, refuse_circles, specify, uses
+from .specifying import Fixed, defines, specify, uses
 from .vectors import Sizes
 from .weighing import Weighing
 
@@ -96,7 +99,8 @@ def read_model(
     doubts = doubtful_units(written, declared | columns | parsed.quoted)
     columns |= {part for name in written.complex_columns for part in column_parts(name)}
     dynamics = Dynamics(written, columns, fixed, data.record) if equations else None
-    outputs = _outputs(written, dynamics)
+    modelled = _modelled(written, fixed)
+    outputs = _outputs(modelled, written, dynamics)
     sides = [side for output in outputs for side in (output.left, output.right)]
     # In their typed order, and with any that drops out, as a phase does from abs(...).
     wholes = [(output.complex or output).right for output in outputs if written.holds_complex]
@@ -118,6 +122,7 @@ def read_model(
     for constraint in () if written.is_provisional else constraints:
         refuse_unknown(names(constraint.expr), parameters, f"The constraint {constraint}")
     notes = [*parsed.notes, *doubts, *model.notes, *(dynamics.notes if dynamics else ())]
+    notes += [*notes_on(modelled), *dict.fromkeys(_data_on_both_sides(outputs, columns))]
     if data.rows is None:
         notes.append(
             "This is read as a model, so its cost is differentiated. "
@@ -151,19 +156,44 @@ def _observed(
     return observed or [lines[-1]]
 
 
-def _outputs(written: Specification, dynamics: Dynamics | None) -> list[Output]:
-    """On the right of another line, a measured name stands for the model's value of it."""
-    lines, found = written.observed, []
-    for line in lines:
+def _modelled(written: Specification, fixed: Fixed) -> Specification:
+    """With each measured name defined as the model's value of it, unless that is a state."""
+    states = {*map(name_of, states_of(written.equations))}
+    lines = (line.args for line in written.observed if line.args[0].is_Symbol)
+    measured = [Definition(*sides) for sides in lines if not is_call(sides[1], DRAWN)]
+    measured = [
+        d
+        for d in measured
+        if not (d.name in states and d.name in {*uses(d.expr), name_of(d.right)})
+    ]
+    definitions = without_circles([*written.definitions, *measured], [d.name for d in measured])
+    if all(d.typed is None for d in definitions):
+        return replace(written, definitions=definitions)
+    return replace(written, definitions=definitions, lowered=Lowering(fixed))
+
+
+def _outputs(
+    modelled: Specification, written: Specification, dynamics: Dynamics | None
+) -> list[Output]:
+    found = []
+    for line in written.observed:
         left, right = line.args
-        others = [Definition(*o.args) for o in lines if o is not line and o.args[0].is_Symbol]
-        others = [d for d in others if d.name not in uses(d.expr) and not is_call(d.right, DRAWN)]
-        modelled = replace(written, definitions=(*written.definitions, *others))
-        refuse_circles(modelled.definitions)
-        right = modelled.expanded(right)
+        right = modelled.expanded(left if modelled.is_quantity(left) else right)
         right = dynamics.predicted(right) if dynamics else right
         found += outputs_of(line, written.expanded(left), right, written.complex_columns)
     return found
+
+
+def _data_on_both_sides(outputs: Sequence[Output], columns: Collection[str]) -> Iterator[str]:
+    for line, _, left, right, _ in outputs:
+        if not line.args[0].is_Symbol and not is_call(line.args[1], DRAWN):
+            shared = {*names(left)} & {*names(right)} & {*columns}
+            if len({*names(left)} & {*columns}) == 1 or len({*names(right)} & {*columns}) == 1:
+                for name in sorted(shared):
+                    yield (
+                        f"{name} stands on both sides, and is taken as data. To have it solved "
+                        "for, put it alone on the left."
+                    )
 
 
 def _refuse_idle_outputs(written: Specification, parameters: list[str], data: Columns) -> None:

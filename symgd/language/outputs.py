@@ -13,6 +13,7 @@ from ..predictors.states import RUN
 from ..symbolic.algebra import add, multiply
 from ..symbolic.calculus import differentiate
 from ..symbolic.complex import is_complex, lowered, parts_of, refuse_complex
+from ..symbolic.predictor import observations_in
 from ..symbolic.printing import brief
 from ..symbolic.problem import ComplexPart, Model, by_output, line_name
 from ..symbolic.tree import (
@@ -115,7 +116,7 @@ class Modeller:
 
     @cached_property
     def _uncertain(self) -> tuple[tuple[str, str], ...]:
-        inputs = self._columns(*(output.right for output in self.outputs))
+        inputs = self._inputs(*(output.right for output in self.outputs))
         for name, errors in self.weighing.x_sigma:
             if name not in inputs and (name is not None or len(inputs) != 1):
                 raise InputError(
@@ -126,6 +127,11 @@ class Modeller:
 
     def _columns(self, *exprs: Expr) -> tuple[str, ...]:
         return tuple(name for name in names(*exprs) if name not in (*self.parameters, RUN.name))
+
+    def _inputs(self, *rights: Expr) -> tuple[str, ...]:
+        """An observation that only chooses among the roots of an implicit line is none."""
+        guides = observations_in(rights)
+        return tuple(name for name in self._columns(*rights) if sp.Symbol(name) not in guides)
 
     def _unused(self, wish: str) -> str:
         taken = {*self.parameters, *self.columns, *self.defined}
@@ -174,7 +180,7 @@ class Modeller:
             spread,
             residual if loss.of_residual else signal,
             prediction,
-            self._columns(right),
+            self._inputs(right),
             sigma,
             uncertain,
             scale_name=self._unused("δ"),

@@ -15,6 +15,7 @@ from ..symbolic.problem import Constraint, Model, Problem, Verb
 from ..symbolic.specification import Specification
 from ..symbolic.tree import DRAWN, For, Indexed, Sum, family_of, is_call, names, walk
 from .imaginary import doubtful_units
+from .implicit import notes_on
 from .indices import refuse_stray_indices
 from .parsing import Formula, Parsed, Vocabulary, parse
 from .specifying import Fixed, defines, of_cost, uses
@@ -89,6 +90,7 @@ def read_function(
         *doubts,
         *[f"The cost does not use {', '.join(idle[:12])}."] * bool(idle),
     ]
+    notes += notes_on(written)
     beside = taken_whole([*parsed.lines, *parsed.constraints]) & {*standing_alone(*roots)}
     for name in (name for name in free if name in beside and name not in dict(fixed)):
         notes.append(f"{name} is read as one number. For a vector, give it a list as its start.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
 
 import sympy as sp
 from sympy import Expr
@@ -17,6 +16,7 @@ from ..symbolic.structure import whole
 from ..symbolic.tree import (
     ONE,
     Applied,
+    Implicit,
     Indexed,
     Integral,
     Product,
@@ -29,8 +29,10 @@ from ..symbolic.tree import (
     walk,
 )
 from .constraints import links_of
+from .implicit import without_circles
 from .indices import refuse_shared_indices
-from .integrating import scoped, with_quadratures
+from .integrating import scoped
+from .lowering import Lowering
 from .vectors import Sizes, with_indices
 
 type Fixed = tuple[tuple[str, int | None], ...]  # each fixed name, with its value if that is whole
@@ -72,21 +74,17 @@ def specify(
     label: Expr | None = None,
     equations: Sequence[Expr] = (),
 ) -> Specification:
-    definitions = tuple(map(_definition, others))
-    refuse_circles(definitions)
+    definitions = without_circles([*map(_definition, others)])
     refuse_shared_indices([goal, *others, *equations, *constraints])
     draft = Specification(goal, definitions, (), label, equations=tuple(equations))
     draft = replace(draft, constraints=tuple(links_of(constraints, draft.expanded)))
     draft = with_indices(draft, sizes, dict(fixed))
     values = {sp.Symbol(name): sp.Integer(value) for name, value in fixed if value is not None}
     written = draft.rewritten(lambda expr: with_real_roots(_multiplied_out(expr, draft, values)))
-    if not any(
-        isinstance(node, Integral)
-        for node in walk([goal, *others, *constraints, *written.equations])
-    ):
+    nodes = walk([goal, *(d.right for d in definitions), *equations, *constraints])
+    if not any(isinstance(node, Integral | Implicit) for node in nodes):
         return written
-    scope = replace(written, lowered=with_quadratures)
-    return scope.rewritten(lambda expr: scoped(expr, written, values))
+    return replace(written.rewritten(lambda expr: scoped(expr, written)), lowered=Lowering(fixed))
 
 
 def _definition(line: Expr) -> Definition:
@@ -104,23 +102,6 @@ def _definition(line: Expr) -> Definition:
     if len({*left.args}) < len(left.args):
         raise InputError(f"{brief(left)} names an argument twice. Rename one.")
     return Definition(left, right)
-
-
-def refuse_circles(definitions: Sequence[Definition]) -> None:
-    needs: dict[str, set[str]] = {}
-    for definition in definitions:
-        if definition.name in needs:
-            raise InputError(f"{definition.name} is defined twice. Rename one, or drop it.")
-        needs[definition.name] = uses(definition.expr)
-    try:
-        TopologicalSorter(needs).prepare()
-    except CycleError as error:
-        first, *through, _ = error.args[1]
-        by = f", through {', '.join(through[:5])}" if through else ""
-        raise InputError(
-            f"{first} is defined in terms of itself{by}. Give the new value a new name. "
-            "A line that begins with a sign continues the one above, unless that ends in ;."
-        ) from None
 
 
 def _multiplied_out(expr: Expr, written: Specification, values: Mapping[Expr, Expr]) -> Expr:

@@ -1,54 +1,110 @@
 """Close in on many changes of sign at once."""
 
-from collections.abc import Callable
+import sys
+from dataclasses import dataclass, replace
 
 import numpy as np
+from sympy import Expr
 
-from ..arrays import Floats, Indices
+from ..arrays import Floats, Indices, Mask
+from ..symbolic.calculus import differentiate, rounding
+from ..symbolic.predictor import Compiler, Evaluate
+from ..symbolic.rewrites import guarded, stabilised
+from .closures import UNKNOWN, slots, stacked
 
-type Gap = Callable[[Floats, Indices], Floats]  # for some of the cases: the value, and its slope
-
-_STEPS = (
-    160  # every other step at least halves the floats between the ends, of which there are 2^64
-)
-_SETTLED = 1e-15
+_STEPS = 200  # there are 2^64 floats, and two bisections in three halve those between the ends
+_EPS = sys.float_info.epsilon
 
 
-def _rank(x: Floats) -> Indices:
-    """Floats as the whole numbers that count them in order, and the same function takes them back."""
-    bits = x.view(np.int64)
+@dataclass(frozen=True)
+class Gap:
+    """A formula that is to be 0, in the unknown and in slots that differ from case to case."""
+
+    with_slope: Evaluate
+    with_error: Evaluate  # also its rounding error, over the machine's precision
+    given: Floats  # as (slots, cases)
+
+    @classmethod
+    def of(cls, expr: Expr, count: int, compile_: Compiler) -> Gap:
+        """With no cases yet."""
+        exprs = [expr := stabilised(expr), differentiate(expr, UNKNOWN), rounding(expr)]
+        forms = (compile_(guarded(exprs[:k]), [UNKNOWN, *slots(count)]) for k in (2, 3))
+        return cls(*forms, np.empty((count, 0)))
+
+    def on(self, given: Floats) -> Gap:
+        return replace(self, given=given)
+
+    def taking(self, cases: Indices | Mask) -> Gap:
+        return self.on(self.given[:, cases])
+
+    def __call__(self, x: Floats) -> Floats:
+        """The value, slope and error at one point for each case."""
+        return stacked(self.with_error(x, *self.given), x.shape)
+
+    def along(self, grid: Floats) -> Floats:
+        """The value and slope at a row of points for each case."""
+        return stacked(self.with_slope(grid, *self.given[..., None]), grid.shape)
+
+
+def _flipped(bits: Indices) -> Indices:
+    """From the bits of floats to whole numbers that count them in order, and back."""
     return bits ^ ((bits >> 63) & np.int64(2**63 - 1))
 
 
-def midway(a: Floats, b: Floats) -> Floats:
-    """With as many floats on either side, so that halving takes as long at any scale."""
-    first, second = _rank(a), _rank(b)
-    return _rank((first >> 1) + (second >> 1) + (first & second & 1)).view(float)
+def between(a: Floats, b: Floats, halvings: int) -> Floats:
+    """Points from a to b with equally many floats between them, which suits any scale."""
+    first, last = (_flipped(end.view(np.int64))[:, None] for end in (a, b))
+    count, rest = 2**halvings, 2**halvings - 1
+    k = np.arange(count + 1)
+    whole = (first >> halvings) * (count - k) + (last >> halvings) * k
+    return _flipped(whole + ((first & rest) * (count - k) + (last & rest) * k) // count).view(float)
 
 
 def close_in(gap: Gap, negative: Floats, positive: Floats, start: Floats) -> Floats:
-    """Where the sign changes between two points, by Newton's method with bisection as a guard.
+    """A root between each two points, by Newton's method with bisection as a guard.
 
-    That may be a pole or a jump, or the edge of a hole in the domain.
+    It is NaN if the sign changes at a pole, at a jump, or across a hole in the domain.
     """
-    found, cases = start.copy(), np.arange(len(start))
-    x, last, before_last = start, *np.full((2, len(start)), np.inf)
+    found, cases = np.full(len(start), np.nan), np.arange(len(start))
+    direction, x = np.sign(positive - negative), start
+    last = before_last = np.full(len(start), np.inf)
     for count in range(_STEPS):
         if not len(cases):
             break
-        value, slope = gap(x, cases)
-        negative, positive = np.where(value < 0, x, negative), np.where(value < 0, positive, x)
-        step = np.where(value == 0, 0.0, -value / slope)
-        newton = x + step
-        is_settled = (abs(step) <= _SETTLED * abs(x)) & (np.isfinite(slope) | (value == 0))
-        is_inside = (newton > np.minimum(negative, positive)) & (
-            newton < np.maximum(negative, positive)
-        )
-        is_quick = is_settled | (is_inside & (abs(step) < before_last / 4))
-        middle = midway(negative, positive) if count % 3 else negative / 2 + positive / 2
-        new = np.where(is_quick, newton, middle)
-        found[cases] = new
-        going = ~is_settled & (np.nextafter(negative, positive) != positive)
-        state = (cases, new, negative, positive, abs(new - x), last)
-        cases, x, negative, positive, last, before_last = (each[going] for each in state)
+        value, slope, error = gap(x)
+        is_low = value < 0
+        negative, positive = np.where(is_low, x, negative), np.where(is_low, positive, x)
+        step = value / slope
+        new, stride = x - step, abs(step)
+        is_inside = np.sign(new - negative) * np.sign(positive - new) > 0
+        is_done = (abs(value) <= _EPS * error) & (error < np.inf) | (value == 0)
+        is_root = is_done & ((slope * direction >= 0) | (value == 0))
+        found[cases[is_root]] = np.where(is_inside, new, x)[is_root]
+        is_slow = ~(is_done | (is_inside & (stride < before_last / 4)))
+        if is_slow.any():
+            low, high = negative[is_slow], positive[is_slow]
+            new[is_slow] = between(low, high, 1)[:, 1] if count % 3 else low / 2 + high / 2
+            is_spent = np.flatnonzero(is_slow)[abs(high - low) <= abs(np.spacing(low))]
+            if len(is_spent):
+                ends = negative[is_spent], positive[is_spent]
+                found[cases[is_spent]] = _at_edge(gap.taking(is_spent), *ends, direction[is_spent])
+                is_done[is_spent] = True
+        x, last, before_last = new, abs(new - x), last
+        if is_done.any():
+            gap = gap.taking(~is_done)
+            state = (cases, x, negative, positive, direction, last, before_last)
+            cases, x, negative, positive, direction, last, before_last = (
+                s[~is_done] for s in state
+            )
     return found
+
+
+def _at_edge(gap: Gap, negative: Floats, positive: Floats, direction: Floats) -> Floats:
+    """Of two neighbouring floats, one from which the gap runs through 0 to infinity at the other.
+
+    So it is with the root of log(1 - x) + 100, which no float comes near enough.
+    """
+    (below, rise_below, _), (above, rise_above, _) = gap(negative), gap(positive)
+    from_below = np.isinf(above) & np.isfinite(below) & (rise_below * direction > 0)
+    from_above = np.isinf(below) & np.isfinite(above) & (rise_above * direction > 0)
+    return np.where(from_below, negative, np.where(from_above, positive, np.nan))

@@ -13,7 +13,6 @@ from sympy import Expr
 from ..arrays import Floats, Indices
 from ..symbolic.algebra import add, divide, multiply, negative, subtract
 from ..symbolic.calculus import differentiate
-from ..symbolic.functions import FUNCTIONS, REAL_POWERS
 from ..symbolic.predictor import Compiler, Evaluate, Predicted, Predictor
 from ..symbolic.structure import factors_of
 from ..symbolic.tree import (
@@ -25,7 +24,6 @@ from ..symbolic.tree import (
     Call,
     Integral,
     Plus,
-    Power,
     Times,
     difference,
     is_call,
@@ -33,10 +31,10 @@ from ..symbolic.tree import (
     substitute,
     walk,
 )
-from .brackets import close_in
+from .brackets import Gap, close_in
 from .closures import UNKNOWN, closed, in_chunks, opened, slots, stacked
 from .integrands import CompiledIntegrands
-from .landmarks import Jump, jumps_of, landmarks, zero_of_line
+from .landmarks import Jump, jumps_of, landmarks, singular_parts, zero_of_line
 from .quadrature import TOLERANCE, Pieces, integrate, pieces_between
 
 _AT_ONCE = 2048  # integrals
@@ -73,14 +71,8 @@ def is_infinite(limit: Expr) -> bool:
 
 def _may_be_singular_at(integrand: Expr, variable: Expr, moving: frozenset[Expr]) -> bool:
     """Whether a pole or an edge of its domain moves with a limit, as that of 1/sqrt(a - u)."""
-    for node in walk([integrand]):
-        is_root = isinstance(node, Power) and not (node.args[1].is_Integer and node.args[1].p > 0)
-        has_edge = isinstance(node, Call) and FUNCTIONS[node.name].edges
-        if is_root or has_edge or is_call(node, *REAL_POWERS):
-            held = leaves(node.args[0])
-            if variable in held and held & moving:
-                return True
-    return False
+    held = map(leaves, singular_parts(integrand))
+    return any(variable in names and names & moving for names in held)
 
 
 def _between_fixed_limits(
@@ -240,7 +232,7 @@ class Crossings(_OverRange):
 
     def compiled(self, members: Sequence[Self], compile_: Compiler) -> Evaluate:
         inputs = [UNKNOWN, *slots(self.count)]
-        gap = compile_([self.origin, differentiate(self.origin, UNKNOWN)], inputs)
+        gap = Gap.of(self.origin, self.count, compile_)
         bodies = compile_([member.body for member in members], inputs)
         marks = compile_(landmarks(self.origin)[:1], inputs[1:])
 
@@ -248,7 +240,7 @@ class Crossings(_OverRange):
             pieces, sign = self._pieces(table, marks)
             end, offset, _ = pieces.at(_SCAN[None])
             grid = end + offset
-            heights = stacked(gap(grid, *table[:-2, pieces.owners, None]), grid.shape)[0]
+            heights = gap.on(table[:-2, pieces.owners]).along(grid)[0]
             is_low, is_high = heights < 0, heights >= 0
             changes = (is_low[:, 1:] & is_high[:, :-1]) | (is_high[:, 1:] & is_low[:, :-1])
             piece, cell = np.nonzero(changes)
@@ -258,9 +250,7 @@ class Crossings(_OverRange):
                 grid[piece, cell + rises],
                 table[:-2, owners],
             )
-            places = close_in(
-                lambda x, cases: stacked(gap(x, *given[:, cases]), x.shape), low, high, low
-            )
+            places = close_in(gap.on(given), low, high, low)
             terms = stacked(bodies(places, *given), places.shape)
             return sign * np.array([np.bincount(owners, row, len(sign)) for row in terms])
 

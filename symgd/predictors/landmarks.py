@@ -1,6 +1,6 @@
 """Where a formula in one unknown may change quickly: its peaks, poles, kinks and jumps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import sympy as sp
@@ -8,7 +8,7 @@ from sympy import Expr
 
 from ..symbolic.algebra import add, divide, multiply, negative, subtract
 from ..symbolic.calculus import differentiate
-from ..symbolic.functions import REAL_POWERS, is_comparison
+from ..symbolic.functions import FUNCTIONS, REAL_POWERS, is_comparison
 from ..symbolic.kinks import nearest_whole
 from ..symbolic.structure import is_linear, tidied
 from ..symbolic.tree import (
@@ -20,6 +20,7 @@ from ..symbolic.tree import (
     Plus,
     Power,
     Times,
+    difference,
     is_call,
     leaves,
     substitute,
@@ -85,6 +86,22 @@ def landmarks(expr: Expr) -> list[Expr]:
             gaps += [subtract(node.args[0], other) for other in node.args[1:]]
     found = [place for gap in gaps[: 4 * _MOST] if varies(gap) for place in places_where(gap)]
     return list(dict.fromkeys([ZERO, *found]))[:_MOST]
+
+
+def singular_parts(expr: Expr) -> Iterator[Expr]:
+    """Those that are 0 at a pole, or at the edge of the domain."""
+    for node in walk([expr]):
+        is_root = isinstance(node, Power) and not (node.args[1].is_Integer and node.args[1].p > 0)
+        if is_root or is_call(node, *REAL_POWERS):
+            yield node.args[0]
+        elif isinstance(node, Call):
+            yield from (difference(node.args[0], edge) for edge in FUNCTIONS[node.name].edges)
+
+
+def poles_and_edges(expr: Expr) -> list[Expr]:
+    """Other than 0."""
+    found = (place for part in singular_parts(expr) if varies(part) for place in places_where(part))
+    return [place for place in dict.fromkeys(found) if place is not ZERO][:_MOST]
 
 
 @dataclass

@@ -20,6 +20,7 @@ from .tree import (
     At,
     Bound,
     Call,
+    Implicit,
     Indexed,
     Integral,
     Numeral,
@@ -77,6 +78,8 @@ def to_sympy(expr: Expr, exact: bool = False, short: bool = False) -> Expr:
                 return args[0] if name == DRAWN else sp.Function(name.removeprefix(DRAWN))(*args)
             case Integral():
                 return sp.Integral(args[0], tuple(args[1:]))
+            case Implicit():
+                return args[1]
             case Bound(name=name):
                 return sp.Symbol(name)
             case Applied(name=name):

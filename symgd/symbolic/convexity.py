@@ -9,6 +9,7 @@ from sympy import Expr
 
 from .algebra import multiply
 from .functions import FUNCTIONS, REAL_POWERS
+from .predictor import Predicted
 from .rewrites import exponent_of
 from .tree import Call, Indexed, Plus, Power, Sum, Times, exact, is_call, leaves, walk
 
@@ -82,6 +83,8 @@ def _combined(
         return Form(convex=True, sign=1) if _is_exponential(*args) else Form()
     if is_call(node, *REAL_POWERS):
         return _real_power(args[0], float(node.args[1]), node.name == "even power")
+    if isinstance(node, Predicted):
+        return Form() if any(arg.degree for arg in args) else constant(0)
     function = FUNCTIONS[node.name]
     sign = int(
         node.name in ("exp", "abs", "cosh", "softplus", "relu")

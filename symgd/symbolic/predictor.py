@@ -45,6 +45,10 @@ class Predictor(ABC):
         """Closed forms that are 0 where its derivatives jump."""
         return []
 
+    def observation(self, args: tuple[Expr, ...]) -> Expr | None:
+        """The measured column among its arguments that chooses one of several values."""
+        return None
+
     @property
     def family(self) -> Hashable:
         """Those of one family that have the same arguments are worked out together."""
@@ -73,6 +77,11 @@ class Predicted(Node, Expr):
 
 def predicted_in(exprs: Iterable[Expr]) -> list[Predicted]:
     return [node for node in walk(exprs) if isinstance(node, Predicted)]
+
+
+def observations_in(exprs: Iterable[Expr]) -> list[Expr]:
+    found = (node.predictor.observation(node.args) for node in predicted_in(exprs))
+    return [column for column in dict.fromkeys(found) if column is not None]
 
 
 def likeness(expr: Expr) -> Expr:

@@ -21,6 +21,7 @@ from .tree import (
     Bound,
     Call,
     For,
+    Implicit,
     Indexed,
     Integral,
     Numeral,
@@ -133,6 +134,8 @@ class Printer:
                 return self.family(*family_of(expr))
             case Sum():
                 return self.total(*expr.args)
+            case Implicit():
+                return self.piece(expr.args[1])
             case Integral():
                 return self.integral(*expr.args)
             case sp.Symbol(name=name) | Bound(name=name):
@@ -254,12 +257,12 @@ class Printer:
     def total(self, term: Expr, index: Expr, first: Expr, last: Expr) -> Piece:
         return Piece(f"sum({self(term)}, {self.range(index, first, last)})")
 
+    def integral(self, term: Expr, variable: Expr, low: Expr, high: Expr) -> Piece:
+        return Piece(f"integral({self(term)}, {self.range(variable, low, high)})")
+
 
 def sign_of(link: Expr) -> str:
     return DRAWN if is_call(link.args[1], DRAWN) else link.name
-
-    def integral(self, term: Expr, variable: Expr, low: Expr, high: Expr) -> Piece:
-        return Piece(f"integral({self(term)}, {self.range(variable, low, high)})")
 
 
 def chain(condition: Call) -> list[Call]:

@@ -25,6 +25,7 @@ class Definition:
 
     left: Expr
     right: Expr
+    typed: Expr | None = None  # the right side of a line that had to be solved for its name
 
     @property
     def name(self) -> str:
@@ -33,6 +34,10 @@ class Definition:
     @property
     def expr(self) -> Expr:
         return Call("=", self.left, self.right)
+
+    @property
+    def line(self) -> Expr:
+        return Call("=", self.left, self.right if self.typed is None else self.typed)
 
 
 def _as_it_is(expr: Expr) -> Expr:
@@ -64,7 +69,7 @@ class Specification:
     @property
     def lines(self) -> list[Expr]:
         """What was typed as the formula."""
-        own = [definition.expr for definition in self.intermediates]
+        own = [definition.line for definition in self.intermediates]
         last = self.observed if self.label is None else [Call("=", self.label, self.goal)]
         return [*own, *self.equations, *last]
 

@@ -154,7 +154,7 @@ class For(Sum):
 
 
 class Bound(Node, Expr):
-    """The variable of one integral, which no other name of its spelling is mistaken for."""
+    """The variable of one integral or implicit line, distinct from all others of its name."""
 
     def __new__(cls, name: str, scope: Hashable = None) -> Any:
         node = cls._shared(name, (), scope)
@@ -171,6 +171,17 @@ class Integral(Node, Expr):
     def __new__(cls, term: Expr, variable: Expr, low: Expr, high: Expr) -> Any:
         node = cls._shared("", (term, variable, low, high))
         node.leaves = (leaves(term) - {variable}) | leaves(low) | leaves(high)
+        return node
+
+
+class Implicit(Named):
+    """The value of a variable at which a right side equals it. Its name says which kind it is."""
+
+    DEFINED, OBSERVED = "defined", "observed"
+
+    def __new__(cls, kind: str, right: Expr, variable: Expr) -> Any:
+        node = cls._shared(kind, (right, variable))
+        node.leaves = leaves(right) - {variable}
         return node
 
 

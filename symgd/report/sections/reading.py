@@ -39,7 +39,7 @@ def problem(subject: Subject) -> Section:
     problem, model = subject.problem, subject.problem.model
     written = problem.written
     defined = written.intermediates
-    lines = [equation(d.left, d.right) for d in defined[:_MOST_LINES]]
+    lines = [equation(*d.line.args) for d in defined[:_MOST_LINES]]
     lines += [equation(None, DOTS)] * bool(defined[_MOST_LINES:])
     last = [line.args for line in written.observed] if model else [(subject.cost, written.goal)]
     lines += [equation(*sides) for sides in last]

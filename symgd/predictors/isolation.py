@@ -1,0 +1,137 @@
+"""Choose one root of each of many equations in one unknown, at any scale.
+
+The value and slope on a grid sort its cells. Where they agree with a simple curve, a change of sign
+brackets one root, and there is none without. Any other cell may hide a close pair, a pole or the
+edge of the domain, and is cut up if it is nearer than the best root so far.
+"""
+
+import numpy as np
+
+from ..arrays import Floats, Indices, Mask
+from .brackets import Gap, between, close_in
+
+_NEAR = np.array([-0.5, -0.2, -0.05, 0, 0.05, 0.2, 0.5])  # shares of an observation, from it
+_SIZES = np.array(
+    [1e-30, 1e-9, 1e-4, 0.01, 0.1, 0.3, 0.6, 1, 1.5, 2.5, 5, 20, 300, 1e5, 1e12, 1e30]
+)
+_BESIDE = 1 + np.array([-1e-15, 0, 1e-15])
+_TINY = 1e-300
+_HALVINGS = 3
+_ROUNDS = 24  # enough to come down to neighbouring floats
+_FOLLOWED = 6  # cells of one equation in a round
+
+
+def least_positive(gap: Gap, edges: Floats) -> Floats:
+    """The smallest root above 0 or, failing that, the largest. Edges are as (cases, edges)."""
+    zero = np.zeros(len(edges))
+    value, slope, _ = gap(zero)
+    sizes = _or_else(abs(value / slope), 1.0)[:, None] * _SIZES
+    beside = _beside(edges)
+    above = _sorted(_TINY, sizes, np.fmax(beside, _TINY))
+    found = _nearest(gap, above, zero)
+    if (rest := np.isnan(found)).any():
+        below = _sorted(0.0, -sizes[rest], np.fmin(beside[rest], 0.0), _TINY)
+        found[rest] = _nearest(gap.taking(rest), below, zero[rest])
+    return found
+
+
+def nearest(gap: Gap, edges: Floats, observed: Floats) -> Floats:
+    centre, beside = observed[:, None], _beside(edges)
+    close = centre + abs(centre) * _NEAR
+    within = np.fmin(np.fmax(beside, close[:, :1]), close[:, -1:])
+    found = _nearest(gap, _sorted(close, within), observed)
+    if (rest := np.isnan(found)).any():
+        value, slope, _ = gap.taking(rest)(observed[rest])
+        size = _or_else(abs(observed[rest]), _or_else(abs(value / slope), 1.0))[:, None] * _SIZES
+        beside = np.where(np.isfinite(beside), beside, 0.0)[rest]
+        grid = _sorted(0.0, size, -size, beside)
+        found[rest] = _nearest(gap.taking(rest), grid, observed[rest])
+    return found
+
+
+def _or_else(size: Floats, otherwise: Floats | float) -> Floats:
+    return np.where((size > 1e-250) & (size < 1e250), size, otherwise)
+
+
+def _beside(edges: Floats) -> Floats:
+    return (np.where(np.isinf(edges), np.nan, edges)[..., None] * _BESIDE).reshape(len(edges), -1)
+
+
+def _sorted(*parts: Floats | float) -> Floats:
+    count = max(np.shape(part)[0] for part in parts if np.ndim(part))
+    columns = [part if np.ndim(part) else np.full((count, 1), part) for part in parts]
+    return np.sort(np.hstack(columns), axis=1)
+
+
+def _nearest(gap: Gap, grid: Floats, centre: Floats) -> Floats:
+    """Of the roots within each row of the grid."""
+    found, distance = np.full(len(grid), np.nan), np.full(len(grid), np.inf)
+
+    def offer(owners: Indices, roots: Floats) -> None:
+        away = abs(roots - centre[owners])
+        np.fmin.at(distance, owners, away)
+        is_best = away == distance[owners]
+        found[owners[is_best]] = roots[is_best]
+
+    owners = np.arange(len(grid))
+    for _ in range(_ROUNDS):
+        value, slope = gap.taking(owners).along(grid)
+        if not value.all():
+            row, place = np.nonzero(value == 0)
+            offer(owners[row], grid[row, place])
+        row, cell = np.nonzero(_may_hold_root(grid, value, slope))
+        ends = [part[row, cell + side] for part in (grid, value, slope) for side in (0, 1)]
+        (a, b, at_a, at_b, slope_a, slope_b), owners = ends, owners[row]
+        away = np.maximum(np.maximum(a - centre[owners], centre[owners] - b), 0)
+        is_simple = _is_simple(b - a, at_a, at_b, slope_a, slope_b)
+        is_neighbour = np.nextafter(a, b) == b
+        changes = np.sign(at_a) * np.sign(at_b) < 0
+        is_bracket = changes & (is_simple | is_neighbour)
+        turns = ~(slope_a * slope_b > 0)
+        is_open = ~is_bracket & ~is_neighbour & (turns | ~is_simple)
+        is_wanted = _among_nearest(owners, away, (is_bracket | is_open) & (away < distance[owners]))
+        if (chosen := is_bracket & is_wanted).any():
+            start = np.where(
+                abs(at_a / slope_a) < abs(at_b / slope_b), a - at_a / slope_a, b - at_b / slope_b
+            )
+            start = np.where((a < start) & (start < b), start, a / 2 + b / 2)
+            low, high = np.where(at_a < 0, a, b), np.where(at_a < 0, b, a)
+            roots = close_in(gap.taking(owners[chosen]), low[chosen], high[chosen], start[chosen])
+            offer(owners[chosen], roots)
+        if not (is_open := is_open & is_wanted & (away < distance[owners])).any():
+            break
+        grid, owners = between(a[is_open], b[is_open], _HALVINGS), owners[is_open]
+    return found
+
+
+def _may_hold_root(grid: Floats, value: Floats, slope: Floats) -> Mask:
+    """The sign changes, or the tangent at an end reaches 0 within twice the width of the cell.
+
+    At the edge of the domain, where the slope may grow without bound, it need only point to 0.
+    """
+    width, reach = np.diff(grid), -value / slope
+    ahead, behind, is_low, is_lost = reach[:, :-1], -reach[:, 1:], value < 0, np.isnan(value)
+    edge = is_lost[:, :-1] != is_lost[:, 1:]
+    room = np.where(edge, np.inf, 2 * width)
+    points_in = ((ahead > 0) & (ahead < room)) | ((behind > 0) & (behind < room))
+    return (points_in | ((is_low[:, :-1] != is_low[:, 1:]) & ~edge)) & (width > 0)
+
+
+def _is_simple(width: Floats, at_a: Floats, at_b: Floats, slope_a: Floats, slope_b: Floats) -> Mask:
+    """Whether a curve through both ends can bend one way only, or a cubic through them is monotone
+    (Fritsch and Carlson, 1980)."""
+    secant = (at_b - at_a) / width
+    ratios = np.array([slope_a, slope_b]) / secant
+    least, most = np.fmin(*ratios), np.fmax(*ratios)
+    is_finite_slope_along = np.where(np.isinf(at_a), slope_b, slope_a) * secant > 0
+    is_plain = ((least <= 1) & (most >= 1)) | ((least >= 0) & (most <= 3))
+    return np.where(np.isinf(secant), is_finite_slope_along, is_plain)
+
+
+def _among_nearest(owners: Indices, away: Floats, is_eligible: Mask) -> Mask:
+    eligible = np.flatnonzero(is_eligible)
+    if not len(eligible) or np.bincount(owners[eligible]).max() <= _FOLLOWED:
+        return is_eligible
+    order = eligible[np.lexsort((away[eligible], owners[eligible]))]
+    rank = np.arange(len(order)) - owners[order].searchsorted(owners[order])
+    return np.isin(np.arange(len(owners)), order[rank < _FOLLOWED])

@@ -1,0 +1,91 @@
+"""The root of x = f(x), differentiated by the implicit function theorem."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Self
+
+import numpy as np
+import sympy as sp
+from sympy import Expr
+
+from ..arrays import Floats
+from ..symbolic.algebra import divide, subtract
+from ..symbolic.calculus import differentiate
+from ..symbolic.predictor import Compiler, Evaluate, Predicted, Predictor, predicted_in
+from ..symbolic.tree import ONE, ZERO, difference
+from .brackets import Gap
+from .closures import UNKNOWN, closed, in_chunks, opened, slots, stacked
+from .isolation import least_positive, nearest
+from .landmarks import poles_and_edges
+
+_AT_ONCE = 4096  # equations
+
+
+def root(right: Expr, unknown: Expr, label: str, observed: Expr | None) -> Expr:
+    """The unknown that equals this right side: nearest the observation, or else least positive."""
+    (body,), args = closed([right], unknown)
+    is_observed = observed is not None
+    return Predicted(Root(body, label, len(args), is_observed), *args, *[observed] * is_observed)
+
+
+@dataclass(frozen=True)
+class Root(Predictor):
+    """Its arguments are those that fill the slots, and then the observation if it has one."""
+
+    body: Expr  # f
+    label: str  # how it is shown
+    count: int  # of slots
+    is_observed: bool
+
+    tolerance = 4 * sys.float_info.epsilon
+    expense = 4
+
+    @cached_property
+    def depth(self) -> int:
+        """How many equations are solved one inside the other."""
+        inner = (node.predictor for node in predicted_in([self.body]))
+        return 1 + max((each.depth for each in inner if isinstance(each, Root)), default=0)
+
+    def right(self, args: tuple[Expr, ...], at: Expr) -> Expr:
+        return opened(self.body, at, args[: self.count])
+
+    def partial(self, args: tuple[Expr, ...], k: int) -> Expr:
+        if k == self.count:
+            return ZERO
+        direct, feedback = (differentiate(self.body, by) for by in (slots(k + 1)[k], UNKNOWN))
+        slope = divide(direct, subtract(ONE, feedback))
+        return opened(slope, Predicted(self, *args), args[: self.count])
+
+    def written(self, args: tuple[Expr, ...]) -> Expr:
+        return sp.Symbol(self.label)
+
+    def observation(self, args: tuple[Expr, ...]) -> Expr | None:
+        return args[-1] if self.is_observed else None
+
+    def likeness(self, args: tuple[Expr, ...]) -> Expr:
+        """The right side at the observation, or else after a step of iteration from 1."""
+        return self.right(args, args[-1] if self.is_observed else self.right(args, ONE))
+
+    def compiled(self, members: Sequence[Self], compile_: Compiler) -> Evaluate:
+        return _compiled(self, compile_)
+
+
+@lru_cache(maxsize=64)
+def _compiled(root: Root, compile_: Compiler) -> Evaluate:
+    gap = Gap.of(difference(UNKNOWN, root.body), root.count, compile_)
+    marks = compile_(poles_and_edges(root.body), slots(root.count))
+
+    def solve(table: Floats) -> Floats:
+        given, found = table[: root.count], np.full(table.shape[1], np.nan)
+        edges = stacked(marks(*given), found.shape).T
+        is_known = ~np.isnan(given).any(axis=0)
+        is_seen = is_known & np.isfinite(table[-1]) & root.is_observed
+        if len(cases := np.flatnonzero(is_seen)):
+            found[cases] = nearest(gap.on(given[:, cases]), edges[cases], table[-1, cases])
+        if len(cases := np.flatnonzero(is_known & ~is_seen)):
+            found[cases] = least_positive(gap.on(given[:, cases]), edges[cases])
+        return found[None]
+
+    return in_chunks(solve, _AT_ONCE)
