@@ -146,6 +146,7 @@ def _solution(
 
 
 _remembered = lru_cache(maxsize=4)(_solution)
+forget = _remembered.cache_clear
 
 
 def _on_arrays(
