@@ -1,0 +1,203 @@
+"""The search for a fit of differential equations, in which every evaluation counts.
+
+The best candidates are descended from one at a time, with rough solutions, until the answer is
+sure. On data that swing, a descent sees the first period and then ever more.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, cached_property, partial
+from itertools import count
+
+import numpy as np
+from sympy import Expr
+
+from ...arrays import Floats, Indices, Mask
+from ...compile.blocks import Grouped, InMemory
+from ...compile.fit import Fit
+from ...predictors.states import State, system_in
+from ...solve.loop import Method
+from ...solve.objective import Objective
+from ...symbolic.algebra import number
+from ...symbolic.losses import SIGNAL
+from ...symbolic.predictor import Predicted
+from ...symbolic.problem import by_output
+from ...symbolic.tree import rewrite, substitute
+from ..fits import FitSearch
+from ..multistart import Pool
+from ..projection import Projected
+from .candidates import Candidates, Starts
+from .equations import Equations
+from .experiment import Experiment
+from .proportional import descend_in_proportion
+from .slopes import Slopes, usable_outputs
+
+_DESCENTS = 4  # of a round of candidates
+_BUDGET = 2500  # evaluations for a group
+_SAME = 2e-3  # of a cost: rough descents that end this close have found the same
+_EXACT = 1e-7  # of the data's variance: what the error of a rough solution leaves
+_KEPT, _RIVAL = 3, 1.1  # ends that are finished, if their costs are within this factor
+_HOPELESS = 10  # times the best cost up to the same time
+_LENDERS = 4  # earlier groups, whose answers are candidates
+
+
+class TrajectorySearch(FitSearch):
+    @staticmethod
+    def suits(fit: Fit) -> bool:
+        """Unless the solution is only read at fixed times."""
+        state = system_in(fit.model.prediction)
+        return state is not None and state.system.time.name in fit.model.columns
+
+    @cached_property
+    def _groups(self) -> list[_Descents]:
+        predictions = [self._scalar(prediction) for _, prediction in self.sides]
+        numbers = {v: number(value) for v, value in self.held_in(*predictions).items()}
+        equations = Equations.of([substitute(p, numbers) for p in predictions], self.places)
+        slopes, whole, found = cache(partial(Slopes.of, equations)), self.thinned, []
+        left, residual = by_output([left for left, _ in self.sides]), _rough(self.residual)
+        for group in range(whole.groups):
+            fit = whole.group(group) if isinstance(whole.source, Grouped) else whole
+            columns = fit.sample(fit.source.rows)
+            observed = np.nan_to_num(fit.value(left, self.first, columns))
+            experiment = Experiment(equations, columns, observed)
+            candidates = Candidates(fit, experiment, slopes(usable_outputs(experiment)), self.start)
+            found.append(_Descents(candidates, residual, self.linear))
+        return found
+
+    def by_least_squares(self, rng: np.random.Generator) -> Pool:
+        found: list[tuple[Floats, Floats]] = []
+        for group in self._groups:
+            lent = [points[0] for points, _ in found[-_LENDERS:]]
+            found.append(group.search(rng, np.array([self.first, *lent])))
+        points, costs = map(np.array, zip(*found, strict=True))
+        descents = sum(len(group.ends) for group in self._groups)
+        return Pool(points, points.copy(), costs, descents, [(points[0], costs[0])])
+
+    def by_real_cost(self, rng: np.random.Generator, pool: Pool, method: Method | None) -> Pool:
+        if self.fit.model.loss.is_squares:
+            return pool
+        found = [group.under_loss() for group in self._groups]
+        points, costs = (np.array(part)[:, None] for part in zip(*found, strict=True))
+        return replace(pool, points=points, starts=points.copy(), costs=costs, met=[])
+
+
+def _rough(expr: Expr) -> Expr:
+    def loosened(node: Expr) -> Expr:
+        if isinstance(node, Predicted) and isinstance(node.predictor, State):
+            return Predicted(node.predictor.rough, *node.args)
+        return node
+
+    return rewrite(expr, loosened)
+
+
+class _Descents:
+    """Those of one group."""
+
+    def __init__(self, candidates: Candidates, residual: Expr, linear: Indices) -> None:
+        self.candidates, self.residual, self.linear = candidates, residual, linear
+        self.fit, self.experiment = fit, experiment = candidates.fit, candidates.experiment
+        early = [experiment.times <= end for end in experiment.horizons]
+        early = [rows for rows in early if rows.sum() > 1.5 * fit.layout.size]
+        self.stages = [*(fit.on(InMemory.of(experiment.columns).taking(r)) for r in early), fit]
+        self.lowest = np.full(len(self.stages), np.inf)
+        self.begun: list[tuple[Floats, Floats]] = []
+        self.ends: list[Floats] = []
+        self.costs: list[float] = []
+
+    def search(self, rng: np.random.Generator, given: Floats) -> tuple[Floats, Floats]:
+        """The best distinct ends and their costs."""
+        meter = self.fit.meter
+        budget = meter.evaluations + _BUDGET
+        for point, small in self._starts(rng, given):
+            self._descend(point, small)
+            if self._is_sure() or meter.evaluations > budget:
+                break
+        return self._best()
+
+    def under_loss(self) -> tuple[Floats, float]:
+        """From the best end and the first starts, as outliers may have led least squares astray."""
+        fit, loss = self.fit, self.fit.model.loss
+        best, signal = self._best()[0][:1], _rough(fit.signal)
+        points, small = map(np.array, zip(*self.begun[:_DESCENTS], strict=True))
+        points, small = (
+            np.vstack([best, points]),
+            np.vstack([self.candidates.given(best)[1], small]),
+        )
+        rows = fit.metered(fit.rows(signal, fit.loss, loss.weight(fit.loss)))
+        ends, costs = descend_in_proportion(rows, fit.bounds, points, small, steps=25, near=1e-6)
+        return ends[costs.argmin()], costs.min()
+
+    def _squares(self, fit: Fit, moving: Indices | None = None) -> Objective:
+        return fit.metered(fit.rows(self.residual, moving=moving))
+
+    def _starts(self, rng: np.random.Generator, given: Floats) -> Iterator[tuple[Floats, Floats]]:
+        linear, first = self.linear, self.stages[0]
+        whole, part = self._squares(first), self._squares(first, linear)
+        projected = Projected(whole, part, linear, first.bounds)
+        for round_ in count():
+            starts = self.candidates.drawn(rng, any_sign=round_ > 0)
+            if not round_:
+                pairs = zip(starts, self.candidates.given(given), strict=True)
+                starts = Starts(*map(np.concatenate, pairs))
+            points, costs = projected.solved(starts.points, None)
+            starts.small[:, linear] = np.fmax(abs(points[:, linear]), starts.small[:, linear])
+            order = np.argsort(np.nan_to_num(costs, nan=np.inf))
+            # Matched points are much alike, so they must not crowd out the others.
+            matched = starts.is_matched[order]
+            turns = np.where(matched, 2 * np.cumsum(matched) - 1.5, np.cumsum(~matched))
+            yield from ((points[k], starts.small[k]) for k in order[np.argsort(turns)][:_DESCENTS])
+
+    def _descend(self, point: Floats, small: Floats) -> None:
+        self.begun.append((point, small))
+        points = point[None]
+        for k, stage in enumerate(self.stages):
+            is_last = stage is self.fit
+            steps, near = (40, 1e-4) if is_last else (6 if k else 15, 1e-2)
+            points, costs = descend_in_proportion(
+                self._squares(stage), stage.bounds, points, small[None], steps, near
+            )
+            self.lowest[k] = min(self.lowest[k], cost := costs[0])
+            if k and not is_last and cost > _HOPELESS * self.lowest[k]:
+                cost = np.inf
+                break
+        self.ends.append(points[0])
+        self.costs.append(cost)
+
+    def _ties(self, costs: Floats) -> Mask:
+        return costs <= costs.min() * (1 + _SAME) + _EXACT * self._variance
+
+    def _is_sure(self) -> bool:
+        """The best end must have been found again, and more often if it leaves a pattern."""
+        costs = np.array(self.costs)
+        if not np.isfinite(lowest := costs.min()):
+            return False
+        hits, tries = self._ties(costs).sum(), len(costs)
+        if lowest < _EXACT * self._variance or (tries > 2 and self._leaves_noise(costs.argmin())):
+            return (hits >= 2 and tries >= 3) or tries >= 8
+        return hits >= 3 and tries >= (12 if lowest < 0.05 * self._variance else 32)
+
+    @cached_property
+    def _leaves_noise(self) -> Callable[[int], bool]:
+        rows, experiment = self.fit.rows(self.residual, SIGNAL), self.experiment
+        return cache(lambda k: experiment.is_noise(rows.each(self.ends[k], experiment.columns)))
+
+    @cached_property
+    def _variance(self) -> float:
+        """The cost of the mean of each output."""
+        experiment, fit = self.experiment, self.fit
+        units = fit.value(fit.model.spread, self.ends[0], experiment.columns)
+        return float(np.mean((experiment.deviations / units) ** 2))
+
+    def _best(self) -> tuple[Floats, Floats]:
+        """Of equal ends, the nearest to any given start, then the one with the most signs +."""
+        ends, left, start = np.array(self.ends), np.array(self.costs), self.candidates.start
+        points, costs = np.tile(ends[left.argmin()], (_KEPT, 1)), np.full(_KEPT, np.inf)
+        distance = np.nan_to_num(abs(ends - start) / (abs(ends) + abs(start))).sum(axis=1)
+        oddness = (10 * distance + (ends < 0).sum(axis=1)).round(1)
+        for rank in range(_KEPT):
+            if not left.min() < _RIVAL * costs[0]:
+                break
+            tied = self._ties(left)
+            points[rank], costs[rank] = ends[np.lexsort((left, oddness, ~tied))[0]], left.min()
+            left[tied] = np.inf
+        return points, costs
