@@ -128,7 +128,7 @@ def made_up():
     for name, (formula, true, times, noise) in MODELS.items():
         table = {"t": times, "y": times} | ({"x": times} if "dx/dt" in formula else {})
         table |= {"u": np.cumsum(rng.normal(size=len(times)))} if "*u" in formula else {}
-        fit = symgd.derive(formula, table).compiled
+        fit = symgd.derive(formula, table, sigma=1).compiled
         point = np.array([true[name] for name in fit.problem.parameters], float)
         for output in fit.model.each:
             exact = fit.value(output.right, point, {"t": times})
