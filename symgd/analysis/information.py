@@ -24,7 +24,7 @@ def information(fit: Fit, points: Floats, groups: Indices | None = None) -> Floa
         squares = fit.rows(fit.signal)(points, Order.GAUSS_NEWTON, groups)
         return (squares.curvature.data.T * np.sqrt(rows_of(fit.source, groups) / 2)).T
     if loss.information is None:
-        return _root(_hessian(fit, points, groups))
+        return root_of(_hessian(fit, points, groups))
     return _weighted(fit, loss.information, points, groups)
 
 
@@ -45,7 +45,9 @@ def _hessian(fit: Fit, points: Floats, groups: Indices | None) -> Floats:
     That is the standard error times the sixth root of the rows, and is found by iteration.
     """
     rows, smoothed = np.reshape(rows_of(fit.source, groups), (-1, 1, 1)), fit.nlp.kinks.smoothed
-    if smoothed is None:
+    if fit.model.loss.by_scores and _has_kink_at_observation(fit):
+        return _square(scores(fit, points, groups))
+    if smoothed is None or fit.model.loss.by_scores:
         return fit.objective()(points, Order.HESSIAN, groups).curvature.dense() * rows
     middle, window = scores(fit, points, groups), fit.bounds.size(points) / 100
     for _ in range(_BANDWIDTH_ROUNDS):
@@ -56,6 +58,14 @@ def _hessian(fit: Fit, points: Floats, groups: Indices | None) -> Floats:
         errors = np.linalg.norm(middle @ _inverse(hessian), axis=1)
         window = np.where(errors > 0, errors * rows[:, 0] ** (1 / 6), window)
     return hessian
+
+
+def _has_kink_at_observation(fit: Fit) -> bool:
+    """As laplace has. Any other kink of a likelihood adds nothing to its Hessian on average."""
+    observed = leaves(fit.model.left) - {OUTPUT}
+    moving = moving_in((fit.signal,), fit.layout)
+    kinks = (node for node in walk([fit.signal]) if switches(node, moving))
+    return any(switches(node, observed) and not is_call(node, "sqrt") for node in kinks)
 
 
 def shared_information(
@@ -78,7 +88,7 @@ def shared_information(
 
     def with_others(matrices: Floats) -> Floats:
         passed = np.nan_to_num(follow.mT @ matrices @ follow)
-        return _root(matrices + (passed.sum(axis=0) - passed))
+        return root_of(matrices + (passed.sum(axis=0) - passed))
 
     return with_others(curvature), with_others(
         _square(scores(fit, points, groups))
@@ -98,7 +108,7 @@ def _spectrum(matrices: Floats) -> tuple[Floats, Floats, Floats]:
     return np.where(values > SINGULAR, values, 0.0)[:, None], vectors, units
 
 
-def _root(matrices: Floats) -> Floats:
+def root_of(matrices: Floats) -> Floats:
     values, vectors, units = _spectrum(matrices)
     return triangle((vectors * units * np.sqrt(values)).mT)
 

@@ -10,16 +10,15 @@ from sympy import Expr
 from ..errors import InputError
 from ..symbolic.functions import is_comparison
 from ..symbolic.printing import as_divisor, brief
-from ..symbolic.tree import Indexed, Sum, is_call, leaves, walk
+from ..symbolic.tree import Indexed, Sum, holds_drawn, is_call, leaves, walk
 from .kernel import constants
 
 
 @lru_cache(maxsize=256)
 def refuse_undefined_constants(*roots: Expr) -> None:
     """`1/0`, `log(-1)` and `9^9^9^9` are refused here, before SymPy can try to work them out."""
-    parts = [
-        node for node in walk(roots) if node.args and not leaves(node) and not is_comparison(node)
-    ]
+    fixed = (node for node in walk(roots) if node.args and not leaves(node))
+    parts = [node for node in fixed if not is_comparison(node) and not holds_drawn(node)]
     try:
         values = constants(parts)
     except ArithmeticError:  # a product of tiny numbers came to 0, and was divided by

@@ -185,7 +185,7 @@ class Fit(Compiled):
             self.linear_places(self.signal),
             kink_variables((self.signal,), self.layout),
         )
-        telling = self.model.loss.telling
+        telling, by_scores = self.model.loss.telling, self.model.loss.by_scores
         # About a thirtieth of a standard error, or less where no evaluation will check it.
         near = min(1e-3 * self.groups / self.source.rows, 1e-7 if expensive else 1e-5)
 
@@ -193,7 +193,11 @@ class Fit(Compiled):
             smooth = self.objective(stand_in)
             # Gauss-Newton is blind to a kink of the model.
             residuals = (
-                None if kinked else Residuals(second_order=smooth.second_order, telling=telling)
+                None
+                if kinked
+                else Residuals(
+                    second_order=smooth.second_order, telling=telling, by_scores=by_scores
+                )
             )
             return NLP(self.metered(smooth), self.bounds, fit=residuals)
 
@@ -202,7 +206,7 @@ class Fit(Compiled):
 
         residuals = Residuals(
             linear if squares else linear[:0],
-            near if squares else EPS,
+            near if squares or by_scores else EPS,
             (sampled.objective() if sampled else rows).second_order,
             self._centred,
             telling,

@@ -1,17 +1,20 @@
 """One pass over the rows of a fit: each block reduces to small totals that merge."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats, Indices
+from ..data.dataset import take
 from ..solve.linalg import triangle
 from ..solve.objective import Order
 from .blocks import Block
 from .kernel import Kernel
 from .row_formula import RowFormula, Slot
 
+_GAUGED = 2048  # rows of a block, from which its noise is gauged
 _FEW = 9  # parameters, up to which dot products beat a matrix product
 
 
@@ -19,7 +22,7 @@ class Totals(NamedTuple):
     cost: Floats
     noise: Floats | None = None
     gradient: Floats | None = None
-    square: Floats | None = None  # JᵀJ, or its triangular root
+    square: Floats | None = None  # JᵀJ or its triangular root, or else second derivatives
 
 
 @dataclass
@@ -42,8 +45,12 @@ class Pass:
         if self.order == Order.COST:
             (loss,) = self.outputs(formula.values, block)
             return Totals(_summed(loss, shape, block))
+        if formula.is_whole and self.order != Order.GAUSS_NEWTON:
+            return self._whole(block, shape)
         if self.order == Order.HESSIAN:
-            return self._second_order(block, shape)
+            _, *values = self.outputs(formula.second, block)
+            second_order = self._symmetric(formula.second_order, values, shape, block)
+            return Totals(np.zeros(shape[0]), square=second_order)
         if formula.squares and self.order == Order.GAUSS_NEWTON:
             residual, *slopes = self.outputs(formula.residuals, block)
             rows = self.stacked([*slopes, residual], shape, block)
@@ -55,15 +62,7 @@ class Pass:
             along = np.vecdot(rows, rows[:, -1:])
             return Totals(along[:, -1], None, -2 * along[:, :-1], triangle(rows[:, :-1].mT))
         loss, noise, loss_slope, weight, *slopes = self.outputs(formula.slopes, block)
-        gradient = np.zeros((shape[0], len(self.moving)), self.inputs.dtype)
-        for slot, slope in zip(formula.moving, slopes, strict=True):
-            share = _filled(loss_slope * slope, shape, block)
-            across = (
-                _times(share, _matrix(block, slot))
-                if slot.matrix
-                else share.sum(axis=1, keepdims=True)
-            )
-            gradient[:, self._part(slot)] -= across
+        gradient = -self._gradient((loss_slope * slope for slope in slopes), shape, block)
         square = None
         if self.order == Order.GAUSS_NEWTON:
             root = np.sqrt(weight / 2)
@@ -115,20 +114,54 @@ class Pass:
         first = int(self.moving.searchsorted(slot.places.start))
         return slice(first, first + slot.places.stop - slot.places.start)
 
-    def _second_order(self, block: Block, shape: tuple[int, int]) -> Totals:
-        _, *values = self.outputs(self.formula.second, block)
-        second_order = np.zeros((shape[0], len(self.moving), len(self.moving)))
-        for (a, b), value in zip(self.formula.second_order, values, strict=True):
+    def _whole(self, block: Block, shape: tuple[int, int]) -> Totals:
+        """The signal itself, with its slopes and perhaps its exact Hessian."""
+        formula, count = self.formula, len(self.formula.moving)
+        has_second = self.order == Order.HESSIAN
+        value, *parts = self.outputs(formula.hessian if has_second else formula.gradient, block)
+        return Totals(
+            _summed(value, shape, block),
+            self._noise(block, shape),
+            self._gradient(parts[:count], shape, block),
+            self._symmetric(formula.pairs, parts[count:], shape, block) if has_second else None,
+        )
+
+    def _noise(self, block: Block, shape: tuple[int, int]) -> Floats:
+        """It takes as long as the slopes do, and only its rough size matters."""
+        some, stride = block, block.length // _GAUGED
+        if stride > 1 and block.present is None and not block.across:
+            columns = take(slice(None, None, stride), block.columns)
+            some = Block(block.members, columns, len(range(0, block.length, stride)))
+        noise = self.outputs(self.formula.noise, some)[1]
+        return _summed(noise, (shape[0], some.length), some) * (block.length / some.length)
+
+    def _gradient(self, slopes: Iterable[Any], shape: tuple[int, int], block: Block) -> Floats:
+        gradient = np.zeros((shape[0], len(self.moving)), self.inputs.dtype)
+        for slot, slope in zip(self.formula.moving, slopes, strict=True):
+            share = _filled(slope, shape, block)
+            gradient[:, self._part(slot)] += (
+                _times(share, _matrix(block, slot))
+                if slot.matrix
+                else share.sum(axis=1, keepdims=True)
+            )
+        return gradient
+
+    def _symmetric(
+        self, pairs: Iterable[tuple[int, int]], values: Any, shape: tuple[int, int], block: Block
+    ) -> Floats:
+        """The sum of the matrix that has these entries for pairs of slots."""
+        total = np.zeros((shape[0], len(self.moving), len(self.moving)))
+        for (a, b), value in zip(pairs, values, strict=True):
             first, second = self.formula.moving[a], self.formula.moving[b]
             part = _filled(value, shape, block)[:, None]
             part = part * _matrix(block, first).mT if first.matrix else part
             part = (
                 part @ _matrix(block, second) if second.matrix else part.sum(axis=2, keepdims=True)
             )
-            second_order[:, self._part(first), self._part(second)] += part
+            total[:, self._part(first), self._part(second)] += part
             if a != b:
-                second_order[:, self._part(second), self._part(first)] += part.mT
-        return Totals(np.zeros(shape[0]), square=second_order)
+                total[:, self._part(second), self._part(first)] += part.mT
+        return total
 
     def merge(self, first: Totals, second: Totals) -> Totals:
         merged = Totals(*(a if a is None else a + b for a, b in zip(first, second, strict=True)))

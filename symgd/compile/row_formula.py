@@ -14,7 +14,7 @@ from ..symbolic.derived import Differentiated, differentiated
 from ..symbolic.losses import SIGNAL, SQUARE
 from ..symbolic.predictor import predicted_in
 from ..symbolic.series import with_limits
-from ..symbolic.tree import TWO, ZERO, Indexed, RowProduct, substitute, variables
+from ..symbolic.tree import ONE, TWO, ZERO, Indexed, RowProduct, substitute, variables
 from .kernel import Kernel, kernel
 from .layout import Layout
 
@@ -58,6 +58,11 @@ class RowFormula:
     @cached_property
     def squares(self) -> bool:
         return self.loss is SQUARE and self.weight == TWO
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether the signal is all of the loss, so that no part of its Hessian comes cheaper."""
+        return self.loss == SIGNAL and self.weight == ONE
 
     @cached_property
     def precision(self) -> float:
@@ -116,6 +121,24 @@ class RowFormula:
         return self._kernel(
             loss, rounding(loss), slope, self._of_signal(self.weight), *self.jacobian
         )
+
+    @cached_property
+    def pairs(self) -> dict[tuple[int, int], Expr]:
+        """The signal's second derivatives, for pairs of slots."""
+        places = {variable: k for k, variable in enumerate(self._signal.variables)}
+        return {(places[a], places[b]): expr for (a, b), expr in self._signal.second.items()}
+
+    @cached_property
+    def noise(self) -> Kernel:
+        return self._kernel(self.signal, self._signal.error)
+
+    @cached_property
+    def gradient(self) -> Kernel:
+        return self._kernel(self.signal, *self._signal.first.values())
+
+    @cached_property
+    def hessian(self) -> Kernel:
+        return self._kernel(self.signal, *self._signal.first.values(), *self.pairs.values())
 
     @cached_property
     def second(self) -> Kernel:

@@ -45,7 +45,7 @@ class Rows:
     ill_conditioned: bool = False
 
     def __call__(self, points: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
-        if order == Order.HESSIAN:
+        if order == Order.HESSIAN and not self.formula.is_whole:
             here = self(points, Order.GAUSS_NEWTON, groups)
             if self.formula.squares:  # the quick estimate misses cancellation within the model
                 here.noise = np.maximum(here.noise, self(points, Order.GRADIENT, groups).noise)
@@ -65,6 +65,8 @@ class Rows:
             here.noise = np.asarray(EPS * noise / rows, float)
         if square is None:
             return here
+        if order == Order.HESSIAN:
+            return replace(here, curvature=Hessian((square.T / rows).T))
         factor = Factor(
             ((square if by_qr else self._root(square, points, groups)).T * np.sqrt(2 / rows)).T
         )
@@ -77,6 +79,9 @@ class Rows:
         return here
 
     def second_order(self, points: Floats, groups: Indices | None) -> Floats:
+        if self.formula.is_whole:
+            exact, outer = (self(points, o, groups) for o in (Order.HESSIAN, Order.GAUSS_NEWTON))
+            return exact.curvature.dense() - outer.curvature.dense()
         if not self.formula.second_order:
             return np.zeros((len(points), len(self.moving), len(self.moving)))
         totals, rows = self._totals(points, Order.HESSIAN, groups)

@@ -105,6 +105,8 @@ class Profile:
             if free is None or not len(free):
                 return None if free is None else OPTIMUM
             return Diagnosis(Cause.FLAT, indices(self.lines(free)[2].max(axis=0)))
+        if nlp.fit is not None and nlp.fit.by_scores and nlp.constraints is None:
+            return self._by_scores(len(directions), named)
         if nlp.fit is None or not nlp.by_gauss_newton:
             return None
         if nlp.quadratic:
@@ -128,6 +130,13 @@ class Profile:
         if kinked:
             return None
         return Diagnosis(Cause.RUNAWAY, indices(named), self._way_back(named, fewest > 0))
+
+    def _by_scores(self, doubted: int, named: Mask) -> Diagnosis | None:
+        """A redundant formula leaves the scores as many flat directions, wherever they are taken."""
+        if not (self.stiffness > CLEAR * self.floor)[named].all():
+            return None
+        fewest, free = flat_everywhere(self.nlp, self.here.point[0], named)
+        return Diagnosis(Cause.FLAT, indices(free)) if doubted <= fewest else None
 
     def _way_back(self, named: Mask, redundant: bool) -> Floats | None:
         """A run may have overshot a lower point, or drifted far along a redundant direction."""

@@ -7,7 +7,6 @@ import numpy as np
 from ..arrays import Floats
 from ..diagnose.solution import Solution
 from ..diagnose.verdict import OPTIMUM
-from ..solve.curvature import Factor
 from ..solve.local import LocalRun, run_local
 from ..solve.loop import Limits, Stop
 from ..solve.methods.line_search import LBFGS, LineSearch
@@ -40,8 +39,7 @@ def by_way_of_sample(nlp: NLP, start: Floats, limits: Limits) -> LocalRun | None
     first = run_local(sample, start, method, Limits(0) if glance else rough)
     if not (glance or first.stop is Stop.SETTLED) or first.steps >= limits.max_steps:
         return None
-    factor = first.end.curvature
-    assert isinstance(factor, Factor)
+    factor = first.end.curvature.factor()
     scale = np.sqrt(factor.diagonal())
     inverse, regular = factor.inverse(scale)
     if not regular[0] or (inverse**2).sum(axis=2).max() > 1e10:
@@ -57,5 +55,5 @@ def by_way_of_sample(nlp: NLP, start: Floats, limits: Limits) -> LocalRun | None
     left = replace(limits, max_steps=min(limits.max_steps, first.steps + 80))
     preconditioned = LineSearch(LBFGS(30, newton), enough=1e-5 * len(start))
     run = run_local(nlp, onward, preconditioned, left, first)
-    confirmed = check_fits(nlp, replace(run.end, curvature=factor)).confirmed[0]
+    confirmed = check_fits(nlp, replace(run.end, curvature=first.end.curvature)).confirmed[0]
     return Solution.of_run(run, OPTIMUM) if confirmed else run

@@ -10,7 +10,16 @@ from sympy import Expr
 from ..errors import InputError
 from ..symbolic.printing import brief
 from ..symbolic.products import paired_entries
-from ..symbolic.tree import DRAWN, Applied, Indexed, Sum, drawn_from, is_call, names, walk
+from ..symbolic.tree import (
+    Applied,
+    Indexed,
+    Sum,
+    drawn_from,
+    holds_drawn,
+    is_call,
+    names,
+    walk,
+)
 from .differential import is_equation, states_of
 from .models import exponents_of_e, observed_side
 from .origins import Origins, origins_in
@@ -164,7 +173,7 @@ def is_model(
         return False
     draft = _draft(formula)
     *others, line = draft.lines
-    if draft.rates.time or _has_distribution(draft.lines):
+    if draft.rates.time or holds_drawn(*draft.lines):
         return True
     if _is_function(line) or not is_call(line, "="):
         return False
@@ -182,7 +191,7 @@ def is_model(
 def may_be_function(formula: Formula) -> bool | None:
     """Beside data: True if it is no equation, and None if only the data's names can tell."""
     lines = _draft(formula).lines
-    if _draft(formula).rates.time or _has_distribution(lines):
+    if _draft(formula).rates.time or holds_drawn(*lines):
         return False
     if not is_call(lines[-1], "="):
         return True
@@ -190,10 +199,6 @@ def may_be_function(formula: Formula) -> bool | None:
     return (
         None if defines(lines[-1]) and (has_entries or lines[-1].args[0].name in _COSTS) else False
     )
-
-
-def _has_distribution(lines: Sequence[Expr]) -> bool:
-    return any(is_call(node, DRAWN) for node in walk(lines))
 
 
 def _is_function(line: Expr) -> bool:

@@ -13,7 +13,7 @@ from ..symbolic.functions import is_comparison, orders_of
 from ..symbolic.printing import brief
 from ..symbolic.problem import Constraint, Model, Problem, Verb
 from ..symbolic.specification import Specification
-from ..symbolic.tree import DRAWN, For, Indexed, Sum, family_of, is_call, names, walk
+from ..symbolic.tree import For, Indexed, Sum, family_of, holds_drawn, names, walk
 from .imaginary import doubtful_units
 from .indices import refuse_stray_indices
 from .parsing import Formula, Parsed, Vocabulary, parse
@@ -64,7 +64,7 @@ def read_function(
             f"{verb} takes no differential equations. They are models, which fit takes with "
             "their data. For a quotient, put its names in backticks."
         )
-    if any(is_call(node, DRAWN) for node in walk(parsed.lines)):
+    if holds_drawn(*parsed.lines):
         raise InputError(f"{verb} takes an expression. Fit a distribution to data with fit.")
     written = of_cost(parsed.lines, parsed.constraints, fixed, sizes)
     written = replace(written, logarithm=parsed.logarithm)

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arrays import Floats, Mask
 from .ldl import Solver, factorise_definite
-from .linalg import LARGE, dot, invert_triangles, norm, triangle
+from .linalg import LARGE, cholesky, dot, invert_triangles, norm, triangle
 from .pattern import Pattern
 from .tolerances import EPS, HALF_DIGITS, SINGULAR, WEAK
 
@@ -67,6 +67,15 @@ class Curvature:
         pattern = _full_pattern(matrices.shape[1])
         return Sparse(pattern.upper_of(matrices), pattern)
 
+    def factor(self) -> Factor:
+        """Zero where it is not positive."""
+        matrices, scale = self.dense(), np.sqrt(abs(self.diagonal()))
+        scaled = _finite(matrices / scale[:, :, None] / scale[:, None, :])
+        positive = np.linalg.eigvalsh(scaled)[:, 0] > SINGULAR
+        roots = np.zeros(matrices.shape)
+        roots[positive] = cholesky(scaled[positive]) * scale[positive, None, :]
+        return Factor(roots)
+
     def along(self, steps: Floats) -> Floats:
         return dot(steps, self.times(steps))
 
@@ -119,6 +128,9 @@ class Hessian(Curvature):
 
 class Factor(Curvature):
     """A triangular R whose RᵀR is the curvature. It keeps twice the digits of the product."""
+
+    def factor(self) -> Factor:
+        return self
 
     def finite(self) -> Factor:
         whole = np.isfinite(self.data).all(axis=(1, 2), keepdims=True)

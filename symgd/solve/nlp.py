@@ -27,6 +27,9 @@ class Residuals:
     centred: Callable[[], Objective | None] = lambda: None  # on far columns moved near zero
     telling: bool = True  # false for a typed likelihood, whose curvature may all be in its model
     precise: Callable[[], Objective] | None = None  # in extended precision
+    # Its Gauss-Newton curvature is the outer product of the scores. That is flat wherever a formula
+    # is redundant, but far out or on few rows it is no guide, so steps take the exact Hessian.
+    by_scores: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,8 @@ class NLP:
         """The same, but for a fit it stops where Newton steps can take over."""
         if self.fit is None or self.constraints is not None:
             return self.method
-        return replace(self.method, order=Order.GAUSS_NEWTON, near=self.fit.near)
+        order = Order.HESSIAN if self.fit.by_scores else Order.GAUSS_NEWTON
+        return replace(self.method, order=order, near=self.fit.near)
 
     def evaluate(self, points: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
         """With the constraints. Where one of those has no value, the cost has none."""

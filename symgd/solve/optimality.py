@@ -143,8 +143,8 @@ def check_fits(
     nlp: NLP, here: Evaluation, groups: Indices | None = None, near: float = 0.0
 ) -> FitOptimality:
     """Which fits are at a well-determined optimum or, given `near`, within that share of one."""
-    assert nlp.fit is not None and isinstance(here.curvature, Factor)
-    gradient, factor = nlp.box.projected_gradient(here), here.curvature
+    assert nlp.fit is not None
+    gradient, factor = nlp.box.projected_gradient(here), here.curvature.factor()
     free = gradient == here.gradient
     if not free.all():
         factor = factor.holding(~free)
@@ -162,7 +162,8 @@ def check_fits(
     # A linear fit needs only its factor, which keeps twice the digits of a Hessian.
     has_digits = worst * (100 * WEAK**2 if nlp.quadratic else WEAK) < 1
     sure = regular & level & resolved.all(axis=1) & has_digits
-    if nlp.convex or nlp.fit.second_order is None or not sure.any():
+    is_exact = nlp.convex or not isinstance(here.curvature, Factor)
+    if is_exact or nlp.fit.second_order is None or not sure.any():
         return FitOptimality(sure, whiten, None, worst)
     # The exact Hessian, whitened, is the identity plus this. Its norm bounds its eigenvalues.
     second = whiten.mT @ nlp.fit.second_order(here.point, groups) @ whiten

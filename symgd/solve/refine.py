@@ -24,7 +24,8 @@ def refine(nlp: NLP, run: LocalRun, limits: Limits) -> tuple[LocalRun, Optimalit
     """The finished run, and the test of its end; True if that is already confirmed."""
     if run.stop not in (Stop.SETTLED, Stop.STUCK, Stop.STEP_LIMIT):
         return run, False
-    is_fit = isinstance(run.end.curvature, Factor) and nlp.constraints is None
+    by_scores = nlp.fit is not None and nlp.fit.by_scores
+    is_fit = (by_scores or isinstance(run.end.curvature, Factor)) and nlp.constraints is None
     if is_fit and run.stop is not Stop.STEP_LIMIT:
         confirmed, points = polish(nlp, run.end)
         path = run.path.then(Path.along(points))
@@ -78,14 +79,14 @@ def polish(
     """
     assert nlp.fit is not None
     found = check_fits(nlp, here, groups, nlp.fit.near)
-    near, objective, points = found.confirmed, nlp.objective, [here]
+    near, objective, order, points = found.confirmed, nlp.objective, nlp.approach.order, [here]
     if not near.any():
         return near, points
     # Rounding in the residuals shows where the fit is ill-conditioned, or they are all but zero.
     delicate = (found.inflation > _ILL_CONDITIONED) | (abs(here.cost) < CLEAR * here.noise)
     if nlp.fit.precise and not nlp.expensive and delicate[near].any():
         objective = nlp.fit.precise()
-        here = objective(here.point, Order.GAUSS_NEWTON, groups)
+        here = objective(here.point, order, groups)
     going, last = near, np.full(len(near), np.inf)
     for _ in range(_MOST_STEPS):
         step, reduction = found.newton(here.gradient)
@@ -94,7 +95,7 @@ def polish(
         going = going & ~tiny & (reduction < last / 4)
         if nlp.expensive or not going.any():
             break
-        here = objective(nlp.box.clip(here.point + step), Order.GAUSS_NEWTON, groups)
+        here = objective(nlp.box.clip(here.point + step), order, groups)
         last = reduction
         points.append(here)
     end = nlp.box.clip(here.point + step)
@@ -106,7 +107,7 @@ def polish(
     held = (found.whiten == 0).all(axis=2)
     confirmed = near & level & (nlp.box.blocks(here.point, -here.gradient) | ~held).all(axis=1)
     if (CLEAR * reduction > abs(here.cost))[confirmed].any():  # an exact fit: its cost is rounding
-        return confirmed, [*points, objective(end, Order.GAUSS_NEWTON, groups)]
+        return confirmed, [*points, objective(end, order, groups)]
     gradient = here.gradient + here.curvature.times(step)
     final = Evaluation(end, here.cost - reduction * confirmed, gradient, here.noise, here.curvature)
     return confirmed, [*points, final]

@@ -37,6 +37,7 @@ class Likelihood:
     is_squares: ClassVar[bool] = False
     is_proper: ClassVar[bool] = False  # a negative log-likelihood, but for constants and a scale
     telling: ClassVar[bool] = False  # its Gauss-Newton curvature shows which directions are flat
+    by_scores: ClassVar[bool] = False  # that curvature is the outer product of the rows' slopes
     means: ClassVar[tuple[float, float]] = (-inf, inf)  # the range of an expected value
     source: ClassVar[str] = ""  # of its standard errors, if it states the variance of a row
     runaway: ClassVar[str] = ""  # a sentence on why its parameters may grow without end
@@ -57,7 +58,7 @@ class Likelihood:
     @property
     def is_quasi(self) -> bool:
         """Whether the data need not be distributed as it has them, so the rows must tell."""
-        return not self.telling
+        return not (self.is_proper or self.of_residual)
 
     def weight(self, loss: Expr) -> Expr:
         """Of a row in the Gauss-Newton curvature, for this form of its formula.
@@ -156,9 +157,8 @@ class Logistic(_Linked):
 class Drawn(Likelihood):
     """A distribution. Its signal is the whole negative log-likelihood of a row."""
 
-    is_proper = telling = True
+    is_proper = by_scores = True
     source = "the exact Hessian of the log-likelihood"
 
     def weight(self, loss: Expr) -> Expr:
-        # The outer product of the scores (Berndt, Hall, Hall and Hausman, 1974).
         return ONE

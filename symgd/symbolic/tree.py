@@ -202,6 +202,11 @@ def drawn_from(right: Expr) -> Expr | None:
     return right.args[0] if is_call(right, DRAWN) else None
 
 
+def holds_drawn(*roots: Expr) -> bool:
+    """Whether a ~ or a distribution stands in them, which has no value."""
+    return any(isinstance(node, Call) and node.name.startswith(DRAWN) for node in walk(roots))
+
+
 def exact(expr: Expr) -> Fraction | int | None:
     """The value of a plain or negated number, or None for anything else."""
     if isinstance(expr, Numeral):
