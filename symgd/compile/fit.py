@@ -224,6 +224,7 @@ class Fit(Compiled):
             on_edges=partial(self.on_edges, build) if self.groups == 1 else None,
             expensive=expensive,
             sample=sampled.nlp if sampled else None,
+            precision=rows.formula.precision,
         )
         return self.constrained(nlp)
 
