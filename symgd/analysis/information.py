@@ -6,6 +6,7 @@ from sympy import Expr
 from ..arrays import Floats, Indices
 from ..compile.blocks import rows_of
 from ..compile.fit import Fit
+from ..compile.stand_ins import moving_in
 from ..fitting.shared import Ties
 from ..solve.linalg import triangle
 from ..solve.objective import Order
@@ -13,6 +14,9 @@ from ..solve.tolerances import SINGULAR
 from ..symbolic.algebra import power
 from ..symbolic.calculus import differentiate
 from ..symbolic.losses import SIGNAL
+from ..symbolic.problem import OUTPUT
+from ..symbolic.rewrites import switches
+from ..symbolic.tree import is_call, leaves, walk
 
 _BANDWIDTH_ROUNDS = 8
 

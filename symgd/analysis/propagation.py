@@ -28,6 +28,7 @@ from ..symbolic.printing import brief, to_text, without_sign
 from ..symbolic.problem import Problem
 from ..symbolic.structure import written_out
 from ..symbolic.tree import TWO, Call, Power, is_call, leaves, names, substitute, variables
+from .quantiles import new_values, range_of
 from .uncertainty import Uncertainty
 
 
@@ -78,6 +79,9 @@ def predict(
         return Prediction(value, unknown, (unknown, unknown), (unknown, unknown), level)
     gradients = fit.slopes(model.prediction, point, columns)
     stderr, quantile = uncertainty.spread(gradients), uncertainty.quantile(level)
+    if model.distribution:
+        band = _within(value, quantile * stderr, *range_of(fit, point, columns))
+        return Prediction(value, stderr, band, new_values(uncertainty, fit, columns, level), level)
     if model.loss.states_variance:
         least, most = model.loss.means
         scatter = uncertainty.variance * (value if most == np.inf else np.nan)

@@ -210,7 +210,8 @@ class Fit(Compiled):
             (sampled.objective() if sampled else rows).second_order,
             self._centred,
             telling,
-            precise if _HAS_EXTENDED and rows.formula.precision == EPS else None,
+            precise if _HAS_EXTENDED and rows.formula.precision == EPS and not by_scores else None,
+            by_scores,
         )
         nlp = NLP(
             self.metered(rows, self.is_whole and self.groups == 1),

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sympy import Expr
 
 from ..arrays import Floats
 from ..data.dataset import join, take
 from ..symbolic.losses import SIGNAL
-from .blocks import Block, Columns
+from .blocks import Block, Columns, InMemory
 from .fit import Fit
 from .rows import RowValues
 
@@ -20,9 +21,14 @@ def outlying_rows(fit: Fit, point: Floats) -> Columns | None:
     model, rows = fit.model, fit.source.rows
     misfit = model.pearson
     least = (2 * np.log(rows) + _MARGIN) * fit.mean(misfit, point)
-    work = _Largest(fit.rows(fit.row(misfit), SIGNAL).values_at(point), least)
-    values, columns = fit.source.run(work, None)
-    return columns if len(values) else None
+    columns = largest_rows(fit, misfit, point, least)
+    return columns if InMemory.of(columns).rows else None
+
+
+def largest_rows(fit: Fit, expr: Expr, point: Floats, least: float) -> Columns:
+    """Some of the rows in which it is largest, and above `least`."""
+    work = _Largest(fit.rows(fit.row(expr), SIGNAL).values_at(point), least)
+    return fit.source.run(work, None)[1]
 
 
 @dataclass(frozen=True)

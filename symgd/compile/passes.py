@@ -45,7 +45,7 @@ class Pass:
         if self.order == Order.COST:
             (loss,) = self.outputs(formula.values, block)
             return Totals(_summed(loss, shape, block))
-        if formula.is_whole and self.order != Order.GAUSS_NEWTON:
+        if formula.is_whole:
             return self._whole(block, shape)
         if self.order == Order.HESSIAN:
             _, *values = self.outputs(formula.second, block)
@@ -65,9 +65,7 @@ class Pass:
         gradient = -self._gradient((loss_slope * slope for slope in slopes), shape, block)
         square = None
         if self.order == Order.GAUSS_NEWTON:
-            root = np.sqrt(weight / 2)
-            rows = self.stacked([root * slope for slope in slopes], shape, block)
-            square = triangle(rows.mT) if self.by_qr else _products(rows)
+            square = self._outer(weight, slopes, shape, block)
         return Totals(_summed(loss, shape, block), _summed(noise, shape, block), gradient, square)
 
     def outputs(self, compiled: Kernel, block: Block) -> list[Any]:
@@ -115,16 +113,22 @@ class Pass:
         return slice(first, first + slot.places.stop - slot.places.start)
 
     def _whole(self, block: Block, shape: tuple[int, int]) -> Totals:
-        """The signal itself, with its slopes and perhaps its exact Hessian."""
+        """The signal itself, with its slopes and the curvature that is asked for."""
         formula, count = self.formula, len(self.formula.moving)
         has_second = self.order == Order.HESSIAN
         value, *parts = self.outputs(formula.hessian if has_second else formula.gradient, block)
-        return Totals(
-            _summed(value, shape, block),
-            self._noise(block, shape),
-            self._gradient(parts[:count], shape, block),
-            self._symmetric(formula.pairs, parts[count:], shape, block) if has_second else None,
-        )
+        square = None
+        if has_second:
+            square = self._symmetric(formula.pairs, parts[count:], shape, block)
+        elif self.order == Order.GAUSS_NEWTON:
+            square = self._outer(1.0, parts, shape, block)
+        gradient = self._gradient(parts[:count], shape, block)
+        return Totals(_summed(value, shape, block), self._noise(block, shape), gradient, square)
+
+    def _outer(self, weight: Any, slopes: list[Any], shape: tuple[int, int], block: Block) -> Any:
+        root = np.sqrt(weight / 2)
+        rows = self.stacked([root * slope for slope in slopes], shape, block)
+        return triangle(rows.mT) if self.by_qr else _products(rows)
 
     def _noise(self, block: Block, shape: tuple[int, int]) -> Floats:
         """It takes as long as the slopes do, and only its rough size matters."""

@@ -12,7 +12,7 @@ from ..solve.curvature import Curvature, Factor
 from ..solve.loop import Limits, descend
 from ..solve.nlp import NLP
 from ..solve.objective import Evaluation, Order
-from ..solve.tolerances import CLEAR, SIGNIFICANT, SINGULAR
+from ..solve.tolerances import CLEAR, SIGNIFICANT, SINGULAR, WEAK
 
 _MOST_TERMS = 12
 _DECADES = np.array([0.3, 1, 2, 4, 6, 9, 12, 16, 20, 30, 60, 120])
@@ -52,6 +52,8 @@ def flat_everywhere(nlp: NLP, point: Floats, involved: Mask) -> tuple[int, Float
     sound = ((diagonal == 0) | (abs(np.log10(diagonal)) < 250)).all(axis=1)
     # Rounding, as in sin(x + 1e16), makes columns look independent that are not.
     sound &= np.isfinite(there.cost) & (noise <= 1e-9 * abs(there.cost))
+    if nlp.fit and nlp.fit.by_scores:  # a score that all but cancels is rounding too
+        sound &= (diagonal * nlp.box.size(points) ** 2 > WEAK)[:, involved].all(axis=1)
     sound[0] = True
     counts = np.where(sound, flat_directions(there.curvature), len(point) + 1)
     return int(counts.min()), moving_freely(there.curvature[counts == counts.min()])

@@ -132,7 +132,7 @@ class Profile:
         return Diagnosis(Cause.RUNAWAY, indices(named), self._way_back(named, fewest > 0))
 
     def _by_scores(self, doubted: int, named: Mask) -> Diagnosis | None:
-        """A redundant formula leaves the scores as many flat directions, wherever they are taken."""
+        """A redundant formula leaves its scores as many flat directions at every point."""
         if not (self.stiffness > CLEAR * self.floor)[named].all():
             return None
         fewest, free = flat_everywhere(self.nlp, self.here.point[0], named)

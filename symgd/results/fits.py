@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.information import information, scores
+from ..analysis.information import information, root_of, scores
 from ..analysis.normals import constraint_normals, edge_normals
 from ..analysis.profile import profile_intervals
 from ..analysis.propagation import Derived, Prediction, predict, propagate, read_quantities
@@ -21,7 +21,7 @@ from ..data.stacking import table_rows
 from ..diagnose.verdict import Cause, Verdict
 from ..errors import InputError, did_you_mean
 from ..language.parsing import Formula
-from ..solve.curvature import Factor
+from ..solve.curvature import Factor, Hessian
 from ..solve.path import Path
 from ..symbolic.algebra import power
 from ..symbolic.complex import column_parts
@@ -73,7 +73,7 @@ class FitResult(Result):
         return Uncertainty(
             fit,
             self.point,
-            self.rss,
+            np.nan if fit.model.loss.by_scores else self.rss,  # which would cost it a pass
             self.diagnosis.affected if self.verdict is Verdict.NOT_UNIQUE else (),
             (fit.model.loss.is_squares and not fit.model.is_weighted) if scaled is None else scaled,
             normals,
@@ -91,8 +91,12 @@ class FitResult(Result):
         return path
 
     def _known_root(self) -> Floats | None:
-        curvature = self.outcome.solution.end.curvature
-        if not self.compiled.model.loss.is_squares or not isinstance(curvature, Factor):
+        curvature, fit = self.outcome.solution.end.curvature, self.compiled
+        if fit.model.loss.by_scores and isinstance(curvature, Hessian):
+            is_own = self.diagnosis.cause is Cause.CONFIRMED and self.plan.method is None
+            is_own &= not (fit.nlp.nonsmooth or fit.constraints or fit.dataset.widths)
+            return root_of(curvature.data * self.cells)[0] if is_own else None
+        if not fit.model.loss.is_squares or not isinstance(curvature, Factor):
             return None
         return curvature.data[0] * np.sqrt(self.cells / 2)
 
@@ -221,7 +225,8 @@ class FitResult(Result):
     def _new_rows(self, data: Any, columns: dict[str, Any]) -> tuple[Columns, bool]:
         fit, as_typed = self.compiled, self.problem.as_typed
         inputs = as_typed(fit.model.inputs)
-        if data is None and not columns:
+        is_one = fit.model.loss.by_scores and not inputs  # all its rows have one distribution
+        if data is None and not columns and not is_one:
             fit.refuse_without_rows("Predicting with no new values")
             return table_rows(fit.sample(fit.source.rows)), False
         for name in columns.keys() - {*self.problem.columns}:

@@ -12,20 +12,25 @@ from ..symbolic.algebra import multiply, number, subtract
 from ..symbolic.losses import Logistic, Poisson
 from ..symbolic.printing import brief
 from ..symbolic.tree import MINUS_ONE, ONE, ZERO, Call, Power, Times, leaves, names
+from .ranges import range_notes
 
 
 def with_observations_read(fit: Fit) -> Fit:
     """The left side must have a value on every row, and one that the loss can take."""
     model, left = fit.model, fit.model.left
     is_data = {*names(left)} <= {*model.columns, *fit.problem.fixed}
+    is_data |= model.loss.by_scores  # which takes nothing else on the left
     if not is_data or not (left.args or model.loss.states_variance):
         return fit
     whole = fit if fit.groups == 1 else fit.on(InMemory.of(fit.sample(fit.source.rows)))
-    if not np.isfinite(whole.mean(left, np.ones(fit.layout.size))):
+    if left.args and not np.isfinite(whole.mean(left, np.ones(fit.layout.size))):
         raise InputError(
             f"{brief(left)} has no value on some rows. "
             "Leave those rows out, or move the function to the right side."
         )
+    if model.loss.by_scores:
+        notes = (*fit.problem.notes, *range_notes(whole))
+        return replace(fit, problem=replace(fit.problem, notes=notes))
     loss, between = model.loss, multiply(left, subtract(ONE, left))
     if not isinstance(loss, Poisson | Logistic):
         return fit

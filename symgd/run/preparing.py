@@ -28,7 +28,7 @@ from ..predictors.states import system_in
 from ..solve.objective import Box
 from ..symbolic import limits
 from ..symbolic.printing import brief
-from ..symbolic.problem import Problem, Verb, by_output
+from ..symbolic.problem import Model, Problem, Verb, by_output
 from ..symbolic.products import matrix_products
 from ..symbolic.structure import whole
 from ..symbolic.tree import ONE, ZERO, Call, names
@@ -142,6 +142,7 @@ def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> tu
     scales = np.full(groups, options.loss_scale or 1.0)
     levels = np.ones((groups, len(model.levels)))
     fit = Fit(problem, variables, box, meter, dataset, source_of(dataset), scales, levels)
+    _refuse_scaled_distribution(model, options)
     fit = with_observations_read(fit)
     _refuse_unusable_sigma(fit)
     return fit, with_start_drawn(fit, options)
@@ -228,6 +229,17 @@ def _load(formula: Formula, data: Any, options: Options) -> Dataset:
     if dataset.arrays is not None and dataset.rows <= _COPIED and not dataset.widths:
         dataset.arrays = {name: values.copy() for name, values in dataset.arrays.items()}
     return dataset
+
+
+def _refuse_scaled_distribution(model: Model, options: Options) -> None:
+    """Only where the mean sets the variance is there a dispersion left to estimate."""
+    for stated in (o.distribution for o in model.each if o.distribution and options.scale_errors):
+        is_whole = stated.censored is None and not np.isfinite(stated.support).any()
+        if not (is_whole and [c.name for c in stated.components] in (["poisson"], ["binomial"])):
+            raise InputError(
+                "Of the distributions, scale_errors applies to a plain poisson or binomial only. "
+                "Drop it."
+            )
 
 
 def _refuse_part_of_matrix(problem: Problem, variables: Variables, dataset: Dataset) -> None:

@@ -16,7 +16,17 @@ from .curvature import Factor, Region
 from .linalg import dot, norm
 from .nlp import NLP
 from .objective import Evaluation, Model, Order
-from .tolerances import CLEAR, DUST, EPS, HALF_DIGITS, NEGLIGIBLE, PROBE_RISE, RESOLVED, WEAK
+from .tolerances import (
+    CLEAR,
+    DUST,
+    EPS,
+    HALF_DIGITS,
+    NEGLIGIBLE,
+    PROBE_RISE,
+    RESOLVED,
+    SINGULAR,
+    WEAK,
+)
 
 _MOST_PROBES = 24  # the flattest directions, which are the ones in doubt
 _PLACED = 0.01  # of a parameter's size, in the place of RESOLVED for an inexact model
@@ -173,6 +183,11 @@ def check_fits(
     # A linear fit needs only its factor, which keeps twice the digits of a Hessian.
     has_digits = worst * (100 * WEAK**2 if nlp.quadratic else WEAK) < 1
     sure = regular & level & resolved.all(axis=1) & has_digits
+    if not isinstance(here.curvature, Factor) and sure.any():
+        # Just beside a curved valley the Hessian is regular, and only the scores show the valley.
+        outer = (nlp.sample or nlp).objective(here.point, Order.GAUSS_NEWTON, groups).curvature
+        outer = outer.factor().holding(~free)
+        sure &= outer.inverse(np.sqrt(outer.diagonal()), SINGULAR**0.5)[1]
     is_exact = nlp.convex or not isinstance(here.curvature, Factor)
     if is_exact or nlp.fit.second_order is None or not sure.any():
         return FitOptimality(sure, whiten, None, worst)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sympy import Expr
+from sympy import Expr, Integer
 
 from .table import FAMILIES, Family
 
@@ -29,6 +29,15 @@ class Component:
     @property
     def family(self) -> Family | None:
         return FAMILIES.get(self.name)
+
+    def end(self, side: int) -> Expr | None:
+        """The least (0) or the most (1) that its value can be, if there is such a limit."""
+        if self.name == "point":
+            return self.args[0]
+        if not self.family or (end := self.family.ends[side]) is None:
+            return None
+        args = dict(zip(self.family.arguments, self.args, strict=True))
+        return args[end] if end in args else Integer(end)
 
 
 @dataclass(frozen=True)
