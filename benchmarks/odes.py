@@ -83,18 +83,17 @@ class Peer:
         self.times, self.rows = np.unique(table[system.time.name], return_inverse=True)
         self.start = self.times[0] if system.start is None else float(system.start)
         inputs = {u: sp.Function("interp")(system.time, sp.Symbol("T_"), u) for u in system.inputs}
-        given = [*map(sp.Symbol, self.names), *map(sp.Symbol, table), sp.Symbol("T_")]
-        self.columns = [*table.values(), table[system.time.name]]
+        held = [name for name in table if sp.Symbol(name) not in (system.time, *system.states)]
+        given = [*map(sp.Symbol, [*self.names, *held, "T_"])]
+        self.columns = [table[name] for name in (*held, system.time.name)]
         slopes = [to_sympy(slope).subs(inputs) for slope in system.slopes]
         used = [symbol for symbol in given if any(slope.has(symbol) for slope in slopes)]
         self.used = [given.index(symbol) for symbol in used]
         modules = [{"interp": np.interp}, "math"]
         self.slopes = sp.lambdify([system.states, system.time, *used], slopes, modules, cse=True)
         self.initial = sp.lambdify(given, [*map(to_sympy, system.initial)])
-        others = [symbol for symbol in given if symbol not in system.states]
-        self.others = [given.index(symbol) for symbol in others]
         rights = [to_sympy(output.right) for output in fit.model.each]
-        self.model = sp.lambdify([system.states, *others], rights)
+        self.model = sp.lambdify([system.states, *given], rights)
         levels = dict(zip(fit.model.levels, fit.levels[0], strict=True))
         self.outputs = [
             (output.name, float(to_sympy(output.spread).subs(levels))) for output in fit.model.each
@@ -110,14 +109,16 @@ class Peer:
 
     def residuals(self, point):
         values = [*point.tolist(), *self.columns]
-        found = self.model(self.states(values), *(values[k] for k in self.others))
+        found = self.model(self.states(values), *values)
         pairs = zip(self.outputs, found, strict=True)
         misfits = np.concatenate([(self.table[name] - y) / sigma for (name, sigma), y in pairs])
         return misfits[~np.isnan(misfits)]
 
     def fit(self, start, bounds):
         ends = np.array([bounds.get(name, [None, None]) for name in self.names], float).T
-        ends = [np.nan_to_num(end, nan=far) for end, far in zip(ends, (-np.inf, np.inf), strict=True)]
+        ends = [
+            np.nan_to_num(end, nan=far) for end, far in zip(ends, (-np.inf, np.inf), strict=True)
+        ]
         point = [start[name] for name in self.names]
         found = least_squares(self.residuals, point, bounds=ends, diff_step=1e-5, x_scale="jac")
         return found.x

@@ -7,6 +7,7 @@ import numpy as np
 import sympy as sp
 from sympy import Expr
 
+from ..arrays import Indices
 from ..symbolic.algebra import add, multiply, subtract
 from ..symbolic.edges import edges_of
 from ..symbolic.predictor import Compiler
@@ -115,13 +116,13 @@ class Field:
         return self._code(values, len(self.states))
 
     @cached_property
-    def jacobian(self) -> tuple[Code, tuple[list[int], list[int]]]:
-        """Its entries that are not 0, and their rows and columns."""
+    def jacobian(self) -> tuple[Code, Indices]:
+        """Its entries that are not 0, and their places in the flat matrix."""
         places = {symbol: k for k, symbol in enumerate(self._symbols)}
         slopes = [*map(self._derived.slope, self.components)]
         pairs = [(i, places[s]) for i, f in enumerate(slopes) for s in leaves(f) & places.keys()]
         entries = [self._derived.derive(slopes[i], self._symbols[j]) for i, j in pairs]
-        return self._code(entries, 0), ([i for i, _ in pairs], [j for _, j in pairs])
+        return self._code(entries, 0), np.array([i * len(slopes) + j for i, j in pairs], int)
 
     @cached_property
     def levels(self) -> Code:

@@ -23,11 +23,13 @@ class Accuracy(NamedTuple):
 FINE, ROUGH = Accuracy(1e-10, 2e-9, 200_000), Accuracy(1e-5, 2e-4, 3000)
 _CURVATURE = 1e-7  # the error of a step where second derivatives are wanted, which only steer
 _LEEWAY = 1e-3  # the factor by which the guess of a size may be off
+_LOOSER = 3e4  # the absolute error of a sensitivity, over that of what it is the derivative of
 _STEPS = 4000  # after about as many, LSODA begins afresh
 _SEGMENT = 100  # evaluations that a restart at a known time adds to the budget
 _MOST_SWITCHES = 5000  # that earn those
 _STALL = 2048  # evaluations, after each doubling of which the time must have moved on
 _FEWEST_STEPS = 200  # where a formula in the time could hide a pulse between two of them
+_LEAPS = 8  # steps of one leap, and leaps that may fail
 _CLOSE = 1e-15  # of their size: two times that the integrator cannot part
 _lock = threading.RLock()  # warnings are silenced for the whole process
 
@@ -45,7 +47,7 @@ def integrate(
     found = np.full((len(times), len(field.components)), np.nan)
     with _lock, warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore", ODEintWarning)
-        warnings.filterwarnings("ignore", "lsoda")
+        warnings.filterwarnings("ignore", "lsoda|dop853")
         start = run.earliest if field.system.start is None else float(field.start(arguments)[0])
         if not isfinite(start + sum(arguments)):
             return found
@@ -98,6 +100,7 @@ class _March:
         self._pieces = self._pieces_of(run)
         self._allowance = _MOST_SWITCHES + len(self._pieces)
         self._budget = accuracy.budget
+        self._may_leap = _LEAPS if self._pieces[1:] and not field.is_forced else 0
         self.values = [0.0] * len(field.components)
         self._turn_corner()
         self._begin()
@@ -150,7 +153,7 @@ class _March:
         sizes = dict(zip(field.states, self.sizes.tolist(), strict=True))
         scales = {(): accuracy.depth * self.rtol}
         for wrt in field.orders:
-            scales[wrt] = scales[wrt[:-1]] / _LEEWAY / (abs(arguments[wrt[-1]]) or 1.0)
+            scales[wrt] = scales[wrt[:-1]] * _LOOSER / (abs(arguments[wrt[-1]]) or 1.0)
         self.atol = np.clip([sizes[k] * scales[wrt] for k, wrt in field.components], 1e-290, 1e290)
 
     def finish(self) -> Floats:
@@ -238,7 +241,11 @@ class _March:
         clock[abs(clock) <= close] = 0.0
         slopes, spent = self._slopes(abs(end - self.time))
         try:
-            return (self._watch if self.field.watched else self._stride)(slopes, clock, end)
+            if self.field.watched:
+                return self._watch(slopes, clock, end)
+            if not (self._may_leap and self._leap(slopes, clock, end)):
+                self._stride(slopes, clock, end)
+            return None
         finally:
             self._budget -= spent()
 
@@ -249,6 +256,26 @@ class _March:
     @property
     def _longest_step(self) -> float:
         return self._span / _FEWEST_STEPS if self.field.is_forced or self.field.watched else inf
+
+    def _leap(self, slopes: Callable[..., Any], clock: Floats, end: float) -> bool:
+        """From one corner of an input to the next, which is mostly one step of Runge and Kutta.
+
+        LSODA would begin each time at the first order. False if the stretch is too long or stiff.
+        """
+        from scipy.integrate import ode
+
+        length = end - self.time
+        if len(clock) and clock[0] != length:
+            return False
+        settings = {"rtol": self.rtol, "atol": self.atol.min(), "first_step": length}
+        solver = ode(slopes).set_integrator("dop853", nsteps=_LEAPS, **settings)
+        values = solver.set_initial_value(self.values).integrate(length)
+        if not (solver.successful() and isfinite(values.sum())):
+            self._may_leap -= 1
+            return False
+        self._note(values[None][: len(clock)])
+        self.time, self.values = end, values.tolist()
+        return True
 
     def _stride(self, slopes: Callable[..., Any], clock: Floats, end: float) -> None:
         from scipy.integrate import odeint
@@ -368,9 +395,10 @@ class _March:
 
     def _jacobian(self, clock: float, values: Floats) -> Floats:
         code, places = self.field.jacobian
+        entries = code(self.time + clock, values.tolist(), self.constants)
         matrix = np.zeros((len(values), len(values)))
-        matrix[places] = code(self.time + clock, values.tolist(), self.constants)
-        return matrix if isfinite(matrix.sum()) else np.nan_to_num(matrix, posinf=0, neginf=0)
+        matrix.put(places, entries)
+        return matrix if isfinite(sum(entries)) else np.nan_to_num(matrix, posinf=0, neginf=0)
 
 
 def _is_hopeless(count: int, before: float, now: float, length: float) -> bool:

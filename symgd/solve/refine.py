@@ -92,7 +92,7 @@ def polish(
     for _ in range(_MOST_STEPS):
         step, reduction = found.newton(here.gradient)
         step[~near] = 0.0
-        tiny = _is_last(here, step, reduction, last)
+        tiny = _is_last(here, step, reduction, last, nlp.precision)
         going = going & ~tiny & (reduction < last / 4)
         if nlp.expensive or not going.any():
             break
@@ -114,8 +114,14 @@ def polish(
     return confirmed, [*points, final]
 
 
-def _is_last(here: Evaluation, step: Floats, reduction: Floats, last: Floats) -> Mask:
-    """Whether the step leaves twelve digits, if it shrinks the error as much as the last did."""
-    share = np.minimum(1e-12 * np.sqrt(last / reduction), 1e-7) * (last < np.inf)
-    tiny = (abs(step) <= np.fmax(share, 1e-10)[:, None] * abs(here.point)).all(axis=1)
+def _is_last(
+    here: Evaluation, step: Floats, reduction: Floats, last: Floats, precision: float
+) -> Mask:
+    """Whether the step leaves twelve digits, or as many as the model has.
+
+    It is taken to shrink the error as much as the last did.
+    """
+    wanted = max(precision, 1e-12)
+    share = np.minimum(wanted * np.sqrt(last / reduction), 1e5 * wanted) * (last < np.inf)
+    tiny = (abs(step) <= np.fmax(share, max(wanted, 1e-10))[:, None] * abs(here.point)).all(axis=1)
     return tiny & (reduction <= NEGLIGIBLE * here.noise)
