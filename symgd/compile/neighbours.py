@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Floats
-from ..data.dataset import Columns
+from .blocks import Columns
 
 NEIGHBOURS = 2000  # rows that are compared
 _AT_ONCE = 256
