@@ -13,6 +13,8 @@ from ..symbolic.rewrites import guarded, stabilised
 from .closures import UNKNOWN, slots, stacked
 
 _STEPS = 200  # there are 2^64 floats, and two bisections in three halve those between the ends
+_PLAIN_STEPS = 12
+_SETTLED = 1e-14  # of a step, as a share of the point
 _EPS = sys.float_info.epsilon
 
 
@@ -28,7 +30,7 @@ class Gap:
     def of(cls, expr: Expr, count: int, compile_: Compiler) -> Gap:
         """With no cases yet."""
         exprs = [expr := stabilised(expr), differentiate(expr, UNKNOWN), rounding(expr)]
-        forms = (compile_(guarded(exprs[:k]), [UNKNOWN, *slots(count)]) for k in (2, 3))
+        forms = (compile_(guarded(exprs[:k]), [UNKNOWN, *slots(count)], [UNKNOWN]) for k in (2, 3))
         return cls(*forms, np.empty((count, 0)))
 
     def on(self, given: Floats) -> Gap:
@@ -58,6 +60,22 @@ def between(a: Floats, b: Floats, halvings: int) -> Floats:
     k = np.arange(count + 1)
     whole = (first >> halvings) * (count - k) + (last >> halvings) * k
     return _flipped(whole + ((first & rest) * (count - k) + (last & rest) * k) // count).view(float)
+
+
+def by_newton(gap: Gap, x: Floats) -> Floats:
+    """A root, if plain Newton steps soon settle on one. Otherwise NaN."""
+    found, cases = np.full(len(x), np.nan), np.arange(len(x))
+    for left in reversed(range(_PLAIN_STEPS)):
+        value, slope = gap.with_slope(x, *gap.given)
+        step = value / slope
+        x = x - step
+        is_settled = abs(step) <= _SETTLED * abs(x)
+        if 4 * np.count_nonzero(is_settled) >= len(x) or not left:
+            found[cases[is_settled]] = np.where(np.isfinite(slope), x, np.nan)[is_settled]
+            cases, x, gap = cases[~is_settled], x[~is_settled], gap.taking(~is_settled)
+            if not len(cases):
+                break
+    return found
 
 
 def close_in(gap: Gap, negative: Floats, positive: Floats, start: Floats) -> Floats:

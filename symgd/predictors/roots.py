@@ -11,14 +11,16 @@ import sympy as sp
 from sympy import Expr
 
 from ..arrays import Floats
-from ..symbolic.algebra import divide, subtract
+from ..symbolic.algebra import add, multiply, negative, number, divide, subtract
 from ..symbolic.calculus import differentiate
 from ..symbolic.predictor import Compiler, Evaluate, Predicted, Predictor, predicted_in
-from ..symbolic.tree import ONE, ZERO, difference
-from .brackets import Gap
+from ..symbolic.tree import ONE, ZERO, Call, difference, is_call, substitute
+from ..symbolic.rewrites import exponent_of
+from ..symbolic.structure import addends, factors_of
+from .brackets import Gap, by_newton
 from .closures import UNKNOWN, closed, in_chunks, opened, slots, stacked
 from .isolation import least_positive, nearest
-from .landmarks import poles_and_edges
+from .landmarks import jumps_of, poles_and_edges, singular_parts, varies
 
 _AT_ONCE = 4096  # equations
 
@@ -72,16 +74,43 @@ class Root(Predictor):
         return _compiled(self, compile_)
 
 
+def _least_slope(body: Expr) -> Expr:
+    """A bound on the slope of x - f(x) that is positive only if there is just one root."""
+    is_broken = jumps_of(body) or any(map(varies, singular_parts(body)))
+    if is_broken or any(map(varies, predicted_in([body]))):
+        return ZERO
+    least = [ONE]
+    for term in addends(differentiate(body, UNKNOWN)):
+        factors = factors_of(term)
+        shapes, size = [*filter(varies, factors)], multiply(*(f for f in factors if not varies(f)))
+        if not shapes:
+            least.append(negative(size))
+        elif all(is_call(shape, "sin", "cos") for shape in shapes):
+            least.append(negative(Call("abs", size)))
+        elif all(exponent_of(shape) is not None for shape in shapes):
+            least.append(Call("where", Call("<=", size, ZERO), ZERO, number(-1e300)))
+        else:
+            return ZERO
+    return add(*least)
+
+
 @lru_cache(maxsize=64)
 def _compiled(root: Root, compile_: Compiler) -> Evaluate:
     gap = Gap.of(difference(UNKNOWN, root.body), root.count, compile_)
     marks = compile_(poles_and_edges(root.body), slots(root.count))
+    least_slope = compile_([_least_slope(root.body)], slots(root.count))
+    first_step = compile_([substitute(root.body, {UNKNOWN: ZERO})], slots(root.count))
 
     def solve(table: Floats) -> Floats:
         given, found = table[: root.count], np.full(table.shape[1], np.nan)
         edges = stacked(marks(*given), found.shape).T
         is_known = ~np.isnan(given).any(axis=0)
         is_seen = is_known & np.isfinite(table[-1]) & root.is_observed
+        if len(cases := np.flatnonzero(is_known & (least_slope(*given)[0] > 0))):
+            start = np.where(is_seen, table[-1], first_step(*given)[0])[cases]
+            found[cases] = by_newton(gap.on(given[:, cases]), start)
+            is_known &= np.isnan(found)
+            is_seen &= is_known
         if len(cases := np.flatnonzero(is_seen)):
             found[cases] = nearest(gap.on(given[:, cases]), edges[cases], table[-1, cases])
         if len(cases := np.flatnonzero(is_known & ~is_seen)):
