@@ -19,8 +19,8 @@ from .identifiability import moving_freely
 from .profile import Profile
 from .verdict import OPTIMUM, Cause, Diagnosis, indices
 
-_FACTORS = np.array([1.03, 1.3, 2.9, 11, 97, 1.1e3, 1.2e4, 1.1e6, 1.3e8, 1.1e12])
-_OUTWARD = 7  # of those: any further, and a rate only makes the equations stiffer
+_FACTORS = np.array([1.03, 1.3, 2.9, 11, 97, 1.1e3, 1.2e4, 1.1e6, 1.3e8, 1.1e12, 1.2e17, 1.1e25, 1.3e40])
+_OUTWARD = 7  # of those: beyond, a rate that is known to run away only makes more stiffness
 _STEPS = 6  # from a point that the last two have predicted
 _MOST_VALLEYS = 8
 
@@ -29,6 +29,11 @@ class _Walk(NamedTuple):
     points: list[Evaluation]  # from the first on, each with the least cost for its pivot
     rises: bool  # at the last
     is_stopped: bool = False  # by a bound
+
+    def leaving(self, pivot: int) -> tuple[int, ...]:
+        """The variables that go on changing in size with the pivot."""
+        changes = abs(np.log(abs(self.points[-1].point[0] / self.points[-2:][0].point[0])))
+        return indices(changes > 0.1 * changes[pivot]) or (pivot,)
 
 
 @dataclass(frozen=True)
@@ -49,9 +54,9 @@ class Valleys(Profile):
     def _follow(self, pivot: int, line: Floats, named: Mask) -> Diagnosis:
         x, size = self.here.point[0, pivot], self.size[pivot]
         first = self.nlp.objective(self.here.point, Order.GAUSS_NEWTON)
-        away = np.copysign(size, x) * (_FACTORS[:_OUTWARD] - 1)
-        outward = self._walk(first, pivot, line, x + away)
+        away = np.copysign(size, x) * (_FACTORS - 1)
         inward = self._walk(first, pivot, line, x / _FACTORS if abs(x) == size else x - away)
+        outward = self._walk(first, pivot, line, x + away[: _OUTWARD if inward.rises else None])
         walks, idle = (inward, outward), self._idle(first)
         if not (inward.points[1:] or outward.points[1:] or inward.is_stopped or outward.is_stopped):
             return Diagnosis(Cause.NOT_STATIONARY, indices(named))
@@ -61,7 +66,7 @@ class Valleys(Profile):
                 if walk is inward or walk.rises or walk.is_stopped:
                     cause = Cause.PLATEAU if idle[pivot] else Cause.SADDLE
                     return Diagnosis(cause, indices(named), lowest.point[0])
-                return Diagnosis(Cause.RUNAWAY, indices(named), lowest.point[0])
+                return Diagnosis(Cause.RUNAWAY, walk.leaving(pivot), lowest.point[0])
         rank = self._rank(first)
         if all(walk.rises or walk.is_stopped for walk in walks):
             is_narrow = all(len(walk.points) <= 2 for walk in walks if walk.rises)
@@ -72,7 +77,7 @@ class Valleys(Profile):
             rising, level = walks if inward.rises else walks[::-1]
             if self._rank(rising.points[-1]) > self._rank(level.points[-1]):
                 cause = Cause.ASYMPTOTE if idle[pivot] else Cause.RUNAWAY
-                return Diagnosis(cause, indices(named))
+                return Diagnosis(cause, level.leaving(pivot))
         return Diagnosis(
             Cause.FLAT, indices(named & (idle | moving_freely(first.curvature))) or (pivot,)
         )

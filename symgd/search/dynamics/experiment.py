@@ -14,7 +14,6 @@ from .curves import Curve
 from .equations import Equations
 
 _CLEAR_TURNS = 3  # peaks and troughs, from which a wrong period makes false minima
-_FEWEST_PAIRS = 12  # of rows, that can show a pattern in the residuals
 
 
 class Experiment:
@@ -91,14 +90,12 @@ class Experiment:
         """Of each row from the mean of its output."""
         return self.observed - self._mean(self.observed)
 
-    def is_noise(self, residuals: Floats) -> bool:
-        """Whether neighbours in time are unrelated (von Neumann, 1941), if there are enough."""
+    def has_pattern(self, residuals: Floats) -> bool:
+        """Whether neighbours in time are more alike than chance makes them (von Neumann, 1941)."""
         order = np.lexsort((self.times, self.series, self.outputs))
         follows = (np.diff(self.series[order]) == 0) & (np.diff(self.outputs[order]) == 0)
         changes = np.diff((residuals / np.sqrt(self._mean(residuals**2)))[order])[follows]
-        if len(changes) < _FEWEST_PAIRS:
-            return False
-        return bool(1 - np.mean(changes**2) / 2 < max(2 / np.sqrt(len(changes)), 0.1))
+        return bool(follows.any() and 1 - np.mean(changes**2) / 2 > max(2 / len(changes) ** 0.5, 0.1))
 
     def _mean(self, values: Floats) -> Floats:
         """For each row, over those of its output."""

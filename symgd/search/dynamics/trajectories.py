@@ -17,7 +17,7 @@ from ...compile.blocks import Grouped, InMemory
 from ...compile.fit import Fit
 from ...predictors.states import State, system_in
 from ...solve.loop import Method
-from ...solve.objective import Objective
+from ...solve.objective import Objective, Order
 from ...symbolic.algebra import number
 from ...symbolic.losses import SIGNAL
 from ...symbolic.predictor import Predicted
@@ -37,7 +37,9 @@ _BUDGET = 2500  # evaluations for a group
 _SAME = 2e-3  # of a cost: rough descents that end this close have found the same
 _EXACT = 1e-7  # of the data's variance: what the error of a rough solution leaves
 _KEPT, _RIVAL = 3, 1.1  # ends that are finished, if their costs are within this factor
+_TELLING = 13  # rows, from which their residuals can show a pattern
 _HOPELESS = 10  # times the best cost up to the same time
+_SEARCHED = 6  # groups that are always searched in full
 _LENDERS = 4  # earlier groups, whose answers are candidates
 
 
@@ -66,9 +68,12 @@ class TrajectorySearch(FitSearch):
 
     def by_least_squares(self, rng: np.random.Generator) -> Pool:
         found: list[tuple[Floats, Floats]] = []
-        for group in self._groups:
-            lent = [points[0] for points, _ in found[-_LENDERS:]]
-            found.append(group.search(rng, np.array([self.first, *lent])))
+        for k, group in enumerate(self._groups):
+            given = np.array([self.first, *(points[0] for points, _ in found[-_LENDERS:])])
+            # Of many groups, most are like those before them.
+            if k < _SEARCHED or not group.follows(given[1:], self._groups[:_SEARCHED]):
+                group.search(rng, given)
+            found.append(group.best())
         points, costs = map(np.array, zip(*found, strict=True))
         descents = sum(len(group.ends) for group in self._groups)
         return Pool(points, points.copy(), costs, descents, [(points[0], costs[0])])
@@ -104,20 +109,31 @@ class _Descents:
         self.ends: list[Floats] = []
         self.costs: list[float] = []
 
-    def search(self, rng: np.random.Generator, given: Floats) -> tuple[Floats, Floats]:
-        """The best distinct ends and their costs."""
+    def search(self, rng: np.random.Generator, given: Floats) -> None:
         meter = self.fit.meter
         budget = meter.evaluations + _BUDGET
         for point, small in self._starts(rng, given):
             self._descend(point, small)
             if self._is_sure() or meter.evaluations > budget:
                 break
-        return self._best()
+
+    def follows(self, answers: Floats, others: list[_Descents]) -> bool:
+        """Whether the answer of another group leads to a fit that is as good as theirs are."""
+        costs = self._squares(self.stages[0])(answers, Order.COST).cost
+        points, small, _ = self.candidates.given(answers[[np.nan_to_num(costs, nan=np.inf).argmin()]])
+        self._descend(points[0], small[0])
+        is_usual = self.unexplained <= 3 * np.median([other.unexplained for other in others])
+        return bool(is_usual and not self._has_pattern(0))
+
+    @property
+    def unexplained(self) -> float:
+        """The share of the data's variance that the best end leaves."""
+        return min(self.costs) / self._variance if self._variance else 0.0
 
     def under_loss(self) -> tuple[Floats, float]:
         """From the best end and the first starts, as outliers may have led least squares astray."""
         fit, loss = self.fit, self.fit.model.loss
-        best, signal = self._best()[0][:1], _rough(fit.signal)
+        best, signal = self.best()[0][:1], _rough(fit.signal)
         points, small = map(np.array, zip(*self.begun[:_DESCENTS], strict=True))
         points, small = (
             np.vstack([best, points]),
@@ -169,17 +185,20 @@ class _Descents:
     def _is_sure(self) -> bool:
         """The best end must have been found again, and more often if it leaves a pattern."""
         costs = np.array(self.costs)
-        if not np.isfinite(lowest := costs.min()):
+        if not np.isfinite(costs.min()):
             return False
         hits, tries = self._ties(costs).sum(), len(costs)
-        if lowest < _EXACT * self._variance or (tries > 2 and self._leaves_noise(costs.argmin())):
-            return (hits >= 2 and tries >= 3) or tries >= 8
-        return hits >= 3 and tries >= (12 if lowest < 0.05 * self._variance else 32)
+        if tries < 3:
+            return False
+        is_telling = len(self.experiment.times) >= _TELLING
+        if self.unexplained < _EXACT or (is_telling and not self._has_pattern(costs.argmin())):
+            return hits >= 2 or tries >= 8
+        return hits >= 3 and tries >= (12 if self.unexplained < 0.05 else 32)
 
     @cached_property
-    def _leaves_noise(self) -> Callable[[int], bool]:
+    def _has_pattern(self) -> Callable[[int], bool]:
         rows, experiment = self.fit.rows(self.residual, SIGNAL), self.experiment
-        return cache(lambda k: experiment.is_noise(rows.each(self.ends[k], experiment.columns)))
+        return cache(lambda k: experiment.has_pattern(rows.each(self.ends[k], experiment.columns)))
 
     @cached_property
     def _variance(self) -> float:
@@ -188,8 +207,8 @@ class _Descents:
         units = fit.value(fit.model.spread, self.ends[0], experiment.columns)
         return float(np.mean((experiment.deviations / units) ** 2))
 
-    def _best(self) -> tuple[Floats, Floats]:
-        """Of equal ends, the nearest to any given start, then the one with the most signs +."""
+    def best(self) -> tuple[Floats, Floats]:
+        """Distinct ends and their costs. Of equal ones, near any given start, and then positive."""
         ends, left, start = np.array(self.ends), np.array(self.costs), self.candidates.start
         points, costs = np.tile(ends[left.argmin()], (_KEPT, 1)), np.full(_KEPT, np.inf)
         distance = np.nan_to_num(abs(ends - start) / (abs(ends) + abs(start))).sum(axis=1)
