@@ -140,10 +140,13 @@ class _Mixture:
     def _log_density(self) -> Expr:
         logarithms = [part.log_density(self.x) for part in self.parts]
         value = self._mixed(logarithms, [self._takes(part) for part in self.parts])
-        first, *others = self.parts
-        if isinstance(first, Named) and not others:
-            return first.inside_moving_ends(self.x, value)
+        for gap in self._gaps():
+            value = unless_negative(gap, value)
         return value
+
+    def _gaps(self) -> list[Expr]:
+        first, *others = self.parts
+        return first.gaps(self.x) if isinstance(first, Named) and not others else []
 
     def _textbook(self, censored: Expr | None) -> Expr:
         """A chance that has no short form is shown in terms of the cdf, F."""
@@ -232,9 +235,13 @@ class _Mixture:
             survival = self._mixed(later, [None] * len(later))
             log_likelihood = Call("where", Call("=", censored, ZERO), log_density, survival)
         mean, variance = self._moments()
+        components = (
+            replace(c, log_density=where(self._takes(p), subtract(p.log_density(self.x), m), NEVER))
+            for c, p, m in zip(self.components, self.parts, self.masses, strict=True)
+        )
         return Distribution(
             observed=self.x,
-            components=self.components,
+            components=tuple(components),
             support=self.support,
             censored=censored,
             log_likelihood=log_likelihood,
@@ -244,6 +251,10 @@ class _Mixture:
             mean=mean,
             variance=variance,
             conditions=tuple(self._conditions(censored)),
+            gaps=tuple(
+                gap if censored is None else where(Call("=", censored, ZERO), gap, ONE)
+                for gap in self._gaps()
+            ),
             counts=self.counts,
             notes=tuple(self.notes),
         )
