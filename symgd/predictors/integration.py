@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Floats
+from .effort import EFFORT
 from .field import FAULTS, Field, Numbers
 from .record import Run
 
@@ -241,6 +242,7 @@ class _March:
             return (self._watch if self.field.watched else self._stride)(slopes, clock, end)
         finally:
             self._budget -= spent()
+            EFFORT.spent += spent()
 
     def _note(self, rows: Floats) -> None:
         self.found[self.done : self.done + len(rows)] = rows

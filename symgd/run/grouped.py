@@ -19,6 +19,7 @@ from ..fitting.shared_verdicts import by_group
 from ..search.best import Outcome
 from ..search.exploring import explore
 from ..search.functions import descend_batch
+from ..search.rationing import arrived_at
 from ..solve.loop import Method
 from ..solve.methods import LEVENBERG_MARQUARDT
 from ..solve.objective import Order
@@ -31,9 +32,13 @@ from .running import run, searches_first
 
 def group_starts(fit: Fit, options: Options, method: Method | None = None) -> Floats:
     start = start_of(fit, options)
+    starts = np.tile(fit.default_start(start), (fit.groups, 1))
     if searches_first(start, options, method):
         return explore(fit, start, options.seed, method).starts[:, 0]
-    return np.tile(fit.default_start(start), (fit.groups, 1))
+    if fit.nlp.inexact and method is None and options.search is None:
+        near = arrived_at(fit.nlp, starts)
+        return explore(fit, start, options.seed).starts[:, 0] if near is None else near
+    return starts
 
 
 def _best_points(fit: Fit, options: Options) -> Floats:

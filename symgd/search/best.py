@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from ..solve.tolerances import CLEAR, RESOLVED, ROUGH_COST
 from .functions import descend_batch
 from .minima import with_first_as_answer
 from .multistart import Pool
+from .rationing import within_ration
 
 _FINALISTS = 4
 
@@ -34,7 +36,10 @@ def solve(
     nlp: NLP, start: Floats, explore: Callable[[], Pool] | None, limits: Limits, given: bool = True
 ) -> Outcome:
     """From a start that was `given`, the search is a last resort. So it is for a convex problem."""
-    first = solve_local(nlp, start, limits) if given or (nlp.convex and not nlp.fit) else None
+    from_start, first = partial(solve_local, start=start, limits=limits), None
+    if given or (nlp.convex and not nlp.fit):
+        is_only_way = explore is None or limits.is_users
+        first = from_start(nlp) if is_only_way else within_ration(nlp, from_start)
     if first and (explore is None or _is_final(nlp, first, limits)):
         if given or not first.verdict.success:
             return Outcome(first)

@@ -58,6 +58,8 @@ def with_outlying_rows(fit: Fit, point: Floats) -> tuple[Fit, NLP] | None:
 class FitSearch:
     """A subclass may add `seeds`, or change the draws and descents of `multistart`."""
 
+    searched_rows = _SEARCHED
+
     def __init__(self, fit: Fit, start: Floats, stand_in: Sequence[Sides] = ()) -> None:
         """`stand_in` has the two sides of an easier equation for each output, in the same names."""
         self.fit, self.start, model, size = fit, start, fit.model, fit.layout.size
@@ -178,7 +180,7 @@ class FitSearch:
     @cached_property
     def thinned(self) -> Fit:
         """Rows at random, which do not alias, and the most extreme, which hold narrow peaks."""
-        fit, sizes, wanted = self.fit, self.sizes, max(_SEARCHED, 3 * self.fit.layout.size)
+        fit, sizes, wanted = self.fit, self.sizes, max(self.searched_rows, 3 * self.fit.layout.size)
         if sizes.max() <= 2 * wanted:
             return fit.on(fit.source if fit.groups > 1 else self.survey)
         keep = np.random.default_rng(0).random(self.survey.rows) < np.repeat(wanted / sizes, sizes)

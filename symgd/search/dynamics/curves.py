@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Floats
 
-_MOST_POINTS = 400  # beyond which neighbouring rows are averaged
+_MOST_POINTS = 1200  # beyond which neighbouring rows are averaged
 _WINDOWS = (5, 7, 10, 14, 20, 30, 45)
 _DEGREE = 3
 _LEAST_NOISE = 0.003  # of the range: a polynomial misses exact data by about this

@@ -95,7 +95,9 @@ class Experiment:
         order = np.lexsort((self.times, self.series, self.outputs))
         follows = (np.diff(self.series[order]) == 0) & (np.diff(self.outputs[order]) == 0)
         changes = np.diff((residuals / np.sqrt(self._mean(residuals**2)))[order])[follows]
-        return bool(follows.any() and 1 - np.mean(changes**2) / 2 > max(2 / len(changes) ** 0.5, 0.1))
+        return bool(
+            follows.any() and 1 - np.mean(changes**2) / 2 > max(2 / len(changes) ** 0.5, 0.1)
+        )
 
     def _mean(self, values: Floats) -> Floats:
         """For each row, over those of its output."""

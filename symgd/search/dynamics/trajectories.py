@@ -15,6 +15,7 @@ from sympy import Expr
 from ...arrays import Floats, Indices, Mask
 from ...compile.blocks import Grouped, InMemory
 from ...compile.fit import Fit
+from ...predictors.integration import ROUGH
 from ...predictors.states import State, system_in
 from ...solve.loop import Method
 from ...solve.objective import Objective, Order
@@ -37,6 +38,7 @@ _BUDGET = 2500  # evaluations for a group
 _SAME = 2e-3  # of a cost: rough descents that end this close have found the same
 _EXACT = 1e-7  # of the data's variance: what the error of a rough solution leaves
 _KEPT, _RIVAL = 3, 1.1  # ends that are finished, if their costs are within this factor
+_TURNS = 12  # peaks and troughs, that the usual budget of a rough solution allows for
 _TELLING = 13  # rows, from which their residuals can show a pattern
 _HOPELESS = 10  # times the best cost up to the same time
 _SEARCHED = 6  # groups that are always searched in full
@@ -44,6 +46,8 @@ _LENDERS = 4  # earlier groups, whose answers are candidates
 
 
 class TrajectorySearch(FitSearch):
+    searched_rows = 2000  # they cost little beside the integration, and must show every swing
+
     @staticmethod
     def suits(fit: Fit) -> bool:
         """Unless the solution is only read at fixed times."""
@@ -56,14 +60,14 @@ class TrajectorySearch(FitSearch):
         numbers = {v: number(value) for v, value in self.held_in(*predictions).items()}
         equations = Equations.of([substitute(p, numbers) for p in predictions], self.places)
         slopes, whole, found = cache(partial(Slopes.of, equations)), self.thinned, []
-        left, residual = by_output([left for left, _ in self.sides]), _rough(self.residual)
+        left = by_output([left for left, _ in self.sides])
         for group in range(whole.groups):
             fit = whole.group(group) if isinstance(whole.source, Grouped) else whole
             columns = fit.sample(fit.source.rows)
             observed = np.nan_to_num(fit.value(left, self.first, columns))
             experiment = Experiment(equations, columns, observed)
             candidates = Candidates(fit, experiment, slopes(usable_outputs(experiment)), self.start)
-            found.append(_Descents(candidates, residual, self.linear))
+            found.append(_Descents(candidates, self.residual, self.linear))
         return found
 
     def by_least_squares(self, rng: np.random.Generator) -> Pool:
@@ -86,10 +90,15 @@ class TrajectorySearch(FitSearch):
         return replace(pool, points=points, starts=points.copy(), costs=costs, met=[])
 
 
-def _rough(expr: Expr) -> Expr:
+def _rough(expr: Expr, turns: int) -> Expr:
+    """It gives up early, but allows for as many turns as the data make."""
+    budget = ROUGH.budget * 2 ** (turns // _TURNS).bit_length()
+
     def loosened(node: Expr) -> Expr:
         if isinstance(node, Predicted) and isinstance(node.predictor, State):
-            return Predicted(node.predictor.rough, *node.args)
+            return Predicted(
+                replace(node.predictor, accuracy=ROUGH._replace(budget=budget)), *node.args
+            )
         return node
 
     return rewrite(expr, loosened)
@@ -99,8 +108,10 @@ class _Descents:
     """Those of one group."""
 
     def __init__(self, candidates: Candidates, residual: Expr, linear: Indices) -> None:
-        self.candidates, self.residual, self.linear = candidates, residual, linear
         self.fit, self.experiment = fit, experiment = candidates.fit, candidates.experiment
+        self.candidates, self.linear = candidates, linear
+        self.rough = partial(_rough, turns=len(experiment.turning_times))
+        self.residual = self.rough(residual)
         early = [experiment.times <= end for end in experiment.horizons]
         early = [rows for rows in early if rows.sum() > 1.5 * fit.layout.size]
         self.stages = [*(fit.on(InMemory.of(experiment.columns).taking(r)) for r in early), fit]
@@ -120,7 +131,9 @@ class _Descents:
     def follows(self, answers: Floats, others: list[_Descents]) -> bool:
         """Whether the answer of another group leads to a fit that is as good as theirs are."""
         costs = self._squares(self.stages[0])(answers, Order.COST).cost
-        points, small, _ = self.candidates.given(answers[[np.nan_to_num(costs, nan=np.inf).argmin()]])
+        points, small, _ = self.candidates.given(
+            answers[[np.nan_to_num(costs, nan=np.inf).argmin()]]
+        )
         self._descend(points[0], small[0])
         is_usual = self.unexplained <= 3 * np.median([other.unexplained for other in others])
         return bool(is_usual and not self._has_pattern(0))
@@ -133,7 +146,7 @@ class _Descents:
     def under_loss(self) -> tuple[Floats, float]:
         """From the best end and the first starts, as outliers may have led least squares astray."""
         fit, loss = self.fit, self.fit.model.loss
-        best, signal = self.best()[0][:1], _rough(fit.signal)
+        best, signal = self.best()[0][:1], self.rough(fit.signal)
         points, small = map(np.array, zip(*self.begun[:_DESCENTS], strict=True))
         points, small = (
             np.vstack([best, points]),
