@@ -192,7 +192,9 @@ class Fit(Compiled):
         )
         telling, by_scores = self.model.loss.telling, self.model.loss.by_scores
         # About a thirtieth of a standard error, or less where no evaluation will check it.
-        near = min(1e-3 * self.groups / self.source.rows, 1e-7 if expensive else 1e-5)
+        # A Newton step squares the error, so it may begin a few times further out.
+        reach = 2e-2 if by_scores else 1e-3
+        near = min(reach * self.groups / self.source.rows, 1e-7 if expensive else 1e-5)
 
         def build(stand_in: StandIn) -> NLP:
             smooth = self.objective(stand_in)

@@ -35,6 +35,7 @@ class Pass:
     order: Order
     careful: bool
     by_qr: bool = False
+    is_many: bool = False  # rows
 
     @property
     def count(self) -> int:
@@ -69,6 +70,9 @@ class Pass:
         return Totals(_summed(loss, shape, block), _summed(noise, shape, block), gradient, square)
 
     def outputs(self, compiled: Kernel, block: Block) -> list[Any]:
+        return (compiled.careful if self.careful else compiled.quick)(*self._arguments(block))
+
+    def _arguments(self, block: Block) -> list[Any]:
         inputs, formula = self.inputs[block.members], self.formula
         columns = [block.columns[column.name] for column in formula.columns]
         if inputs.dtype != float:
@@ -80,8 +84,7 @@ class Pass:
             else scalars[slot.places.start]
             for slot in (*formula.moving, *formula.held)
         ]
-        function = compiled.careful if self.careful else compiled.quick
-        return function(*slots, *columns)
+        return [*slots, *columns]
 
     def stacked(self, values: list[Any], shape: tuple[int, int], block: Block) -> Floats:
         """The slope of each slot, then any further values, as (points, parameters, rows)."""
@@ -116,6 +119,15 @@ class Pass:
         """The signal itself, with its slopes and the curvature that is asked for."""
         formula, count = self.formula, len(self.formula.moving)
         has_second = self.order == Order.HESSIAN
+        if has_second and self._is_long(block, shape):
+            value, *parts = formula.summed(*self._arguments(block), block.length)
+            one = Block(block.members, {}, 1)
+            return Totals(
+                _summed(value, shape, block),
+                self._noise(block, shape),
+                self._gradient(parts[:count], (1, 1), one),
+                self._symmetric(formula.pairs, parts[count:], (1, 1), one),
+            )
         value, *parts = self.outputs(formula.hessian if has_second else formula.gradient, block)
         square = None
         if has_second:
@@ -124,6 +136,12 @@ class Pass:
             square = self._outer(1.0, parts, shape, block)
         gradient = self._gradient(parts[:count], shape, block)
         return Totals(_summed(value, shape, block), self._noise(block, shape), gradient, square)
+
+    def _is_long(self, block: Block, shape: tuple[int, int]) -> bool:
+        """Whether it pays to sum within the kernel, and that can be done."""
+        has_matrix = any(slot.matrix for slot in (*self.formula.moving, *self.formula.held))
+        is_plain = not (self.careful or has_matrix) and block.present is None
+        return is_plain and shape[0] == 1 and self.is_many
 
     def _outer(self, weight: Any, slopes: list[Any], shape: tuple[int, int], block: Block) -> Any:
         root = np.sqrt(weight / 2)

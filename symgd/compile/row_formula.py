@@ -1,9 +1,10 @@
 """The loss of one row of a fit and its derivatives, which serve for every row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sympy import Expr
 
@@ -12,11 +13,13 @@ from ..symbolic.algebra import add, multiply, negative, subtract
 from ..symbolic.calculus import rounding
 from ..symbolic.derived import Differentiated, differentiated
 from ..symbolic.losses import SIGNAL, SQUARE
+from ..symbolic.overflow import at_risk, checked
 from ..symbolic.predictor import predicted_in
 from ..symbolic.series import with_limits
 from ..symbolic.tree import ONE, TWO, ZERO, Indexed, RowProduct, substitute, variables
-from .kernel import Kernel, kernel
+from .kernel import Kernel, compile_expressions, kernel
 from .layout import Layout
+from .summing import ROWS, summed
 
 
 class Slot(NamedTuple):
@@ -139,6 +142,16 @@ class RowFormula:
     @cached_property
     def hessian(self) -> Kernel:
         return self._kernel(self.signal, *self._signal.first.values(), *self.pairs.values())
+
+    @cached_property
+    def summed(self) -> Callable[..., Any]:
+        """`hessian` for one point, with each derivative summed over the rows, which it is told."""
+        parts = [*self._signal.first.values(), *self.pairs.values()]
+        exprs = summed(self.signal, parts, frozenset(self.columns))
+        inputs = (*(slot.symbol for slot in (*self.moving, *self.held)), *self.columns, ROWS)
+        return compile_expressions(
+            [checked(exprs[0], at_risk(exprs[0])), *exprs[1:]], inputs, self.columns
+        )
 
     @cached_property
     def second(self) -> Kernel:

@@ -18,6 +18,7 @@ from .passes import Pass
 from .row_formula import RowFormula
 
 _SMALL = 40_000  # numbers in the Jacobians of a batch, up to which QR costs next to nothing
+_MANY = 8192  # rows, from which a Hessian is summed within its kernel
 _LEAST_PIVOT = 1e-4  # below it, a root of the scaled JᵀJ has lost half its digits
 
 
@@ -121,6 +122,7 @@ class Rows:
             order,
             self.choice.careful,
             by_qr,
+            self.source.rows >= _MANY,
         )
 
     def _totals(

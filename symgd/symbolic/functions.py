@@ -510,6 +510,9 @@ FUNCTIONS: dict[str, Function] = {
 # Forms that only compiled code holds.
 INTERNAL: dict[str, Function] = {
     "mean": Function("mean({0})", sp.Id),
+    "total": Function("sum({0})", sp.Id),
+    "inner": Function("vecdot({0}, {1})", sp.Id, arity=2),
+    "reciprocal": Function("(1.0/{0})", sp.Id),
     "or_zero": Function("where({0} != {0}, 0.0, {0})", sp.Id, c="(isnan({0}) ? 0.0 : {0})"),
     "scaled besseli": Function("ive({0}, {1})", sp.Id, arity=2, c=""),
     "pow": Function("pow({0}, {1})", sp.Pow, arity=2),

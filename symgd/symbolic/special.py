@@ -26,6 +26,8 @@ def _special(name: str) -> Callable[..., Any]:
 
 def _polygamma(order: float, x: Any) -> Any:
     """SciPy takes time in proportion to a negative x, so far below zero this is left undefined."""
+    if np.all(order == 0):  # for which SciPy's polygamma works out a zeta function too
+        return _special("digamma")(x)
     return _special("polygamma")(order, np.where((x < -1e3) & (order > 0), np.nan, x))
 
 
