@@ -9,9 +9,10 @@ import sys
 
 import fits
 import functions
+import mixtures
 import shell
 
-CASES = fits.CASES | functions.CASES | shell.CASES
+CASES = fits.CASES | functions.CASES | shell.CASES | mixtures.CASES
 
 
 def main(groups):

@@ -13,11 +13,10 @@ from ..symbolic.algebra import add, multiply, negative, subtract
 from ..symbolic.calculus import rounding
 from ..symbolic.derived import Differentiated, differentiated
 from ..symbolic.losses import SIGNAL, SQUARE
-from ..symbolic.overflow import at_risk, checked
 from ..symbolic.predictor import predicted_in
 from ..symbolic.series import with_limits
 from ..symbolic.tree import ONE, TWO, ZERO, Indexed, RowProduct, substitute, variables
-from .kernel import Kernel, compile_expressions, kernel
+from .kernel import Kernel, kernel
 from .layout import Layout
 from .summing import ROWS, summed
 
@@ -149,9 +148,7 @@ class RowFormula:
         parts = [*self._signal.first.values(), *self.pairs.values()]
         exprs = summed(self.signal, parts, frozenset(self.columns))
         inputs = (*(slot.symbol for slot in (*self.moving, *self.held)), *self.columns, ROWS)
-        return compile_expressions(
-            [checked(exprs[0], at_risk(exprs[0])), *exprs[1:]], inputs, self.columns
-        )
+        return kernel(tuple(exprs), inputs, self.columns).quick
 
     @cached_property
     def second(self) -> Kernel:

@@ -67,6 +67,11 @@ def _far_erfcx(u: Expr) -> tuple[Expr, Expr]:
     return Call(">", u, sp.Integer(20)), divide(series, Times(u, _ROOT_PI))
 
 
+def _normal_hazard(u: Expr) -> Expr:
+    exponent = subtract(negative(multiply(HALF, Power(u, TWO))), Call("normal tail", u))
+    return divide(Call("exp", exponent), Call("sqrt", multiply(TWO, sp.pi)))
+
+
 def _split_erfc(u: Expr) -> tuple[Expr, Expr]:
     far, scaled = _far_erfcx(u)
     mantissa = Call("where", far, scaled, Call("erfc", u))
@@ -479,7 +484,7 @@ FUNCTIONS: dict[str, Function] = {
     "arg": Function("angle({0})", sp.arg),
     "conj": Function("conj({0})", sp.conjugate),
     "modulus": Function("abs({0})", lambda z: sp.Abs(z, evaluate=False)),
-    # The next three cannot be typed. This is its second argument, unless the first is negative.
+    # The next four cannot be typed. This is its second argument, unless the first is negative.
     "unless negative": Function(
         "where({0} < 0, nan, {1})",
         lambda u, value: value,
@@ -487,6 +492,13 @@ FUNCTIONS: dict[str, Function] = {
         arity=2,
         edges=(ZERO,),
         c="({0} < 0 ? NAN : {1})",
+    ),
+    # The logarithm of the chance that a standard normal value is larger.
+    "normal tail": Function(
+        "log_ndtr(-{0})",
+        lambda u: sp.log(sp.erfc(u / sp.sqrt(2)) / 2),
+        lambda u: [negative(_normal_hazard(u))],
+        c="log(erfc({0}/sqrt(2.0))/2)",
     ),
     # A shift that cancels in the formula around it, and so needs no derivative.
     "common shift": Function(

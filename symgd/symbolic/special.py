@@ -9,7 +9,7 @@ import numpy as np
 from .voigt import voigt_derivative
 
 SPECIAL = (  # these come from scipy.special
-    *("erf", "erfc", "erfcx", "gamma", "gammaln", "polygamma"),
+    *("erf", "erfc", "erfcx", "gamma", "gammaln", "polygamma", "log_ndtr"),
     *("jv", "iv", "ive", "voigt_profile", "wrightomega"),
 )
 

@@ -23,7 +23,15 @@ from symgd.symbolic.tree import Call, Numeral, Plus, Power, Times
 
 FUZZ = int(os.environ.get("SYMGD_FUZZ", "1"))
 X, Y = sp.symbols("x y")
-WITHOUT_FORM = {"voigt", "voigt_derivative", "unless negative", "common shift", "past seam", *PARTS}
+WITHOUT_FORM = {
+    "voigt",
+    "voigt_derivative",
+    "unless negative",
+    "normal tail",
+    "common shift",
+    "past seam",
+    *PARTS,
+}
 UNARY = [name for name, row in FUNCTIONS.items() if row.arity == 1 and name not in PARTS]
 OF_X = [
     *(f"{name}(x)" for name in UNARY),

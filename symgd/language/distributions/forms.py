@@ -1,7 +1,7 @@
 """Small formulas that distributions are built from."""
 
-from collections.abc import Sequence
-from functools import cache, reduce
+from collections.abc import Callable, Sequence
+from functools import cache, partial, reduce
 
 import sympy as sp
 from sympy import Expr
@@ -33,9 +33,10 @@ _REMAINDER = "(1/12 - (1/360 - (1/1260 - 1/(1680*r^2))/r^2)/r^2)/r"
 
 @cache
 def template(text: str, names: frozenset[str]) -> Expr:
-    vocabulary = Vocabulary(declared=names, functions=frozenset(["rising"]))
+    own: dict[str, Callable[..., Expr]] = {"rising": _rising, "tail": partial(Call, "normal tail")}
+    vocabulary = Vocabulary(declared=names, functions=frozenset(own))
     line = parse(text, (), vocabulary).lines[0]
-    return rewrite(line, lambda node: _rising(*node.args) if isinstance(node, Applied) else node)
+    return rewrite(line, lambda n: own[n.name](*n.args) if isinstance(n, Applied) else n)
 
 
 def filled(text: str, **values: Expr) -> Expr:

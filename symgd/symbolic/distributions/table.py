@@ -1,7 +1,8 @@
 """The named distributions. Adding one is adding a row.
 
 Formulas are in the observed value x and the names of the arguments. `rising(r, k)` is
-`loggamma(r + k) - loggamma(r) - k*log(r)`, in a form that keeps its digits as r grows.
+`loggamma(r + k) - loggamma(r) - k*log(r)`, in a form that keeps its digits as r grows, and `tail(z)`
+is the logarithm of the chance that a standard normal value is above z.
 """
 
 from collections.abc import Callable
@@ -124,14 +125,12 @@ def _gumbel_estimates(s: Summary) -> tuple:
 
 _EULER = "0.5772156649015329"
 _INFINITE = "-log(0)"
-# Scaled, the complementary error function has a logarithm however far out it is.
-_BOTH_NORMAL_TAILS = "log(erfcx(x/sqrt(2))) - x^2/2"
 
 FAMILIES: dict[str, Family] = {
     "normal": Family(
         {"mean": "real", "sd": "positive"},
         "-log(sd) - log(2*pi)/2 - (x - mean)^2/(2*sd^2)",
-        Symmetric("(x - mean)/sd", _BOTH_NORMAL_TAILS),
+        Closed("tail((x - mean)/sd)", "tail((mean - x)/sd)"),
         mean="mean",
         variance="sd^2",
         quantile=lambda p, mean, sd: mean + sd * _special().ndtri(p),
@@ -141,7 +140,7 @@ FAMILIES: dict[str, Family] = {
     "lognormal": Family(
         {"mu": "real", "sd": "positive"},
         "-log(x) - log(sd) - log(2*pi)/2 - (log(x) - mu)^2/(2*sd^2)",
-        Symmetric("(log(x) - mu)/sd", _BOTH_NORMAL_TAILS),
+        Closed("tail((log(x) - mu)/sd)", "tail((mu - log(x))/sd)"),
         mean="exp(mu + sd^2/2)",
         variance="expm1(sd^2)*exp(2*mu + sd^2)",
         quantile=lambda p, mu, sd: np.exp(mu + sd * _special().ndtri(p)),
