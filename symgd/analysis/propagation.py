@@ -11,6 +11,7 @@ from sympy import Expr
 
 from ..arrays import Floats
 from ..compile.blocks import Columns
+from ..compile.fit import Fit
 from ..compile.kernel import constants
 from ..compile.stand_ins import name_of
 from ..errors import InputError
@@ -66,12 +67,13 @@ class Prediction:
 
 def predict(
     uncertainty: Uncertainty,
+    fit: Fit,
     columns: Columns,
     level: float,
     trusted: bool,
     output: int | None = None,
 ) -> Prediction:
-    fit = uncertainty.fit if output is None else uncertainty.fit.output(output)
+    fit = fit if output is None else fit.output(output)
     model, point = fit.model, uncertainty.point
     value = fit.value(model.prediction, point, columns).copy()
     if not trusted:

@@ -12,7 +12,8 @@ from ..arrays import Floats, Indices
 from ..data import Dataset
 from ..data.stacking import table_rows
 from ..errors import InputError
-from ..predictors.states import RUN
+from ..predictors.record import Record
+from ..predictors.states import RUN, with_record
 from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Box, Objective, Order
 from ..solve.tolerances import EPS
@@ -68,6 +69,7 @@ class Fit(Compiled):
     scales: Floats  # of a robust loss, for each group
     levels: Floats  # the noise levels of several outputs, as (groups, levels)
     is_whole: bool = True  # whether the source is all the rows of the one fit asked for
+    record: Record | None = None  # other inputs for its differential equations, to predict with
 
     @property
     def model(self) -> Model:
@@ -112,6 +114,7 @@ class Fit(Compiled):
 
     def row(self, expr: Expr) -> Expr:
         """An expression of one row, ready to compile."""
+        expr = with_record(expr, self.record) if self.record else expr
         return _without_sums(self.variables.prepared(expr), self.model.columns)
 
     @cached_property

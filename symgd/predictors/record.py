@@ -24,6 +24,14 @@ class Polyline(NamedTuple):
         is_corner[0] |= not is_corner.any()
         return cls(times[is_corner], values[is_corner])
 
+    def then(self, later: Polyline, since: float) -> Polyline:
+        """This one until just before that time, and from then on the other."""
+        edge = np.array([since - 1e-13 * max(abs(since), np.ptp(self.times)) - 1e-300, since])
+        before, after = self.times < edge[0], later.times > since
+        times = [self.times[before], edge, later.times[after]]
+        values = [self.values[before], self.at(edge[:1]), later.at(edge[1:]), later.values[after]]
+        return Polyline.through(np.concatenate(times), np.concatenate(values))
+
     def at(self, times: Floats) -> Floats:
         return np.interp(times, self.times, self.values)
 

@@ -16,7 +16,7 @@ from ..arrays import Floats
 from ..symbolic.algebra import add, multiply
 from ..symbolic.edges import edges_of
 from ..symbolic.predictor import Compiler, Evaluate, Predicted, Predictor, predicted_in
-from ..symbolic.tree import ONE, ZERO, At, Slope, leaves, substitute
+from ..symbolic.tree import ONE, ZERO, At, Slope, leaves, rewrite, substitute
 from .field import Field, field_of
 from .integration import FINE, ROUGH, Accuracy, integrate
 from .record import Record, Run
@@ -133,6 +133,15 @@ def system_in(*exprs: Expr) -> State | None:
     """Any state that these formulas hold, which has the system and its record."""
     found = (node.predictor for node in predicted_in(exprs))
     return next((predictor for predictor in found if isinstance(predictor, State)), None)
+
+
+def with_record(expr: Expr, record: Record) -> Expr:
+    def change(node: Expr) -> Expr:
+        if isinstance(node, Predicted) and isinstance(node.predictor, State | Input):
+            return Predicted(replace(node.predictor, record=record), *node.args)
+        return node
+
+    return rewrite(expr, change)
 
 
 def _run(record: Record | None, number: float) -> Run:

@@ -21,6 +21,7 @@ from ..data.stacking import table_rows
 from ..diagnose.verdict import Cause, Verdict
 from ..errors import InputError, did_you_mean
 from ..language.parsing import Formula
+from ..run.recording import driven_by, inputs_of
 from ..solve.curvature import Factor, Hessian
 from ..solve.path import Path
 from ..symbolic.algebra import power
@@ -197,20 +198,21 @@ class FitResult(Result):
         """
         _check_level(level)
         given, single = self._new_rows(data, columns)
+        fit = self.compiled if data is None and not columns else driven_by(self.compiled, given)
         if not (outputs := self.compiled.model.outputs):
-            return self._predicted(given, level, single)
+            return self._predicted(fit, given, level, single)
         found: dict[str, Prediction] = {}
         for k, output in enumerate(outputs):
             if given.keys() >= {*self.compiled.model.inputs_of(output.line)}:
-                name, part = line_name(output.line), self._predicted(given, level, single, k)
+                name, part = line_name(output.line), self._predicted(fit, given, level, single, k)
                 found[name] = found[name].with_imaginary(part) if name in found else part
         return found if outputs[0].line is not outputs[-1].line else found[name]
 
     def _predicted(
-        self, given: Columns, level: float, single: bool, k: int | None = None
+        self, fit: Fit, given: Columns, level: float, single: bool, k: int | None = None
     ) -> Prediction:
         trusted = self.success and self.reports_errors
-        found = predict(self.uncertainty, given, level, trusted, k)
+        found = predict(self.uncertainty, fit, given, level, trusted, k)
         if not single:
             return found
         low, high, below, above = (float(end[0]) for end in (*found.confidence, *found.prediction))
@@ -229,14 +231,15 @@ class FitResult(Result):
         if data is None and not columns and not is_one:
             fit.refuse_without_rows("Predicting with no new values")
             return table_rows(fit.sample(fit.source.rows)), False
-        for name in columns.keys() - {*self.problem.columns}:
+        known = [*self.problem.columns, *inputs_of(fit)]
+        for name in columns.keys() - {*known}:
             raise InputError(
                 f"predict has no use for {name}.{did_you_mean(name, inputs)} The model's columns "
                 f"are {', '.join(inputs)}."
             )
         if isinstance(data, Mapping) or hasattr(data, "columns"):
             present = data if isinstance(data, Mapping) else data.columns
-            spelt = {name: (name, fit.dataset.columns[name]) for name in self.problem.columns}
+            spelt = {name: (name, fit.dataset.columns[name]) for name in known}
             columns = {
                 name: data[key] for name, keys in spelt.items() for key in keys if key in present
             } | columns

@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Floats
+from ..compile.fit import Fit
 from ..data import Dataset
 from ..data.dataset import Part, join
 from ..errors import InputError
 from ..predictors.record import Polyline, Record, Run
-from ..predictors.states import RUN
+from ..predictors.states import RUN, system_in
 from ..predictors.system import System
 from ..symbolic import limits
 
@@ -34,6 +35,31 @@ def record_of(system: System, dataset: Dataset) -> Record | None:
         lines = tuple(_polyline(time, name, part, label) for name in inputs)
         runs.append(Run(_earliest(time, part), lines))
     return Record(tuple(runs))
+
+
+def driven_by(fit: Fit, columns: Part) -> Fit:
+    """With the inputs among these new rows.
+
+    A single number holds at all times, and a column from the first new row on.
+    """
+    state = system_in(fit.problem.formula)
+    if not (state and state.record and columns.keys() & {*inputs_of(fit)}):
+        return fit
+    time, runs = state.system.time.name, [*state.record.runs]
+    times, number = columns[time], int(fit.sample(1).get(RUN.name, [0])[0])
+    lines = [*runs[number].inputs]
+    for k, name in enumerate(inputs_of(fit)):
+        if name in columns:
+            new = polyline(time, times, name, columns[name], "")
+            is_number = not columns[name].strides[0]
+            lines[k] = new if is_number else lines[k].then(new, np.nanmin(times))
+    runs[number] = runs[number]._replace(inputs=tuple(lines))
+    return replace(fit, record=Record(tuple(runs)))
+
+
+def inputs_of(fit: Fit) -> list[str]:
+    state = system_in(fit.problem.formula)
+    return [name.name for name in state.system.inputs] if state else []
 
 
 def with_runs(dataset: Dataset) -> Dataset:

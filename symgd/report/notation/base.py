@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Expr
 
 from ...symbolic.printing import Binding, Piece, Printer
-from ...symbolic.tree import Applied
+from ...symbolic.tree import Applied, Indexed
 from ..document import Inline, Spelling, Text
 from ..marks import MARKS, Mark
 from .matrices import Labelled, Matrix
@@ -56,6 +56,12 @@ class Notation(Printer):
         args = [self.at_least(a, Binding.ATOM if follows else Binding.RELATION) for a in expr.args]
         text = template % ", ".join(args) if args else template
         return Piece(text, Binding.POWER if follows else Binding.ATOM)
+
+
+def is_name(expr: Expr) -> bool:
+    """Whether it may follow the d of a derivative with no brackets."""
+    is_primed = isinstance(expr, Mark) and expr.name in ("prime", "primes")
+    return is_primed or isinstance(expr, sp.Symbol | Indexed | Applied)
 
 
 def ratios(factors: Factors) -> Iterator[tuple[list[Expr], list[Expr]]]:

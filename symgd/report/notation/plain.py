@@ -9,9 +9,9 @@ from sympy import Expr
 from ...language.letters import in_ascii, printable
 from ...language.spellings import CUSTOMARY, function_named, is_letter
 from ...symbolic.printing import NAME, Binding, Piece
-from ...symbolic.tree import ONE, Applied, Indexed, Slope, Sum
+from ...symbolic.tree import ONE, Slope, Sum
 from ..marks import RowSum
-from .base import Factors, Notation, ratios
+from .base import Factors, Notation, is_name, ratios
 
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _LOWERED = dict(zip("0123456789+-ijklmnp ", [*"₀₁₂₃₄₅₆₇₈₉₊₋ᵢⱼₖₗₘₙₚ", ""], strict=True))
@@ -48,16 +48,22 @@ class Ascii(Notation):
     def slope(self, sign: str, expr: Expr, variables: tuple[Expr, ...]) -> Piece:
         d = self.differential(sign)
         below = [d + self(variable) for variable in dict.fromkeys(variables)]
-        squared = self.squared if variables[1:] else ""
+        squared = self.order(len(variables)) if variables[1:] else ""
         by = self.bracket(" ".join(below)) if below[1:] else below[0] + squared
-        if isinstance(expr, sp.Symbol | Indexed | Applied):
+        if is_name(expr):
             return Piece(f"{d}{squared}{self(expr)}/{by}", Binding.PRODUCT)
         return Piece(f"{d}{squared}/{by}[{self(expr)}]", Binding.POWER)
+
+    def at(self, state: Expr, time: Expr) -> Piece:
+        if isinstance(state, Slope) and state.name == "∂":
+            return Piece(self.bracket(self(state)) + self.bracket(self(time)))
+        return super().at(state, time)
 
     def relation(self, name: str) -> str:
         return "~" if name == "≈" else name
 
-    squared = "^2"
+    def order(self, count: int) -> str:
+        return f"^{count}"
 
     def differential(self, sign: str) -> str:
         return "d"
@@ -78,7 +84,6 @@ class Unicode(Ascii):
     """As it is written by hand: `2 x sin(x y) + x²`."""
 
     column = 0
-    squared = "²"
     sides = (("⎡", "⎤"), ("⎢", "⎥"), ("⎣", "⎦"))
 
     def words(self, text: str) -> str:
@@ -86,6 +91,9 @@ class Unicode(Ascii):
 
     def differential(self, sign: str) -> str:
         return sign
+
+    def order(self, count: int) -> str:
+        return str(count).translate(_RAISED)
 
     def constant(self, expr: Expr) -> Piece:
         return Piece("π") if expr is sp.pi else super().constant(expr)

@@ -12,8 +12,8 @@ from ...language.letters import GREEK, printable
 from ...language.spellings import PREDEFINED, TRIGONOMETRIC
 from ...language.tex_text import GREEK_TEX, escaped
 from ...symbolic.printing import Binding, Piece, Printer
-from ...symbolic.tree import ONE, UNIT, Applied, Indexed, Slope, Sum, is_call, size
-from .base import Factors, Notation, ratios
+from ...symbolic.tree import ONE, UNIT, Slope, Sum, is_call, size
+from .base import Factors, Notation, is_name, ratios
 from .tex_width import OPERATORS, ems
 
 # `tau` is set as τ, but not `Beta` as a B, nor a column named `pi` as the constant.
@@ -238,9 +238,9 @@ class TeX(Notation):
     def slope(self, sign: str, expr: Expr, variables: tuple[Expr, ...]) -> Piece:
         d = r"\partial " if sign == "∂" else self.upright("d")
         below = [d + self(variable) for variable in dict.fromkeys(variables)]
-        squared = "^{2}" if variables[1:] else ""
+        squared = f"^{{{len(variables)}}}" if variables[1:] else ""
         by = r"\,".join(below) if below[1:] else below[0] + squared
-        if isinstance(expr, sp.Symbol | Indexed | Applied):
+        if is_name(expr):
             return Piece(rf"\frac{{{d}{squared}{self(expr)}}}{{{by}}}", Binding.POWER)
         return Piece(rf"\frac{{{d}{squared}}}{{{by}}}\left[{self(expr)}\right]", Binding.POWER)
 

@@ -9,7 +9,7 @@ from ...errors import InputError
 from ...results import CriticalPoints, Derivation, GroupFits
 from ...symbolic.printing import brief
 from ..document import Document, Section
-from . import conditions, derivatives, many, outcome, reading, update
+from . import conditions, derivatives, dynamics, many, outcome, reading, update
 from .complex_subject import ComplexSubject
 from .subject import Subject
 
@@ -29,7 +29,9 @@ def compose(result: Any, trace: bool, explain: bool) -> Document:
         sections = _sections(result, first, subject, trace, explain)
     verb = subject.problem.verb
     opening = reading.TITLES[verb] if verb == "critical" else verb.title()
-    title = f"{opening} {brief(subject.problem.written.goal)}"
+    written = subject.problem.written
+    is_all_states = written.equations and all(map(dynamics.is_state_line, written.observed))
+    title = f"{opening} {brief(written.equations[0] if is_all_states else written.goal)}"
     return Document(
         title,
         [section for section in sections if section],
@@ -47,6 +49,7 @@ def _sections(
         derivation = _derivation(subject) if explain else None
         return [reading.problem(subject), derivation, *critical.sections(subject, result)]
     sections: list[Section | None] = [reading.problem(subject), derivatives.gradient(subject)]
+    sections.append(dynamics.sensitivities(subject))
     if explain or isinstance(result, Derivation):
         from . import curvature, solved  # which a plain report does without
 

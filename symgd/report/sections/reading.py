@@ -26,6 +26,7 @@ from ..document import (
     paragraph,
 )
 from ..marks import DOTS
+from .dynamics import facts, is_state_line
 from .subject import MOST_CONSTRAINTS, Subject, as_tuple
 
 _MOST_LINES = 40
@@ -41,7 +42,10 @@ def problem(subject: Subject) -> Section:
     defined = written.intermediates
     lines = [equation(*d.line.args) for d in defined[:_MOST_LINES]]
     lines += [equation(None, DOTS)] * bool(defined[_MOST_LINES:])
-    last = [line.args for line in written.observed] if model else [(subject.cost, written.goal)]
+    lines += [equation(*line.args) for line in written.equations[: 2 * _MOST_LINES]]
+    lines += [equation(None, DOTS)] * bool(written.equations[2 * _MOST_LINES :])
+    typed = [line for line in written.observed if not (written.equations and is_state_line(line))]
+    last = [line.args for line in typed] if model else [(subject.cost, written.goal)]
     lines += [equation(*sides) for sides in last]
     blocks: list[Block] = [Equations(lines)]
     if problem.constraints:
@@ -161,6 +165,7 @@ def _strict(text: Text) -> Text:
 def _data(subject: Subject, model: Model) -> Iterator[tuple[str, Text]]:
     fit, options = subject.fit, subject.options
     yield "Columns", joined(_column(subject, model, name) for name in subject.problem.columns)
+    yield from facts(subject)
     if fit and fit.is_whole and options.by:
         rows = f"{fit.problem.rows:,} from {fit.dataset.origin}"
         yield "Rows", [f"{rows}, in {counted(fit.groups, 'group')} by {options.by}"]
