@@ -22,6 +22,7 @@ from ..compile.numbering import spanned
 from ..compile.stand_ins import name_of
 from ..compile.variables import numbering_of
 from ..errors import InputError
+from ..predictors.states import system_in
 from ..results import Derivation
 from ..symbolic import limits
 from ..symbolic.algebra import add, multiply, number
@@ -87,6 +88,11 @@ class Language(NumPyPrinter):
 class Program:
     def __init__(self, derivation: Derivation, language: Language) -> None:
         self.problem, self.language = derivation.problem, language
+        if system_in(self.problem.formula):
+            raise InputError(
+                "Differential equations have no closed form to write as source code. Save the "
+                "report as text or LaTeX, which has the equations of the sensitivities."
+            )
         model, compiled, options = self.problem.model, derivation.compiled, derivation.options
         known = {name: v for name, v in options.fixed.items() if name not in self.problem.vectors}
         if model and model.loss.tuning and (isinstance(compiled, Fit) or options.loss_scale):

@@ -172,5 +172,6 @@ class _Writer:
             return ZERO
         plain = without_sign(factor)
         magnitude = factor if plain is None else plain
-        term = label if magnitude is ONE else Times(magnitude, label)
+        factors = magnitude.args if isinstance(magnitude, Times) else [magnitude]
+        term = label if magnitude is ONE else Times(*factors, label)
         return term if plain is None else negated(term)
