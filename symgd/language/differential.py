@@ -296,6 +296,9 @@ class Dynamics:
         if system.inputs:
             inputs = ", ".join(map(brief, system.inputs))
             notes.append(f"Between the rows, the equations take {inputs} to change linearly.")
+        for name in names(*system.arguments):
+            if name in self.columns:
+                notes.append(f"Rows with the same {name} share one solution of the equations.")
         return notes
 
     @cached_property

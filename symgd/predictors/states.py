@@ -32,6 +32,7 @@ class State(Predictor):
     record: Record | None  # None if the system needs nothing of the rows, or there are none
     component: Component
     accuracy: Accuracy = FINE
+    rule = "sensitivity of a state"
     expense = 1000
 
     @property

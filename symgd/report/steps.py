@@ -13,6 +13,7 @@ from sympy import Expr
 from ..symbolic.algebra import multiply, subtract
 from ..symbolic.calculus import Derivatives, rule
 from ..symbolic.functions import REAL_POWERS
+from ..symbolic.predictor import Predicted
 from ..symbolic.printing import as_divisor, without_sign
 from ..symbolic.rewrites import exponent_of
 from ..symbolic.structure import has_sum, is_linear
@@ -142,7 +143,9 @@ class _Expansion:
         if is_call(expr, "where"):
             return self._note(depth, "each case in turn")
         inner = [arg for arg in varying if arg != self._variable]
-        if isinstance(expr, Power) and exponent_of(expr) is None:
+        if isinstance(expr, Predicted):
+            self._note(depth, expr.predictor.rule)
+        elif isinstance(expr, Power) and exponent_of(expr) is None:
             kinds = {(True, False): "power", (False, True): "exponential"}
             kind = kinds.get((self._varies(expr.args[0]), self._varies(expr.args[1])))
             self._note(depth, f"{kind or 'general power'} rule")

@@ -27,6 +27,7 @@ class Predictor(ABC):
     """Each kind is a frozen dataclass, since it is compared, hashed and pickled."""
 
     tolerance: float  # of its values, as a share of their size
+    rule = "derivative of a numerical solution"  # what a derivation calls its `partial`
     expense: float = 16  # about how many times as long as a closed form it takes
 
     @abstractmethod

@@ -200,7 +200,7 @@ class Printer:
 
     def slope(self, sign: str, expr: Expr, variables: tuple[Expr, ...]) -> Piece:
         """d2x/dt2. It is read as one factor, but would not seem one under a power."""
-        order = str(len(variables)) if variables[1:] else ""
+        order = f"{'^' * (sign != 'd')}{len(variables)}" if variables[1:] else ""
         below = [sign + self(variable) for variable in dict.fromkeys(variables)]
         by = self.bracket(" ".join(below)) if below[1:] else below[0] + order
         return Piece(f"{sign}{order}{self.at_least(expr, Binding.ATOM)}/{by}", Binding.POWER)

@@ -9,6 +9,8 @@ from sympy import Expr
 
 from ...arrays import Floats
 from ...symbolic.functions import FUNCTIONS, source
+from ...symbolic.predictor import Predicted
+from ...symbolic.printing import to_text
 from ...symbolic.special import NAMESPACE
 from ...symbolic.tree import Applied, Call, Indexed, Numeral, Plus, Power, Sum, Times
 
@@ -73,6 +75,8 @@ class _Values:
     def _value(self, node: Expr) -> Floats:
         if node.is_Symbol:
             return _sample(node.name)
+        if isinstance(node, Predicted):  # any number will do, as nothing looks inside
+            return _sample(to_text(node))
         if not node.args:
             return np.full(_POINTS, float(node.name if isinstance(node, Numeral) else node))
         if isinstance(node, Sum):

@@ -6,6 +6,7 @@ from functools import cached_property
 from sympy import Expr
 
 from ...symbolic.functions import REAL_POWERS
+from ...symbolic.predictor import Predicted
 from ...symbolic.printing import as_divisor
 from ...symbolic.rewrites import exponent_of
 from ...symbolic.tree import (
@@ -76,7 +77,7 @@ class Length:
         if node.is_Rational:
             extra = (node.q > 1) + len(str(abs(node.p) * node.q)) // _DIGITS
             return OPERATION * extra + _SIGN * (node.p < 0)
-        if isinstance(node, Indexed | Applied) or not node.args:
+        if isinstance(node, Indexed | Applied | Predicted) or not node.args:
             return 0
         if isinstance(node, Sum):
             return OPERATION + self(node.args[0])
