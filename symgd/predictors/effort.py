@@ -1,4 +1,7 @@
-"""A count of the right sides that integrators have evaluated, by which work can be bounded."""
+"""A count of the right sides that integrators have evaluated, by which work can be bounded.
+
+Those of a large system count several times.
+"""
 
 import threading
 

@@ -249,7 +249,7 @@ class _March:
             return None
         finally:
             self._budget -= spent()
-            EFFORT.spent += spent()
+            EFFORT.spent += spent() * (1 + len(self.values) // 16)
 
     def _note(self, rows: Floats) -> None:
         self.found[self.done : self.done + len(rows)] = rows

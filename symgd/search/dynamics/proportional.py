@@ -38,7 +38,9 @@ def descend_in_proportion(
         here = objective(box.clip(small[groups] * np.sinh(at)), order)
         rates = small[groups] * np.cosh(at)
         curvature = Factor(here.curvature.data * rates[:, None])
-        return Evaluation(at, here.cost, here.gradient * rates, here.noise / 1e3, curvature)
+        # The bound on a rough solution's error is far too wide to stop by.
+        noise = np.minimum(here.noise / 1e3, 1e-5 * abs(here.cost))
+        return Evaluation(at, here.cost, here.gradient * rates, noise, curvature)
 
     within = Box(np.arcsinh(box.low / small), np.arcsinh(box.high / small), box.bounded)
     method, members = _Levenberg(Order.GAUSS_NEWTON, 1e-6, near=near), np.arange(len(points))

@@ -4,7 +4,7 @@ The best candidates are descended from one at a time, with rough solutions, unti
 sure. On data that swing, a descent sees the first period and then ever more.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import count
@@ -15,6 +15,7 @@ from sympy import Expr
 from ...arrays import Floats, Indices, Mask
 from ...compile.blocks import Grouped, InMemory
 from ...compile.fit import Fit
+from ...predictors.effort import EFFORT
 from ...predictors.integration import ROUGH
 from ...predictors.states import State, system_in
 from ...solve.loop import Method
@@ -34,11 +35,11 @@ from .proportional import descend_in_proportion
 from .slopes import Slopes, usable_outputs
 
 _DESCENTS = 4  # of a round of candidates
-_BUDGET = 2500  # evaluations for a group
+_EVALUATIONS, _EFFORT = 2000, 1_200_000  # the most for a group; its effort is in right sides
 _SAME = 2e-3  # of a cost: rough descents that end this close have found the same
 _EXACT = 1e-7  # of the data's variance: what the error of a rough solution leaves
 _KEPT, _RIVAL = 3, 1.1  # ends that are finished, if their costs are within this factor
-_TURNS = 12  # peaks and troughs, that the usual budget of a rough solution allows for
+_TURNS = 10  # peaks and troughs, that the usual budget of a rough solution allows for
 _TELLING = 13  # rows, from which their residuals can show a pattern
 _HOPELESS = 10  # times the best cost up to the same time
 _SEARCHED = 6  # groups that are always searched in full
@@ -90,10 +91,7 @@ class TrajectorySearch(FitSearch):
         return replace(pool, points=points, starts=points.copy(), costs=costs, met=[])
 
 
-def _rough(expr: Expr, turns: int) -> Expr:
-    """It gives up early, but allows for as many turns as the data make."""
-    budget = ROUGH.budget * 2 ** (turns // _TURNS).bit_length()
-
+def _rough(expr: Expr, budget: int) -> Expr:
     def loosened(node: Expr) -> Expr:
         if isinstance(node, Predicted) and isinstance(node.predictor, State):
             return Predicted(
@@ -110,8 +108,9 @@ class _Descents:
     def __init__(self, candidates: Candidates, residual: Expr, linear: Indices) -> None:
         self.fit, self.experiment = fit, experiment = candidates.fit, candidates.experiment
         self.candidates, self.linear = candidates, linear
-        self.rough = partial(_rough, turns=len(experiment.turning_times))
-        self.residual = self.rough(residual)
+        self.residual = residual
+        # Solutions that take far more work than the data's turns call for are given up.
+        self.patience = 2 ** (len(experiment.turning_times) // _TURNS).bit_length()
         early = [experiment.times <= end for end in experiment.horizons]
         early = [rows for rows in early if rows.sum() > 1.5 * fit.layout.size]
         self.stages = [*(fit.on(InMemory.of(experiment.columns).taking(r)) for r in early), fit]
@@ -122,10 +121,10 @@ class _Descents:
 
     def search(self, rng: np.random.Generator, given: Floats) -> None:
         meter = self.fit.meter
-        budget = meter.evaluations + _BUDGET
+        evaluations, effort = meter.evaluations + _EVALUATIONS, EFFORT.spent + _EFFORT
         for point, small in self._starts(rng, given):
             self._descend(point, small)
-            if self._is_sure() or meter.evaluations > budget:
+            if self._is_sure() or meter.evaluations > evaluations or EFFORT.spent > effort:
                 break
 
     def follows(self, answers: Floats, others: list[_Descents]) -> bool:
@@ -146,7 +145,7 @@ class _Descents:
     def under_loss(self) -> tuple[Floats, float]:
         """From the best end and the first starts, as outliers may have led least squares astray."""
         fit, loss = self.fit, self.fit.model.loss
-        best, signal = self.best()[0][:1], self.rough(fit.signal)
+        best, signal = self.best()[0][:1], self._rough(fit.signal)
         points, small = map(np.array, zip(*self.begun[:_DESCENTS], strict=True))
         points, small = (
             np.vstack([best, points]),
@@ -156,19 +155,25 @@ class _Descents:
         ends, costs = descend_in_proportion(rows, fit.bounds, points, small, steps=25, near=1e-6)
         return ends[costs.argmin()], costs.min()
 
+    def _rough(self, expr: Expr) -> Expr:
+        return _rough(expr, ROUGH.budget * self.patience)
+
     def _squares(self, fit: Fit, moving: Indices | None = None) -> Objective:
-        return fit.metered(fit.rows(self.residual, moving=moving))
+        return fit.metered(fit.rows(self._rough(self.residual), moving=moving))
 
     def _starts(self, rng: np.random.Generator, given: Floats) -> Iterator[tuple[Floats, Floats]]:
         linear, first = self.linear, self.stages[0]
-        whole, part = self._squares(first), self._squares(first, linear)
-        projected = Projected(whole, part, linear, first.bounds)
         for round_ in count():
+            self.patience *= 4 if round_ in (1, 3) else 1  # the answer may be stiff
+            whole, part = self._squares(first), self._squares(first, linear)
+            projected = Projected(whole, part, linear, first.bounds)
             starts = self.candidates.drawn(rng, any_sign=round_ > 0)
             if not round_:
                 pairs = zip(starts, self.candidates.given(given), strict=True)
                 starts = Starts(*map(np.concatenate, pairs))
-            points, costs = projected.solved(starts.points, None)
+            # One at a time, since a batch in which one has no solution is worked out again.
+            each = [projected.solved(point[None], None) for point in starts.points]
+            points, costs = map(np.concatenate, zip(*each, strict=True))
             starts.small[:, linear] = np.fmax(abs(points[:, linear]), starts.small[:, linear])
             order = np.argsort(np.nan_to_num(costs, nan=np.inf))
             # Matched points are much alike, so they must not crowd out the others.
@@ -204,14 +209,13 @@ class _Descents:
         if tries < 3:
             return False
         is_telling = len(self.experiment.times) >= _TELLING
-        if self.unexplained < _EXACT or (is_telling and not self._has_pattern(costs.argmin())):
+        if self.unexplained < _EXACT or (is_telling and not self._has_pattern(int(costs.argmin()))):
             return hits >= 2 or tries >= 8
         return hits >= 3 and tries >= (12 if self.unexplained < 0.05 else 32)
 
-    @cached_property
-    def _has_pattern(self) -> Callable[[int], bool]:
-        rows, experiment = self.fit.rows(self.residual, SIGNAL), self.experiment
-        return cache(lambda k: experiment.has_pattern(rows.each(self.ends[k], experiment.columns)))
+    def _has_pattern(self, end: int) -> bool:
+        rows, experiment = self.fit.rows(self._rough(self.residual), SIGNAL), self.experiment
+        return experiment.has_pattern(rows.each(self.ends[end], experiment.columns))
 
     @cached_property
     def _variance(self) -> float:
