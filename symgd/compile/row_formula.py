@@ -1,9 +1,10 @@
 """The loss of one row of a fit and its derivatives, which serve for every row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sympy import Expr
 
@@ -17,6 +18,7 @@ from ..symbolic.series import with_limits
 from ..symbolic.tree import ONE, TWO, ZERO, Indexed, RowProduct, substitute, variables
 from .kernel import Kernel, kernel
 from .layout import Layout
+from .summing import ROWS, summed
 
 
 class Slot(NamedTuple):
@@ -139,6 +141,14 @@ class RowFormula:
     @cached_property
     def hessian(self) -> Kernel:
         return self._kernel(self.signal, *self._signal.first.values(), *self.pairs.values())
+
+    @cached_property
+    def summed(self) -> Callable[..., Any]:
+        """`hessian` for one point, with each derivative summed over the rows, which it is told."""
+        parts = [*self._signal.first.values(), *self.pairs.values()]
+        exprs = summed(self.signal, parts, frozenset(self.columns))
+        inputs = (*(slot.symbol for slot in (*self.moving, *self.held)), *self.columns, ROWS)
+        return kernel(tuple(exprs), inputs, self.columns).quick
 
     @cached_property
     def second(self) -> Kernel:
