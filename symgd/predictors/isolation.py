@@ -5,6 +5,8 @@ brackets one root, and there is none without. Any other cell may hide a close pa
 edge of the domain, and is cut up if it is nearer than the best root so far.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..arrays import Floats, Indices, Mask
@@ -16,8 +18,9 @@ _SIZES = np.array(
 )
 _BESIDE = 1 + np.array([-1e-15, 0, 1e-15])
 _TINY = 1e-300
-_HALVINGS = 3
-_ROUNDS = 24  # enough to come down to neighbouring floats
+_SLACK = 1.001  # for rounding in the secant
+_HALVINGS = 4
+_ROUNDS = 18  # enough to come down to neighbouring floats
 _FOLLOWED = 6  # cells of one equation in a round
 
 
@@ -63,44 +66,72 @@ def _sorted(*parts: Floats | float) -> Floats:
     return np.sort(np.hstack(columns), axis=1)
 
 
+class _Cells(NamedTuple):
+    owners: Indices
+    a: Floats
+    b: Floats
+    at_a: Floats
+    at_b: Floats
+    slope_a: Floats
+    slope_b: Floats
+
+    def taking(self, chosen: Mask) -> _Cells:
+        return _Cells(*(field[chosen] for field in self))
+
+    def distances(self, centre: Floats) -> tuple[Floats, Floats]:
+        """Of the nearest point of each, and of the farthest."""
+        before, after = self.a - centre[self.owners], centre[self.owners] - self.b
+        return np.maximum(np.maximum(before, after), 0), -np.minimum(before, after)
+
+    @property
+    def is_simple(self) -> Mask:
+        """Whether a curve through both ends can bend one way only, or else a cubic through them is
+        monotone (Fritsch and Carlson, 1980)."""
+        secant = (self.at_b - self.at_a) / (self.b - self.a)
+        ratios = self.slope_a / secant, self.slope_b / secant
+        least, most = np.fmin(*ratios), np.fmax(*ratios)
+        is_plain = ((least <= _SLACK) & (most >= 1 / _SLACK)) | ((least >= 0) & (most <= 3))
+        is_along = np.where(np.isinf(self.at_a), self.slope_b, self.slope_a) * secant > 0
+        return np.where(np.isinf(secant), is_along, is_plain)
+
+    def roots(self, gap: Gap) -> Floats:
+        owners, a, b, at_a, at_b, slope_a, slope_b = self
+        from_a, from_b = at_a / slope_a, at_b / slope_b
+        start = np.where(abs(at_a) < abs(at_b), a - from_a, b - from_b)
+        start = np.where((a <= start) & (start <= b), start, a / 2 + b / 2)
+        rises = at_a < 0
+        return close_in(gap.taking(owners), np.where(rises, a, b), np.where(rises, b, a), start)
+
+
 def _nearest(gap: Gap, grid: Floats, centre: Floats) -> Floats:
     """Of the roots within each row of the grid."""
-    found, distance = np.full(len(grid), np.nan), np.full(len(grid), np.inf)
-
-    def offer(owners: Indices, roots: Floats) -> None:
-        away = abs(roots - centre[owners])
-        np.fmin.at(distance, owners, away)
-        is_best = away == distance[owners]
-        found[owners[is_best]] = roots[is_best]
-
-    owners = np.arange(len(grid))
+    owners, brackets, zeros = np.arange(len(grid)), [], []
+    reach = np.full(len(grid), np.inf)  # within which a root is known to lie
     for _ in range(_ROUNDS):
         value, slope = gap.taking(owners).along(grid)
-        if not value.all():
-            row, place = np.nonzero(value == 0)
-            offer(owners[row], grid[row, place])
-        row, cell = np.nonzero(_may_hold_root(grid, value, slope))
-        ends = [part[row, cell + side] for part in (grid, value, slope) for side in (0, 1)]
-        (a, b, at_a, at_b, slope_a, slope_b), owners = ends, owners[row]
-        away = np.maximum(np.maximum(a - centre[owners], centre[owners] - b), 0)
-        is_simple = _is_simple(b - a, at_a, at_b, slope_a, slope_b)
-        is_neighbour = np.nextafter(a, b) == b
-        changes = np.sign(at_a) * np.sign(at_b) < 0
-        is_bracket = changes & (is_simple | is_neighbour)
-        turns = ~(slope_a * slope_b > 0)
-        is_open = ~is_bracket & ~is_neighbour & (turns | ~is_simple)
-        is_wanted = _among_nearest(owners, away, (is_bracket | is_open) & (away < distance[owners]))
-        if (chosen := is_bracket & is_wanted).any():
-            start = np.where(
-                abs(at_a / slope_a) < abs(at_b / slope_b), a - at_a / slope_a, b - at_b / slope_b
-            )
-            start = np.where((a < start) & (start < b), start, a / 2 + b / 2)
-            low, high = np.where(at_a < 0, a, b), np.where(at_a < 0, b, a)
-            roots = close_in(gap.taking(owners[chosen]), low[chosen], high[chosen], start[chosen])
-            offer(owners[chosen], roots)
-        if not (is_open := is_open & is_wanted & (away < distance[owners])).any():
+        row, place = np.nonzero(value == 0)
+        zeros.append((owners[row], grid[row, place]))
+        np.minimum.at(reach, owners[row], abs(grid[row, place] - centre[owners[row]]))
+        row, place = np.nonzero(_may_hold_root(grid, value, slope))
+        ends = (part[row, place + side] for part in (grid, value, slope) for side in (0, 1))
+        cells = _Cells(owners[row], *ends)
+        is_simple, is_spent = cells.is_simple, np.nextafter(cells.a, cells.b) == cells.b
+        changes = np.sign(cells.at_a) * np.sign(cells.at_b) < 0
+        is_sure, (near, far) = changes & is_simple, cells.distances(centre)
+        np.minimum.at(reach, cells.owners[is_sure], far[is_sure])
+        brackets.append(cells.taking(is_sure | (changes & is_spent)))
+        is_open = ~(is_sure | is_spent | (is_simple & (cells.slope_a * cells.slope_b > 0)))
+        is_open = _among_nearest(cells.owners, near, is_open & (near < reach[cells.owners]))
+        if not is_open.any():
             break
-        grid, owners = between(a[is_open], b[is_open], _HALVINGS), owners[is_open]
+        grid, owners = between(cells.a[is_open], cells.b[is_open], _HALVINGS), cells.owners[is_open]
+    cells = _Cells(*map(np.concatenate, zip(*brackets, strict=True)))
+    cells = cells.taking(cells.distances(centre)[0] <= reach[cells.owners])
+    owners, roots = map(np.concatenate, zip(*zeros, (cells.owners, cells.roots(gap)), strict=True))
+    found, least, away = np.full(len(centre), np.nan), np.full(len(centre), np.inf), abs(roots - centre[owners])
+    np.fmin.at(least, owners, away)
+    is_best = away == least[owners]
+    found[owners[is_best]] = roots[is_best]
     return found
 
 
@@ -115,17 +146,6 @@ def _may_hold_root(grid: Floats, value: Floats, slope: Floats) -> Mask:
     room = np.where(edge, np.inf, 2 * width)
     points_in = ((ahead > 0) & (ahead < room)) | ((behind > 0) & (behind < room))
     return (points_in | ((is_low[:, :-1] != is_low[:, 1:]) & ~edge)) & (width > 0)
-
-
-def _is_simple(width: Floats, at_a: Floats, at_b: Floats, slope_a: Floats, slope_b: Floats) -> Mask:
-    """Whether a curve through both ends can bend one way only, or a cubic through them is monotone
-    (Fritsch and Carlson, 1980)."""
-    secant = (at_b - at_a) / width
-    ratios = np.array([slope_a, slope_b]) / secant
-    least, most = np.fmin(*ratios), np.fmax(*ratios)
-    is_finite_slope_along = np.where(np.isinf(at_a), slope_b, slope_a) * secant > 0
-    is_plain = ((least <= 1) & (most >= 1)) | ((least >= 0) & (most <= 3))
-    return np.where(np.isinf(secant), is_finite_slope_along, is_plain)
 
 
 def _among_nearest(owners: Indices, away: Floats, is_eligible: Mask) -> Mask:

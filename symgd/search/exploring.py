@@ -46,9 +46,12 @@ def _search_for(fit: Fit, start: Floats) -> FitSearch:
     """A kind of model that knows more of its starts has a subclass, imported on first use."""
     if predicted_in([fit.signal]):
         from .dynamics.trajectories import TrajectorySearch
+        from .implicit_fits import ImplicitSearch
 
         if TrajectorySearch.suits(fit):
             return TrajectorySearch(fit, start)
+        if ImplicitSearch.suits(fit):
+            return ImplicitSearch(fit, start)
     if fit.problem.written.holds_complex:
         from .complex_fits import ComplexSearch
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from .voigt import voigt_derivative
 
+_RECURRED = 8  # the highest order of a Bessel function that is built up from 0 and 1
 SPECIAL = (  # these come from scipy.special
     *("erf", "erfc", "erfcx", "gamma", "gammaln", "polygamma", "log_ndtr"),
     *("jv", "iv", "ive", "voigt_profile", "wrightomega"),
@@ -31,6 +32,22 @@ def _polygamma(order: float, x: Any) -> Any:
     return _special("polygamma")(order, np.where((x < -1e3) & (order > 0), np.nan, x))
 
 
+def _besselj(order: Any, x: Any) -> Any:
+    """SciPy's `jv` takes twenty times as long as its `j0` and `j1`. From those, the recurrence in
+    the order is stable wherever the argument exceeds the order (DLMF 10.6.1)."""
+    if np.ndim(order) or order not in range(-_RECURRED, _RECURRED + 1):
+        return _special("jv")(order, x)
+    x, count = np.asarray(x, float), int(abs(order))
+    found = _special("j1" if count else "j0")(x)
+    if count > 1:
+        below = _special("j0")(x)
+        for n in range(1, count):
+            below, found = found, 2 * n / x * found - below
+        found, is_near = np.array(found), abs(x) < count
+        found[is_near] = _special("jv")(count, x[is_near])
+    return -found if order < 0 and count % 2 else found
+
+
 def real_lambertw(x: object) -> object:
     """The principal branch, which ends at -1/e."""
     import numpy as np
@@ -47,4 +64,5 @@ NAMESPACE: dict[str, Any] = {
     **{name: _special(name) for name in SPECIAL},
     **{helper.__name__: helper for helper in HELPERS},
     "polygamma": _polygamma,
+    "jv": _besselj,
 }

@@ -1,0 +1,51 @@
+"""Starts for a column that stands on both sides of its line.
+
+With the observation on the right side too, the line is a closed form, in which parameters are often
+linear again. That equation error is biased, but its valleys lead to those of the real fit.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from sympy import Expr
+
+from ..arrays import Floats
+from ..compile.fit import Fit
+from ..symbolic.predictor import Predicted, observations_in
+from ..symbolic.tree import rewrite
+from .fits import FitSearch
+from .multistart import Multistart
+
+_ROUNDS, _DESCENTS = 2, 8  # of the real search, which only has to catch what the guide misses
+
+
+def _at_observations(expr: Expr) -> Expr:
+    def change(node: Expr) -> Expr:
+        is_observed = isinstance(node, Predicted) and node.predictor.observation(node.args)
+        return node.predictor.likeness(node.args) if is_observed else node
+
+    return rewrite(expr, change)
+
+
+class _EquationError(FitSearch):
+    def __init__(self, fit: Fit, start: Floats) -> None:
+        model = fit.model
+        super().__init__(fit, start, [(m.left, _at_observations(m.prediction)) for m in model.each])
+        if not model.x_sigma:
+            self.residual = fit.row(_at_observations(model.misfit))
+            self.linear = fit.linear_places(self.residual)
+
+
+class ImplicitSearch(FitSearch):
+    @staticmethod
+    def suits(fit: Fit) -> bool:
+        return bool(observations_in([fit.signal]))
+
+    def seeds(self, rng: np.random.Generator) -> Floats:
+        guided = _EquationError(self.fit, self.start).by_least_squares(rng).points
+        return np.concatenate([super().seeds(rng), guided], axis=1)
+
+    @cached_property
+    def multistart(self) -> Multistart:
+        return replace(super().multistart, descents=_DESCENTS, most_rounds=_ROUNDS)
