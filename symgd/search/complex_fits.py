@@ -35,9 +35,11 @@ from ..symbolic.tree import (
     walk,
 )
 from .fits import FitSearch
-from .multistart import Pool
+from .multistart import Multistart, Pool
 from .scales import Scales
+from .sites import Role, Site
 
+_CELLS = 200  # that candidates are tried on
 _NEGATIVE = 0.06  # the share of draws, for a parameter whose likeness shows only its size
 
 
@@ -67,7 +69,31 @@ class ComplexSearch(FitSearch):
         self.prediction = by_output([self._likenesses[side] for _, side in self.sides])
 
     def _scales_of(self, prediction: Expr, rows: Mask, sizes: Indices) -> Scales:
-        return super()._scales_of(self._likenesses[prediction], rows, sizes)
+        scales = super()._scales_of(self._likenesses[prediction], rows, sizes)
+        scales.sites = [replace(site, role=self._role(site)) for site in scales.sites]
+        return scales
+
+    def _role(self, site: Site) -> Role:
+        if site.role == "offset" and isinstance(site.term, Power) and site.term.args[1] is TWO:
+            return "balance"
+        # Past 1, a power turns a complex value beyond the half plane that it came from.
+        columns = self.fit.problem.written.complex_columns
+        powers = (node.args for node in walk(self._wholes) if isinstance(node, Power))
+        is_share = any(by == site.variable and is_complex(base, columns) for base, by in powers)
+        return "share" if is_share else site.role
+
+    @property
+    def wanted_rows(self) -> int:
+        """Each cell costs both parts of its row, so the search makes do with half of them."""
+        if not self.fit.model.outputs:
+            return super().wanted_rows
+        return max(min((int(self.sizes.max()) - 1) // 2, _CELLS), 8 * self.fit.layout.size)
+
+    @cached_property
+    def multistart(self) -> Multistart:
+        """A complex operation is several real ones, so the rounds are smaller."""
+        usual = super().multistart
+        return replace(usual, descents=max(3, usual.descents // 2))
 
     def draw(self, rng: np.random.Generator, base: Floats, redraw: Mask, groups: Indices) -> Floats:
         """A complex wave may turn either way."""

@@ -176,10 +176,14 @@ class FitSearch:
             least_patience=int(nonlinear > 2 or periodic or bool(self.fit.nlp.nonsmooth)),
         )
 
+    @property
+    def wanted_rows(self) -> int:
+        return max(_SEARCHED, 3 * self.fit.layout.size)
+
     @cached_property
     def thinned(self) -> Fit:
         """Rows at random, which do not alias, and the most extreme, which hold narrow peaks."""
-        fit, sizes, wanted = self.fit, self.sizes, max(_SEARCHED, 3 * self.fit.layout.size)
+        fit, sizes, wanted = self.fit, self.sizes, self.wanted_rows
         if sizes.max() <= 2 * wanted:
             return fit.on(fit.source if fit.groups > 1 else self.survey)
         keep = np.random.default_rng(0).random(self.survey.rows) < np.repeat(wanted / sizes, sizes)

@@ -147,6 +147,11 @@ class Scales:
                 return abs(
                     solved(np.exp(_signs(rng, count, 0.5) * decades(-0.8, 1.7) / (high - low)))
                 )
+            case "balance":  # of two terms, each of which is the larger on some rows
+                reach = np.where(chance(0.85), 1.0, 4.0)
+                return abs(solved(here)) * decades(-1, 1) ** reach
+            case "share":
+                return solved(rng.uniform(0.4, 1.0, count))
             case "size":
                 return solved(here) * decades(-1, 1) * np.where(odd, _signs(rng, count, 0.9), 1.0)
         return sign * decades(-2, 2)

@@ -28,7 +28,7 @@ from ..symbolic.tree import (
 )
 
 Role = Literal[
-    "position", "offset", "rate", "frequency", "angle", "exponent", "growth", "size", "free"
+    "position", "offset", "rate", "frequency", "angle", "exponent", "growth", "size", "free", "balance", "share"
 ]
 
 
