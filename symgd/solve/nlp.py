@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Indices
+from ..arrays import Floats, Indices, Mask
 from .constraints import Linearization
 from .methods import LEVENBERG_MARQUARDT, NEWTON
 from .methods.trust_region import TrustRegion
@@ -27,6 +27,9 @@ class Residuals:
     centred: Callable[[], Objective | None] = lambda: None  # on far columns moved near zero
     telling: bool = True  # false for a typed likelihood, whose curvature may all be in its model
     precise: Callable[[], Objective] | None = None  # in extended precision
+    # Its Gauss-Newton curvature is the outer product of the scores. That is flat wherever a formula
+    # is redundant, but far out or on few rows it is no guide, so steps take the exact Hessian.
+    by_scores: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,10 @@ class NLP:
     expensive: bool = False  # whether every evaluation counts
     sample: NLP | None = None  # the same fit on far fewer rows
     arrays: tuple[slice, ...] = ()  # runs of variables that are one array, and so of one kind
+    # For points of some groups, the parameters of a mixture's components that hold too few rows.
+    collapsed: Callable[[Floats, Indices | None], Mask] | None = None
+    # Where each row sets an edge to the domain, the problem with a barrier of this weight on them.
+    barrier: Callable[[float], NLP] | None = None
     precision: float = EPS  # of a model's values, as a share of their size
 
     @property
@@ -83,7 +90,14 @@ class NLP:
         """The same, but for a fit it stops where Newton steps can take over."""
         if self.fit is None or self.constraints is not None:
             return self.method
-        return replace(self.method, order=Order.GAUSS_NEWTON, near=self.fit.near)
+        order = Order.HESSIAN if self.fit.by_scores else Order.GAUSS_NEWTON
+        return replace(self.method, order=order, near=self.fit.near)
+
+    def is_spurious(self, points: Floats, groups: Indices | None = None) -> Mask:
+        """Whether each point is no answer, however low its cost."""
+        if self.collapsed is None:
+            return np.zeros(len(points), bool)
+        return self.collapsed(points, groups).any(axis=1)
 
     def evaluate(self, points: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
         """With the constraints. Where one of those has no value, the cost has none."""

@@ -16,7 +16,17 @@ from .curvature import Factor, Region
 from .linalg import dot, norm
 from .nlp import NLP
 from .objective import Evaluation, Model, Order
-from .tolerances import CLEAR, DUST, EPS, HALF_DIGITS, NEGLIGIBLE, PROBE_RISE, RESOLVED, WEAK
+from .tolerances import (
+    CLEAR,
+    DUST,
+    EPS,
+    HALF_DIGITS,
+    NEGLIGIBLE,
+    PROBE_RISE,
+    RESOLVED,
+    SINGULAR,
+    WEAK,
+)
 
 _MOST_PROBES = 24  # the flattest directions, which are the ones in doubt
 _PLACED = 0.01  # of a parameter's size, in the place of RESOLVED for an inexact model
@@ -153,8 +163,8 @@ def check_fits(
     nlp: NLP, here: Evaluation, groups: Indices | None = None, near: float = 0.0
 ) -> FitOptimality:
     """Which fits are at a well-determined optimum or, given `near`, within that share of one."""
-    assert nlp.fit is not None and isinstance(here.curvature, Factor)
-    gradient, factor = nlp.box.projected_gradient(here), here.curvature
+    assert nlp.fit is not None
+    gradient, factor = nlp.box.projected_gradient(here), here.curvature.factor()
     free = gradient == here.gradient
     if not free.all():
         factor = factor.holding(~free)
@@ -173,7 +183,13 @@ def check_fits(
     # A linear fit needs only its factor, which keeps twice the digits of a Hessian.
     has_digits = worst * (100 * WEAK**2 if nlp.quadratic else WEAK) < 1
     sure = regular & level & resolved.all(axis=1) & has_digits
-    if nlp.convex or nlp.fit.second_order is None or not sure.any():
+    if not isinstance(here.curvature, Factor) and sure.any():
+        # Just beside a curved valley the Hessian is regular, and only the scores show the valley.
+        outer = (nlp.sample or nlp).objective(here.point, Order.GAUSS_NEWTON, groups).curvature
+        outer = outer.factor().holding(~free)
+        sure &= outer.inverse(np.sqrt(outer.diagonal()), SINGULAR**0.5)[1]
+    is_exact = nlp.convex or not isinstance(here.curvature, Factor)
+    if is_exact or nlp.fit.second_order is None or not sure.any():
         return FitOptimality(sure, whiten, None, worst)
     # The exact Hessian, whitened, is the identity plus this. Its norm bounds its eigenvalues.
     second = whiten.mT @ nlp.fit.second_order(here.point, groups) @ whiten

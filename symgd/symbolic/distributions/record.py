@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from sympy import Expr
+from sympy import Expr, Integer
 
+from ..tree import ZERO
 from .table import FAMILIES, Family
 
 type Support = tuple[float, float]  # an open end is infinite
@@ -25,10 +26,20 @@ class Component:
     name: str  # of its family, or else "typed" or "point"
     args: tuple[Expr, ...]  # the family's; a typed density as it is typed; the place of a point
     weight: Expr
+    log_density: Expr = ZERO  # of a row under it alone, and hugely negative where it has none
 
     @property
     def family(self) -> Family | None:
         return FAMILIES.get(self.name)
+
+    def end(self, side: int) -> Expr | None:
+        """The least (0) or the most (1) that its value can be, if there is such a limit."""
+        if self.name == "point":
+            return self.args[0]
+        if not self.family or (end := self.family.ends[side]) is None:
+            return None
+        args = dict(zip(self.family.arguments, self.args, strict=True))
+        return args[end] if end in args else Integer(end)
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,7 @@ class Distribution:
     mean: Expr  # the centre of a symmetric distribution that has no mean
     variance: Expr
     conditions: tuple[Condition, ...]
+    gaps: tuple[Expr, ...]  # from the observed value to each end that moves, as those of uniform do
     counts: bool
     notes: tuple[str, ...] = ()  # sentences on how it was read
 
