@@ -28,7 +28,17 @@ from ..symbolic.tree import (
 )
 
 Role = Literal[
-    "position", "offset", "rate", "frequency", "angle", "exponent", "growth", "size", "free", "balance", "share"
+    "position",
+    "offset",
+    "rate",
+    "frequency",
+    "angle",
+    "exponent",
+    "growth",
+    "size",
+    "free",
+    "balance",
+    "share",
 ]
 
 

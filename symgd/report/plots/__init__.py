@@ -6,6 +6,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 KINDS = ("descent", "solution", "parameters", "convergence", "fit", "residuals")
+KINDS += ("states", "quantiles", "plane", "polar")
 SUFFIXES = (".png", ".svg", ".pdf", ".gif")
 
 

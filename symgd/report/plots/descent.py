@@ -12,12 +12,14 @@ from matplotlib.patches import Rectangle
 from ...arrays import Floats
 from ...compile.blocks import InMemory
 from ...solve.objective import Order
+from ...symbolic.predictor import predicted_in
 from .ranges import LARGEST, broken, bulk, padded, telling, window
 from .scene import Mover, Scene
 from .style import CURVE, DASHES, GREY, INK, as_typed, legend, marks, written
 from .trail import draw_trail
 
 _SAMPLES = {1: 2001, 2: 181}  # along each axis, by the number of variables
+_FEWEST = {1: 121, 2: 21}  # however dear they are
 _ROWS = 1000
 _VALUES = 1_000_000  # of constraints, worked out at once
 _LEVELS = 14
@@ -71,9 +73,31 @@ def _grid(scene: Scene) -> tuple[list[Floats], Floats]:
 
 
 def _on_grid(scene: Scene, function: Callable[[Floats], Floats]) -> Floats:
-    points = scene.once(_grid)[1]
-    values = function(points.reshape(-1, points.shape[-1]))
-    return values.clip(-LARGEST, LARGEST).reshape(points.shape[:-1])
+    """Where each value is dear, a spline goes through those on a coarser grid."""
+    (axes, fine), problem = scene.once(_grid), scene.first.problem
+    expense = max([1, *(node.predictor.expense for node in predicted_in([problem.real_term]))])
+    count = max(_FEWEST[len(axes)], int(len(axes[0]) / expense**0.4))
+    is_coarse = count < len(axes[0]) and all(axis[0] < axis[-1] for axis in axes)
+    axes = [np.linspace(axis[0], axis[-1], count) for axis in axes] if is_coarse else axes
+    points = np.stack(np.meshgrid(*axes), axis=-1)
+    values = function(points.reshape(-1, len(axes))).clip(-LARGEST, LARGEST)
+    values = values.reshape(points.shape[:-1])
+    return _interpolated(axes, values, fine) if is_coarse else values
+
+
+def _interpolated(axes: list[Floats], values: Floats, points: Floats) -> Floats:
+    from scipy.interpolate import RegularGridInterpolator
+    from scipy.sparse.linalg import spsolve
+
+    finite = values[np.isfinite(values)]
+    if not finite.size:
+        return np.full(points.shape[:-1], np.nan)
+    # Steep walls would make the spline ring in the valley.
+    least = finite.min()
+    unit = np.median(finite) - least or 1.0
+    options = {"method": "cubic", "solver": spsolve} if finite.size == values.size else {}
+    spline = RegularGridInterpolator(axes, np.arcsinh((values.T - least) / unit), **options)
+    return least + unit * np.sinh(spline(points))
 
 
 def _costs(scene: Scene) -> Floats:

@@ -24,6 +24,7 @@ _METADATA: dict[str, dict[str, None]] = {
     "svg": dict.fromkeys(["Creator", "Date", "Format", "Type"]),
     "pdf": {"CreationDate": None},
 }
+_PAIRS = [("fit", "residuals"), ("plane", "polar"), ("fit", "quantiles")]  # in one figure
 _LOCK = RLock()
 
 
@@ -86,7 +87,7 @@ def figures(result: Any) -> list[tuple[str, str]]:
     scene, found = _scene(result, is_compact=True), []
     pictures = choose(scene, None, None)
     while pictures:
-        together = 2 if [p.kind for p in pictures[:2]] == ["fit", "residuals"] else 1
+        together = 2 if tuple(p.kind for p in pictures[:2]) in _PAIRS else 1
         shown, pictures = pictures[:together], pictures[together:]
         compose(figure := Figure(), scene, shown, titled=False)
         svg = _saved(figure, "svg", 130).decode()

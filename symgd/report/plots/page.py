@@ -47,24 +47,43 @@ def compose(
 def _rows(pictures: list[Picture]) -> list[_Row]:
     """Each picture starts a row, unless it fits under or beside a single large one."""
     rows: list[_Row] = []
-    large: Stack = []
-    for picture in pictures:
-        count = picture.panels
-        panels: Stack = [(picture, k if count > 1 else None) for k in range(count)]
-        if large and picture.kind == "residuals":
-            large += panels
-            rows[-1] = _Row([large], 4.8)
-        elif large and (count == 1 or picture.kind == "convergence"):
-            rows[-1] = _Row([large, panels], 4.3, [3, 2] if count > 1 else None)
-            large = []
+    has_room = False
+    for stacks in _stacks(pictures):
+        kind, count = stacks[0][0][0].kind, len(stacks)
+        has_residuals = stacks[0][-1][0].kind == "residuals" and len(stacks[0]) > 1
+        if has_room and (count == 1 or kind == "convergence"):
+            shares = [3, 2] if kind in ("convergence", "quantiles", "states") else None
+            beside = [panel for stack in stacks for panel in stack]
+            rows[-1] = _Row([rows[-1].stacks[0], beside], 4.3, shares)
+            has_room = False
         elif count == 1:
-            rows.append(_Row([large := panels], 4.3))
+            is_slight = kind == "states" and rows
+            rows.append(_Row(stacks, 4.8 if has_residuals else 2.2 if is_slight else 4.3))
+            has_room = not is_slight
         else:
-            across, large = ceil(count / ceil(count / 3)), []
-            stacks = [panels[k : k + 1] for k in range(across * ceil(count / across))]
-            height = 3.3 if picture.kind == "descent" else 2.5
+            across, has_room = (
+                2 if count == 4 and has_residuals else ceil(count / ceil(count / 3)),
+                False,
+            )
+            stacks += [[]] * (-count % across)
+            height = 3.5 if has_residuals else 3.3 if kind in ("descent", "plane") else 2.5
             rows += [_Row(stacks[k : k + across], height) for k in range(0, count, across)]
     return rows
+
+
+def _stacks(pictures: list[Picture]) -> list[list[Stack]]:
+    """Those of each picture. Residuals go under their fit, and a phase under its modulus."""
+    found: list[list[Stack]] = []
+    for before, picture in zip([None, *pictures], pictures, strict=False):
+        panels: Stack = [
+            (picture, k if picture.panels > 1 else None) for k in range(picture.panels)
+        ]
+        if before and (before.kind, picture.kind) == ("fit", "residuals"):
+            for stack, panel in zip(found[-1], panels, strict=True):
+                stack.append(panel)
+        else:
+            found.append([panels] if picture.kind == "polar" else [[panel] for panel in panels])
+    return found
 
 
 def _draw_stack(figure: Figure, cell: SubplotSpec, scene: Scene, stack: Stack) -> list[Mover]:

@@ -124,7 +124,12 @@ class Scene:
     @property
     def title(self) -> str:
         problem = self.first.problem
-        text = f"{problem.verb.capitalize()}  {written(problem.written.goal, 64)}".replace("`", "")
+        lines = [*problem.written.equations, *problem.written.observed]
+        # The line of a measured state says nothing.
+        lines = [line for line in lines if len({*line.args}) != 1 or not problem.model] or lines
+        whole = "; ".join(written(line, 64) for line in lines)
+        text = f"{problem.verb.capitalize()}  {whole[:63] + '…' if whole[64:] else whole}"
+        text = text.replace("`", "")
         if self.is_grouped and len(self.runs) < len(self.result):
             text += f"  ({len(self.runs)} of {len(self.result):,} groups)"
         return text
