@@ -95,7 +95,7 @@ def _draw_components(ax: Axes, series: Series, x: Floats, shares: Floats) -> Non
         args = ", ".join(written(arg, 24) for arg in part.args)
         name = {"typed": args, "point": f"at {args}"}.get(part.name, f"{part.name}({args})")
         style = {"color": COLOURS[k % len(COLOURS)], "linewidth": 1.1, "linestyle": "--"}
-        ax.plot(x, shares[k], label=f"{name} ", gid="component", zorder=5, **style)
+        ax.plot(x, shares[k], label=f"{name} ", gid="component", zorder=3, **style)
 
 
 def _edges(
@@ -112,7 +112,7 @@ def _edges(
         least = support[0] if least - support[0] < width / 2 else least
         most = support[1] if support[1] - most < width / 2 else most
     low, high = scene.within(name, (least, most) if most > least else padded(values))
-    count = int(np.clip(2.5 * len(values) ** (1 / 3) * ((high - low) / width / 4) ** 0.6, 6, _BINS))
+    count = int(np.clip(4 * len(values) ** (1 / 3) * ((high - low) / width / 4) ** 0.6, 6, _BINS))
     if is_log and low > 0:
         return np.geomspace(low, high, min(count, int(2.5 * len(values) ** (1 / 3)) + 4) + 1), True
     # Values that were rounded need bins that each hold equally many of their steps.
@@ -146,7 +146,7 @@ def _draw_survival(ax: Axes, scene: Scene, each: list[Series]) -> list[Mover]:
         movers += _draw_model(ax, series, x, partial(_mean_survival, chances, x), linewidth=1.6)
     ax.plot([], [], color=INK, linewidth=0.9, label="Kaplan-Meier ")
     marks(ax, ([], []), "|", 5, color=INK, label="censored ")
-    ax.set(xlim=padded(x, 0.02), ylim=(0, 1.03), ylabel="share that outlasts it")
+    ax.set(xlim=padded(x, 0.02), ylim=(0, 1.03), ylabel="survival")
     return movers
 
 
@@ -201,6 +201,8 @@ def draw_quantiles(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     ax.set(**scale("x", scene, "quantile", values, is_log))
     ax.set(**scale("y", scene, "quantile", values, is_log))
     ax.plot(ax.get_xlim(), ax.get_xlim(), color=CURVE, linewidth=1.2, zorder=1)
+    if not is_log:
+        ax.locator_params(nbins=5)
     ax.set_xlabel("quantile of the model" if is_plain else "normal quantile")
     ax.set_ylabel(name if is_plain else "quantile residual")
     legend(ax)

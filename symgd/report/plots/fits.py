@@ -27,7 +27,7 @@ def draw_fit(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
     if panel is not None and not scene.once(views)[1:]:
         title_group(ax, each[0])
     elif not panel:
-        legend(ax)
+        legend(ax, for_page=panel is not None)
     return movers
 
 

@@ -51,7 +51,7 @@ def _rows(pictures: list[Picture]) -> list[_Row]:
     for stacks in _stacks(pictures):
         kind, count = stacks[0][0][0].kind, len(stacks)
         has_residuals = stacks[0][-1][0].kind == "residuals" and len(stacks[0]) > 1
-        if has_room and (count == 1 or kind == "convergence"):
+        if has_room and (count == 1 or (kind in ("convergence", "states") and count <= 3)):
             shares = [3, 2] if kind in ("convergence", "quantiles", "states") else None
             beside = [panel for stack in stacks for panel in stack]
             rows[-1] = _Row([rows[-1].stacks[0], beside], 4.3, shares)

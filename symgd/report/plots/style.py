@@ -33,7 +33,7 @@ def marks(ax: Axes, xy: Any, marker: str, size: float, **style: Any) -> Line2D:
     return ax.plot(*xy, linestyle="none", marker=marker, markersize=size, **style)[0]
 
 
-def legend(ax: Axes, most_inside: int = 99) -> None:
+def legend(ax: Axes, most_inside: int = 99, for_page: bool = False) -> None:
     """One entry for each label. Ours end in a space, which sets them apart from Matplotlib's."""
     artists = [*ax.lines, *ax.collections, *ax.patches]
     entries = {str(a.get_label()): a for a in artists if str(a.get_label()).endswith(" ")}
@@ -42,8 +42,10 @@ def legend(ax: Axes, most_inside: int = 99) -> None:
     place: dict[str, Any] = {"loc": "best", "ncols": 1 + (len(entries) > 7)}
     if len(entries) > most_inside:
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.13), "ncols": 3}
+    if for_page:  # small panels have no room for one
+        place = {"loc": "outside lower center", "ncols": min(len(entries), 5)}
     # The words are put in afterwards, since Matplotlib drops a label that begins with `_`.
-    box = ax.legend(
+    box = (ax.figure if for_page else ax).legend(
         [*entries.values()], [" "] * len(entries), fontsize=8, handlelength=1.6, **place
     )
     box.get_frame().set(alpha=0.88, edgecolor="none")
