@@ -16,6 +16,7 @@ from ...symbolic.tree import ONE, ZERO, Call, Power, Times, substitute
 from .series import Series
 
 _VALUE = sp.Symbol("`value")
+_SEED = 271_828  # not one that simulated data are likely to share
 _HALVINGS = 36
 _REACH = 30  # of a search for a quantile: e to this power, times the scatter of the data
 
@@ -94,7 +95,7 @@ class Chances:
         step = 0.5 if self.whole.counts else 1e-12 * abs(values) + 1e-300
         low = np.where(self.is_censored, up_to, np.nan_to_num(self.cdf(values - step, columns)))
         high = np.where(self.is_censored, 1.0, up_to)
-        chances = low + (high - low) * np.random.default_rng(0).random(len(values))
+        chances = low + (high - low) * np.random.default_rng(_SEED).random(len(values))
         return ndtri(chances.clip(1e-16, 1 - 1e-16))
 
 
