@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Floats
+from .effort import EFFORT
 from .field import FAULTS, Field, Numbers
 from .record import Run
 
@@ -248,6 +249,7 @@ class _March:
             return None
         finally:
             self._budget -= spent()
+            EFFORT.spent += spent() * (1 + len(self.values) // 16)
 
     def _note(self, rows: Floats) -> None:
         self.found[self.done : self.done + len(rows)] = rows

@@ -67,6 +67,9 @@ class ComplexSearch(FitSearch):
             for output in fit.model.each
         }
         self.prediction = by_output([self._likenesses[side] for _, side in self.sides])
+        if fit.model.outputs:  # each cell costs both parts of its row, so half of them have to do
+            half = (int(self.sizes.max()) - 1) // 2
+            self.searched_rows = max(min(half, _CELLS), 8 * fit.layout.size)
 
     def _scales_of(self, prediction: Expr, rows: Mask, sizes: Indices) -> Scales:
         scales = super()._scales_of(self._likenesses[prediction], rows, sizes)
@@ -81,13 +84,6 @@ class ComplexSearch(FitSearch):
         powers = (node.args for node in walk(self._wholes) if isinstance(node, Power))
         is_share = any(by == site.variable and is_complex(base, columns) for base, by in powers)
         return "share" if is_share else site.role
-
-    @property
-    def wanted_rows(self) -> int:
-        """Each cell costs both parts of its row, so the search makes do with half of them."""
-        if not self.fit.model.outputs:
-            return super().wanted_rows
-        return max(min((int(self.sizes.max()) - 1) // 2, _CELLS), 8 * self.fit.layout.size)
 
     @cached_property
     def multistart(self) -> Multistart:
