@@ -11,7 +11,7 @@ from fractions import Fraction
 import sympy as sp
 from sympy import Expr
 
-from .tree import MINUS_ONE, ONE, ZERO, Indexed, Numeral, Plus, Power, Times, exact
+from .tree import MINUS_ONE, ONE, UNIT, ZERO, Indexed, Numeral, Plus, Power, Times, exact
 
 _WHOLE = 2**53  # whole numbers below this are exact in floating point
 _FOLDED_POWERS = 8  # a number to a higher power stays as written
@@ -61,6 +61,8 @@ def multiply(*factors: Expr) -> Expr:
                 return ZERO
             else:
                 exponents[base] = exponents.get(base, 0) + exponent
+    if (turns := exponents.get(UNIT, 0)) and turns.denominator == 1:
+        ratio, exponents[UNIT] = -ratio if turns % 4 > 1 else ratio, turns % 2
     rest = [_raised(base, exponent) for base, exponent in exponents.items() if exponent]
     kept = _with_ratio(ratio, sorted(rest, key=_place))
     return Times(*kept) if len(kept) > 1 else kept[0] if kept else ONE

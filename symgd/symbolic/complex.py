@@ -16,15 +16,18 @@ from .algebra import add, multiply, negative, subtract
 from .functions import PARTS, REAL_POWERS, is_comparison
 from .printing import brief
 from .tree import (
+    DRAWN,
     HALF,
     MINUS_ONE,
     ONE,
     TWO,
     UNIT,
     ZERO,
+    At,
     Call,
     Plus,
     Power,
+    Slope,
     Sum,
     Times,
     exact,
@@ -129,6 +132,11 @@ class _Lowering:
 
     def _real(self, node: Expr, plain: Expr) -> Expr:
         if is_comparison(node) and any(self.is_complex[arg] for arg in node.args):
+            if any(isinstance(part, Slope | At) for part in walk(node.args[:1])):
+                raise InputError(
+                    f"A state is real, and {brief(node)} is complex. "
+                    "Give the real and the imaginary part an equation each."
+                )
             raise InputError(
                 f"{brief(node)} compares complex values. "
                 "Compare abs(...), re(...), im(...) or arg(...) of them."
@@ -187,6 +195,11 @@ class _Lowering:
             return Parts(*(a if a == b else Call("where", condition.re, a, b) for a, b in cases))
         if is_call(node, *_FORMS):
             return _FORMS[node.name](*given)
+        if isinstance(node, Call) and node.name.startswith(DRAWN):
+            raise InputError(
+                f"A distribution takes real values, and one in {brief(node)} is complex. Write the "
+                "line with =, which gives both parts normal errors, or a line for each part."
+            )
         if isinstance(node, Call):
             raise InputError(
                 f"{node.name} has no complex form, and {brief(node)} gives it a complex value. "

@@ -149,6 +149,8 @@ class Smoother:
                 return u if self.side(u - v, ANY) > 0 else v
             case "min":
                 return u if self.side(u - v, ANY) < 0 else v
+            case "over squares":
+                return u * self._power(u**2 + v**2, -ONE)
             case "sinc":
                 return sp.sin(u) / u if self.side(u, ANY) else ONE
             case "sign" | "step":

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-KINDS = ("descent", "solution", "parameters", "convergence", "fit", "residuals")
-KINDS += ("states", "quantiles", "plane", "polar")
+KINDS = (
+    *("descent", "solution", "parameters", "convergence", "fit", "residuals"),
+    *("states", "quantiles", "plane", "polar"),
+)
 SUFFIXES = (".png", ".svg", ".pdf", ".gif")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -27,7 +28,7 @@ _RANKS = 150  # of a quantile plot, from each end and again evenly between them
 def is_drawn_whole(view: View) -> bool:
     """Whether the picture is of the distribution itself, and not of its mean against an input."""
     stated = view.model.distribution
-    return bool(stated) and (stated.censored is not None or not view.model.inputs)
+    return stated is not None and (stated.censored is not None or not view.model.inputs)
 
 
 def draw_distribution(ax: Axes, scene: Scene, each: list[Series]) -> list[Mover]:
@@ -37,7 +38,7 @@ def draw_distribution(ax: Axes, scene: Scene, each: list[Series]) -> list[Mover]
 
 
 def _draw_model(
-    ax: Axes, series: Series, x: Floats, heights: Callable[[Floats], Floats], **style: object
+    ax: Axes, series: Series, x: Floats, heights: Callable[[Floats], Floats], **style: Any
 ) -> list[Mover]:
     """`heights` takes the parameters."""
     (line,) = ax.plot(x, heights(series.point), color=series.colour, zorder=4, gid="fit", **style)
@@ -65,7 +66,7 @@ def _draw_density(ax: Axes, scene: Scene, each: list[Series]) -> list[Mover]:
             bars.set(alpha=0.35 if is_named else 0.6, label=label * is_named, gid="rows")
         x, parts = _model_of_bins(series, edges, is_log)
         style = {"marker": "o", "markersize": 4, "linewidth": 0.8} if whole.counts else {}
-        movers += _draw_model(ax, series, x, lambda p, parts=parts: parts(p).sum(axis=0), **style)
+        movers += _draw_model(ax, series, x, partial(_total, parts), **style)
         shares = parts(series.point)
         if shares[1:].size and not each[1:] and not scene.is_animated:
             _draw_components(ax, series, x, shares)
@@ -74,6 +75,10 @@ def _draw_density(ax: Axes, scene: Scene, each: list[Series]) -> list[Mover]:
     ax.set(**scale("x", scene, name, edges, is_log), ylabel=label)
     ax.set_ylim(scene.within("density", (0, 1.08 * np.nanmax(tops) or 1.0)))
     return movers
+
+
+def _total(parts: Callable[[Floats], Floats], point: Floats) -> Floats:
+    return parts(point).sum(axis=0)
 
 
 def _model_of_bins(
@@ -94,7 +99,11 @@ def _draw_components(ax: Axes, series: Series, x: Floats, shares: Floats) -> Non
     for k, part in enumerate(Chances(series).whole.components):
         args = ", ".join(written(arg, 24) for arg in part.args)
         name = {"typed": args, "point": f"at {args}"}.get(part.name, f"{part.name}({args})")
-        style = {"color": COLOURS[k % len(COLOURS)], "linewidth": 1.1, "linestyle": "--"}
+        style: dict[str, Any] = {
+            "color": COLOURS[k % len(COLOURS)],
+            "linewidth": 1.1,
+            "linestyle": "--",
+        }
         ax.plot(x, shares[k], label=f"{name} ", gid="component", zorder=3, **style)
 
 

@@ -1,6 +1,7 @@
 """Pictures of a fit: the data with the curve and its band, and the residuals."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -120,7 +121,7 @@ def _draw_scatter_band(ax: Axes, series: Series, across: Across) -> list[Floats]
         series.share(chances.quantile(np.full(len(x), 0.5 + side * level / 2), columns), columns)
         for side in (-1, 1)
     )
-    style = {"color": CURVE, "zorder": 1, "gid": "scatter"}
+    style: dict[str, Any] = {"color": CURVE, "zorder": 1, "gid": "scatter"}
     style["label"] = f"{100 * level:g}% of new values "
     if series.view.input:
         ax.fill_between(x + across.shift, low, high, alpha=0.11, linewidth=0, **style)

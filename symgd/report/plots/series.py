@@ -165,8 +165,7 @@ class Series:
     def band(self, grid: Floats) -> tuple[Floats, Floats]:
         """That holds the true curve. It is left out where an implicit line has several."""
         result, columns = self.run.result, self.along(grid)
-        output = self.view.output if result.compiled.model.outputs else None
-        found = predict(result.uncertainty, columns, result.options.level, True, output)
+        found = predict(result.uncertainty, self.fit, columns, result.options.level, True)
         low, high = (self.share(drawable(end), columns) for end in found.confidence)
         if name := self._guessed:
             ends = (columns | {name: np.full(len(grid), y)} for y in padded(self.y, 0))
