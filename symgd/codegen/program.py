@@ -29,6 +29,7 @@ from ..symbolic.algebra import add, multiply, number
 from ..symbolic.derived import differentiated
 from ..symbolic.functions import FUNCTIONS, INTERNAL
 from ..symbolic.overflow import at_risk, checked, extended
+from ..symbolic.predictor import predicted_in
 from ..symbolic.printing import brief, to_text
 from ..symbolic.products import matrix_products
 from ..symbolic.rewrites import guarded, may_be_undefined
@@ -92,6 +93,11 @@ class Program:
             raise InputError(
                 "Differential equations have no closed form to write as source code. Save the "
                 "report as text or LaTeX, which has the equations of the sensitivities."
+            )
+        for node in predicted_in([self.problem.formula])[:1]:
+            raise InputError(
+                f"{brief(node)} has no closed form to write as source code. "
+                "Save the report as text or LaTeX, which has its derivatives."
             )
         model, compiled, options = self.problem.model, derivation.compiled, derivation.options
         known = {name: v for name, v in options.fixed.items() if name not in self.problem.vectors}

@@ -12,7 +12,8 @@ from ..symbolic.predictor import Compiler, Evaluate
 from ..symbolic.rewrites import guarded, stabilised
 from .closures import UNKNOWN, slots, stacked
 
-_STEPS = 200  # there are 2^64 floats, and two bisections in three halve those between the ends
+_STEPS = 60  # there are 2^64 floats, and a slow step leaves at most an eighth of them
+_FEW = 128  # cases, for which more points take next to no longer
 _PLAIN_STEPS = 12
 _SETTLED = 1e-14  # of a step, as a share of the point
 _EPS = sys.float_info.epsilon
@@ -79,14 +80,14 @@ def by_newton(gap: Gap, x: Floats) -> Floats:
 
 
 def close_in(gap: Gap, negative: Floats, positive: Floats, start: Floats) -> Floats:
-    """A root between each two points, by Newton's method with bisection as a guard.
+    """A root between each two points, by Newton's method with multisection as a guard.
 
     It is NaN if the sign changes at a pole, at a jump, or across a hole in the domain.
     """
     found, cases = np.full(len(start), np.nan), np.arange(len(start))
     direction, x = np.sign(positive - negative), start
     last = before_last = np.full(len(start), np.inf)
-    for count in range(_STEPS):
+    for _ in range(_STEPS):
         if not len(cases):
             break
         value, slope, error = gap(x)
@@ -96,13 +97,16 @@ def close_in(gap: Gap, negative: Floats, positive: Floats, start: Floats) -> Flo
         new, stride = x - step, abs(step)
         is_inside = np.sign(new - negative) * np.sign(positive - new) > 0
         is_done = (abs(value) <= _EPS * error) & (error < np.inf) | (value == 0)
+        is_done |= (stride <= _EPS * abs(x)) & np.isfinite(slope)
         is_root = is_done & ((slope * direction >= 0) | (value == 0))
         found[cases[is_root]] = np.where(is_inside, new, x)[is_root]
         is_slow = ~(is_done | (is_inside & (stride < before_last / 4)))
         if is_slow.any():
-            low, high = negative[is_slow], positive[is_slow]
-            new[is_slow] = between(low, high, 1)[:, 1] if count % 3 else low / 2 + high / 2
-            is_spent = np.flatnonzero(is_slow)[abs(high - low) <= abs(np.spacing(low))]
+            low, high = _narrowed(gap.taking(is_slow), negative[is_slow], positive[is_slow])
+            negative[is_slow], positive[is_slow], new[is_slow] = low, high, low / 2 + high / 2
+            is_spent = np.flatnonzero(is_slow)[
+                (np.nextafter(low, high) == high) & (new == x)[is_slow]
+            ]
             if len(is_spent):
                 ends = negative[is_spent], positive[is_spent]
                 found[cases[is_spent]] = _at_edge(gap.taking(is_spent), *ends, direction[is_spent])
@@ -115,6 +119,14 @@ def close_in(gap: Gap, negative: Floats, positive: Floats, start: Floats) -> Flo
                 s[~is_done] for s in state
             )
     return found
+
+
+def _narrowed(gap: Gap, negative: Floats, positive: Floats) -> tuple[Floats, Floats]:
+    grid = between(negative, positive, 6 if len(negative) < _FEW else 3)
+    is_low = gap.along(grid)[0] < 0
+    is_low[:, 0], is_low[:, -1] = True, False
+    each, first = np.arange(len(grid)), is_low.argmin(axis=1)
+    return grid[each, first - 1], grid[each, first]
 
 
 def _at_edge(gap: Gap, negative: Floats, positive: Floats, direction: Floats) -> Floats:

@@ -100,6 +100,7 @@ class _OverRange(Predictor):
     count: int  # of slots
 
     tolerance = TOLERANCE
+    rule = "Leibniz's rule"
 
     def limits(self, args: tuple[Expr, ...]) -> list[Expr]:
         return [end or arg for end, arg in zip(self.infinite, args[-2:], strict=True)]

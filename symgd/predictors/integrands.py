@@ -45,7 +45,9 @@ class CompiledIntegrands:
         return values if careful else values + table[-1]
 
     def _compiled(self, exprs: Sequence[Expr]) -> Evaluate:
-        return self.compile_(exprs, [UNKNOWN, _END, _OFFSET, *slots(self.count)], [UNKNOWN, _OFFSET])
+        return self.compile_(
+            exprs, [UNKNOWN, _END, _OFFSET, *slots(self.count)], [UNKNOWN, _OFFSET]
+        )
 
     @cached_property
     def _stable(self) -> list[Expr]:

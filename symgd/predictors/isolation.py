@@ -128,7 +128,11 @@ def _nearest(gap: Gap, grid: Floats, centre: Floats) -> Floats:
     cells = _Cells(*map(np.concatenate, zip(*brackets, strict=True)))
     cells = cells.taking(cells.distances(centre)[0] <= reach[cells.owners])
     owners, roots = map(np.concatenate, zip(*zeros, (cells.owners, cells.roots(gap)), strict=True))
-    found, least, away = np.full(len(centre), np.nan), np.full(len(centre), np.inf), abs(roots - centre[owners])
+    found, least, away = (
+        np.full(len(centre), np.nan),
+        np.full(len(centre), np.inf),
+        abs(roots - centre[owners]),
+    )
     np.fmin.at(least, owners, away)
     is_best = away == least[owners]
     found[owners[is_best]] = roots[is_best]

@@ -11,12 +11,12 @@ import sympy as sp
 from sympy import Expr
 
 from ..arrays import Floats
-from ..symbolic.algebra import add, multiply, negative, number, divide, subtract
+from ..symbolic.algebra import add, divide, multiply, negative, number, subtract
 from ..symbolic.calculus import differentiate
 from ..symbolic.predictor import Compiler, Evaluate, Predicted, Predictor, predicted_in
-from ..symbolic.tree import ONE, ZERO, Call, difference, is_call, substitute
 from ..symbolic.rewrites import exponent_of
 from ..symbolic.structure import addends, factors_of
+from ..symbolic.tree import ONE, ZERO, Call, difference, is_call, substitute
 from .brackets import Gap, by_newton
 from .closures import UNKNOWN, closed, in_chunks, opened, slots, stacked
 from .isolation import least_positive, nearest
@@ -43,6 +43,7 @@ class Root(Predictor):
 
     tolerance = 4 * sys.float_info.epsilon
     expense = 4
+    rule = "implicit differentiation"
 
     @cached_property
     def depth(self) -> int:

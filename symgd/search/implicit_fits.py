@@ -10,14 +10,17 @@ from functools import cached_property
 import numpy as np
 from sympy import Expr
 
-from ..arrays import Floats
+from ..arrays import Floats, Indices
 from ..compile.fit import Fit
+from ..solve.nlp import NLP, Residuals
 from ..symbolic.predictor import Predicted, observations_in
 from ..symbolic.tree import rewrite
 from .fits import FitSearch
+from .functions import descend_batch
 from .multistart import Multistart
 
-_ROUNDS, _DESCENTS = 2, 8  # of the real search, which only has to catch what the guide misses
+_HEAT, _LEADERS, _BEHIND = 6, 3, 30  # steps for all; who goes on; times the least cost
+_DESCENTS = 12  # of the real search, which only has to catch what the guide misses
 
 
 def _at_observations(expr: Expr) -> Expr:
@@ -48,4 +51,15 @@ class ImplicitSearch(FitSearch):
 
     @cached_property
     def multistart(self) -> Multistart:
-        return replace(super().multistart, descents=_DESCENTS, most_rounds=_ROUNDS)
+        """Roots are dearest far from a fit, so after a few steps only the leaders go on."""
+        plain, nlp = super().multistart, NLP(self.projected, self.fit.bounds, fit=Residuals())
+
+        def descend(points: Floats, groups: Indices) -> tuple[Floats, Floats]:
+            ends, costs = descend_batch(nlp, points, groups, _HEAT)
+            table = np.nan_to_num(costs, nan=np.inf).reshape(len(np.unique(groups)), -1)
+            leads = (table <= _BEHIND * table.min(axis=1, keepdims=True)).ravel()
+            leads &= (table.argsort(axis=1).argsort(axis=1) < _LEADERS).ravel()
+            ends[leads], costs[leads] = plain.descend(ends[leads], groups[leads])
+            return ends, np.where(leads, costs, np.inf)
+
+        return replace(plain, descend=descend, descents=_DESCENTS, most_rounds=1)

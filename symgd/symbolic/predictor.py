@@ -19,7 +19,11 @@ type Evaluate = Callable[..., Sequence[Any]]  # arrays that broadcast, to a valu
 
 class Compiler(Protocol):
     def __call__(
-        self, exprs: Sequence[Expr], inputs: Sequence[Expr | tuple], arrays: Sequence[Expr] = (), floats: bool = False
+        self,
+        exprs: Sequence[Expr],
+        inputs: Sequence[Expr | tuple],
+        arrays: Sequence[Expr] = (),
+        floats: bool = False,
     ) -> Evaluate: ...
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...results import CriticalPoints, Derivation, GroupFits
+from ...symbolic.predictor import predicted_in
 from ...symbolic.printing import brief
 from ..document import Document, Section
 from . import conditions, derivatives, dynamics, many, outcome, reading, update
@@ -50,6 +51,10 @@ def _sections(
         return [reading.problem(subject), derivation, *critical.sections(subject, result)]
     sections: list[Section | None] = [reading.problem(subject), derivatives.gradient(subject)]
     sections.append(dynamics.sensitivities(subject))
+    if predicted_in(subject.problem.roots):
+        from . import implicit
+
+        sections += implicit.sections(subject)
     if explain or isinstance(result, Derivation):
         from . import curvature, solved  # which a plain report does without
 

@@ -7,6 +7,7 @@ from sympy import Expr
 
 from ...symbolic.algebra import add
 from ...symbolic.backpropagation import Backpropagation
+from ...symbolic.predictor import Predicted
 from ...symbolic.tree import ONE, Applied, Plus, Slope, Times, leaves, size
 from ..document import Block, Equations, Section, equation, paragraph
 from ..steps import SIMPLIFY, is_rearrangement
@@ -59,6 +60,10 @@ def _gathered(
     for user in users[:_MOST_QUANTITIES]:
         local = through.local(user, variable)
         end = local if user in leaves(local) else None
+        if isinstance(body := through.bodies[user], Predicted) and end is not None:
+            found = row(subject.simplified(local))
+            yield Equations([equation(slope(user, variable), found, note=[body.predictor.rule])])
+            continue
         lines = step_by_step(
             subject, slope(user, variable), through.bodies[user], variable, end
         ).lines

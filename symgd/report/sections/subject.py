@@ -23,6 +23,7 @@ from ...run.options import Options
 from ...symbolic.backpropagation import Backpropagation
 from ...symbolic.entrywise import Names
 from ...symbolic.losses import Logistic
+from ...symbolic.predictor import predicted_in
 from ...symbolic.printing import as_divisor
 from ...symbolic.problem import Problem
 from ...symbolic.specification import Definition, Specification
@@ -285,6 +286,13 @@ class Subject:
         indexed = {c: Indexed(c, row) for c in (*columns, *(q for q in varying if q.is_Symbol))}
         # A function that is given no column shows the row behind its brackets.
         calls = [q for q in varying if q.args and substitute(q, indexed) is q]
+        # So does a root, which shows as a bare name.
+        roots = predicted_in([self.problem.formula, *self.quantities.values()])
+        calls += [
+            r
+            for r in roots
+            if r.predictor.written(r.args).is_Symbol and leaves(r) & {*indexed, *calls}
+        ]
         return indexed | {call: Indexed(call, row) for call in calls}
 
     def summed(self, row: Expr) -> Expr:
