@@ -18,10 +18,10 @@ _SIZES = np.array(
 )
 _BESIDE = 1 + np.array([-1e-15, 0, 1e-15])
 _TINY = 1e-300
-_SLACK = 1.001  # for rounding in the secant
+_STEEP = 30  # times the secant: a slope that only an exponential or a pole nearby gives
 _HALVINGS = 4
 _ROUNDS = 18  # enough to come down to neighbouring floats
-_FOLLOWED = 6  # cells of one equation in a round
+_FOLLOWED = 4  # cells of one equation in a round
 
 
 def least_positive(gap: Gap, edges: Floats) -> Floats:
@@ -85,12 +85,12 @@ class _Cells(NamedTuple):
 
     @property
     def is_simple(self) -> Mask:
-        """Whether a curve through both ends can bend one way only, or else a cubic through them is
-        monotone (Fritsch and Carlson, 1980)."""
+        """Whether the cubic through both ends is monotone (Fritsch and Carlson, 1980), or else
+        the curve is steep at just one of them."""
         secant = (self.at_b - self.at_a) / (self.b - self.a)
         ratios = self.slope_a / secant, self.slope_b / secant
         least, most = np.fmin(*ratios), np.fmax(*ratios)
-        is_plain = ((least <= _SLACK) & (most >= 1 / _SLACK)) | ((least >= 0) & (most <= 3))
+        is_plain = (least >= 0) & ((most <= 3) | ((least <= 1) & (most > _STEEP)))
         is_along = np.where(np.isinf(self.at_a), self.slope_b, self.slope_a) * secant > 0
         return np.where(np.isinf(secant), is_along, is_plain)
 
@@ -120,7 +120,7 @@ def _nearest(gap: Gap, grid: Floats, centre: Floats) -> Floats:
         is_sure, (near, far) = changes & is_simple, cells.distances(centre)
         np.minimum.at(reach, cells.owners[is_sure], far[is_sure])
         brackets.append(cells.taking(is_sure | (changes & is_spent)))
-        is_open = ~(is_sure | is_spent | (is_simple & (cells.slope_a * cells.slope_b > 0)))
+        is_open = ~(is_sure | is_spent | is_simple)
         is_open = _among_nearest(cells.owners, near, is_open & (near < reach[cells.owners]))
         if not is_open.any():
             break

@@ -16,7 +16,7 @@ from ..symbolic.calculus import differentiate
 from ..symbolic.predictor import Compiler, Evaluate, Predicted, Predictor, predicted_in
 from ..symbolic.rewrites import exponent_of
 from ..symbolic.structure import addends, factors_of
-from ..symbolic.tree import ONE, ZERO, Call, difference, is_call, substitute
+from ..symbolic.tree import ONE, ZERO, Call, is_call, substitute
 from .brackets import Gap, by_newton
 from .closures import UNKNOWN, closed, in_chunks, opened, slots, stacked
 from .isolation import least_positive, nearest
@@ -42,7 +42,6 @@ class Root(Predictor):
     is_observed: bool
 
     tolerance = 4 * sys.float_info.epsilon
-    expense = 4
     rule = "implicit differentiation"
 
     @cached_property
@@ -97,7 +96,8 @@ def _least_slope(body: Expr) -> Expr:
 
 @lru_cache(maxsize=64)
 def _compiled(root: Root, compile_: Compiler) -> Evaluate:
-    gap = Gap.of(difference(UNKNOWN, root.body), root.count, compile_)
+    # Term by term, so that x = x + g(x) does not lose g to rounding.
+    gap = Gap.of(add(UNKNOWN, *map(negative, addends(root.body))), root.count, compile_)
     marks = compile_(poles_and_edges(root.body), slots(root.count))
     least_slope = compile_([_least_slope(root.body)], slots(root.count))
     first_step = compile_([substitute(root.body, {UNKNOWN: ZERO})], slots(root.count))

@@ -13,6 +13,7 @@ from sympy import Expr
 from ..arrays import Floats, Indices
 from ..compile.fit import Fit
 from ..solve.nlp import NLP, Residuals
+from ..solve.objective import Order
 from ..symbolic.predictor import Predicted, observations_in
 from ..symbolic.tree import rewrite
 from .fits import FitSearch
@@ -20,6 +21,8 @@ from .functions import descend_batch
 from .multistart import Multistart
 
 _HEAT, _LEADERS, _BEHIND = 6, 3, 30  # steps for all; who goes on; times the least cost
+_FINALISTS = 2  # times the least cost, at the end
+_GUIDED_ROUNDS = 4
 _DESCENTS = 12  # of the real search, which only has to catch what the guide misses
 
 
@@ -38,6 +41,17 @@ class _EquationError(FitSearch):
         if not model.x_sigma:
             self.residual = fit.row(_at_observations(model.misfit))
             self.linear = fit.linear_places(self.residual)
+
+    @cached_property
+    def multistart(self) -> Multistart:
+        """Ends are judged by their roots, as a line that turns into y = y has no error."""
+        plain, real = super().multistart, self.thinned.rows(self.fit.row(self.fit.model.misfit))
+
+        def descend(points: Floats, groups: Indices) -> tuple[Floats, Floats]:
+            ends, _ = plain.descend(points, groups)
+            return ends, real(ends, Order.COST, groups).cost
+
+        return replace(plain, descend=descend, most_rounds=_GUIDED_ROUNDS)
 
 
 class ImplicitSearch(FitSearch):
@@ -60,6 +74,8 @@ class ImplicitSearch(FitSearch):
             leads = (table <= _BEHIND * table.min(axis=1, keepdims=True)).ravel()
             leads &= (table.argsort(axis=1).argsort(axis=1) < _LEADERS).ravel()
             ends[leads], costs[leads] = plain.descend(ends[leads], groups[leads])
-            return ends, np.where(leads, costs, np.inf)
+            table = np.where(leads & ~np.isnan(costs), costs, np.inf).reshape(table.shape)
+            is_close = table <= _FINALISTS * table.min(axis=1, keepdims=True)
+            return ends, np.where(is_close, table, np.inf).ravel()
 
         return replace(plain, descend=descend, descents=_DESCENTS, most_rounds=1)

@@ -123,7 +123,9 @@ class Printer:
             case Predicted():
                 return self.predicted(expr)
             case Slope(name=sign):
-                return self.slope(sign, expr.args[0], expr.args[1:])
+                of = expr.args[0]
+                shown = of.predictor.written(of.args) if isinstance(of, Predicted) else of
+                return self.slope(sign, shown, expr.args[1:])
             case At():
                 return self.at(*expr.args)
             case RowProduct():
