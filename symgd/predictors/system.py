@@ -9,9 +9,10 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr
 
-from ..symbolic.algebra import add, multiply
+from ..symbolic.algebra import add, multiply, negative
 from ..symbolic.calculus import Derivatives
-from ..symbolic.tree import ONE, ZERO, Slope, leaves, variables
+from ..symbolic.printing import without_sign
+from ..symbolic.tree import ONE, ZERO, Plus, Slope, Times, leaves, variables
 
 type Wrt = tuple[int, ...]  # places among the arguments of a system, in rising order
 
@@ -114,7 +115,7 @@ class Sensitivities:
         held = sorted(leaves(expr) & self.components.keys(), key=self.components.__getitem__)
         rates = [(symbol, rate(self.components[symbol])) for symbol in held]
         pairs = [(symbol, rate) for symbol, rate in [*rates, (variable, ONE)] if rate is not ZERO]
-        return add(*(multiply(self.derive(expr, symbol), rate) for symbol, rate in pairs))
+        return add(*(multiply(_kept(self.derive(expr, symbol)), rate) for symbol, rate in pairs))
 
     def needed_for(self, wanted: Iterable[Component]) -> list[Component]:
         """All that has to be integrated with these: the states first, then order by order."""
@@ -126,6 +127,14 @@ class Sensitivities:
         }
         ranked = sorted(orders, key=lambda wrt: (len(wrt), wrt))
         return [c for wrt in ranked for k in states if self.exists(c := Component(k, wrt))]
+
+
+def _kept(factor: Expr) -> Expr:
+    """A product as one factor, which the sensitivities for every argument then share."""
+    plain = without_sign(factor)
+    if not isinstance(factor if plain is None else plain, Times):
+        return factor
+    return Plus(factor) if plain is None else negative(Plus(plain))
 
 
 @lru_cache(maxsize=64)

@@ -11,8 +11,9 @@ from sympy import Expr
 from ...language.letters import GREEK, printable
 from ...language.spellings import PREDEFINED, TRIGONOMETRIC
 from ...language.tex_text import GREEK_TEX, escaped
+from ...symbolic.predictor import Predicted
 from ...symbolic.printing import Binding, Piece, Printer
-from ...symbolic.tree import ONE, UNIT, Slope, Sum, is_call, size
+from ...symbolic.tree import ONE, UNIT, At, Slope, Sum, is_call, size
 from .base import Factors, Notation, is_name, ratios
 from .tex_width import OPERATORS, ems
 
@@ -132,7 +133,7 @@ class TeX(Notation):
 
     def product(self, factors: Factors) -> Piece:
         if any(divides for _, divides in factors):  # a derivative would be cramped in a numerator
-            factors = sorted(factors, key=lambda factor: isinstance(factor[0], Slope))
+            factors = sorted(factors, key=lambda factor: _is_derivative(factor[0]))
         runs, text = list(ratios(factors)), ""
         for above, below in runs:
             if not below:
@@ -243,6 +244,11 @@ class TeX(Notation):
         if is_name(expr):
             return Piece(rf"\frac{{{d}{squared}{self(expr)}}}{{{by}}}", Binding.POWER)
         return Piece(rf"\frac{{{d}{squared}}}{{{by}}}\left[{self(expr)}\right]", Binding.POWER)
+
+
+def _is_derivative(expr: Expr) -> bool:
+    expr = expr.predictor.written(expr.args) if isinstance(expr, Predicted) else expr
+    return isinstance(expr.args[0] if isinstance(expr, At) else expr, Slope)
 
 
 class WebTeX(TeX):

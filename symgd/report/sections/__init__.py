@@ -29,9 +29,7 @@ def compose(result: Any, trace: bool, explain: bool) -> Document:
         sections = _sections(result, first, subject, trace, explain)
     verb = subject.problem.verb
     opening = reading.TITLES[verb] if verb == "critical" else verb.title()
-    written = subject.problem.written
-    is_all_states = written.equations and all(map(dynamics.is_state_line, written.observed))
-    title = f"{opening} {brief(written.equations[0] if is_all_states else written.goal)}"
+    title = f"{opening} {brief(dynamics.headline(subject.problem.written))}"
     return Document(
         title,
         [section for section in sections if section],

@@ -11,6 +11,7 @@ from ...predictors.switches import with_modes
 from ...predictors.system import Component, System, sensitivities_of
 from ...symbolic.algebra import add, multiply, negative
 from ...symbolic.printing import without_sign
+from ...symbolic.specification import Specification
 from ...symbolic.tree import (
     ONE,
     ZERO,
@@ -38,6 +39,12 @@ def is_state_line(line: Expr) -> bool:
     """Whether it is the `A = A` of a state that is a column, which nobody typed."""
     left, right = line.args
     return left.is_Symbol and isinstance(right, sp.Symbol | Slope) and left.name == name_of(right)
+
+
+def headline(written: Specification) -> Expr:
+    """What a title shows of a formula."""
+    is_all_states = written.equations and all(map(is_state_line, written.observed))
+    return written.equations[0] if is_all_states else written.goal
 
 
 def facts(subject: Subject) -> Iterator[tuple[str, Text]]:
