@@ -27,6 +27,7 @@ from ..symbolic.tree import (
     Applied,
     At,
     Call,
+    Integral,
     Slope,
     Sum,
     Times,
@@ -72,7 +73,9 @@ def _highest(lines: Iterable[Expr]) -> dict[Expr, Expr]:
 def states_of(lines: Iterable[Expr]) -> list[Expr]:
     """x and dx/dt, for an equation of the second order."""
     tops = _highest(lines).values()
-    return [derivative(*top.args[:2], order) for top in tops for order in range(_order(top))]
+    return [
+        derivative(_state(top), top.args[1], order) for top in tops for order in range(_order(top))
+    ]
 
 
 def with_observed_states(
@@ -122,6 +125,7 @@ class Dynamics:
     @cached_property
     def _lines(self) -> list[Expr]:
         """With the definitions written out. A measured name stands for the model's value."""
+        self._refuse_integrals()
         written, states = self.written, {*map(name_of, states_of(self.written.equations))}
         observed = [Definition(*line.args) for line in written.observed if line.args[0].is_Symbol]
         observed = [d for d in observed if d.name not in (*uses(d.expr), name_of(d.right))]
@@ -138,6 +142,17 @@ class Dynamics:
 
         lines = filter(is_equation, written.equations)
         return [written_out(rewrite(modelled.expanded(line), counted)) for line in lines]
+
+    def _refuse_integrals(self) -> None:
+        """Within one, a state would be taken for a constant."""
+        for node in (node for node in walk(self.written.lines) if isinstance(node, Integral)):
+            inside = walk([node.args[0], *self.written.quantities([node.args[0]]).values()])
+            is_over_time = node.args[1].name == self._time.name
+            if any(_is_timed(n) or (is_over_time and n in self._labels) for n in inside):
+                raise InputError(
+                    f"{brief(node)} integrates a state. Give the integral an equation of its own, "
+                    f"as in dQ/d{self._time} = ...; Q(0) = 0."
+                )
 
     @cached_property
     def _tops(self) -> dict[Expr, Expr]:

@@ -45,15 +45,17 @@ class Outline:
     measured: tuple[str, ...]  # those on the left of any line that could be the measured one
     responses: tuple[tuple[str, ...], ...]  # those on the left of each line
     is_called_cost: bool
+    differentials: frozenset[str] = frozenset()  # if they are columns, dP/dT is their quotient
 
 
-def _draft(formula: Formula) -> Parsed:
-    return parse(formula, (), Vocabulary(_CONSTANTS, draft=True))
+def _draft(formula: Formula, known: frozenset[str] = frozenset()) -> Parsed:
+    return parse(formula, (), Vocabulary(_CONSTANTS | known, draft=True))
 
 
 @lru_cache(maxsize=128)
-def outline_of(formula: Formula) -> Outline:
-    draft = _draft(formula)
+def outline_of(formula: Formula, differentials: frozenset[str] = frozenset()) -> Outline:
+    """`differentials` are those that turned out to be columns or to have values."""
+    draft = _draft(formula, differentials)
     return _differential_outline(draft) if draft.rates.time else _outline(draft)
 
 
@@ -62,16 +64,16 @@ def _differential_outline(draft: Parsed) -> Outline:
     outline, states = _outline(draft), tuple(map(name_of, states_of(draft.lines)))
     ends = [observed_side(line) for line in _ends(draft.lines) if not is_equation(line)]
     lefts = [line.args[0] for line in draft.lines if defines(line) and line.args[0].is_Symbol]
-    words = sorted(draft.rates.words)
     used = [*dict.fromkeys([*names(*ends), *states, draft.rates.time, *outline.names])]
     return replace(
         outline,
-        names=(*used, *words),
+        names=tuple(used),
         left=(),
-        exact=frozenset({*_CONSTANTS, *states, *words, *names(*lefts)} - {*names(*ends)}),
+        exact=frozenset({*_CONSTANTS, *states, *names(*lefts)} - {*names(*ends)}),
         measured=tuple(names(*ends) or (state for state in states if "/" not in state)),
         responses=tuple((name,) for name in used if name != draft.rates.time),
         is_called_cost=False,
+        differentials=draft.rates.words,
     )
 
 

@@ -72,7 +72,8 @@ def with_rates(lines: list[Line], declared: Collection[str]) -> tuple[list[Line]
     is_begun = any(_initial_time(line) == ["0"] for line in lines)
     known = {*declared, *(line[0].text for line in lines if _equals(line) == 1)}
     doubtful = {rate: _as_quotient(line, rate) for line, rate in lefts if not is_begun}
-    lefts = [(line, r) for line, r in lefts if not (doubtful.get(r) and doubtful[r] <= known)]
+    quotients = [rate for rate, words in doubtful.items() if words and words <= known]
+    lefts = [(line, rate) for line, rate in lefts if rate not in quotients]
     states = {rate.state for _, rate in lefts}
     time = _time(lefts) if lefts else ""
     if lefts or lines[1:]:
@@ -82,6 +83,11 @@ def with_rates(lines: list[Line], declared: Collection[str]) -> tuple[list[Line]
         lines = [_joined(*pair, time, nodes) for pair in zip(lines, found, strict=True)]
     primed = [r.state for _, r in lefts if not r.time]
     notes = [f"{state}' is read as d{state}/d{time}." for state in primed[:1]]
+    notes += [
+        f"d{r.state}/d{r.time} is read as a quotient. For a derivative, give {r.state}(0) a value."
+        for r in quotients
+        if any(token.text == r.state for line in lines for token in line)
+    ]
     words = frozenset().union(*(doubtful.get(rate, ()) for _, rate in lefts))
     return lines, Rates(time, nodes, words, tuple(notes))
 

@@ -59,7 +59,7 @@ _PATTERNS = {
     "open": r"[(\[{⌊⌈⟨]",
     "close": r"[)\]}⌋⌉⟩]",
     "bar": "[|‖]",
-    "prime": "['′″]",
+    "prime": r"(?<=[\w`'′″\s])['′″]",
     "stray": ".",
 }
 _KINDS = list(_PATTERNS)

@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 from sympy import Expr
 
-from ..arrays import Indices
+from ..arrays import Floats, Indices
 from ..symbolic.algebra import add, multiply, subtract
 from ..symbolic.edges import edges_of
 from ..symbolic.predictor import Compiler
@@ -116,13 +116,28 @@ class Field:
         return self._code(values, len(self.states))
 
     @cached_property
-    def jacobian(self) -> tuple[Code, Indices]:
+    def _jacobian(self) -> tuple[Code, Indices]:
         """Its entries that are not 0, and their places in the flat matrix."""
         places = {symbol: k for k, symbol in enumerate(self._symbols)}
         slopes = [*map(self._derived.slope, self.components)]
         pairs = [(i, places[s]) for i, f in enumerate(slopes) for s in leaves(f) & places.keys()]
         entries = [self._derived.derive(slopes[i], self._symbols[j]) for i, j in pairs]
         return self._code(entries, 0), np.array([i * len(slopes) + j for i, j in pairs], int)
+
+    def jacobian_at(self, time: float, values: Numbers, constants: Numbers) -> Floats:
+        code, places = self._jacobian
+        matrix = np.zeros((len(values), len(values)))
+        matrix.put(places, code(time, values, constants))
+        return matrix
+
+    @cached_property
+    def is_linear(self) -> bool:
+        """In the states and inputs together, with coefficients that are constant."""
+        system, derive = self.system, self._derived.derive
+        slopes, varying = [system.slopes[k] for k in self.states], {*system.states, *system.inputs}
+        partials = (derive(slope, name) for slope in slopes for name in leaves(slope) & varying)
+        is_steady = not (self.switches or self.is_forced)
+        return is_steady and all(leaves(partial).isdisjoint(varying) for partial in partials)
 
     @cached_property
     def levels(self) -> Code:
@@ -191,4 +206,4 @@ class Field:
         return self._with_shifts([self._along(values[c.state], c.wrt) for c in self.components])
 
 
-field_of = lru_cache(maxsize=128)(Field)
+field_of: Callable[..., Field] = lru_cache(maxsize=128)(Field)

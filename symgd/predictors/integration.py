@@ -3,6 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable
+from functools import partial
 from math import copysign, inf, isfinite
 from typing import Any, NamedTuple
 
@@ -11,7 +12,9 @@ import numpy as np
 from ..arrays import Floats
 from .effort import EFFORT
 from .field import FAULTS, Field, Numbers
+from .linear import propagated
 from .record import Run
+from .system import Wrt
 
 
 class Accuracy(NamedTuple):
@@ -68,6 +71,10 @@ def _in_scale(
     for _ in range(4):
         try:
             march = _March(field, arguments, run, start, times, accuracy, sizes)
+            if field.is_linear:
+                exact = propagated(field, arguments, run, start, march.values, times)
+                if exact is not None:
+                    return exact if np.isfinite(exact).all() else np.nan
             initial, found = march.values[:count], march.finish()
         except _Failure:
             break
@@ -152,7 +159,7 @@ class _March:
         field, step = self.field, accuracy.step
         self.rtol = max(step, _CURVATURE) if field.components[-1].wrt[1:] else step
         sizes = dict(zip(field.states, self.sizes.tolist(), strict=True))
-        scales = {(): accuracy.depth * self.rtol}
+        scales: dict[Wrt, float] = {(): accuracy.depth * self.rtol}
         for wrt in field.orders:
             scales[wrt] = scales[wrt[:-1]] * _LOOSER / (abs(arguments[wrt[-1]]) or 1.0)
         self.atol = np.clip([sizes[k] * scales[wrt] for k, wrt in field.components], 1e-290, 1e290)
@@ -351,15 +358,16 @@ class _March:
             return None
         path, first, last = solver.dense_output(), solver.t_old, solver.t
 
-        def at(clock: float, place: int) -> float:
-            return self.field.levels(self.time + clock, path(clock).tolist(), self.constants)[place]
+        def at(clock: float, place: int = k, edge: float = 0.0) -> float:
+            values = path(clock).tolist()
+            return self.field.levels(self.time + clock, values, self.constants)[place] - edge
 
-        turn = [_root(lambda clock: at(clock, speed), first, last)] if has_turned else []
+        turn = [_root(partial(at, place=speed), first, last)] if has_turned else []
         for clock in [*turn, last]:
-            level = at(clock, k)
-            if not low <= level <= high and (level - at(first, k)) * (level - low) > 0:
+            level = at(clock)
+            if not low <= level <= high and (level - at(first)) * (level - low) > 0:
                 edge, heading = (high, 1.0) if level > high else (low, -1.0)
-                return _root(lambda c, edge=edge: at(c, k) - edge, first, clock), (k, heading)
+                return _root(partial(at, edge=edge), first, clock), (k, heading)
             first = clock
         return None
 
@@ -396,11 +404,8 @@ class _March:
         return [slope if isfinite(slope) else 0.0 for slope in slopes]
 
     def _jacobian(self, clock: float, values: Floats) -> Floats:
-        code, places = self.field.jacobian
-        entries = code(self.time + clock, values.tolist(), self.constants)
-        matrix = np.zeros((len(values), len(values)))
-        matrix.put(places, entries)
-        return matrix if isfinite(sum(entries)) else np.nan_to_num(matrix, posinf=0, neginf=0)
+        matrix = self.field.jacobian_at(self.time + clock, values.tolist(), self.constants)
+        return matrix if isfinite(matrix.sum()) else np.nan_to_num(matrix, posinf=0, neginf=0)
 
 
 def _is_hopeless(count: int, before: float, now: float, length: float) -> bool:

@@ -19,7 +19,7 @@ from ..data.names import fold
 from ..data.stacking import stacked
 from ..errors import InputError, did_you_mean
 from ..language.models import Columns, read_model
-from ..language.outline import may_be_function, outline_of, usage_of
+from ..language.outline import Outline, may_be_function, outline_of, usage_of
 from ..language.parsing import Formula
 from ..language.reading import read_function, refuse_unknown
 from ..language.vectors import Sizes
@@ -207,8 +207,20 @@ def is_function_of(formula: Formula, data: Any, options: Options) -> bool:
     return outline.is_called_cost or not {*usage.ranks, *usage.whole}.isdisjoint(headers)
 
 
+def _outline(formula: Formula, data: Any, options: Options) -> Outline:
+    """Only the headers can tell whether dP/dT is a derivative."""
+    outline = outline_of(formula)
+    if not (words := outline.differentials):
+        return outline
+    either = (*sorted(words), *outline.names)
+    if (headers := headers_of(data, Wanted(either), options.reading)) is None:
+        return replace(outline, names=either, exact=outline.exact | words)
+    known = {*map(fold, headers), *map(fold, options.declared)}
+    return outline_of(formula, frozenset(word for word in words if fold(word) in known))
+
+
 def _load(formula: Formula, data: Any, options: Options) -> Dataset:
-    outline, weighing = outline_of(formula), options.weighing
+    outline, weighing = _outline(formula, data, options), options.weighing
     errors = weighing.columns
     required = () if outline.left[1:] else outline.left
     wanted = Wanted(

@@ -1,5 +1,6 @@
 """Gather from all the rows what differential equations need: their inputs and the earliest time."""
 
+import operator
 from dataclasses import replace
 from functools import partial
 
@@ -27,7 +28,7 @@ def record_of(system: System, dataset: Dataset) -> Record | None:
         )
     if not inputs and not dataset.groups:
         return Record((Run(dataset.reduce(partial(_earliest, time), min), ()),))
-    columns = join(dataset.reduce(partial(_chosen, [time, *inputs]), list.__add__))
+    columns = join(dataset.reduce(partial(_chosen, [time, *inputs]), operator.add))
     labels, sizes = dataset.groups or ([None], [dataset.rows])
     runs = []
     for label, end, size in zip(labels, np.cumsum(sizes), sizes, strict=True):

@@ -73,7 +73,7 @@ def test_a_state_that_nothing_measured_depends_on_brings_no_parameter():
 
 @pytest.mark.parametrize("formula", ["y = a*dx/dt", "dx/dt = a*y", "dose/duration = a*y"])
 def test_columns_that_look_like_differentials_are_divided(formula):
-    table = dict.fromkeys(["y", "dx", "dt", "dose", "duration"], T + 1)
+    table = dict.fromkeys(["y", "dx", "dt", "Dose", "duration"], T + 1) | {"x": [*"abcdef"]}
     assert read(formula, table) is None
 
 
@@ -96,6 +96,7 @@ def test_columns_that_look_like_differentials_are_divided(formula):
         ("dA/dt = k*dB/dt; dB/dt = dA/dt", "in terms of each other"),
         ("dA/dt^2 = k", "Write d2A/dt2"),
         ("dA/dt = -k*A; A(0) = A", "holds A, which varies"),
+        ("dA/dt = -k*integral(A, t = 0..t)", "integrates a state"),
         ("A = k*t'", "is not part of a formula"),
     ],
 )

@@ -17,6 +17,7 @@ from symgd.symbolic.derived import differentiated
 from symgd.symbolic.tree import ZERO
 
 T = np.linspace(0.05, 10.05, 21)
+UNEVEN = np.geomspace(0.01, 10, 80)  # too many gaps for the exponential of a matrix
 TIME = sp.Symbol("t")
 
 
@@ -34,10 +35,14 @@ def compiled(expr, names, order):
     return compile_expressions(exprs, [*derived.variables, TIME])
 
 
-def values(expr, point, order, times=T):
+def values(expr, point, order):
+    return scaled(compiled(expr, point, order), point, order, T)
+
+
+def scaled(function, point, order, times):
     """Each derivative is scaled by its parameters, which leaves the units of the value."""
     sizes = np.array([*point.values()], float)
-    found = np.broadcast_arrays(times, *compiled(expr, point, order)(*sizes, times))[1:]
+    found = np.broadcast_arrays(times, *function(*sizes, times))[1:]
     scales = [np.ones(1), sizes, np.outer(sizes, sizes)[np.triu_indices(len(sizes))]][order]
     return np.array(found) * scales[:, None]
 
@@ -90,8 +95,11 @@ CLOSED = {
 @pytest.mark.parametrize(("formula", "closed", "point"), CLOSED.values(), ids=CLOSED)
 def test_a_state_and_its_derivatives_match_the_closed_form(formula, closed, point):
     for order, tolerance in enumerate([1e-8, 1e-7, 1e-4]):
-        ours, exact = (values(expr, point, order) for expr in (model(formula), expression(closed)))
-        assert abs(ours - exact).max() <= tolerance * abs(exact).max()
+        ours, exact = (compiled(e, point, order) for e in (model(formula), expression(closed)))
+        for times in (T, UNEVEN):
+            wanted = scaled(exact, point, order, times)
+            error = scaled(ours, point, order, times) - wanted
+            assert abs(error).max() <= tolerance * abs(wanted).max()
 
 
 def test_a_tank_stays_empty():
@@ -179,6 +187,12 @@ def test_predictions_take_new_inputs_or_else_the_fitted_ones(tank):
     later = T[-1] + np.arange(3.0)
     forecast = driven(later, [1, 3, 0], exact[-1])
     assert tank.predict(t=later, u=[1, 3, 0]).value == pytest.approx(forecast)
+
+
+def test_a_driven_nonlinear_state_matches_the_closed_form():
+    """With B = A^2, it is the linear tank."""
+    root = model("dA/dt = (2*u - A^2/2)/(2*A); A(0.05) = a; y = A^2", u=U + 2)
+    assert values(root, {"a": 1}, 0)[0] == pytest.approx(driven(T, U + 2, 1.0), rel=1e-8)
 
 
 def test_each_group_has_its_own_input_and_earliest_time():

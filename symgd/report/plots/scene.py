@@ -13,6 +13,7 @@ from ...diagnose.verdict import Verdict
 from ...errors import InputError
 from ...results import Derivation, FitResult, GroupFits, Result
 from ...solve.path import Path
+from ..sections.dynamics import headline
 from .style import COLOURS, PATH, written
 
 Interval = tuple[float, float]
@@ -124,7 +125,9 @@ class Scene:
     @property
     def title(self) -> str:
         problem = self.first.problem
-        text = f"{problem.verb.capitalize()}  {written(problem.written.goal, 64)}".replace("`", "")
+        text = f"{problem.verb.capitalize()}  {written(headline(problem.written), 64)}".replace(
+            "`", ""
+        )
         if self.is_grouped and len(self.runs) < len(self.result):
             text += f"  ({len(self.runs)} of {len(self.result):,} groups)"
         return text
