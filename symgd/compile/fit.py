@@ -18,9 +18,11 @@ from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Box, Objective, Order
 from ..solve.tolerances import EPS
 from ..symbolic.algebra import add, multiply, negative, number
+from ..symbolic.distributions import Distribution
 from ..symbolic.edges import edges_of
 from ..symbolic.losses import OBSERVED, SCALE, SIGNAL, SQUARE
 from ..symbolic.predictor import observations_in
+from ..symbolic.printing import brief
 from ..symbolic.problem import OUTPUT, Model, by_output
 from ..symbolic.products import matrix_products
 from ..symbolic.rewrites import smoothed
@@ -116,6 +118,14 @@ class Fit(Compiled):
         """An expression of one row, ready to compile."""
         expr = with_record(expr, self.record) if self.record else expr
         return _without_sums(self.variables.prepared(expr), self.model.columns)
+
+    @cached_property
+    def prepared_cost(self) -> Expr:
+        """Of one row. A distribution has no value, so its log-likelihood stands in for it."""
+        model = self.model
+        return self.variables.prepared(
+            model.signal if model.loss.by_scores else self.problem.formula
+        )
 
     @cached_property
     def signal(self) -> Expr:
@@ -374,9 +384,23 @@ class Fit(Compiled):
         run = self.sample(self.source.rows)[RUN.name][0]
         return columns | {RUN.name: np.full(InMemory.of(columns).rows, run)}
 
+    def _fault(self, stated: Distribution, point: Floats, columns: Columns) -> str | None:
+        """In the terms of the distribution, and not of the formulas that it was turned into."""
+        for condition in stated.conditions if not self.model.outputs else ():
+            if not self.value(Call("where", condition.holds, ONE, ZERO), point, columns).all():
+                return f"{brief(condition.subject)} is not {condition.wanted}"
+        for typed in (part.args[0] for part in stated.components if part.name == "typed"):
+            low, high = stated.support
+            span = f"the support, {low:g} to {high:g}"
+            return f"{brief(typed)} is no positive density with a finite integral over {span}"
+        return None
+
     def undefined_at(self, point: Floats) -> str:
         columns = self.sample(100_000)
         whole = substitute(self.loss, {SIGNAL: self.signal, SCALE: sp.S.One})
         if np.isfinite(self.value(whole, point, columns)).all():
             return "the cost is undefined"
+        for output in self.model.each:
+            if output.distribution and (fault := self._fault(output.distribution, point, columns)):
+                return fault
         return undefined_part(whole, lambda part: self.value(part, point, columns))

@@ -84,6 +84,7 @@ def from_latex(text: str, declared: Collection[str], ranks: Ranks) -> tuple[str,
     )  # Wikipedia
     text = re.sub(r"\{\\rm\b\s*(\w+)\}", r"{\\mathrm{\1}}", text)
     text = re.sub(r"_(\{?)\\mathrm\{([ij])\}", r"_\1\\text{\2}", text)  # a label, not the unit
+    text = re.sub(r"(\\sim\s*)\\mathcal\s*\{?N\}?", r"\1 N", text)
     if mark := re.search(r"\^\{\((\w)\)\}", text):
         raise InputError(
             f"{mark[0]} could number a layer or a sample, or be a power. "

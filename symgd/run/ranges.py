@@ -38,9 +38,9 @@ def range_notes(fit: Fit) -> list[str]:
         opening = f"{brief(condition.subject)} has to be {condition.wanted}"
         if {*names(condition.subject)}.isdisjoint(fit.model.columns):
             raise InputError(f"{opening}, and is {example}. Change it.")
-        found = f"is not in {wrong:,} rows, as where it" if wrong > 1 else "in 1 row it"
+        found = f"{wrong:,} rows, such as one" if wrong > 1 else "1 row,"
         fix = "Recode it." if condition.wanted == _MARKS else "Drop such rows, or change the model."
-        raise InputError(f"{opening}, but {found} is {example}. {fix}")
+        raise InputError(f"{opening}. That fails in {found} where it is {example}. {fix}")
     return [
         f"{brief(marks)} marks {count(on_output(k, marks)):,} of the values of {output.name} as "
         "censored, which means that the true ones are larger."

@@ -83,7 +83,8 @@ class _Mixture:
             if None in (self.low, self.high) and not leaves(part.density) & leaves(self.x):
                 raise InputError(
                     f"The flat density in the mixture needs the range of {brief(self.x)}. "
-                    "Give both ends of support."
+                    "Give both ends of support. A term that shifts a distribution belongs among "
+                    "its arguments, as in normal(a + b*x, s)."
                 )
             span = "all numbers" if self.support == EVERYWHERE else f"{low:g} to {high:g}"
             self.notes.append(f"{brief(part.density)} is a density, normalised over {span}.")

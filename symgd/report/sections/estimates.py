@@ -58,6 +58,8 @@ def _facts(subject: Subject, fit: FitResult) -> Iterator[tuple[str, Text]]:
     quality: list[Text] = [[valued(subject.cost, fit.cost, 7)]]
     if found.residual_std is not None:
         quality.append(["residual s.d. ", digits(found.residual_std, 4)])
+    if fit.compiled.model.loss.by_scores and found.log_likelihood is not None:
+        quality.append(["log-likelihood ", digits(found.log_likelihood, 7)])
     quality += [[valued(name, value, 6)] for name, value in measures.items() if value is not None]
     yield "Fit", joined(quality)
     if found.reduced_chi_squared is not None and found.p_value is not None:

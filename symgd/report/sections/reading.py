@@ -175,10 +175,20 @@ def _data(subject: Subject, model: Model) -> Iterator[tuple[str, Text]]:
         group = f", one group by {options.by}" if options.by else ""
         yield "Rows", [count, f", from {fit.dataset.origin}{group}"]
     yield from _outputs(subject, model)
-    if not model.loss.is_squares:
+    if model.loss.by_scores:
+        yield "Loss", ["the negative log-likelihood"]
+        yield "Support", joined(filter(None, map(_support, model.each)))
+    elif not model.loss.is_squares:
         scale = options.loss_scale or (fit.scales[0] if fit and fit.groups == 1 else None)
         scaled = [", with the scale ", *_given(model.scale_name, scale and float(f"{scale:.4g}"))]
         yield "Loss", [model.loss.name, *(scaled if model.loss.tuning else [])]
+
+
+def _support(output: Model) -> Text:
+    assert output.distribution is not None
+    ends = zip((">=", "<="), output.distribution.support, strict=True)
+    finite = ([Call(sign, output.left, numeral(end))] for sign, end in ends if abs(end) < np.inf)
+    return joined(finite, separator=" and ")
 
 
 def _outputs(subject: Subject, model: Model) -> Iterator[tuple[str, Text]]:

@@ -1,8 +1,8 @@
 """The named distributions. Adding one is adding a row.
 
 Formulas are in the observed value x and the names of the arguments. `rising(r, k)` is
-`loggamma(r + k) - loggamma(r) - k*log(r)`, in a form that keeps its digits as r grows, and `tail(z)`
-is the logarithm of the chance that a standard normal value is above z.
+`loggamma(r + k) - loggamma(r) - k*log(r)`, in a form that keeps its digits as r grows.
+`tail(z)` is the logarithm of the chance that a standard normal value is above z.
 """
 
 from collections.abc import Callable
