@@ -29,6 +29,7 @@ from ..symbolic.algebra import add, multiply, number
 from ..symbolic.derived import differentiated
 from ..symbolic.functions import FUNCTIONS, INTERNAL
 from ..symbolic.overflow import at_risk, checked, extended
+from ..symbolic.predictor import predicted_in
 from ..symbolic.printing import brief, to_text
 from ..symbolic.products import matrix_products
 from ..symbolic.rewrites import guarded, may_be_undefined
@@ -102,6 +103,12 @@ class Program:
             known |= zip(levels, compiled.levels[0], strict=True)
         numbers = {sp.Symbol(name): number(value) for name, value in known.items()}
         term = substitute(self.problem.real_term, numbers)
+        if predicted_in([term]):
+            raise InputError(
+                "The formula holds an integral, a root or the tail of a distribution that has no "
+                "closed form, so it cannot be written as source code. Save the report as text or "
+                "LaTeX."
+            )
         if model and model.outputs:
             term = Times(sp.Rational(1, len(model.outputs)), term)
         self._widths = compiled.dataset.widths if isinstance(compiled, Fit) else {}

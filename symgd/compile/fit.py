@@ -122,10 +122,8 @@ class Fit(Compiled):
     @cached_property
     def prepared_cost(self) -> Expr:
         """Of one row. A distribution has no value, so its log-likelihood stands in for it."""
-        model = self.model
-        return self.variables.prepared(
-            model.signal if model.loss.by_scores else self.problem.formula
-        )
+        is_drawn = self.model.loss.by_scores
+        return self.variables.prepared(self.model.signal if is_drawn else self.problem.formula)
 
     @cached_property
     def signal(self) -> Expr:

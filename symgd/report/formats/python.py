@@ -41,7 +41,8 @@ def render(derivation: Any, style: Style) -> str:
         body = [*arrays, *unpacking, f"{result} = {empty}", *work, f"return {result}"]
         code += f'\n\n\n@errstate(all="ignore")\ndef {function}({", ".join(names)}):'
         code += "".join(f"\n    {line}" for line in body)
-    called = set(re.findall(r"(\w+)\(", code)) & NAMESPACE.keys() - {"gradient", "round"}
+    words = re.findall(r"\w+(?=\()|(?<=, )nan(?=,)", code)
+    called = set(words) & NAMESPACE.keys() - {"gradient", "round"}
     helpers = {helper.__name__: helper for helper in HELPERS if helper.__name__ in called}
     code = "".join(f"\n\n\n{getsource(helper).rstrip()}" for helper in helpers.values()) + code
     modules = {"numpy": called - {*SPECIAL, *helpers}, "scipy.special": called & {*SPECIAL}}
