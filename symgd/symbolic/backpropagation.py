@@ -55,6 +55,9 @@ class Backpropagation:
     def local(self, quantity: Expr, variable: Expr) -> Expr:
         """The derivative of one line, its other names held. It reuses the line's value."""
         body = self.bodies[quantity]
+        definition = self.specification.by_name.get(quantity.name)
+        if definition and definition.logarithm is not None:
+            return multiply(quantity, self._derive(definition.logarithm, variable))
         named = {body: quantity} if body.args and body not in leaves(body) else {}
         if (u := as_sigmoid(stabilised(body))) is not None:
             return multiply(quantity, subtract(ONE, quantity), self._derive(u, variable))

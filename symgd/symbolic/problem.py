@@ -172,14 +172,21 @@ class Model:
             return Plus(*(output.row_loss for output in self.outputs))
         return self.loss_of(self.signal, self.left)
 
-    def written_signal(self, written: Specification) -> Expr:
-        """`signal` in the names that the formula defines."""
+    @property
+    def posed_loss(self) -> Expr:
+        """The same as a textbook poses it."""
+        if self.outputs:
+            return Plus(*(output.posed_loss for output in self.outputs))
+        return self.distribution.posed if self.distribution else self.row_loss
+
+    def written_signal(self, written: Specification, signal: Expr | None = None) -> Expr:
+        """Its `signal`, or another formula of its own, in the names that the formula defines."""
         left, right = self.line.args
         parts = {written.expanded(q): q for q in written.quantities([self.line])}
         named = {part: name for part, name in parts.items() if part.args}
         if written.expanded(right) == self.right:
             named |= {self.right: right, difference(self.left, self.right): difference(left, right)}
-        return substitute(self.signal, named)
+        return substitute(self.signal if signal is None else signal, named)
 
     def loss_of(self, signal: Expr, observed: Expr) -> Expr:
         roles = {SIGNAL: signal, OBSERVED: observed, SCALE: sp.Symbol(self.scale_name)}
@@ -274,7 +281,7 @@ class Problem:
         if self.model and any(output.complex for output in self.model.outputs):
             losses = dict.fromkeys(_whole_loss(output) for output in self.model.outputs)
             return self.written.restored(Plus(*losses) if len(losses) > 1 else next(iter(losses)))
-        return self.written.restored(self.model.row_loss if self.model else self.formula)
+        return self.written.restored(self.model.posed_loss if self.model else self.formula)
 
     @cached_property
     def complex_residuals(self) -> list[Expr]:
@@ -285,7 +292,8 @@ class Problem:
     @cached_property
     def term(self) -> Expr:
         """What reports differentiate."""
-        return self.posed if self.written.holds_complex else self.real_term
+        is_drawn = self.model and self.model.each[0].distribution
+        return self.posed if self.written.holds_complex or is_drawn else self.real_term
 
     @cached_property
     def real_term(self) -> Expr:

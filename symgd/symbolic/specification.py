@@ -25,6 +25,7 @@ class Definition:
 
     left: Expr
     right: Expr
+    logarithm: Expr | None = None  # of a density, whose derivatives are shortest by way of it
 
     @property
     def name(self) -> str:

@@ -54,7 +54,8 @@ def test_each_distribution_is_scipys(name):
     assert FAMILIES[name].quantile(shares, *values.values()) == pytest.approx(x)
     assert at(ours.log_likelihood, values, x) == pytest.approx(log_density(oracle, x), rel=1e-12)
     assert at(ours.log_likelihood, values, x, 1) == pytest.approx(oracle.logsf(x), rel=1e-11)
-    assert at(ours.textbook.args[1], values, x) == pytest.approx(log_density(oracle, x), rel=1e-12)
+    seen = ours.posed.args[0]  # the term of the rows that are not censored
+    assert at(seen, values, x) == pytest.approx(-log_density(oracle, x), rel=1e-12)
     assert at(ours.cdf, values, x) == pytest.approx(oracle.cdf(x), rel=1e-11)
     assert all(np.all(at(condition.holds, values, x)) for condition in ours.conditions)
     if name != "cauchy":

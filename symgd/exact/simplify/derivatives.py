@@ -37,7 +37,7 @@ class Simplified:
         problem = self._problem
         if problem.written.holds_complex or problem.ranks.keys() & {*problem.parameters}:
             return problem.term
-        return rewrite(problem.model.row_loss if problem.model else problem.formula, _in_log_odds)
+        return rewrite(problem.model.posed_loss if problem.model else problem.formula, _in_log_odds)
 
     def _derived(self, name: str) -> Expr:
         if self._term is self._problem.term:

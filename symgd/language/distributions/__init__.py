@@ -14,6 +14,7 @@ from ...symbolic.tree import ONE, ZERO, Applied, Call, exact, leaves, substitute
 from .forms import NEVER, all_of, exp, filled, log, log_sum, unless_negative, where
 from .mixtures import add_to_one, components_of, holds_distribution
 from .parts import End, Named, Part, Point, Typed
+from .textbook import Textbook
 
 __all__ = ["holds_distribution", "read_distribution"]
 
@@ -148,39 +149,6 @@ class _Mixture:
         first, *others = self.parts
         return first.gaps(self.x) if isinstance(first, Named) and not others else []
 
-    def _textbook(self, censored: Expr | None) -> Expr:
-        """A chance that has no short form is shown in terms of the cdf, F."""
-
-        def chance(k: int, part: Part, low: End, high: End) -> Expr:
-            if (short := part.short_log_mass(low, high)) is not None:
-                return short
-            name = f"F{k + 1}" if self.parts[1:] else "F"
-            top = ONE if high is None else Applied(name, high)
-            return log(subtract(top, ZERO if low is None else Applied(name, low)))
-
-        def mixed(logarithms: list[Expr]) -> Expr:
-            values = [
-                value if mass is ZERO else subtract(value, chance(k, part, self.low, self.high))
-                for k, (value, part, mass) in enumerate(
-                    zip(logarithms, self.parts, self.masses, strict=True)
-                )
-            ]
-            if not values[1:]:
-                return values[0]
-            terms = (
-                multiply(weight, where(part.takes(self.x), ONE, ZERO))
-                if isinstance(part, Point)
-                else multiply(weight, exp(value))
-                for weight, part, value in zip(self.weights, self.parts, values, strict=True)
-            )
-            return Call("log", add(*terms))
-
-        seen = mixed([part.textbook(self.x) for part in self.parts])
-        if censored is None:
-            return seen
-        later = mixed([chance(k, part, self.x, self.high) for k, part in enumerate(self.parts)])
-        return Call("where", Call("=", censored, ZERO), seen, later)
-
     def _conditions(self, censored: Expr | None) -> list[Condition]:
         x, found = self.x, []
         for relation, words, end in zip((">=", "<="), ("least", "most"), self.support, strict=True):
@@ -235,6 +203,7 @@ class _Mixture:
             survival = self._mixed(later, [None] * len(later))
             log_likelihood = Call("where", Call("=", censored, ZERO), log_density, survival)
         mean, variance = self._moments()
+        textbook = Textbook(self.x, self.parts, self.low, self.high)
         components = (
             replace(c, log_density=where(self._takes(p), subtract(p.log_density(self.x), m), NEVER))
             for c, p, m in zip(self.components, self.parts, self.masses, strict=True)
@@ -245,7 +214,8 @@ class _Mixture:
             support=self.support,
             censored=censored,
             log_likelihood=log_likelihood,
-            textbook=self._textbook(censored),
+            posed=textbook.cost(self.weights, censored),
+            shorthands=tuple(textbook.shorthands.values()),
             log_density=log_density,
             cdf=self._cdf(),
             mean=mean,
@@ -255,6 +225,7 @@ class _Mixture:
                 gap if censored is None else where(Call("=", censored, ZERO), gap, ONE)
                 for gap in self._gaps()
             ),
+            is_truncated=any(mass is not ZERO for mass in self.masses),
             counts=self.counts,
             notes=tuple(self.notes),
         )

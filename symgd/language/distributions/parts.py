@@ -16,7 +16,7 @@ from ...symbolic.algebra import add, divide, multiply, negative, power, subtract
 from ...symbolic.distributions import FAMILIES, Condition, Family
 from ...symbolic.distributions.table import Closed, Incomplete
 from ...symbolic.printing import brief
-from ...symbolic.tree import ONE, ZERO, Call, exact, substitute, walk
+from ...symbolic.tree import ONE, ZERO, Call, difference, exact, substitute, walk
 from .forms import (
     LOG_HALF,
     NEVER,
@@ -36,6 +36,11 @@ _DUMMY = sp.Symbol("`value")
 
 
 class Part(ABC):
+    @property
+    def is_confined(self) -> bool:
+        """Whether its formula needs the condition on its values, to be read rightly."""
+        return False
+
     @abstractmethod
     def log_density(self, x: Expr) -> Expr:
         """Before it is truncated."""
@@ -53,10 +58,6 @@ class Part(ABC):
     @abstractmethod
     def log_mass(self, low: End, high: End) -> Expr: ...
 
-    def short_log_mass(self, low: End, high: End) -> Expr | None:
-        """As it is shown, unless that takes the cdf."""
-        return self.log_mass(low, high)
-
     def moments(self, low: End, high: End) -> tuple[Expr, Expr]:
         """Its mean and variance, once it is truncated."""
         density = exp(self.log_density(_DUMMY))
@@ -73,6 +74,10 @@ class Part(ABC):
 @dataclass(frozen=True)
 class Point(Part):
     place: Expr
+
+    @property
+    def is_confined(self) -> bool:
+        return True
 
     def log_density(self, x: Expr) -> Expr:
         return ZERO
@@ -96,22 +101,19 @@ class Typed(Part):
     density: Expr
     observed: Expr
 
-    def _at(self, x: Expr) -> Expr:
+    def at(self, x: Expr) -> Expr:
         return substitute(self.density, {self.observed: x})
 
     def log_density(self, x: Expr) -> Expr:
-        return log(self._at(x))
+        return log(self.at(x))
 
     def log_mass(self, low: End, high: End) -> Expr:
         """Undefined if the density is negative at an end, or at any node of the quadrature."""
-        inside = self._at(_DUMMY)
+        inside = self.at(_DUMMY)
         mass = integral(unless_negative(inside, inside), _DUMMY, low, high)
         for end in (low, high):
-            mass = mass if end is None else unless_negative(self._at(end), mass)
+            mass = mass if end is None else unless_negative(self.at(end), mass)
         return Call("log", mass)
-
-    def short_log_mass(self, low: End, high: End) -> Expr:
-        return Call("log", integral(self._at(_DUMMY), _DUMMY, low, high))
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,10 @@ class Named(Part):
     @property
     def family(self) -> Family:
         return FAMILIES[self.name]
+
+    @property
+    def is_confined(self) -> bool:
+        return self.family.ends[0] in self.family.arguments
 
     def _filled(self, text: str, x: Expr = ZERO) -> Expr:
         return filled(text, x=x, **dict(zip(self.family.arguments, self.args, strict=True)))
@@ -218,15 +224,20 @@ class Named(Part):
         lower = add(to_high, log_complement(subtract(self._below(low), to_high)))
         return either(from_low, LOG_HALF, lower, upper)
 
-    def short_log_mass(self, low: End, high: End) -> Expr | None:
+    def cut(self, low: End, high: End) -> tuple[End, End]:
+        """The ends, each open if it cuts nothing off."""
+        is_low, is_high = self._above(low) is not ZERO, self._above(high) is not NEVER
+        return low if is_low else None, high if is_high else None
+
+    def short_chance(self, low: End, high: End) -> Expr | None:
+        """If it has a closed form."""
         tails = self.family.tails
-        if not isinstance(tails, Closed) or tails.below or self.family.ends[1]:
+        if low is None and high is None:
+            return ONE
+        if not isinstance(tails, Closed):
             return None
-        is_cut = low is not None and self._above(low) is not ZERO
-        above = self._filled(tails.above, low) if is_cut else ZERO
-        if high is None:
-            return above
-        return Call("log", subtract(exp(above), exp(self._filled(tails.above, high))))
+        first = ONE if low is None else exp(self._filled(tails.above, low))
+        return first if high is None else difference(first, exp(self._filled(tails.above, high)))
 
     def within(self, low: End, high: End) -> tuple[End, End]:
         ends = zip(("max", "min"), (low, high), self.ends, strict=True)

@@ -43,6 +43,10 @@ def closed_form(subject: Subject) -> Section | None:
     problem, model = subject.problem, subject.problem.model
     if not model or model.outputs or problem.constraints or subject.options.bounds:
         return None
+    if model.distribution:
+        from .likeliest import closed_forms
+
+        return closed_forms(subject, model.distribution)
     moving = [
         v
         for v in variables(model.residual)
@@ -70,10 +74,8 @@ def _normal_equations(subject: Subject, model: Model, moving: list[Expr]) -> lis
     factors = [negative(differentiate(model.residual, v)) for v in moving]
     target = tidied(substitute(model.residual, dict.fromkeys(moving, ZERO)))
     system = [[multiply(factor, other) for other in (*factors, target)] for factor in factors]
-    sums = [[_total(subject, entry) for entry in row] for row in system]
-    lines = [
-        equation(_sum(list(map(_beside, moving, row[:-1], strict=True))), row[-1]) for row in sums
-    ]
+    sums = [[total(subject, entry) for entry in row] for row in system]
+    lines = _equations(moving, sums)
     blocks: list[Block] = [paragraph(opening), Equations(lines)]
     if any(not leaves(divide(*pair)) for pair in combinations(factors, 2)):
         return [*blocks, paragraph("Two parameters act alike, so there are many solutions.")]
@@ -90,15 +92,28 @@ def _normal_equations(subject: Subject, model: Model, moving: list[Expr]) -> lis
     return blocks
 
 
+def _equations(moving: list[Expr], sums: list[list[Expr]]) -> list[Line]:
+    return [equation(_sum([*map(beside, moving, r[:-1], strict=True)]), r[-1]) for r in sums]
+
+
+def normal_system(subject: Subject, moving: list[Expr], system: list[list[Expr]]) -> list[Line]:
+    """Symmetric linear equations in the sums of these: solved if there are two, or else stated."""
+    sums = [[total(subject, entry) for entry in row] for row in system]
+    if moving[2:] or not leaves(divide(*system[0][:2])):
+        return _equations(moving, sums)
+    order = slice(None, None, -1 if system[0][0] is ONE else 1)
+    return _solved(moving[order], [[*r[:-1][order], r[-1]] for r in sums[order]])
+
+
 def _solved(moving: list[Expr], sums: list[list[Expr]]) -> list[Line]:
     """One parameter by division; of two, the first by Cramer's rule."""
     if not moving[1:]:
-        return [equation(moving[0], _ratio(sums[0][1], sums[0][0]))]
+        return [equation(moving[0], ratio(sums[0][1], sums[0][0]))]
     (aa, ab, az), (_, bb, bz) = sums
-    top = _less(_beside(bb, az), _beside(ab, bz))
-    bottom = difference(_beside(bb, aa), Power(without_sign(ab) or ab, TWO))
-    rest = _less(bz, _beside(moving[0], ab))
-    return [equation(moving[0], _ratio(top, bottom)), equation(moving[1], _ratio(rest, bb))]
+    top = _less(beside(bb, az), beside(ab, bz))
+    bottom = difference(beside(bb, aa), Power(without_sign(ab) or ab, TWO))
+    rest = _less(bz, beside(moving[0], ab))
+    return [equation(moving[0], ratio(top, bottom)), equation(moving[1], ratio(rest, bb))]
 
 
 def _in_numbers(moving: list[Expr], values: Floats) -> list[Block]:
@@ -139,13 +154,13 @@ def _likeliest(subject: Subject, model: Model, parameter: Expr) -> Section | Non
     if inner != parameter:
         return None
     below = difference(exposure, observed) if link == "sigmoid" else exposure
-    forms = [_ratio(_total(subject, observed), _total(subject, below))]
+    forms = [ratio(total(subject, observed), total(subject, below))]
     if (values := _values(subject, [[observed, below]])) is not None:
-        forms.append(_ratio(*map(numeral, values[0])))
+        forms.append(ratio(*map(numeral, values[0])))
     forms = [Call("log", form) if link else form for form in forms]
     if values is not None:
-        ratio = values[0, 0] / values[0, 1]
-        forms.append(numeral(np.log(ratio) if link else ratio))
+        share = values[0, 0] / values[0, 1]
+        forms.append(numeral(np.log(share) if link else share))
     lines = [equation(parameter, *forms)]
     return Section(
         "Closed form", [paragraph("The gradient is zero exactly where"), Equations(lines)]
@@ -161,14 +176,14 @@ def _values(subject: Subject, rows: list[list[Expr]]) -> Floats | None:
     return np.array([[fit.dataset.rows * fit.mean(e, point) for e in row] for row in rows])
 
 
-def _total(subject: Subject, row: Expr) -> Expr:
+def total(subject: Subject, row: Expr) -> Expr:
     if exact(row) is not None:
         return multiply(row, subject.rows)
     front, rest = split_number(row)
-    return _beside(front, subject.summed(rest))
+    return beside(front, subject.summed(rest))
 
 
-def _beside(left: Expr, right: Expr) -> Expr:
+def beside(left: Expr, right: Expr) -> Expr:
     """Their product, with the numbers first and the sums last."""
     factors = [f for side in (right, left) for f in (side.args if side.is_Mul else [side])]
     sums = [factor for factor in factors[::-1] if isinstance(factor, RowSum)]
@@ -181,7 +196,7 @@ def _less(left: Expr, right: Expr) -> Expr:
     return difference(left, right) if (rest := without_sign(right)) is None else Plus(left, rest)
 
 
-def _ratio(top: Expr, bottom: Expr) -> Expr:
+def ratio(top: Expr, bottom: Expr) -> Expr:
     if bottom.is_Symbol and isinstance(top, RowSum):
         return over(ONE, bottom, top)
     return Times(top, Power(bottom, MINUS_ONE))

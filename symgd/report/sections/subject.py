@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain, count
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from ...symbolic.backpropagation import Backpropagation
 from ...symbolic.entrywise import Names
 from ...symbolic.losses import Logistic
 from ...symbolic.printing import as_divisor
-from ...symbolic.problem import Problem
+from ...symbolic.problem import Model, Problem
 from ...symbolic.specification import Definition, Specification
 from ...symbolic.tree import (
     MINUS_ONE,
@@ -96,12 +97,18 @@ class Subject:
     def named(self) -> Specification | None:
         """For a formula with named quantities, which its derivatives keep. Its goal is `term`."""
         written, model = self.problem.written, self.problem.model
-        if not (written.quantities([written.goal]) or (model and model.outputs)):
+        has_parts = model and (model.outputs or (model.distribution and model.distribution.shorthands))
+        if not (written.quantities([written.goal]) or has_parts):
             return None
         if not model:
             return written
         losses, definitions = [], [*written.definitions]
         for output, residual in zip(model.each, self.residuals, strict=True):
+            if output.distribution:
+                loss, named = self._with_shorthands(output, {d.name for d in definitions})
+                losses.append(loss)
+                definitions += named
+                continue
             signal = output.written_signal(written)
             if output.loss.of_residual:
                 definitions.append(Definition(residual, signal))
@@ -109,6 +116,24 @@ class Subject:
             losses.append(output.loss_of(signal, output.line.args[0]))
         goal = Plus(*losses) if losses[1:] else losses[0]
         return replace(written, goal=goal, definitions=tuple(definitions))
+
+    def _with_shorthands(self, output: Model, taken: set[str]) -> tuple[Expr, list[Definition]]:
+        """The loss of a distribution, with a letter for each density and each normalising total."""
+        assert output.distribution is not None
+        shorthands, letters = output.distribution.shorthands, {}
+        for each in shorthands:
+            wishes = (each.letter + mark for mark in ("", *ascii_lowercase))
+            letters[each.part] = self.letter(*(name for name in wishes if name not in taken))
+
+        def written(expr: Expr, own: Expr | None = None) -> Expr:
+            short = substitute(expr, {p: name for p, name in letters.items() if p is not own})
+            return output.written_signal(self.problem.written, short)
+
+        definitions = [
+            Definition(letters[s.part], written(s.part, s.part), s.logarithm and written(s.logarithm))
+            for s in shorthands
+        ]
+        return written(output.distribution.posed), definitions
 
     @cached_property
     def backpropagation(self) -> Backpropagation | None:
@@ -133,8 +158,9 @@ class Subject:
         return [self.letter(f"r{ending}", f"ρ{ending}") for ending in endings]
 
     def residual_lines(self) -> list[Line]:
-        """Among named quantities, each residual gets a name too."""
-        named = (residual for residual in self.residuals if residual in self.quantities)
+        """Among named quantities, each residual and each density gets a name too."""
+        own = self.problem.written.by_name
+        named = (q for q in self.quantities if q.is_Symbol and q.name not in own)
         return [equation(self.for_row(r), self.for_row(self.quantities[r])) for r in named]
 
     @property

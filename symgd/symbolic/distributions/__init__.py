@@ -1,6 +1,6 @@
 """The named distributions, and the record of one that a model holds."""
 
-from .record import Component, Condition, Distribution, Support
+from .record import Component, Condition, Distribution, Shorthand, Support
 from .table import EVERYWHERE, FAMILIES, Family, family_of_call, named
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Condition",
     "Distribution",
     "Family",
+    "Shorthand",
     "Support",
     "family_of_call",
     "named",

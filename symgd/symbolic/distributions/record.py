@@ -43,19 +43,30 @@ class Component:
 
 
 @dataclass(frozen=True)
+class Shorthand:
+    """A part of the likelihood that a report gives a letter."""
+
+    part: Expr
+    letter: str
+    logarithm: Expr | None = None  # of the part, if that is simpler
+
+
+@dataclass(frozen=True)
 class Distribution:
     observed: Expr
     components: tuple[Component, ...]
     support: Support
     censored: Expr | None  # not 0 in the rows whose true value is larger than the observed one
     log_likelihood: Expr  # in the form that keeps its digits, and undefined outside its domain
-    textbook: Expr  # the same in the form that is shown, with F for a cdf that has no short form
+    posed: Expr  # its negative, as a textbook poses it
+    shorthands: tuple[Shorthand, ...]
     log_density: Expr  # of a row that is not censored; for counts, of the probability
     cdf: Expr
     mean: Expr  # the centre of a symmetric distribution that has no mean
     variance: Expr
     conditions: tuple[Condition, ...]
     gaps: tuple[Expr, ...]  # from the observed value to each end that moves, as those of uniform do
+    is_truncated: bool
     counts: bool
     notes: tuple[str, ...] = ()  # sentences on how it was read
 
