@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain, count
-from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -50,6 +49,7 @@ from .general import GeneralEntry
 
 MOST_CONSTRAINTS = 20  # that are written out
 _LISTED = 20  # values, up to which a report lists them all
+_SPARE = ("qghuvw", "QGHUVW")  # letters for the parts of a likelihood
 _FEW = 6  # entries of an array that are listed even beside more values than that
 
 
@@ -122,7 +122,8 @@ class Subject:
         assert output.distribution is not None
         shorthands, letters = output.distribution.shorthands, {}
         for each in shorthands:
-            wishes = (each.letter + mark for mark in ("", *ascii_lowercase))
+            letter, number = each.letter[0], each.letter[1:]
+            wishes = (other + number for other in (letter, *_SPARE[letter.isupper()]))
             letters[each.part] = self.letter(*(name for name in wishes if name not in taken))
 
         def written(expr: Expr, own: Expr | None = None) -> Expr:
@@ -130,7 +131,7 @@ class Subject:
             return output.written_signal(self.problem.written, short)
 
         definitions = [
-            Definition(letters[s.part], written(s.part, s.part), s.logarithm and written(s.logarithm))
+            Definition(letters[s.part], written(s.part, s.part), logarithm=s.logarithm and written(s.logarithm))
             for s in shorthands
         ]
         return written(output.distribution.posed), definitions
