@@ -11,7 +11,7 @@ from sympy import Expr
 
 from .algebra import add, multiply, subtract
 from .functions import FUNCTIONS
-from .printing import as_divisor
+from .printing import as_divisor, without_sign
 from .tree import (
     ONE,
     ZERO,
@@ -32,9 +32,15 @@ Split = tuple[Expr, Expr]
 _MODEST_POWER = 8  # a higher power, or one that varies, can overflow
 
 
+def _is_shifted(node: Expr) -> bool:
+    """Whether it is a term of a log-sum-exp, of which the largest is 1."""
+    terms = node.args[0].args if is_call(node, "exp") else ()
+    return any(is_call(without_sign(term) or term, "common shift") for term in terms)
+
+
 def _is_steep(node: Expr, args: list[bool]) -> bool:
     """Whether it can leave the range of floats though its variables are modest."""
-    if not leaves(node):
+    if not leaves(node) or _is_shifted(node):
         return False
     if isinstance(node, Power):
         return args[0] or abs(float(exact(multiply(node.args[1])) or 1e9)) > _MODEST_POWER

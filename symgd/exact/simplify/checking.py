@@ -9,6 +9,8 @@ from sympy import Expr
 
 from ...arrays import Floats
 from ...symbolic.functions import FUNCTIONS, source
+from ...symbolic.predictor import Predicted
+from ...symbolic.printing import to_text
 from ...symbolic.special import NAMESPACE
 from ...symbolic.tree import Applied, Call, Indexed, Numeral, Plus, Power, Sum, Times
 
@@ -89,6 +91,8 @@ class _Values:
                 return np.where(np.isnan(args[0] + args[1]), np.nan, args[0] ** args[1])
             case Call(name=name):
                 return _function(name, len(args))(*args)
+            case Predicted():
+                return _sample(to_text(node))
         assert isinstance(node, Indexed | Applied)
         mixed = sum((k * arg for k, arg in enumerate(args, 1)), _sample(node.name))
         return np.where(np.arange(_POINTS) < _POINTS // 2, abs(np.sin(mixed)), 2 * np.sin(mixed))

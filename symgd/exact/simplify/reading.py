@@ -10,6 +10,7 @@ from ...symbolic.functions import REAL_POWERS, is_comparison
 from ...symbolic.printing import without_sign
 from ...symbolic.rewrites import exponent_of
 from ...symbolic.structure import addends
+from ...symbolic.predictor import Predicted
 from ...symbolic.tree import (
     Applied,
     Indexed,
@@ -41,7 +42,8 @@ _ROOTS = {"sqrt": Fraction(1, 2), "cbrt": Fraction(1, 3)}
 
 def is_closed(node: Expr) -> bool:
     """Whether it is taken as a whole. What holds in one branch of a `where` may not outside it."""
-    return isinstance(node, Indexed | Applied) or is_call(node, "where") or is_comparison(node)
+    is_opaque = isinstance(node, Indexed | Applied | Predicted)
+    return is_opaque or is_call(node, "where") or is_comparison(node)
 
 
 class Reader:

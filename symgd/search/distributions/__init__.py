@@ -1,6 +1,7 @@
 """Search for the start of a fit by maximum likelihood."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
@@ -15,6 +16,8 @@ from ...compile.fit import Fit
 from ...compile.row_values import places_in
 from ...language.distributions.forms import exp
 from ...language.losses import read_loss
+from ...compile.kernel import KernelChoice
+from ...solve.methods import LEVENBERG_MARQUARDT
 from ...solve.loop import Method
 from ...solve.objective import Order
 from ...symbolic.algebra import divide, number
@@ -39,6 +42,23 @@ _RIVALS = 5.0  # in log-likelihood on the rows searched: an end that is further 
 _BARRIER = 0.1
 
 type Explore = Callable[[Fit, Floats, int], Pool]
+
+
+class _Hasty(KernelChoice):
+    """Many trials leave the domain, and are not worth a second look while others stay within it."""
+
+    def run[Totals: Sequence[Any]](self, evaluate: Callable[[bool], Totals]) -> Totals:
+        if self.careful:
+            return evaluate(True)
+        first = evaluate(False)
+        defined = np.isfinite(first[0])
+        parts = [part for part in first if part is not None]
+        self._has_worked |= defined.any()
+        if self._has_worked and all(np.isfinite(part[defined]).all() for part in parts):
+            return first
+        return super().run(lambda careful: evaluate(True) if careful else first)
+
+    _has_worked = False
 
 
 class DistributionSearch:
@@ -79,7 +99,8 @@ class DistributionSearch:
 
     def run(self, rng: np.random.Generator, method: Method | None) -> Pool:
         fit, start = self.fit, self.start
-        nlp = replace(self.thinned.nlp, collapsed=Collapse.of(self.surveyed))
+        hasty = self.thinned.metered(replace(self.thinned.objective(), choice=_Hasty()))
+        nlp = replace(self.thinned.nlp, objective=hasty, collapsed=Collapse.of(self.surveyed))
         size, groups = fit.layout.size, np.arange(fit.groups)
         guides = self._guides(rng)
 
@@ -101,7 +122,8 @@ class DistributionSearch:
 
         def descend(points: Floats, groups: Indices) -> tuple[Floats, Floats]:
             guide = nlp.barrier(_BARRIER) if nlp.barrier and not method else nlp
-            rough = method or replace(guide.method, near=_NEAR)
+            import os
+            rough = method or replace(LEVENBERG_MARQUARDT if os.environ.get('LM') and not nlp.barrier else guide.method, near=_NEAR)
             ends, costs = descend_batch(guide, points, groups, _STEPS, rough)
             return ends, costs + _OFFSET
 
@@ -122,7 +144,7 @@ class DistributionSearch:
             candidates=max(8, int(min(8 + 8 * hard, 48) * thrift)),
             fewest_descents=int(min(3 + hard, 8)),
             least_patience=int(self.components > 1 or typed > 2),
-            most_rounds=8,
+            most_rounds=6 if hard else 2,
         )
         first = np.tile(fit.default_start(start), (fit.groups, 1))
         seeds = draw(rng, first, np.tile(np.isnan(start), (fit.groups, 1)), groups)
