@@ -75,6 +75,8 @@ class _Values:
     def _value(self, node: Expr) -> Floats:
         if node.is_Symbol:
             return _sample(node.name)
+        if isinstance(node, Predicted):  # any number will do, as nothing looks inside
+            return _sample(to_text(node))
         if not node.args:
             return np.full(_POINTS, float(node.name if isinstance(node, Numeral) else node))
         if isinstance(node, Sum):
@@ -91,8 +93,6 @@ class _Values:
                 return np.where(np.isnan(args[0] + args[1]), np.nan, args[0] ** args[1])
             case Call(name=name):
                 return _function(name, len(args))(*args)
-            case Predicted():
-                return _sample(to_text(node))
         assert isinstance(node, Indexed | Applied)
         mixed = sum((k * arg for k, arg in enumerate(args, 1)), _sample(node.name))
         return np.where(np.arange(_POINTS) < _POINTS // 2, abs(np.sin(mixed)), 2 * np.sin(mixed))
