@@ -56,7 +56,9 @@ def _frozen(slope: Expr, parameter: Expr) -> tuple[Expr, dict[Expr, Expr]] | Non
     small = substitute(slope, symbols | {parameter: _UNKNOWN})
     for node in walk([small]):
         is_plain = isinstance(node, Plus | Times | Power) or not node.args
-        if leaves(node) and not (is_plain or (isinstance(node, Call) and node.name in _EXPONENTIAL)):
+        if leaves(node) and not (
+            is_plain or (isinstance(node, Call) and node.name in _EXPONENTIAL)
+        ):
             return None
         if isinstance(node, Power) and abs(exact(node.args[1]) or 0) > _MOST_POWER:
             return None

@@ -16,8 +16,10 @@ from ...symbolic.tree import (
     Applied,
     Call,
     Numeral,
+    Power,
     exact,
     is_call,
+    leaves,
     rewrite,
     substitute,
 )
@@ -56,13 +58,37 @@ def _rising(r: Expr, k: Expr) -> Expr:
 
 
 def log(value: Expr) -> Expr:
-    """The steep factors of a product are taken out, so that they cannot underflow."""
-    if (exponent := exponent_of(value)) is not None:
-        return exponent
-    factors = factors_of(value)
-    exponents = [u for u in map(exponent_of, factors) if u is not None]
-    rest = multiply(*(f for f in factors if exponent_of(f) is None)) if exponents else value
-    return add(ZERO if rest is ONE else Call("log", rest), *exponents)
+    exponent = exponent_of(value)
+    return exponent if exponent is not None else ZERO if value is ONE else Call("log", value)
+
+
+def _is_steep(factor: Expr) -> bool:
+    """Whether it is an exponential or a power that varies, which is positive wherever defined."""
+    is_raised = isinstance(factor, Power) and bool(leaves(factor.args[1]))
+    return is_raised or exponent_of(factor) is not None
+
+
+def log_of_typed(density: Expr) -> Expr:
+    """Branch by branch, and with its steep factors taken out, so that none overflows."""
+    if is_call(density, "where"):
+        return Call("where", density.args[0], *map(log_of_typed, density.args[1:]))
+    factors = factors_of(density)
+    steep = [factor for factor in factors if _is_steep(factor)]
+    if not steep:
+        return log(density)
+    logarithms = (
+        multiply(f.args[1], log(f.args[0])) if exponent_of(f) is None else log(f) for f in steep
+    )
+    return add(log(multiply(*(f for f in factors if f not in steep))), *logarithms)
+
+
+def sign_of_typed(density: Expr) -> Expr:
+    """What is left of it without the parts that cannot be negative."""
+    if is_call(density, "where"):
+        yes, no = map(sign_of_typed, density.args[1:])
+        return ONE if yes is no is ONE else Call("where", density.args[0], yes, no)
+    kept = (f for f in factors_of(density) if not (_is_steep(f) or is_never_negative(f)))
+    return multiply(*kept)
 
 
 def exp(value: Expr) -> Expr:

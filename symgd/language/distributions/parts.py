@@ -24,8 +24,9 @@ from .forms import (
     either,
     exp,
     filled,
-    log,
     log_complement,
+    log_of_typed,
+    sign_of_typed,
     template,
     unless_negative,
     where,
@@ -105,14 +106,14 @@ class Typed(Part):
         return substitute(self.density, {self.observed: x})
 
     def log_density(self, x: Expr) -> Expr:
-        return log(self.at(x))
+        return log_of_typed(self.at(x))
 
     def log_mass(self, low: End, high: End) -> Expr:
         """Undefined if the density is negative at an end, or at any node of the quadrature."""
         inside = self.at(_DUMMY)
-        mass = integral(unless_negative(inside, inside), _DUMMY, low, high)
+        mass = integral(unless_negative(sign_of_typed(inside), inside), _DUMMY, low, high)
         for end in (low, high):
-            mass = mass if end is None else unless_negative(self.at(end), mass)
+            mass = mass if end is None else unless_negative(sign_of_typed(self.at(end)), mass)
         return Call("log", mass)
 
 

@@ -9,7 +9,7 @@ from ...predictors.integrals import integral
 from ...symbolic.algebra import add, multiply, negative, subtract
 from ...symbolic.distributions import Shorthand
 from ...symbolic.printing import without_sign
-from ...symbolic.structure import addends, factors_of, tidied
+from ...symbolic.structure import factors_of, tidied
 from ...symbolic.tree import (
     HALF,
     MINUS_ONE,
@@ -64,7 +64,9 @@ def _from_logarithm(logarithm: Expr) -> Expr:
         order = multiply(*(part for part in parts if part is not logs[0]))
         divides = without_sign(order) is not None
         order = negative(order) if divides else order
-        raised = base if order is ONE else Call("sqrt", base) if order is HALF else Power(base, order)
+        raised = (
+            base if order is ONE else Call("sqrt", base) if order is HALF else Power(base, order)
+        )
         factors.append(Power(raised, MINUS_ONE) if divides else raised)
     factors.sort(key=lambda factor: isinstance(factor, Power) and factor.args[1] is MINUS_ONE)
     above = sum(not (isinstance(f, Power) and f.args[1] is MINUS_ONE) for f in factors)
@@ -101,7 +103,10 @@ class Textbook:
                 return short
             if part.family.counts:
                 return self._counted(part, low, high)
-            low, high = (part.ends[0] if low is None else low, part.ends[1] if high is None else high)
+            low, high = (
+                part.ends[0] if low is None else low,
+                part.ends[1] if high is None else high,
+            )
         variable = self._unused("u", part)
         return integral(self._density(part, variable), variable, low, high)
 
@@ -157,7 +162,9 @@ class Textbook:
         seen = self._cost(weights, False)
         if censored is None:
             return seen
-        return Plus(Times(difference(ONE, censored), seen), Times(censored, self._cost(weights, True)))
+        return Plus(
+            Times(difference(ONE, censored), seen), Times(censored, self._cost(weights, True))
+        )
 
 
 def _tidy(logarithm: Expr) -> Expr:

@@ -17,13 +17,11 @@ from ...symbolic.tree import (
     ZERO,
     Applied,
     Call,
-    Plus,
     Power,
     Times,
     is_call,
     leaves,
     substitute,
-    walk,
 )
 from ..digits import numeral
 from ..document import Block, Equations, Line, Section, equation, joined, paragraph
@@ -43,7 +41,9 @@ def closed_forms(subject: Subject, distribution: Distribution) -> Section | None
     if any(leaves(gap) & slopes.keys() for gap in distribution.gaps):
         return _on_the_ends(subject, distribution, slopes)
     linear, lines = _regression(subject, slopes, columns)
-    medians = {name: line for name, s in slopes.items() if (line := _median(subject, name, s, columns))}
+    medians = {
+        name: line for name, s in slopes.items() if (line := _median(subject, name, s, columns))
+    }
     others = {name: slope for name, slope in slopes.items() if name not in {*linear, *medians}}
     found = estimators(others, columns)
     left = [name for name in others if name not in found]

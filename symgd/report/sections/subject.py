@@ -97,7 +97,9 @@ class Subject:
     def named(self) -> Specification | None:
         """For a formula with named quantities, which its derivatives keep. Its goal is `term`."""
         written, model = self.problem.written, self.problem.model
-        has_parts = model and (model.outputs or (model.distribution and model.distribution.shorthands))
+        has_parts = model and (
+            model.outputs or (model.distribution and model.distribution.shorthands)
+        )
         if not (written.quantities([written.goal]) or has_parts):
             return None
         if not model:
@@ -131,7 +133,11 @@ class Subject:
             return output.written_signal(self.problem.written, short)
 
         definitions = [
-            Definition(letters[s.part], written(s.part, s.part), logarithm=s.logarithm and written(s.logarithm))
+            Definition(
+                letters[s.part],
+                written(s.part, s.part),
+                logarithm=s.logarithm and written(s.logarithm),
+            )
             for s in shorthands
         ]
         return written(output.distribution.posed), definitions

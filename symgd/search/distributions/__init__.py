@@ -1,10 +1,10 @@
 """Search for the start of a fit by maximum likelihood."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from sympy import Expr
@@ -13,28 +13,30 @@ from ...arrays import Floats, Indices, Mask
 from ...compile.blocks import Grouped, InMemory
 from ...compile.collapse import Collapse
 from ...compile.fit import Fit
+from ...compile.kernel import KernelChoice
 from ...compile.row_values import places_in
 from ...language.distributions.forms import exp
 from ...language.losses import read_loss
-from ...compile.kernel import KernelChoice
-from ...solve.methods import LEVENBERG_MARQUARDT
 from ...solve.loop import Method
+from ...solve.methods import LEVENBERG_MARQUARDT
 from ...solve.objective import Order
 from ...symbolic.algebra import divide, number
+from ...symbolic.overflow import at_risk
 from ...symbolic.predictor import predicted_in
 from ...symbolic.problem import OUTPUT, Model, by_output
 from ...symbolic.tree import ONE, ZERO, difference, is_call, variables
 from ..canonical import canonicalize
 from ..functions import descend_batch
-from ..multistart import Multistart, Pool, search, within_bounds
+from ..multistart import HIGHEST_FEASIBLE, Multistart, Pool, search, within_bounds
 from ..projection import Projected
 from .drawing import Draws, NamedDraws, Sorted
 from .matching import Matching
 from .ordering import in_rising_order
+from .trials import trial_objective, true_costs
 
 _SURVEYED = 65_536  # rows, whose quantiles stand for them
 _SEARCHED = 600  # rows of each group that candidates are tried on
-_STEPS = 40
+_STEPS = 30
 # A search tells costs apart by a share of their size, but a log-likelihood has no natural zero.
 _OFFSET = 1e3
 _NEAR = 1e-8  # of the cost: what a descent leaves to the finalists
@@ -42,23 +44,6 @@ _RIVALS = 5.0  # in log-likelihood on the rows searched: an end that is further 
 _BARRIER = 0.1
 
 type Explore = Callable[[Fit, Floats, int], Pool]
-
-
-class _Hasty(KernelChoice):
-    """Many trials leave the domain, and are not worth a second look while others stay within it."""
-
-    def run[Totals: Sequence[Any]](self, evaluate: Callable[[bool], Totals]) -> Totals:
-        if self.careful:
-            return evaluate(True)
-        first = evaluate(False)
-        defined = np.isfinite(first[0])
-        parts = [part for part in first if part is not None]
-        self._has_worked |= defined.any()
-        if self._has_worked and all(np.isfinite(part[defined]).all() for part in parts):
-            return first
-        return super().run(lambda careful: evaluate(True) if careful else first)
-
-    _has_worked = False
 
 
 class DistributionSearch:
@@ -99,8 +84,8 @@ class DistributionSearch:
 
     def run(self, rng: np.random.Generator, method: Method | None) -> Pool:
         fit, start = self.fit, self.start
-        hasty = self.thinned.metered(replace(self.thinned.objective(), choice=_Hasty()))
-        nlp = replace(self.thinned.nlp, objective=hasty, collapsed=Collapse.of(self.surveyed))
+        objective, collapsed = trial_objective(self.thinned, self.draws), Collapse.of(self.surveyed)
+        nlp = replace(self.thinned.nlp, objective=objective, collapsed=collapsed)
         size, groups = fit.layout.size, np.arange(fit.groups)
         guides = self._guides(rng)
 
@@ -121,18 +106,23 @@ class DistributionSearch:
             return nlp.objective(points, Order.COST, groups).cost + _OFFSET
 
         def descend(points: Floats, groups: Indices) -> tuple[Floats, Floats]:
-            guide = nlp.barrier(_BARRIER) if nlp.barrier and not method else nlp
-            import os
-            rough = method or replace(LEVENBERG_MARQUARDT if os.environ.get('LM') and not nlp.barrier else guide.method, near=_NEAR)
-            ends, costs = descend_batch(guide, points, groups, _STEPS, rough)
+            # The outer product of the scores is far cheaper than the Hessian, and is never indefinite.
+            guide, rough = nlp, replace(LEVENBERG_MARQUARDT, near=_NEAR)
+            if nlp.barrier and not method:
+                guide, rough = nlp.barrier(_BARRIER), replace(nlp.method, near=_NEAR)
+            ends, costs = descend_batch(guide, points, groups, _STEPS, method or rough)
+            if typed:
+                real = true_costs(self.thinned, self.draws, ends, groups)
+                costs = np.where(costs < HIGHEST_FEASIBLE, real, costs)
             return ends, costs + _OFFSET
 
         typed = sum(len(matching.own) for draws in self.draws for matching in draws.typed)
         drawn = sum(len(m.nonlinear) for draws in self.draws for m in draws.regressions)
         hard = 3 * (self.components - 1) + typed + drawn / 2
-        thrift = (
-            max([1.0, *(node.predictor.expense for node in predicted_in([fit.signal]))]) ** -0.25
+        predicted = predicted_in(
+            arg for d in self.distributions for c in d.components for arg in c.args
         )
+        thrift = max([1.0, *(node.predictor.expense for node in predicted)]) ** -0.25
         multistart = Multistart(
             fit.bounds,
             draw,
@@ -140,11 +130,11 @@ class DistributionSearch:
             descend,
             self._families(),
             self._tie_break,
-            descents=max(3, int(min(3 + 3 * hard, 30) * thrift)),
+            descents=max(3, int(min(3 + 3 * hard, 20) * thrift)),
             candidates=max(8, int(min(8 + 8 * hard, 48) * thrift)),
             fewest_descents=int(min(3 + hard, 8)),
             least_patience=int(self.components > 1 or typed > 2),
-            most_rounds=6 if hard else 2,
+            most_rounds=4 if hard else 2,
         )
         first = np.tile(fit.default_start(start), (fit.groups, 1))
         seeds = draw(rng, first, np.tile(np.isnan(start), (fit.groups, 1)), groups)

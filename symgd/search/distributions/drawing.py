@@ -1,16 +1,20 @@
 """Draw starts for one distribution: each component is estimated from a slice of the rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from sympy import Expr
 
-from ...arrays import Floats, Indices
+from ...arrays import Floats, Indices, Mask
 from ...compile.blocks import Columns
 from ...compile.fit import Fit
 from ...compile.row_values import places_in, row_values, varies_by_row
-from ...language.distributions.forms import filled
+from ...language.distributions.forms import filled, log_of_typed
+from ...predictors.quadrature import BOUND
+from ...solve.tolerances import EPS
 from ...symbolic.algebra import multiply
+from ...symbolic.calculus import rounding
 from ...symbolic.distributions import Component, Distribution
 from ...symbolic.distributions.table import Summary
 from ...symbolic.structure import tidied
@@ -19,6 +23,7 @@ from .matching import Matching
 
 _SLICE = 48  # rows that stand for a slice
 _NARROWEST = 0.01  # share of the rows
+_STEEPEST = 30.0  # in the logarithm: a density that most rows lie further down is far from any fit
 
 
 @dataclass(frozen=True)
@@ -146,6 +151,34 @@ class Draws:
     @property
     def regressions(self) -> list[Matching]:
         return [n.regression for n in self.named.values() if n.regression and n.regresses]
+
+    @cached_property
+    def values(self) -> Floats:
+        """The observed ones."""
+        point, rows = np.zeros((1, self.fit.layout.size)), self.rows
+        return row_values(self.fit, self.observed, point, rows.columns, rows.order[None])[0]
+
+    def are_hopeless(self, points: Floats, groups: Indices) -> Mask:
+        """Where a typed density is not worth the quadrature that would normalise it."""
+        rows = self.rows.at(groups, np.linspace(0, 1, _SLICE)[None])
+        hopeless = np.zeros(len(points), bool)
+        for logarithm, error in self._logarithms:
+            values, errors = (
+                row_values(self.fit, expr, points, self.rows.columns, rows)
+                for expr in (logarithm, error)
+            )
+            heights = values - values.max(axis=1, keepdims=True)
+            hopeless |= np.isnan(heights).any(axis=1)
+            hopeless |= ((heights > -_STEEPEST) & (EPS * errors > BOUND)).any(axis=1)
+            if not self.distribution.components[1:]:
+                hopeless |= heights.mean(axis=1) < -_STEEPEST
+        return hopeless
+
+    @cached_property
+    def _logarithms(self) -> list[tuple[Expr, Expr]]:
+        """Of each typed density, with its rounding error."""
+        typed = (c.args[0] for c in self.distribution.components if c.name == "typed")
+        return [(each, rounding(each)) for each in (log_of_typed(self.fit.row(d)) for d in typed)]
 
     def _slices(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
         """The quantile at which each component's slice begins, and its share of the rows."""

@@ -1,0 +1,86 @@
+"""For a search, typed densities are normalised by one fixed rule, whose nodes follow the data.
+
+Adaptive quadrature takes a hundred times as long, and longest on the wildest trials.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from sympy import Expr
+
+from ...arrays import Floats
+from ...predictors.closures import UNKNOWN, in_chunks, slots, stacked
+from ...predictors.integrals import Quadrature
+from ...symbolic.calculus import differentiate
+from ...symbolic.distributions import Support
+from ...symbolic.predictor import Compiler, Evaluate, Predicted, Predictor
+from ...symbolic.tree import ZERO
+
+_ORDER = 3  # nodes in each panel
+_BULK = np.linspace(0, 1, 41)
+_TAILS = 3.0 ** np.arange(-3, 9)  # shares of the range of the data, by which panels lie beyond it
+_AT_ONCE = 128
+
+
+@dataclass(frozen=True)
+class Rule:
+    nodes: tuple[float, ...]
+    weights: tuple[float, ...]
+
+    @classmethod
+    def following(cls, values: Floats, support: Support) -> Rule:
+        """Panels that hold equal shares of the values, none of them wide, and tails that widen."""
+        least, most = values.min(), values.max()
+        span = most - least or abs(most) or 1.0
+        inside = [np.quantile(values, _BULK), least + span * _BULK[::2]]
+        cuts = np.concatenate([*inside, least - span * _TAILS, most + span * _TAILS])
+        cuts = np.unique(cuts.clip(*support))
+        nodes, weights = np.polynomial.legendre.leggauss(_ORDER)
+        halves = np.diff(cuts)[:, None] / 2
+        return cls(
+            *(tuple(a.ravel()) for a in (cuts[:-1, None] + halves * (nodes + 1), halves * weights))
+        )
+
+
+@dataclass(frozen=True)
+class RoughIntegral(Predictor):
+    """Its arguments fill the slots of its body."""
+
+    body: Expr
+    exact: Quadrature
+    rule: Rule
+    tolerance = 1e-15
+    expense = 1
+
+    def partial(self, args: tuple[Expr, ...], k: int) -> Expr:
+        body = differentiate(self.body, slots(len(args))[k])
+        return ZERO if body is ZERO else Predicted(replace(self, body=body), *args)
+
+    def written(self, args: tuple[Expr, ...]) -> Expr:
+        return replace(self.exact, body=self.body).written((*args, ZERO, ZERO))
+
+    def likeness(self, args: tuple[Expr, ...]) -> Expr:
+        return self.exact.likeness((*args, ZERO, ZERO))
+
+    @property
+    def family(self) -> Hashable:
+        return self.exact, self.rule
+
+    def compiled(self, members: Sequence[Self], compile_: Compiler) -> Evaluate:
+        bodies = compile_([m.body for m in members], [UNKNOWN, *slots(self.exact.count)])
+        nodes, weights = np.array(self.rule.nodes), np.array(self.rule.weights)
+
+        def solve(table: Floats) -> Floats:
+            values = stacked(bodies(nodes, *table[..., None]), (table.shape[1], len(nodes)))
+            return np.where(np.isfinite(values), values, 0.0) @ weights
+
+        return in_chunks(solve, _AT_ONCE)
+
+
+def roughly(integral: Predicted, rule: Rule) -> Expr:
+    exact = integral.predictor
+    if not (isinstance(exact, Quadrature) and exact.count):
+        return integral
+    return Predicted(RoughIntegral(exact.body, exact, rule), *integral.args[: exact.count])
