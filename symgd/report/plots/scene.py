@@ -13,7 +13,6 @@ from ...diagnose.verdict import Verdict
 from ...errors import InputError
 from ...results import Derivation, FitResult, GroupFits, Result
 from ...solve.path import Path
-from ..sections.dynamics import headline
 from .style import COLOURS, PATH, written
 
 Interval = tuple[float, float]
@@ -125,9 +124,12 @@ class Scene:
     @property
     def title(self) -> str:
         problem = self.first.problem
-        text = f"{problem.verb.capitalize()}  {written(headline(problem.written), 64)}".replace(
-            "`", ""
-        )
+        lines = [*problem.written.equations, *problem.written.observed]
+        # The line of a measured state says nothing.
+        lines = [line for line in lines if len({*line.args}) != 1 or not problem.model] or lines
+        whole = "; ".join(written(line, 64) for line in lines)
+        text = f"{problem.verb.capitalize()}  {whole[:63] + '…' if whole[64:] else whole}"
+        text = text.replace("`", "")
         if self.is_grouped and len(self.runs) < len(self.result):
             text += f"  ({len(self.runs)} of {len(self.result):,} groups)"
         return text
