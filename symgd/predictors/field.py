@@ -1,7 +1,7 @@
 """Differential equations with their sensitivities, compiled for plain floats."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 
 import numpy as np
 import sympy as sp
@@ -13,7 +13,7 @@ from ..symbolic.edges import edges_of
 from ..symbolic.predictor import Compiler
 from ..symbolic.rewrites import guarded, stabilised
 from ..symbolic.tree import ZERO, Call, Plus, Power, Times, difference, fold, leaves, substitute
-from .switches import with_modes
+from .switches import on_switch, with_modes
 from .system import Component, Sensitivities, System, Wrt
 
 type Numbers = list[float]
@@ -58,8 +58,14 @@ class Field:
     The constants are the arguments, the modes, and last the straight piece of each input.
     """
 
-    def __init__(self, system: System, wanted: tuple[Component, ...], compile_: Compiler) -> None:
-        self.system, self._compile = system, compile_
+    def __init__(
+        self,
+        system: System,
+        wanted: tuple[Component, ...],
+        compile_: Compiler,
+        sliding: int | None = None,  # the switch that the states are held on
+    ) -> None:
+        self.system, self._compile, self.sliding = system, compile_, sliding
         since = sp.Symbol("`since")
         pieces = [sp.symbols(f"`value{k} `rise{k}") for k in range(len(system.inputs))]
         self._lines = {
@@ -74,6 +80,8 @@ class Field:
             for k, slope in enumerate(system.slopes)
         ]
         smooth, self.switches = with_modes(slopes, {system.time, *system.states})
+        if sliding is not None:
+            smooth, self.switches[sliding] = on_switch(system, smooth, self.switches[sliding])
         self._derived = Sensitivities(system, smooth)
         self._symbols = tuple(map(self._derived.symbol, self.components))
         modes = [switch.mode for switch in self.switches]
@@ -88,6 +96,7 @@ class Field:
         driving = [substitute(slope, dict.fromkeys(self._lines.values(), ZERO)) for slope in smooth]
         self.is_forced = any(system.time in leaves(slope) for slope in driving)
         self.shifts = cache(self._shifts)
+        self.sliding_on = cache(partial(Field, system, wanted, compile_))
 
     def _code(self, exprs: Sequence[Expr], values: int, *more: tuple) -> Code:
         return Code(exprs, [*self._inputs, *more], values, self._compile)

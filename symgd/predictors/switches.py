@@ -13,7 +13,8 @@ import sympy as sp
 from sympy import Expr
 
 from ..symbolic.algebra import add, divide, multiply, negative, subtract
-from ..symbolic.tree import HALF, ONE, ZERO, Call, fold, leaves
+from ..symbolic.tree import HALF, MINUS_ONE, ONE, ZERO, Call, fold, leaves, substitute
+from .system import Sensitivities, System
 
 
 class Switch(NamedTuple):
@@ -72,3 +73,21 @@ def with_modes(
 
     done = fold(exprs, visit)
     return tuple(done[expr] for expr in exprs), [*switches.values()]
+
+
+def on_switch(
+    system: System, slopes: tuple[Expr, ...], switch: Switch
+) -> tuple[tuple[Expr, ...], Switch]:
+    """The equations while both sides push the states onto a switch, as in static friction.
+
+    They are the blend of the sides that keeps its level (Filippov, 1988). The switch that is
+    returned in its place has a positive level for as long as that lasts.
+    """
+    sides = [tuple(substitute(f, {switch.mode: m}) for f in slopes) for m in (ONE, MINUS_ONE)]
+    above, below = (Sensitivities(system, side).by_time(switch.level) for side in sides)
+    share = divide(below, subtract(below, above))
+    blends = tuple(
+        low if high is low else add(low, multiply(share, add(high, negative(low))))
+        for high, low in zip(*sides, strict=True)
+    )
+    return blends, switch._replace(level=negative(multiply(above, below)))

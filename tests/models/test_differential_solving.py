@@ -84,6 +84,16 @@ CLOSED = {
         "where(t > s, 2*r*sqrt(w), 0)",
         {"r": 2, "s": 5.21, "w": 1e-5},
     ),
+    "a thermostat that holds, until its heater fails": (
+        "dA/dt = where(A < s, p, 0)*step(f - t) - k*A; A(0) = 0; y = A",
+        "where(t < f, min(p/k*(1 - exp(-k*t)), s), s*exp(-k*(t - f)))",
+        {"s": 2, "p": 3, "k": 0.5, "f": 6.2},
+    ),
+    "friction that gives way": (
+        "dv/dt = r*t - c*sign(v); v(0) = 0; y = v",
+        "r*relu(t - c/r)^2/2",
+        {"r": 0.7, "c": 2},
+    ),
     "a threshold": (
         "dA/dt = -where(A > c, k, q)*A; A(0) = a; y = A",
         "where(t < log(a/c)/k, a*exp(-k*t), c*exp(-q*(t - log(a/c)/k)))",
