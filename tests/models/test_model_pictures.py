@@ -132,3 +132,11 @@ def test_a_regression_has_the_range_of_its_distribution_and_quantile_residuals()
     assert abs(ends - a * t) == pytest.approx(stats.norm.ppf(0.975) * s * t, rel=1e-5)
     residuals = layers(drawn(result, "residuals"), "rows")[0][1]
     assert residuals == pytest.approx((y - a * T) / (s * T), abs=1e-6)
+
+
+def test_an_implicit_line_shows_a_branch_that_has_no_rows():
+    y = np.r_[-2.4:-1.5:5j, 1.5:2.4:5j]
+    result = symgd.fit("y = (y^3 - x)/a", {"x": y**3 - 3 * y, "y": y}, {"a": 3.1})
+    ((x, y),) = layers(drawn(result), "fit")
+    assert y**3 - 3 * y == pytest.approx(x, nan_ok=True, abs=1e-8)
+    assert np.nanmin(abs(y)) < 0.05

@@ -18,7 +18,7 @@ from .series import Series, panel_of, series_of, views
 from .style import CURVE, GREY, INK, PATH, legend, marks
 
 _BARS = 200  # rows, beyond which error bars would hide the data
-_RELATIVE = 30  # errors that differ by this factor grow with the values, and so ask for decades
+_RELATIVE = 20  # if values and their errors both grow by this factor, they ask for decades
 
 
 def draw_fit(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
@@ -55,17 +55,20 @@ def _draw_curves(ax: Axes, scene: Scene, each: list[Series]) -> list[Mover]:
             heights.append(bulk(y if name in scene.ranges else series.fitted))
             heights += [y[:1]] * bool(grid[0] == series.begins and ax.get_xscale() == "linear")
     observed = np.concatenate([series.y for series in each])
-    is_log = is_log_spaced(observed) and (ax.get_xscale() == "log" or _has_relative_errors(each[0]))
+    is_log = is_log_spaced(observed) and ax.get_xscale() == "log"
+    is_log |= observed.min() > 0 and _have_relative_errors(each, observed)
     label = view.height if all(series.view is view for series in each) else "value"
     values = observed if is_log else np.concatenate(heights)
     ax.set(**scale("y", scene, label, values, is_log), ylabel=each[0].fit.dataset.label(label))
     return movers
 
 
-def _has_relative_errors(series: Series) -> bool:
-    if (errors := series.errors) is None:
+def _have_relative_errors(each: list[Series], observed: Floats) -> bool:
+    if any(series.errors is None for series in each):
         return False
-    return bool(errors[series.y.argmax()] > _RELATIVE * errors[series.y.argmin()])
+    errors = np.concatenate([series.errors for series in each])
+    least, most = observed.argmin(), observed.argmax()
+    return bool(min(errors[most] / errors[least], observed[most] / observed[least]) > _RELATIVE)
 
 
 def _show_step(line: Line2D, series: Series, across: Across, step: int) -> None:

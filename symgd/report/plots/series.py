@@ -25,7 +25,7 @@ from .style import COLOURS, CURVE
 _ROWS = 10_000
 _OUTPUTS = 12
 _SETTINGS = 12  # of the other inputs, up to which each has a curve
-_GUESSES = 16  # heights from which the roots of an implicit line are looked for
+_GUESSES = 6  # heights from which the roots of an implicit line are looked for
 
 
 class View(NamedTuple):
@@ -89,7 +89,7 @@ class Series:
         rows = min(rows, self.fit.source.rows) if self.scene.first.compiled.model.outputs else rows
         return "data" if count == rows else f"{count:,} of {rows:,} rows"
 
-    @property
+    @cached_property
     def errors(self) -> Floats | None:
         """Of each row, if they are stated. One number that is only a weight says nothing."""
         sigma = self.model.sigma
@@ -156,11 +156,18 @@ class Series:
             return grid, broken(values, height)
         grid = grid[np.r_[: len(grid) : 3, -1]]
         guesses = np.nanquantile(self.y, np.linspace(0, 1, _GUESSES))
-        columns = self.along(np.repeat(grid, _GUESSES)) | {
-            self._guessed: np.tile(guesses, len(grid))
-        }
-        roots = drawable(self.fit.value(self.model.prediction, point, columns))
-        return branches(grid, roots.reshape(len(grid), -1), height)
+        roots = np.sort(self._roots(grid, np.tile(guesses, (len(grid), 1)), point))
+        # Any root between two others is the nearest to their middle.
+        between = self._roots(grid, (roots[:, 1:] + roots[:, :-1]) / 2, point)
+        return branches(grid, np.hstack([roots, between]), height)
+
+    def _roots(self, grid: Floats, guesses: Floats, point: Floats) -> Floats:
+        """The nearest to each guess, of which there is a row for each place."""
+        columns = self.along(np.repeat(grid, guesses.shape[1]))
+        columns[self._guessed or ""] = guesses.ravel()
+        return drawable(self.fit.value(self.model.prediction, point, columns)).reshape(
+            len(grid), -1
+        )
 
     def band(self, grid: Floats) -> tuple[Floats, Floats]:
         """That holds the true curve. It is left out where an implicit line has several."""

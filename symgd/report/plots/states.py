@@ -47,6 +47,7 @@ def draw_states(ax: Axes, scene: Scene, panel: int | None) -> list[Mover]:
             heights.append(bulk(values) if series.run.runs_away else values)
     name = "state" if hidden[1:] else written(hidden[0][1], 30)
     ax.set(**scale("y", scene, "state", np.concatenate(heights)), ylabel=name)
-    ax.set_title("not measured")
+    is_free = any(series.run.result.verdict == "not-unique" for series in each)
+    ax.set_title("not measured" + ", and may not be unique" * is_free)
     legend(ax)
     return []
