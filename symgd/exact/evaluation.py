@@ -7,6 +7,7 @@ import sympy as sp
 from sympy import Expr
 
 from ..symbolic.functions import FUNCTIONS, is_comparison
+from ..symbolic.predictor import Predicted
 from ..symbolic.tree import Call, Indexed, Numeral, Plus, Power, Times, is_call
 from .recognition import UndecidedError, digits_of, expanded, refuse_large_exponent, sign_of
 
@@ -48,7 +49,7 @@ class Values:
     def _worked_out(self, node: Expr) -> Expr:
         if isinstance(node, Numeral):
             return sp.Rational(node.name)
-        if node.is_Symbol or isinstance(node, Indexed) or is_comparison(node):
+        if node.is_Symbol or isinstance(node, Indexed | Predicted) or is_comparison(node):
             raise UndecidedError
         if is_call(node, "where"):
             return self(node.args[1 if self.holds(node.args[0]) else 2])

@@ -169,7 +169,9 @@ def _add_by_halving(totals: Floats, integrands: Integrands, pieces: Pieces) -> N
     first, last, outside = (np.concatenate(field, axis=-1) for field in zip(*surveys, strict=True))
     totals[2] += _by_owner(outside, pieces.owners, count)
     panels = -((first - last) // _SURVEYED_PER_PANEL)
-    piece = np.repeat(np.arange(len(panels)), panels)
+    piece = np.repeat(np.arange(len(panels)), panels * np.isfinite(totals[2, 0, pieces.owners]))
+    if not len(piece):
+        return
     width = ((_SURVEY[last] - _SURVEY[first]) / panels)[piece]
     left = _SURVEY[first][piece] + width * (np.arange(len(piece)) - piece.searchsorted(piece))
     for round_ in range(_ROUNDS):

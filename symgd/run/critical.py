@@ -9,6 +9,8 @@ from ..compile.domain import refuse_undefined_constants
 from ..errors import InputError
 from ..language.parsing import Formula
 from ..language.reading import refuse_unknown, with_respect_to
+from ..symbolic.predictor import predicted_in
+from ..symbolic.printing import brief
 from ..symbolic.problem import Problem
 from .options import Options
 from .preparing import function_problem
@@ -24,6 +26,11 @@ def prepare_critical(formula: Formula, options: Options) -> tuple[Problem, Optio
 
     problem, _, options = function_problem("critical", formula, None, options)
     refuse_undefined_constants(*problem.roots)
+    for node in predicted_in(problem.roots):
+        raise InputError(
+            f"critical needs closed forms, and {brief(node)} has none. "
+            "Find an optimum with minimize or maximize."
+        )
     used = problem.parameters
     problem = with_respect_to(problem, options.wrt)
     options = replace(options.naming(problem.parameters), wrt=problem.parameters)

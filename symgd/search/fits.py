@@ -18,7 +18,7 @@ from ..solve.loop import Method
 from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Order
 from ..solve.tolerances import HALF_DIGITS
-from ..symbolic.predictor import likeness, predicted_in
+from ..symbolic.predictor import expense_of, likeness
 from ..symbolic.problem import OUTPUT, by_output
 from ..symbolic.tree import ONE, RowProduct, difference, leaves, substitute, variables, walk
 from .canonical import angles_of, canonicalize
@@ -154,7 +154,7 @@ class FitSearch:
         """More descents for more nonlinear parameters, and more candidates for a frequency."""
         size, box = self.fit.layout.size, self.fit.bounds
         nonlinear, roomy = size - len(self.linear), min(1.0, (16 / size) ** 2)
-        thrift = max([1.0, *(node.predictor.expense for node in predicted_in([self.residual]))])
+        thrift = expense_of(self.residual)
         thrift **= -0.25  # the candidates of a round fall with the root of what each one takes
         periodic = any(site.role == "frequency" for site in self.scales.sites)
         stand_in, steps = NLP(self.projected, box, fit=Residuals()), 40 + 5 * min(nonlinear, 8)

@@ -52,6 +52,7 @@ class Function:
     periodic: bool = False
     oscillates: bool = False  # as a periodic one does, though it fades
     infix: bool = False
+    expense: float = 1  # about how many times as long as an elementary function it takes
 
     @property
     def repeats(self) -> bool:
@@ -424,6 +425,7 @@ FUNCTIONS: dict[str, Function] = {
         arity=2,
         orders=1,
         oscillates=True,
+        expense=16,
         c="",
         interval=special_enclosures.BESSELJ,
     ),
@@ -442,6 +444,7 @@ FUNCTIONS: dict[str, Function] = {
         lambda *args: voigt_partials(ZERO, ZERO, *args),
         arity=3,
         widths=(1, 2),
+        expense=64,
         aliases=("voigt_profile",),
         c="",
     ),

@@ -12,7 +12,8 @@ from typing import Any, Protocol, Self
 
 from sympy import Expr
 
-from .tree import Node, rewrite, walk
+from .functions import FUNCTIONS
+from .tree import Call, Node, rewrite, walk
 
 type Evaluate = Callable[..., Sequence[Any]]  # arrays that broadcast, to a value for each formula
 
@@ -82,6 +83,13 @@ class Predicted(Node, Expr):
 
 def predicted_in(exprs: Iterable[Expr]) -> list[Predicted]:
     return [node for node in walk(exprs) if isinstance(node, Predicted)]
+
+
+def expense_of(expr: Expr) -> float:
+    """That of its dearest part."""
+    calls = (node for node in walk([expr]) if isinstance(node, Call) and node.name in FUNCTIONS)
+    predicted = (node.predictor.expense for node in predicted_in([expr]))
+    return max([1.0, *predicted, *(FUNCTIONS[call.name].expense for call in calls)])
 
 
 def observations_in(exprs: Iterable[Expr]) -> list[Expr]:
