@@ -33,7 +33,10 @@ class CompiledIntegrands:
     compile_: Compiler
 
     def __call__(self, args: Floats, end: Floats, offset: Floats, careful: bool) -> Floats:
-        """As (integrands, cases, nodes), for arguments as (slots, cases)."""
+        """As (integrands, cases, nodes), for arguments as (slots, cases).
+
+        Without care, a value that an overflow may have spoilt is infinite.
+        """
         given = [end + offset, end, offset, *args[..., None]]
         table = stacked((self._careful if careful else self._plain)(*given), offset.shape)
         values = table[:-1]
@@ -42,7 +45,9 @@ class CompiledIntegrands:
             lost = [np.broadcast_to(each, offset.shape)[cases, nodes] for each in given]
             again = stacked(self._extended(*lost), cases.shape)
             values[:, cases, nodes] = np.where(np.isfinite(again), again, values[:, cases, nodes])
-        return values if careful else values + table[-1]
+        if careful or not np.isnan(table[-1].sum()):
+            return values
+        return np.where(np.isnan(table[-1]), np.inf, values)
 
     def _compiled(self, exprs: Sequence[Expr]) -> Evaluate:
         return self.compile_(

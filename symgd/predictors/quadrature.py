@@ -119,11 +119,13 @@ def integrate(integrands: Integrands, pieces: Pieces, shape: tuple[int, int]) ->
     is_settled = np.zeros(len(is_finite), bool)
     if is_finite.any():
         finite = pieces.taking(is_finite)
-        sums = _whole(integrands, finite)
+        sums, is_undefined = _whole(integrands, finite)
         size = _by_owner(np.nan_to_num(sums[1] - sums[2]), finite.owners, shape[1])
         is_smooth = (sums[2] < TOLERANCE * size[:, finite.owners]) | (sums[1] == 0)
         is_settled[is_finite] = is_smooth = is_smooth.all(axis=0) & (sums[1, 0] > 0)
         totals += _by_owner(sums[..., is_smooth], finite.owners[is_smooth], shape[1])
+        totals[..., finite.owners[is_undefined]] = np.nan
+        is_settled |= np.isnan(totals[0, 0, pieces.owners])
     if not is_settled.all():
         _add_by_halving(totals, integrands, pieces.taking(~is_settled))
     value, size, error = totals
@@ -135,14 +137,16 @@ def _by_owner(sums: Floats, owners: Indices, count: int) -> Floats:
     return np.reshape([np.bincount(owners, row, count) for row in rows], (*sums.shape[:-1], count))
 
 
-def _whole(integrands: Integrands, pieces: Pieces) -> Floats:
-    rule, sums = _rule(_WHOLE_ORDER, _PROBES), []
+def _whole(integrands: Integrands, pieces: Pieces) -> tuple[Floats, Mask]:
+    """The sums of each piece, and whether the first integrand has no value at a node."""
+    rule, sums, gaps = _rule(_WHOLE_ORDER, _PROBES), [], []
     for part in _slices(len(pieces.owners), len(rule.points)):
         owners, start, stop = pieces.taking(part)
         length = stop - start
         values = integrands(owners, start[:, None], length[:, None] * rule.points, False)
         sums.append(rule(values) * length)
-    return np.concatenate(sums, axis=-1)
+        gaps.append(np.isnan(values[0, :, :_WHOLE_ORDER]).any(axis=-1))
+    return np.concatenate(sums, axis=-1), np.concatenate(gaps)
 
 
 def _surveyed(integrands: Integrands, pieces: Pieces) -> tuple[Indices, Indices, Floats]:

@@ -14,7 +14,7 @@ from sympy import Expr
 
 from .algebra import add, divide, multiply, negative, power
 from .calculus import differentiate, partial, rounding
-from .functions import FUNCTIONS, is_comparison
+from .functions import FUNCTIONS, is_comparison, orders_of
 from .predictor import Predicted
 from .structure import has_sum
 from .tree import (
@@ -318,7 +318,8 @@ def _constant(node: Expr, args: list[Expr]) -> Expr:
     if isinstance(node, Power):
         return ONE if args[0] is ONE or args[1] is ZERO else power(*args)
     is_function = isinstance(node, Call) and not is_comparison(node)
-    plain = is_function and all(arg in (ZERO, ONE, sp.pi) for arg in args)
+    orders = [arg for arg in orders_of(node.func(*args)) if arg.is_Integer and abs(arg) < _LARGEST]
+    plain = is_function and all(arg in (ZERO, ONE, sp.pi) for arg in args[len(orders) :])
     if plain and (value := FUNCTIONS[node.name].sympy(*args).doit()).is_Rational:
         return value
     return node.func(*args)

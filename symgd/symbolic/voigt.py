@@ -9,8 +9,10 @@ from .tree import ZERO, Call
 
 def voigt_derivative(j: float, k: float, x: object, sigma: object, gamma: object) -> object:
     """The Voigt profile, differentiated j times for x and k times for gamma."""
+    from math import factorial
+
     import numpy as np
-    from scipy.special import factorial, wofz
+    from scipy.special import wofz
 
     n = int(j + k)
     u = np.asarray(x, float) + 1j * np.asarray(gamma, float)
@@ -25,10 +27,14 @@ def voigt_derivative(j: float, k: float, x: object, sigma: object, gamma: object
         before, w = w, -2 * z * w - 2 * max(m, 1) * before
     found[~far] = w / (np.sqrt(np.pi) * width ** (n + 1))
     # Far from it that cancels, and the asymptotic series is differentiated term by term.
-    m = np.arange(24)
-    series = np.polynomial.Polynomial(factorial(2 * m + n) / (factorial(m) * 2.0**m))
     inverse = 1 / u[far]
-    found[far] = -1j / np.pi * (-inverse) ** (n + 1) * series((s[far] * inverse) ** 2)
+    square, series = (s[far] * inverse) ** 2, np.zeros_like(inverse)
+    for m in reversed(range(24 if len(inverse) else 0)):
+        series *= square
+        series += factorial(2 * m + n) / (factorial(m) * 2**m)
+    for _ in range(n + 1):
+        series *= -inverse
+    found[far] = -1j / np.pi * series
     return (1j ** int(k) * found).real
 
 
