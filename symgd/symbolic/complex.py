@@ -98,6 +98,8 @@ def restored(expr: Expr, typed: Expr, columns: Collection[str] = ()) -> Expr:
         if real is not node and real.args and not lowering.is_complex[node]:
             known |= {real: node, negated(real): negated(node)}
     for name in columns:
+        modulus = Call("abs", sp.Symbol(name))  # as in a sigma
+        known[lowered(modulus, columns)] = modulus
         pairs = zip(column_parts(name), ("re", "im"), strict=True)
         known |= {sp.Symbol(held): Call(part, sp.Symbol(name)) for held, part in pairs}
     return differentiable(substitute(expr, known), columns)
