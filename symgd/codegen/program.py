@@ -94,6 +94,11 @@ class Program:
                 "Differential equations have no closed form to write as source code. Save the "
                 "report as text or LaTeX, which has the equations of the sensitivities."
             )
+        for node in predicted_in([self.problem.formula])[:1]:
+            raise InputError(
+                f"{brief(node)} has no closed form to write as source code. "
+                "Save the report as text or LaTeX, which has its derivatives."
+            )
         model, compiled, options = self.problem.model, derivation.compiled, derivation.options
         known = {name: v for name, v in options.fixed.items() if name not in self.problem.vectors}
         if model and model.loss.tuning and (isinstance(compiled, Fit) or options.loss_scale):
