@@ -184,6 +184,24 @@ def _with_predictors(exprs: Sequence[Expr]) -> tuple[Sequence[Expr], dict[str, E
     return [done[expr] for expr in exprs], functions
 
 
+def _with_voigt_shared(exprs: Sequence[Expr]) -> Sequence[Expr]:
+    """With one call for all the derivatives of a Voigt profile."""
+    orders: dict[tuple[Expr, ...], list[tuple[Expr, ...]]] = {}
+    for node in walk(exprs):
+        if is_call(node, "voigt_derivative") and all(n.is_Integer for n in node.args[:2]):
+            orders.setdefault(node.args[2:], []).append(node.args[:2])
+
+    def visit(node: Expr, args: list[Expr]) -> Expr:
+        shared = orders.get(node.args[2:], []) if is_call(node, "voigt_derivative") else []
+        if node.args[:2] not in shared:
+            return node.func(*args) if args else node
+        j, k = map(list, zip(*shared, strict=True))
+        call = _Source(f"voigt_derivative({j}, {k}, {{}})", *args[2:])
+        return _Source(f"{{}}[{shared.index(node.args[:2])}]", call)
+
+    return [*map(fold(exprs, visit).get, exprs)] if orders else exprs
+
+
 def compile_expressions(
     exprs: Sequence[Expr],
     inputs: Sequence[Expr | tuple],
@@ -198,7 +216,7 @@ def compile_expressions(
     flat = [part for given in inputs for part in (given if isinstance(given, tuple) else [given])]
     renamed = {variable: sp.Symbol(f"v{k}") for k, variable in enumerate(flat)}
     exprs = substitute(Plus(ONE, *exprs), renamed).args[1:]
-    exprs, predictors = _with_predictors(exprs)
+    exprs, predictors = _with_predictors(_with_voigt_shared(exprs))
     lowered = _lowered(exprs, frozenset(renamed[variable] for variable in arrays))
     printer = NumPyPrinter()
     return sp.lambdify(

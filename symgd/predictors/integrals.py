@@ -100,7 +100,7 @@ class _OverRange(Predictor):
     count: int  # of slots
 
     tolerance = TOLERANCE
-    expense = 256
+    expense = 512
     rule = "Leibniz's rule"
 
     def limits(self, args: tuple[Expr, ...]) -> list[Expr]:

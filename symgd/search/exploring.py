@@ -56,4 +56,8 @@ def _search_for(fit: Fit, start: Floats) -> FitSearch:
         from .complex_fits import ComplexSearch
 
         return ComplexSearch(fit, start)
+    if predicted_in([fit.signal]):
+        from .racing import RacedSearch
+
+        return RacedSearch(fit, start)
     return FitSearch(fit, start)

@@ -30,6 +30,7 @@ from .sites import sites_of
 
 _SURVEYED = 65_536  # rows that scales and spectra are read from
 _SEARCHED = 500  # rows of each group that candidates are tried on
+_DEAR = 64  # times a closed form: a model that takes longer is tried on fewer rows
 _ALIAS_HANDICAP = 25  # in χ²: among endless aliases, one always fits the noise a little better
 _LEFT = sp.Symbol("`left")
 
@@ -57,8 +58,6 @@ def with_outlying_rows(fit: Fit, point: Floats) -> tuple[Fit, NLP] | None:
 
 class FitSearch:
     """A subclass may add `seeds`, or change the draws and descents of `multistart`."""
-
-    searched_rows = _SEARCHED
 
     def __init__(self, fit: Fit, start: Floats, stand_in: Sequence[Sides] = ()) -> None:
         """`stand_in` has the two sides of an easier equation for each output, in the same names."""
@@ -154,8 +153,9 @@ class FitSearch:
         """More descents for more nonlinear parameters, and more candidates for a frequency."""
         size, box = self.fit.layout.size, self.fit.bounds
         nonlinear, roomy = size - len(self.linear), min(1.0, (16 / size) ** 2)
-        thrift = expense_of(self.residual)
-        thrift **= -0.25  # the candidates of a round fall with the root of what each one takes
+        thrift = (
+            self.expense**-0.25
+        )  # the candidates of a round fall with the root of what each one takes
         periodic = any(site.role == "frequency" for site in self.scales.sites)
         stand_in, steps = NLP(self.projected, box, fit=Residuals()), 40 + 5 * min(nonlinear, 8)
 
@@ -176,6 +176,14 @@ class FitSearch:
             fewest_descents=(2 + min(nonlinear, 6)) * (3 if periodic else 1) if roomy > 0.2 else 3,
             least_patience=int(nonlinear > 2 or periodic or bool(self.fit.nlp.nonsmooth)),
         )
+
+    @cached_property
+    def expense(self) -> float:
+        return expense_of(self.residual, [*map(sp.Symbol, self.fit.model.columns)])
+
+    @cached_property
+    def searched_rows(self) -> int:
+        return int(_SEARCHED * min(1.0, _DEAR / self.expense))
 
     @cached_property
     def thinned(self) -> Fit:

@@ -12,16 +12,13 @@ from sympy import Expr
 
 from ..arrays import Floats, Indices
 from ..compile.fit import Fit
-from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Order
 from ..symbolic.predictor import Predicted, observations_in
 from ..symbolic.tree import rewrite
 from .fits import FitSearch
-from .functions import descend_batch
 from .multistart import Multistart
+from .racing import RacedSearch
 
-_HEAT, _LEADERS, _BEHIND = 6, 3, 30  # steps for all; who goes on; times the least cost
-_FINALISTS = 2  # times the least cost, at the end
 _GUIDED_ROUNDS = 4
 _DESCENTS = 12  # of the real search, which only has to catch what the guide misses
 
@@ -54,7 +51,7 @@ class _EquationError(FitSearch):
         return replace(plain, descend=descend, most_rounds=_GUIDED_ROUNDS)
 
 
-class ImplicitSearch(FitSearch):
+class ImplicitSearch(RacedSearch):
     @staticmethod
     def suits(fit: Fit) -> bool:
         return bool(observations_in([fit.signal]))
@@ -65,17 +62,4 @@ class ImplicitSearch(FitSearch):
 
     @cached_property
     def multistart(self) -> Multistart:
-        """Roots are dearest far from a fit, so after a few steps only the leaders go on."""
-        plain, nlp = super().multistart, NLP(self.projected, self.fit.bounds, fit=Residuals())
-
-        def descend(points: Floats, groups: Indices) -> tuple[Floats, Floats]:
-            ends, costs = descend_batch(nlp, points, groups, _HEAT)
-            table = np.nan_to_num(costs, nan=np.inf).reshape(len(np.unique(groups)), -1)
-            leads = (table <= _BEHIND * table.min(axis=1, keepdims=True)).ravel()
-            leads &= (table.argsort(axis=1).argsort(axis=1) < _LEADERS).ravel()
-            ends[leads], costs[leads] = plain.descend(ends[leads], groups[leads])
-            table = np.where(leads & ~np.isnan(costs), costs, np.inf).reshape(table.shape)
-            is_close = table <= _FINALISTS * table.min(axis=1, keepdims=True)
-            return ends, np.where(is_close, table, np.inf).ravel()
-
-        return replace(plain, descend=descend, descents=_DESCENTS, most_rounds=1)
+        return replace(super().multistart, descents=_DESCENTS, most_rounds=1)

@@ -85,10 +85,13 @@ def predicted_in(exprs: Iterable[Expr]) -> list[Predicted]:
     return [node for node in walk(exprs) if isinstance(node, Predicted)]
 
 
-def expense_of(expr: Expr) -> float:
-    """That of its dearest part."""
+def expense_of(expr: Expr, columns: Iterable[Expr]) -> float:
+    """That of its dearest part. One that is the same in all rows counts as a usual predictor."""
     calls = (node for node in walk([expr]) if isinstance(node, Call) and node.name in FUNCTIONS)
-    predicted = (node.predictor.expense for node in predicted_in([expr]))
+    predicted = (
+        (Predictor if node.leaves.isdisjoint(columns) else node.predictor).expense
+        for node in predicted_in([expr])
+    )
     return max([1.0, *predicted, *(FUNCTIONS[call.name].expense for call in calls)])
 
 

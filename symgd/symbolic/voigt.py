@@ -7,35 +7,40 @@ from .algebra import add, multiply
 from .tree import ZERO, Call
 
 
-def voigt_derivative(j: float, k: float, x: object, sigma: object, gamma: object) -> object:
-    """The Voigt profile, differentiated j times for x and k times for gamma."""
+def voigt_derivative(j: object, k: object, x: object, sigma: object, gamma: object) -> object:
+    """The Voigt profile, differentiated j times for x and k times for gamma.
+
+    Lists of orders give a list of derivatives, which share their work.
+    """
     from math import factorial
 
     import numpy as np
     from scipy.special import wofz
 
-    n = int(j + k)
+    by_gamma = np.asarray(k, int).ravel()
+    orders = (np.asarray(j, int).ravel() + by_gamma).tolist()
     u = np.asarray(x, float) + 1j * np.asarray(gamma, float)
     u, s = np.broadcast_arrays(u, abs(np.asarray(sigma, float)))
     far = (abs(u) > 10 * s) & (2 * u.imag >= -abs(u.real))
-    found = np.empty(u.shape, complex)
-    # Near the centre, by the recurrence for the derivatives of Faddeeva's function (DLMF 7.10.3).
-    width = s[~far] * np.sqrt(2)
-    z = u[~far] / width
-    before, w = -1j / np.sqrt(np.pi), wofz(z)
-    for m in range(n):
-        before, w = w, -2 * z * w - 2 * max(m, 1) * before
-    found[~far] = w / (np.sqrt(np.pi) * width ** (n + 1))
-    # Far from it that cancels, and the asymptotic series is differentiated term by term.
-    inverse = 1 / u[far]
-    square, series = (s[far] * inverse) ** 2, np.zeros_like(inverse)
-    for m in reversed(range(24 if len(inverse) else 0)):
-        series *= square
-        series += factorial(2 * m + n) / (factorial(m) * 2**m)
-    for _ in range(n + 1):
-        series *= -inverse
-    found[far] = -1j / np.pi * series
-    return (1j ** int(k) * found).real
+    width, inverse = s[~far] * np.sqrt(2), 1 / u[far]
+    z, square = u[~far] / width, (s[far] * inverse) ** 2
+    before, w, found = -1j / np.sqrt(np.pi), wofz(z), {}
+    for n in range(max(orders) + 1):
+        if n in orders:
+            found[n] = np.empty(u.shape, complex)
+            found[n][~far] = w / (np.sqrt(np.pi) * width ** (n + 1))
+            # Far out the recurrence cancels, and the asymptotic series is differentiated instead.
+            series = np.zeros_like(inverse)
+            for m in reversed(range(24 if len(inverse) else 0)):
+                series *= square
+                series += factorial(2 * m + n) / (factorial(m) * 2**m)
+            for _ in range(n + 1):
+                series *= -inverse
+            found[n][far] = -1j / np.pi * series
+        # The recurrence for the derivatives of Faddeeva's function (DLMF 7.10.3).
+        before, w = w, -2 * z * w - 2 * max(n, 1) * before
+    values = [(1j ** int(turns) * found[n]).real for n, turns in zip(orders, by_gamma, strict=True)]
+    return values if isinstance(j, list) else values[0]
 
 
 def voigt_partials(j: Expr, k: Expr, *args: Expr) -> list[Expr]:
