@@ -1,4 +1,4 @@
-"""The bounds that the distributions of a fit imply. Steps slide along those, and not along edges."""
+"""The bounds that the distributions of a fit imply. Steps can slide along those."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING

@@ -1,5 +1,6 @@
 """The formulas of the named distributions and of their compositions, against scipy.stats."""
 
+import mpmath
 import numpy as np
 import pytest
 import sympy as sp
@@ -7,8 +8,10 @@ from scipy import stats
 
 from symgd.compile.kernel import value_of
 from symgd.language.distributions import read_distribution
+from symgd.symbolic.algebra import add, multiply, subtract
 from symgd.symbolic.calculus import differentiate
 from symgd.symbolic.distributions import FAMILIES, named
+from symgd.symbolic.tree import ONE, ZERO
 
 X, LOST = sp.symbols("x lost")
 CASES = {
@@ -101,3 +104,39 @@ def test_incomplete_functions_have_the_second_derivatives_of_their_values(name):
             up, down = (at(formula, values | {symbol: value + h}, x, 1) for h in (1e-5, -1e-5))
             exact = at(differentiate(formula, symbol), values, x, 1)
             assert exact == pytest.approx((up - down) / 2e-5, rel=1e-6, abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("name", "x"), [("normal", 200.0), ("gamma", 900.0), ("student", 1e80), ("poisson", 400.0)]
+)
+def test_a_survival_too_small_for_a_float_keeps_its_logarithm(name, x):
+    ours, values, _ = built(name)
+    mp = mpmath.mp
+    expected = {
+        "normal": lambda: mp.ncdf(-(x - 1) / 2),
+        "gamma": lambda: mp.gammainc(2.5, 1.5 * x, regularized=True),
+        "student": lambda: mp.betainc(2.25, 0.5, 0, 4.5 / (4.5 + (x / 2) ** 2), True) / 2,
+        "poisson": lambda: mp.gammainc(x + 1, 0, 3.5, regularized=True),
+    }[name]()
+    found = at(ours.log_likelihood, values, np.array([x]), 1)
+    assert found == pytest.approx(float(mp.log(expected)), rel=1e-12)
+
+
+def test_a_mixture_keeps_its_logarithm_where_both_densities_underflow():
+    f = sp.Symbol("f")
+    right = add(
+        multiply(f, named("normal", ZERO, ONE)),
+        multiply(subtract(ONE, f), named("exponential", sp.Integer(3))),
+    )
+    ours, x = read_distribution(X, right), np.array([-60.0, 1.0, 400.0])
+    terms = [np.log(0.3) + stats.norm.logpdf(x), np.log(0.7) + stats.expon(0, 1 / 3).logpdf(x)]
+    assert at(ours.log_likelihood, {f: 0.3}, x) == pytest.approx(np.logaddexp(*terms))
+    assert np.isnan(at(ours.log_likelihood, {f: 1.01}, x)).all()
+
+
+def test_a_typed_density_that_is_negative_away_from_the_data_is_undefined():
+    a = sp.Symbol("a")
+    ours = read_distribution(X, add(ONE, multiply(a, X)), (-1, 1))
+    x = np.array([0.5])
+    assert at(ours.log_likelihood, {a: 0.9}, x) == pytest.approx(np.log(1.45 / 2))
+    assert np.isnan(at(ours.log_likelihood, {a: 1.001}, x)).all()

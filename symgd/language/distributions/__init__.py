@@ -10,10 +10,10 @@ from ...errors import InputError
 from ...symbolic.algebra import add, divide, multiply, number, power, subtract
 from ...symbolic.distributions import EVERYWHERE, Component, Condition, Distribution, Support
 from ...symbolic.printing import brief
-from ...symbolic.tree import ONE, ZERO, Applied, Call, exact, leaves, substitute
-from .forms import NEVER, all_of, exp, filled, log, log_sum, unless_negative, where
+from ...symbolic.tree import ONE, ZERO, Call, exact, leaves, substitute
+from .forms import NEVER, all_of, exp, filled, log_sum, unless_negative, where
 from .mixtures import add_to_one, components_of, holds_distribution
-from .parts import End, Named, Part, Point, Typed
+from .parts import Named, Part, Point, Typed
 from .textbook import Textbook
 
 __all__ = ["holds_distribution", "read_distribution"]

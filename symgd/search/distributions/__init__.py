@@ -1,10 +1,9 @@
 """Search for the start of a fit by maximum likelihood."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from sympy import Expr
@@ -13,7 +12,6 @@ from ...arrays import Floats, Indices, Mask
 from ...compile.blocks import Grouped, InMemory
 from ...compile.collapse import Collapse
 from ...compile.fit import Fit
-from ...compile.kernel import KernelChoice
 from ...compile.row_values import places_in
 from ...language.distributions.forms import exp
 from ...language.losses import read_loss
@@ -21,7 +19,6 @@ from ...solve.loop import Method
 from ...solve.methods import LEVENBERG_MARQUARDT
 from ...solve.objective import Order
 from ...symbolic.algebra import divide, number
-from ...symbolic.overflow import at_risk
 from ...symbolic.predictor import predicted_in
 from ...symbolic.problem import OUTPUT, Model, by_output
 from ...symbolic.tree import ONE, ZERO, difference, is_call, variables
@@ -106,7 +103,7 @@ class DistributionSearch:
             return nlp.objective(points, Order.COST, groups).cost + _OFFSET
 
         def descend(points: Floats, groups: Indices) -> tuple[Floats, Floats]:
-            # The outer product of the scores is far cheaper than the Hessian, and is never indefinite.
+            # The outer product of the scores is cheaper than the Hessian, and never indefinite.
             guide, rough = nlp, replace(LEVENBERG_MARQUARDT, near=_NEAR)
             if nlp.barrier and not method:
                 guide, rough = nlp.barrier(_BARRIER), replace(nlp.method, near=_NEAR)
@@ -163,7 +160,7 @@ class DistributionSearch:
         return {variable: min(places) for variable, places in each if len(places) == 1}
 
     def _guides(self, rng: np.random.Generator) -> dict[Matching, Floats]:
-        """For each nonlinear regression, the best ends by least squares, as (groups, ends, size)."""
+        """The best ends of each nonlinear regression by least squares, as (groups, ends, size)."""
         named = [list(draws.named.values()) for draws in self.draws]
         guides: dict[Matching, Floats] = {}
         for turn in range(max(map(len, named))) if all(named) else ():
