@@ -1,19 +1,19 @@
 """Differential equations with their sensitivities, compiled for plain floats."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 
 import numpy as np
 import sympy as sp
 from sympy import Expr
 
-from ..arrays import Indices
+from ..arrays import Floats, Indices
 from ..symbolic.algebra import add, multiply, subtract
 from ..symbolic.edges import edges_of
 from ..symbolic.predictor import Compiler
 from ..symbolic.rewrites import guarded, stabilised
 from ..symbolic.tree import ZERO, Call, Plus, Power, Times, difference, fold, leaves, substitute
-from .switches import with_modes
+from .switches import on_switch, with_modes
 from .system import Component, Sensitivities, System, Wrt
 
 type Numbers = list[float]
@@ -58,8 +58,14 @@ class Field:
     The constants are the arguments, the modes, and last the straight piece of each input.
     """
 
-    def __init__(self, system: System, wanted: tuple[Component, ...], compile_: Compiler) -> None:
-        self.system, self._compile = system, compile_
+    def __init__(
+        self,
+        system: System,
+        wanted: tuple[Component, ...],
+        compile_: Compiler,
+        sliding: int | None = None,  # the switch that the states are held on
+    ) -> None:
+        self.system, self._compile, self.sliding = system, compile_, sliding
         since = sp.Symbol("`since")
         pieces = [sp.symbols(f"`value{k} `rise{k}") for k in range(len(system.inputs))]
         self._lines = {
@@ -74,6 +80,8 @@ class Field:
             for k, slope in enumerate(system.slopes)
         ]
         smooth, self.switches = with_modes(slopes, {system.time, *system.states})
+        if sliding is not None:
+            smooth, self.switches[sliding] = on_switch(system, smooth, self.switches[sliding])
         self._derived = Sensitivities(system, smooth)
         self._symbols = tuple(map(self._derived.symbol, self.components))
         modes = [switch.mode for switch in self.switches]
@@ -88,6 +96,7 @@ class Field:
         driving = [substitute(slope, dict.fromkeys(self._lines.values(), ZERO)) for slope in smooth]
         self.is_forced = any(system.time in leaves(slope) for slope in driving)
         self.shifts = cache(self._shifts)
+        self.sliding_on = cache(partial(Field, system, wanted, compile_))
 
     def _code(self, exprs: Sequence[Expr], values: int, *more: tuple) -> Code:
         return Code(exprs, [*self._inputs, *more], values, self._compile)
@@ -116,13 +125,28 @@ class Field:
         return self._code(values, len(self.states))
 
     @cached_property
-    def jacobian(self) -> tuple[Code, Indices]:
+    def _jacobian(self) -> tuple[Code, Indices]:
         """Its entries that are not 0, and their places in the flat matrix."""
         places = {symbol: k for k, symbol in enumerate(self._symbols)}
         slopes = [*map(self._derived.slope, self.components)]
         pairs = [(i, places[s]) for i, f in enumerate(slopes) for s in leaves(f) & places.keys()]
         entries = [self._derived.derive(slopes[i], self._symbols[j]) for i, j in pairs]
         return self._code(entries, 0), np.array([i * len(slopes) + j for i, j in pairs], int)
+
+    def jacobian_at(self, time: float, values: Numbers, constants: Numbers) -> Floats:
+        code, places = self._jacobian
+        matrix = np.zeros((len(values), len(values)))
+        matrix.put(places, code(time, values, constants))
+        return matrix
+
+    @cached_property
+    def is_linear(self) -> bool:
+        """In the states and inputs together, with coefficients that are constant."""
+        system, derive = self.system, self._derived.derive
+        slopes, varying = [system.slopes[k] for k in self.states], {*system.states, *system.inputs}
+        partials = (derive(slope, name) for slope in slopes for name in leaves(slope) & varying)
+        is_steady = not (self.switches or self.is_forced)
+        return is_steady and all(leaves(partial).isdisjoint(varying) for partial in partials)
 
     @cached_property
     def levels(self) -> Code:
@@ -191,4 +215,4 @@ class Field:
         return self._with_shifts([self._along(values[c.state], c.wrt) for c in self.components])
 
 
-field_of = lru_cache(maxsize=128)(Field)
+field_of: Callable[..., Field] = lru_cache(maxsize=128)(Field)
