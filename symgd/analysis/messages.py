@@ -6,7 +6,10 @@ from decimal import ROUND_FLOOR, Context, Decimal
 import numpy as np
 
 from ..compile.compiled import Compiled
+from ..compile.fit import Fit
 from ..compile.layout import Layout
+from ..compile.ranges import implied_box
+from ..compile.row_values import places_in
 from ..diagnose.solution import Solution
 from ..diagnose.verdict import Cause, Verdict
 from ..proof.certificate import Certificate
@@ -195,14 +198,30 @@ class _Lazy(dict[str, object]):
         return word() if callable(word) else word
 
 
+def _limiting_family(compiled: Compiled, affected: Sequence[int]) -> str:
+    """What it means for a distribution, if these parameters run away."""
+    if not isinstance(compiled, Fit):
+        return ""
+    stated = (model.distribution for model in compiled.model.each if model.distribution)
+    for component in (component for each in stated for component in each.components):
+        if affected and component.family and component.family.runaway:
+            k, sentence = component.family.runaway
+            if places_in(compiled, compiled.row(component.args[k])) >= {*affected}:
+                return f" {sentence}"
+    return ""
+
+
 def _words(
     compiled: Compiled, local: Solution, rate: Rate | None, advice: Advice | None
 ) -> dict[str, object | Callable[[], str]]:
     model, affected = compiled.problem.model, local.diagnosis.affected
     label = compiled.layout.label
     names = _named(compiled.layout, affected)
-    edge = _named(compiled.layout, np.flatnonzero(on_bounds(compiled, local.point)).tolist())
+    held = on_bounds(compiled, local.point)
+    held |= isinstance(compiled, Fit) and implied_box(compiled).touches(local.point)
+    edge = _named(compiled.layout, np.flatnonzero(held).tolist())
     why = " The data favour a limiting form of the model." if model else ""
+    why = _limiting_family(compiled, affected) or why
     limit = advice.largest_rate if advice else np.inf
     return {
         "extreme": "minimum" if compiled.sign > 0 else "maximum",

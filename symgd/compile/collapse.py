@@ -20,7 +20,7 @@ from .row_values import places_in, row_values, varies_by_row
 if TYPE_CHECKING:
     from .fit import Fit
 
-_FEW = 12  # distinct values, from which a component is never in doubt
+_FEW = 7  # distinct values, from which a component is never in doubt
 _NARROW = 3.0  # times as high as the density of the others
 _EVIDENCE = 3.0  # times log(rows): a gain in log-likelihood that chance clusters do not reach
 _GLANCED = 512  # rows of each group, which clear most components

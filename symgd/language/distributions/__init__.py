@@ -107,7 +107,8 @@ class _Mixture:
         if add_to_one(weights):
             return tuple(components)
         self.notes.append(
-            "The weights of the mixture do not add up to 1, so each is divided by their sum."
+            "The weights of the mixture do not add up to 1, so each is divided by their sum and "
+            "only their ratios count. For shares of the rows, write them as f and 1 - f."
         )
         return tuple(replace(c, weight=divide(c.weight, add(*weights))) for c in components)
 
@@ -200,7 +201,12 @@ class _Mixture:
     def scored(self, censored: Expr | None) -> Distribution:
         log_density = log_likelihood = self._log_density()
         if censored is not None:
-            later = [part.log_mass(self.x, self.high) for part in self.parts]
+            # The other rows share one limit, so that a typed density needs no integral for each.
+            shared = where(Call("=", censored, ZERO), self.low or ZERO, self.x)
+            later = [
+                part.log_mass(shared if isinstance(part, Typed) else self.x, self.high)
+                for part in self.parts
+            ]
             survival = self._mixed(later, [None] * len(later))
             log_likelihood = Call("where", Call("=", censored, ZERO), log_density, survival)
         mean, variance = self._moments()

@@ -11,8 +11,20 @@ from ...symbolic.algebra import add, multiply
 from ...symbolic.convert import to_sympy
 from ...symbolic.distributions import FAMILIES, Component, family_of_call
 from ...symbolic.printing import brief
-from ...symbolic.structure import factors_of
-from ...symbolic.tree import ONE, ZERO, Plus, Times, exact, is_call, leaves, size, walk
+from ...symbolic.structure import factors_of, written_out
+from ...symbolic.tree import (
+    ONE,
+    ZERO,
+    Plus,
+    Sum,
+    Times,
+    exact,
+    is_call,
+    leaves,
+    size,
+    substitute,
+    walk,
+)
 
 _EXPANDED = 200  # nodes of the weights that are multiplied out, to see whether they add to 1
 
@@ -33,6 +45,8 @@ def components_of(right: Expr, observed: Expr) -> list[Component]:
     """Typed terms that have no share of their own are "unscaled": they count by their integral."""
     if not holds_distribution(right):
         return [Component("typed", (right,), ONE)]
+    sums = [node for node in walk([right]) if isinstance(node, Sum) and holds_distribution(node)]
+    right = substitute(right, {total: written_out(total) for total in sums})
     terms = list(_terms(right, (), observed))
     found = [_component(weight, node, observed) for weight, node in terms if node is not None]
     typed = [weight for weight, node in terms if node is None]

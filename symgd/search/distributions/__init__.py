@@ -140,6 +140,8 @@ class DistributionSearch:
         pool.costs -= _OFFSET
         behind = (pool.costs - pool.costs[:, :1]) * self.thinned.source.rows / fit.groups
         pool.costs[(behind > _RIVALS) & (behind < np.inf)] = np.inf
+        if not hard:  # rivals are then only further or less far along one valley
+            pool.costs[:, 1:] = np.inf
         owners = np.repeat(groups, pool.costs.shape[1])
 
         def canonical(points: Floats) -> Floats:

@@ -45,6 +45,7 @@ def _summary(values: Floats) -> Summary:
     logarithms = np.log(values)
     least, lower, median, upper, most = np.quantile(values, np.linspace(0, 1, 5), axis=1)
     mean, variance = values.mean(axis=1), values.var(axis=1)
+    variance = np.where(most > least, variance, np.nan)  # equal values give no estimate of a width
     half_range = np.where(upper > lower, (upper - lower) / 2, np.sqrt(variance) / 2)
     logs = logarithms.mean(axis=1), logarithms.var(axis=1)
     return Summary(mean, variance, *logs, median, half_range, least, most)

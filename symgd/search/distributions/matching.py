@@ -156,5 +156,5 @@ def _shrunk(target: Floats, share: Floats | float) -> Floats:
     """An entry that has no value takes the mean."""
     finite = np.isfinite(target)
     total = np.where(finite, target, 0.0).sum(axis=1, keepdims=True)
-    mean = total / np.maximum(finite.sum(axis=1, keepdims=True), 1)
+    mean = total / finite.sum(axis=1, keepdims=True)
     return np.where(finite, target + share * (mean - target), mean)

@@ -54,10 +54,19 @@ def in_rising_order(draws: Draws, nlp: NLP, points: Floats, groups: Indices, giv
         shares[j], shares[k] = shares[k], shares[j]
         changed = points.copy()
         changed[:, ours + theirs] = points[:, theirs + ours]
+        # The weights trade places by their names, as f and g do, or else by their values.
+        renamed, own = changed.copy(), [*_leading(draws, weights[j]), *_leading(draws, weights[k])]
+        renamed[:, own] = changed[:, own[::-1]]
         for n, matching in draws.weights.items():
             changed = matching(np.random.default_rng(0), changed, columns, rows, shares[n])
-        found = nlp.evaluate(changed, Order.GRADIENT, groups)
-        allowed = (changed == nlp.box.clip(changed)).all(axis=1)
-        allowed &= True if found.constraints is None else found.constraints.feasible
-        points = np.where((falls & allowed & (found.cost <= highest))[:, None], changed, points)
+        for swapped in (changed, renamed):
+            found = nlp.evaluate(swapped, Order.GRADIENT, groups)
+            allowed = (swapped == nlp.box.clip(swapped)).all(axis=1) & (found.cost <= highest)
+            allowed &= True if found.constraints is None else found.constraints.feasible
+            points = np.where((falls & allowed)[:, None], swapped, points)
     return points
+
+
+def _leading(draws: Draws, weight: Expr) -> list[int]:
+    """The place of its first parameter, if it has one."""
+    return [min(own) for v in variables(weight) if (own := places_in(draws.fit, v))][:1]

@@ -12,7 +12,7 @@ from ...compile.kernel import KernelChoice
 from ...solve.objective import Objective, Order
 from ...symbolic.overflow import at_risk
 from ...symbolic.predictor import predicted_in
-from ...symbolic.tree import substitute
+from ...symbolic.tree import Plus, substitute
 from .drawing import Draws
 from .rough import Rule, roughly
 
@@ -45,7 +45,10 @@ def trial_objective(fit: Fit, each: Sequence[Draws]) -> Objective:
             signal = substitute(signal, {total: roughly(total, rule) for total in totals})
     rows = fit.rows(signal, fit.loss, fit.model.loss.weight(fit.loss))
     # Where factors may overflow, a quick value that is undefined may only be in doubt.
-    return fit.metered(rows if at_risk(signal) else replace(rows, choice=_Hasty()))
+    components = (c for draws in each for c in draws.distribution.components)
+    written = (c.log_density if c.name == "typed" else Plus(*c.args) for c in components)
+    in_doubt = any(at_risk(fit.row(expr)) for expr in written)
+    return fit.metered(rows if in_doubt else replace(rows, choice=_Hasty()))
 
 
 def true_costs(fit: Fit, each: Sequence[Draws], points: Floats, groups: Indices) -> Floats:

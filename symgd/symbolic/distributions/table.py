@@ -70,6 +70,7 @@ class Family:
     ends: tuple[str | None, str | None] = (None, None)  # of the values that it takes
     open: bool = False  # it never takes the values at its ends
     counts: bool = False
+    runaway: tuple[int, str] | None = None  # an argument, and why its parameters may have no limit
     accurate: str | None = None  # the log density, if the textbook's form loses digits
 
     @property
@@ -123,6 +124,7 @@ def _gumbel_estimates(s: Summary) -> tuple:
     return s.mean - np.euler_gamma * scale, scale
 
 
+_SEPARATED = "The successes and the failures may be separable."
 _EULER = "0.5772156649015329"
 _INFINITE = "-log(0)"
 
@@ -206,6 +208,7 @@ FAMILIES: dict[str, Family] = {
         mean="mu",
         variance=f"where(df > 2, scale^2*df/(df - 2), {_INFINITE})",
         quantile=lambda p, df, mu, scale: mu + scale * _special().stdtrit(df, p),
+        runaway=(0, "The tails of the data are no heavier than those of normal."),
         estimates=lambda s: (4.0, s.median, s.half_range / 0.74),
         centre=1,
         accurate="rising(df/2, 1/2) - log(2*pi)/2 - log(scale)"
@@ -271,6 +274,7 @@ FAMILIES: dict[str, Family] = {
         Incomplete(("x + 1", "1 - x"), "log(p) - log(1 - p)", complement=True),
         mean="p",
         variance="p*(1 - p)",
+        runaway=(0, _SEPARATED),
         quantile=lambda q, p: 1.0 * (q > 1 - p),
         estimates=lambda s: (s.mean,),
         centre=0,
@@ -283,6 +287,7 @@ FAMILIES: dict[str, Family] = {
         Incomplete(("x + 1", "n - x"), "log(p) - log(1 - p)", complement=True),
         mean="n*p",
         variance="n*p*(1 - p)",
+        runaway=(1, _SEPARATED),
         quantile=_whole_quantile(_binomial_cdf),
         estimates=lambda s: (2 * s.most, s.mean / (2 * s.most)),
         centre=1,
@@ -296,6 +301,7 @@ FAMILIES: dict[str, Family] = {
         Incomplete(("x + 1", "size"), "log(mean) - log(size)", complement=True),
         mean="mean",
         variance="mean + mean^2/size",
+        runaway=(1, "The counts vary no more than those of poisson."),
         quantile=_whole_quantile(
             lambda k, mean, size: _special().betaincc(k + 1, size, mean / (size + mean))
         ),
