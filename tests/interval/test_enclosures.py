@@ -17,7 +17,7 @@ from symgd.interval.recording import Recorder
 from symgd.interval.tape import Tape
 from symgd.language.parsing import expression
 from symgd.symbolic.enclosures import UNKNOWN
-from symgd.symbolic.functions import FUNCTIONS, PARTS
+from symgd.symbolic.functions import FUNCTIONS, PARTS, SPELLINGS
 from symgd.symbolic.rewrites import with_real_roots
 from symgd.symbolic.tree import Call, Numeral, Plus, Power, Times
 
@@ -32,7 +32,7 @@ WITHOUT_FORM = {
     "past seam",
     *PARTS,
 }
-UNARY = [name for name, row in FUNCTIONS.items() if row.arity == 1 and name not in PARTS]
+UNARY = [name for name, row in FUNCTIONS.items() if row.arity == 1 and name in SPELLINGS]
 OF_X = [
     *(f"{name}(x)" for name in UNARY),
     *(f"polygamma({n}, x)" for n in (0, 1, 2, 5, 17)),

@@ -7,13 +7,13 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import symgd
-from symgd.symbolic.functions import FUNCTIONS, PARTS
+from symgd.symbolic.functions import FUNCTIONS, PARTS, SPELLINGS
 
 # Each is awkward in some notation. TeX sets x1 like x_1 and τ like tau, so one of each is here.
 NAMES = ["x", "y", "t", "f", "T", "E", "x1", "k_on", "tau", "gamma", "sigma", "rate", "Km"]
 NAMES += ["`xy`", "`ax`", "`e`", "`pi`", "`sinx`", "`exp`", "`Time (s)`", "`é%_b`", "`Pi`", "`Δx`"]
 NUMBERS = ["1", "2", "3", "0.5", "1.25e-3", "1e2", "2.5e1", "pi", "np.e"]
-UNARY = [name for name, function in FUNCTIONS.items() if function.arity == 1 and name not in PARTS]
+UNARY = [name for name, function in FUNCTIONS.items() if function.arity == 1 and name in SPELLINGS]
 SHAPES = [
     *["{} + {}", "{} - ({})", "({})*({})", "({})*({})", "({})/({})", "({})^({})", "-({})"],
     *["({})^2", "({})^(-1)", "({})^(2/3)", "e^({})", "exp({})", "abs({})", "({})!", "2*({})/3"],

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 import symgd
-from symgd.symbolic.functions import FUNCTIONS, PARTS
+from symgd.symbolic.functions import FUNCTIONS, SPELLINGS
 
 _rng = np.random.default_rng(0)
 X, MATRIX = np.linspace(0, 2, 7), _rng.normal(size=(7, 3))
 Y = _rng.random(7)
 ONE_ARGUMENT = [
-    name for name, function in FUNCTIONS.items() if function.arity == 1 and name not in PARTS
+    name for name, function in FUNCTIONS.items() if function.arity == 1 and name in SPELLINGS
 ]
 BEYOND_ONE = {"acosh", "asec", "acsc", "acoth"}
 # Each formula, the options of derive, and the arguments that follow p.

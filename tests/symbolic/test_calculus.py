@@ -5,13 +5,15 @@ import scipy.optimize
 import sympy as sp
 
 import symgd
-from symgd.symbolic.functions import FUNCTIONS, PARTS
+from symgd.symbolic.functions import FUNCTIONS, SPELLINGS
 
 x, y = sp.symbols("x y")
 SMOOTH = [
     name
     for name, f in FUNCTIONS.items()
-    if f.arity == 1 and name not in ("sign", "step", "abs", "cbrt", "floor", "ceil", *PARTS)
+    if f.arity == 1
+    and name not in ("sign", "step", "abs", "cbrt", "floor", "ceil")
+    and name in SPELLINGS
 ]
 
 
