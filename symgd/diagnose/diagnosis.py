@@ -14,7 +14,7 @@ from ..solve.methods.fixed_rate import FixedRate
 from ..solve.nlp import NLP
 from ..solve.objective import Order
 from ..solve.optimality import Optimality, check_optimality
-from ..solve.tolerances import CLEAR, DUST, FAR, HALF_DIGITS, HUGE, ROUGH_COST, RUNAWAY
+from ..solve.tolerances import CLEAR, DUST, FAR, HALF_DIGITS, HUGE, RESOLVED, ROUGH_COST, RUNAWAY
 from .identifiability import flat_directions, spare_parameters
 from .probes import probe
 from .profile import Profile
@@ -205,6 +205,8 @@ def look_ahead(nlp: NLP, run: LocalRun, diagnosis: Diagnosis) -> Diagnosis:
 
 def conclude(nlp: NLP, run: LocalRun, diagnosis: Diagnosis, out_of_steps: bool) -> Diagnosis:
     """The last word on a run of the default method, when no recovery is left."""
+    if diagnosis.cause is Cause.FLAT and nlp.fit and nlp.fit.by_scores:
+        return _vanishing_width(nlp, run, diagnosis) or diagnosis
     if diagnosis.cause not in _UNSETTLED:
         return diagnosis
     if out_of_steps:
@@ -220,6 +222,20 @@ def conclude(nlp: NLP, run: LocalRun, diagnosis: Diagnosis, out_of_steps: bool) 
         return Diagnosis(Cause.RUNAWAY, indices(far))
     left_a_saddle = diagnosis.cause is Cause.SADDLE
     return replace(diagnosis, cause=Cause.NOT_STATIONARY) if left_a_saddle else diagnosis
+
+
+def _vanishing_width(nlp: NLP, run: LocalRun, flat: Diagnosis) -> Diagnosis | None:
+    """Rows that a distribution fits exactly have scores all alike, as if it were redundant.
+
+    A log-likelihood has no units, so its gains and its rounding can be judged as they are.
+    """
+    here = nlp.objective(run.point[None], Order.GRADIENT)
+    if not here.noise[0] < RESOLVED:
+        return replace(flat, cause=Cause.RUNAWAY)
+    halved = nlp.box.clip(run.point * (1 - np.eye(len(run.point)) / 2))
+    gains = here.cost[0] - nlp.objective(halved, Order.COST).cost
+    steep = indices(gains > RESOLVED**0.5)
+    return Diagnosis(Cause.POLE, steep) if steep and nlp.constraints is None else None
 
 
 def conclude_named(run: LocalRun, diagnosis: Diagnosis, method: Method) -> Diagnosis:

@@ -60,7 +60,7 @@ def _frozen(slope: Expr, parameter: Expr) -> tuple[Expr, dict[Expr, Expr]] | Non
             is_plain or (isinstance(node, Call) and node.name in _EXPONENTIAL)
         ):
             return None
-        if isinstance(node, Power) and abs(exact(node.args[1]) or 0) > _MOST_POWER:
+        if isinstance(node, Power) and abs(float(exact(node.args[1]) or 0)) > _MOST_POWER:
             return None
     if size(small) > _MOST_NODES or sum(isinstance(node, Plus) for node in walk([small])) > 6:
         return None

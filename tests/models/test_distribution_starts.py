@@ -64,6 +64,10 @@ def test_counts_that_vary_less_than_poisson_have_no_finite_size():
     assert fit.cost == pytest.approx(-stats.poisson(y.mean()).logpmf(y).mean(), abs=1e-6)
 
 
+def test_values_that_are_all_equal_have_no_best_width():
+    assert symgd.fit("y ~ normal(m, s)", {"y": [3, 3, 3, 3]}).verdict == "unbounded"
+
+
 def test_a_peak_in_the_mean_of_counts_is_found():
     t = np.linspace(0, 1e-3, 120)
     y = np.round(400 * np.exp(-((t - 7e-4) ** 2) / (2 * 2e-5**2)) + 5)

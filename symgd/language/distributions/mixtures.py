@@ -35,7 +35,7 @@ def holds_distribution(expr: Expr) -> bool:
 
 def add_to_one(weights: list[Expr]) -> bool:
     total = add(*weights)
-    has_powers = any(n.is_Pow and abs(exact(n.args[1]) or 0) > 2 for n in walk([total]))
+    has_powers = any(n.is_Pow and abs(float(exact(n.args[1]) or 0)) > 2 for n in walk([total]))
     if size(total) > _EXPANDED or has_powers:
         return False
     return sp.cancel(sp.nsimplify(to_sympy(total), rational=True) - 1) == 0

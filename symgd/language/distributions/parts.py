@@ -16,7 +16,7 @@ from ...symbolic.algebra import add, divide, multiply, negative, power, subtract
 from ...symbolic.distributions import FAMILIES, Condition, Family
 from ...symbolic.distributions.table import Closed, Incomplete
 from ...symbolic.printing import brief
-from ...symbolic.tree import ONE, ZERO, Call, difference, exact, substitute, walk
+from ...symbolic.tree import ONE, ZERO, Call, difference, exact, is_call, substitute, walk
 from .forms import (
     LOG_HALF,
     NEVER,
@@ -237,8 +237,15 @@ class Named(Part):
             return ONE
         if not isinstance(tails, Closed):
             return None
-        first = ONE if low is None else exp(self._filled(tails.above, low))
-        return first if high is None else difference(first, exp(self._filled(tails.above, high)))
+
+        def above(x: Expr) -> Expr:
+            logarithm = self._filled(tails.above, x)
+            if is_call(logarithm, "normal tail"):
+                return filled("erfc(z/sqrt(2))/2", z=logarithm.args[0])
+            return exp(logarithm)
+
+        first = ONE if low is None else above(low)
+        return first if high is None else difference(first, above(high))
 
     def within(self, low: End, high: End) -> tuple[End, End]:
         ends = zip(("max", "min"), (low, high), self.ends, strict=True)

@@ -123,6 +123,7 @@ def _row(row: Row, layout: Layout) -> str:
 def _math(tex: str, display: bool = False) -> str:
     """A display stays inline, to share a baseline with its neighbours."""
     markup = convert(tex.replace(r"\sum_", r"\sum\limits_") if display else tex) if tex else ""
+    markup = markup.replace("<mi>&#x0007E;</mi>", "<mo>&#x0223C;</mo>")  # \sim is a relation
     return markup.replace("<math ", '<math displaystyle="true" ', 1) if display else markup
 
 

@@ -50,7 +50,7 @@ class RoughIntegral(Predictor):
 
     body: Expr
     exact: Quadrature
-    rule: Rule
+    grid: Rule
     tolerance = 1e-15
     expense = 1
 
@@ -66,11 +66,11 @@ class RoughIntegral(Predictor):
 
     @property
     def family(self) -> Hashable:
-        return self.exact, self.rule
+        return self.exact, self.grid
 
     def compiled(self, members: Sequence[Self], compile_: Compiler) -> Evaluate:
         bodies = compile_([m.body for m in members], [UNKNOWN, *slots(self.exact.count)])
-        nodes, weights = np.array(self.rule.nodes), np.array(self.rule.weights)
+        nodes, weights = np.array(self.grid.nodes), np.array(self.grid.weights)
 
         def solve(table: Floats) -> Floats:
             values = stacked(bodies(nodes, *table[..., None]), (table.shape[1], len(nodes)))
