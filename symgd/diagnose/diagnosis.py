@@ -97,7 +97,9 @@ def _on_sample(nlp: NLP, run: LocalRun, found: Optimality) -> Diagnosis | None:
     if nlp.sample is None or is_plain or nlp.nonsmooth or nlp.constraints:
         return None
     flat = flat_directions(nlp.objective(run.point[None], Order.GAUSS_NEWTON).curvature)[0]
-    if not (flat or (run.stop is Stop.STEP_LIMIT and run.grown(10).any())):
+    # Newton's steps reach the end of a tail, where those of Gauss-Newton run out.
+    has_come_far = run.stop is Stop.STEP_LIMIT or bool(nlp.fit and nlp.fit.by_scores)
+    if not (flat or (has_come_far and run.grown(10).any())):
         return None
     onward = run_local(nlp.sample, run.point, nlp.method, Limits(run.steps + _SAMPLE_STEPS), run)
     diagnosis = look_ahead(nlp.sample, onward, diagnose(nlp.sample, onward))
