@@ -17,6 +17,7 @@ from .tolerances import CLEAR, DUST, NEGLIGIBLE
 
 _MOST_STEPS = 8
 _ILL_CONDITIONED = 1e5  # variance inflation, from which residuals need extended precision
+_SHORT = 1e-2  # of a variable's size: a step that needs no check, where every evaluation counts
 _UNDER_WAY = 1e-3  # of a variable's size: x^8 is flat to rounding well before it is at 0
 
 
@@ -94,7 +95,9 @@ def polish(
         step[~near] = 0.0
         tiny = _is_last(here, step, reduction, last, nlp.precision)
         going = going & ~tiny & (reduction < last / 4)
-        if nlp.expensive or not going.any():
+        # Even many rows may leave a shape such as df so vague that a step changes the Hessian.
+        short = (abs(step) <= _SHORT * abs(here.point)).all(axis=1) | (not nlp.fit.by_scores)
+        if not (going & ~(short & nlp.expensive)).any():
             break
         here = objective(nlp.box.clip(here.point + step), order, groups)
         last = reduction
@@ -103,7 +106,7 @@ def polish(
     # The rounding of the gradient alone would predict a reduction of about noise²/cost.
     level = tiny | (reduction * abs(here.cost) <= 100 * here.noise**2)
     if nlp.expensive:
-        level |= (end == here.point + step).all(axis=1)
+        level |= short & (end == here.point + step).all(axis=1)
     # A bound that held the point must still be pressed against.
     held = (found.whiten == 0).all(axis=2)
     confirmed = near & level & (nlp.box.blocks(here.point, -here.gradient) | ~held).all(axis=1)
