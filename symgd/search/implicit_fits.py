@@ -1,0 +1,81 @@
+"""Starts for a column that stands on both sides of its line.
+
+With the observation on the right side too, the line is a closed form, in which parameters are often
+linear again. That equation error is biased, but its valleys lead to those of the real fit.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from sympy import Expr
+
+from ..arrays import Floats, Indices
+from ..compile.fit import Fit
+from ..solve.nlp import NLP, Residuals
+from ..solve.objective import Order
+from ..symbolic.predictor import Predicted, observations_in
+from ..symbolic.tree import rewrite
+from .fits import FitSearch
+from .functions import descend_batch
+from .multistart import Multistart
+
+_HEAT, _LEADERS, _BEHIND = 6, 3, 30  # steps for all; who goes on; times the least cost
+_FINALISTS = 2  # times the least cost, at the end
+_GUIDED_ROUNDS = 4
+_DESCENTS = 12  # of the real search, which only has to catch what the guide misses
+
+
+def _at_observations(expr: Expr) -> Expr:
+    def change(node: Expr) -> Expr:
+        is_observed = isinstance(node, Predicted) and node.predictor.observation(node.args)
+        return node.predictor.likeness(node.args) if is_observed else node
+
+    return rewrite(expr, change)
+
+
+class _EquationError(FitSearch):
+    def __init__(self, fit: Fit, start: Floats) -> None:
+        model = fit.model
+        super().__init__(fit, start, [(m.left, _at_observations(m.prediction)) for m in model.each])
+        if not model.x_sigma:
+            self.residual = fit.row(_at_observations(model.misfit))
+            self.linear = fit.linear_places(self.residual)
+
+    @cached_property
+    def multistart(self) -> Multistart:
+        """Ends are judged by their roots, as a line that turns into y = y has no error."""
+        plain, real = super().multistart, self.thinned.rows(self.fit.row(self.fit.model.misfit))
+
+        def descend(points: Floats, groups: Indices) -> tuple[Floats, Floats]:
+            ends, _ = plain.descend(points, groups)
+            return ends, real(ends, Order.COST, groups).cost
+
+        return replace(plain, descend=descend, most_rounds=_GUIDED_ROUNDS)
+
+
+class ImplicitSearch(FitSearch):
+    @staticmethod
+    def suits(fit: Fit) -> bool:
+        return bool(observations_in([fit.signal]))
+
+    def seeds(self, rng: np.random.Generator) -> Floats:
+        guided = _EquationError(self.fit, self.start).by_least_squares(rng).points
+        return np.concatenate([super().seeds(rng), guided], axis=1)
+
+    @cached_property
+    def multistart(self) -> Multistart:
+        """Roots are dearest far from a fit, so after a few steps only the leaders go on."""
+        plain, nlp = super().multistart, NLP(self.projected, self.fit.bounds, fit=Residuals())
+
+        def descend(points: Floats, groups: Indices) -> tuple[Floats, Floats]:
+            ends, costs = descend_batch(nlp, points, groups, _HEAT)
+            table = np.nan_to_num(costs, nan=np.inf).reshape(len(np.unique(groups)), -1)
+            leads = (table <= _BEHIND * table.min(axis=1, keepdims=True)).ravel()
+            leads &= (table.argsort(axis=1).argsort(axis=1) < _LEADERS).ravel()
+            ends[leads], costs[leads] = plain.descend(ends[leads], groups[leads])
+            table = np.where(leads & ~np.isnan(costs), costs, np.inf).reshape(table.shape)
+            is_close = table <= _FINALISTS * table.min(axis=1, keepdims=True)
+            return ends, np.where(is_close, table, np.inf).ravel()
+
+        return replace(plain, descend=descend, descents=_DESCENTS, most_rounds=1)
