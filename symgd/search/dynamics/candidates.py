@@ -37,9 +37,10 @@ class Candidates:
     def given(self, points: Floats) -> Starts:
         return Starts(points, _SMALL * self.box.size(points), np.zeros(len(points), bool))
 
-    def drawn(self, rng: np.random.Generator, any_sign: bool) -> Starts:
-        """Half of them keep the values that the user gave."""
-        equations, count = self.equations, _DRAWN + _MATCHED * bool(self.slopes.matched)
+    def drawn(self, rng: np.random.Generator, round_: int) -> Starts:
+        """Half of them keep the values that the user gave. Later rounds look more widely."""
+        equations, plain, any_sign = self.equations, _DRAWN * min(1 + round_, 3), round_ > 0
+        count = plain + _MATCHED * bool(self.slopes.matched)
         base = np.tile(self.fit.default_start(self.start), (count, 1))
         redraw = np.isnan(self.start) | (rng.random((count, 1)) < 0.5)
         points, sizes = self.balance.draw(rng, base, redraw)
@@ -52,7 +53,7 @@ class Candidates:
                 small[:, equations.places[value]] = sizes[:, k]
         chosen = redraw & (rng.random((count, 1)) < 0.7)
         points = np.where(chosen, self._begun_on_curves(points), points)
-        kept, is_matched = np.ones(count, bool), np.arange(count) >= _DRAWN
+        kept, is_matched = np.ones(count, bool), np.arange(count) >= plain
         if is_matched.any():
             own = small[is_matched]
             ends, costs = descend_in_proportion(

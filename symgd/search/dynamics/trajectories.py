@@ -36,6 +36,7 @@ from .slopes import Slopes, usable_outputs
 
 _DESCENTS = 4  # of a round of candidates
 _EVALUATIONS, _EFFORT = 2000, 1_200_000  # the most for a group; its effort is in right sides
+_CHEAP = 40_000  # effort that is always worth spending
 _SAME = 2e-3  # of a cost: rough descents that end this close have found the same
 _EXACT = 1e-7  # of the data's variance: what the error of a rough solution leaves
 _KEPT, _RIVAL = 3, 1.1  # ends that are finished, if their costs are within this factor
@@ -121,10 +122,17 @@ class _Descents:
 
     def search(self, rng: np.random.Generator, given: Floats) -> None:
         meter = self.fit.meter
-        evaluations, effort = meter.evaluations + _EVALUATIONS, EFFORT.spent + _EFFORT
+        evaluations, begun = meter.evaluations + _EVALUATIONS, EFFORT.spent
+        equations = self.experiment.equations
+        has_hidden = any(x not in equations.outputs for x in equations.slopes)
         for point, small in self._starts(rng, given):
             self._descend(point, small)
-            if self._is_sure() or meter.evaluations > evaluations or EFFORT.spent > effort:
+            effort = EFFORT.spent - begun
+            # A hidden state may take another's role, and fit almost as well.
+            fewest = 8 if has_hidden and effort < _CHEAP else 3
+            if meter.evaluations > evaluations or effort > _EFFORT:
+                break
+            if len(self.ends) >= fewest and self._is_sure():
                 break
 
     def follows(self, answers: Floats, others: list[_Descents]) -> bool:
@@ -167,7 +175,7 @@ class _Descents:
             self.patience *= 4 if round_ in (1, 3) else 1  # the answer may be stiff
             whole, part = self._squares(first), self._squares(first, linear)
             projected = Projected(whole, part, linear, first.bounds)
-            starts = self.candidates.drawn(rng, any_sign=round_ > 0)
+            starts = self.candidates.drawn(rng, round_)
             if not round_:
                 pairs = zip(starts, self.candidates.given(given), strict=True)
                 starts = Starts(*map(np.concatenate, pairs))
@@ -206,11 +214,9 @@ class _Descents:
         if not np.isfinite(costs.min()):
             return False
         hits, tries = self._ties(costs).sum(), len(costs)
-        if tries < 3:
-            return False
         is_telling = len(self.experiment.times) >= _TELLING
         if self.unexplained < _EXACT or (is_telling and not self._has_pattern(int(costs.argmin()))):
-            return hits >= 2 or tries >= 8
+            return hits >= 3 or tries >= (5 if hits == 2 else 8)
         return hits >= 3 and tries >= (12 if self.unexplained < 0.05 else 32)
 
     def _has_pattern(self, end: int) -> bool:
