@@ -26,6 +26,7 @@ class Definition:
     left: Expr
     right: Expr
     typed: Expr | None = None  # the right side of a line that had to be solved for its name
+    logarithm: Expr | None = None  # of a density, whose derivatives are shortest by way of it
 
     @property
     def name(self) -> str:
