@@ -22,9 +22,7 @@ from .identifiability import moving_freely
 from .profile import Profile
 from .verdict import OPTIMUM, Cause, Diagnosis, indices
 
-_FACTORS = np.array(
-    [1.03, 1.3, 2.9, 11, 97, 1.1e3, 1.2e4, 1.1e6, 1.3e8, 1.1e12, 1.2e17, 1.1e25, 1.3e40]
-)
+_FACTORS = np.array([1.03, 1.3, 2.9, 11, 97, 1.1e3, 1.2e4, 1.1e6, 1.3e8, 1.1e12, 1.2e16])
 _OUTWARD = 7  # of those: beyond, a rate that is known to run away only makes more stiffness
 _BEYOND = 20.0 ** np.arange(1, 7)  # the first rise, in search of the model that the limit has lost
 _STEPS = 6  # from a point that the last two have predicted
@@ -82,7 +80,10 @@ class Valleys(Profile):
                 return OPTIMUM
         elif rising:
             level = outward if inward.has_risen else inward
-            if self._is_limit(pivot, rising[0], level):
+            if level is inward and self._reaches_zero(pivot, level):
+                if not moving_freely(first.curvature)[pivot]:
+                    return OPTIMUM
+            elif self._is_limit(pivot, rising[0], level):
                 cause = Cause.ASYMPTOTE if idle[pivot] else Cause.RUNAWAY
                 return Diagnosis(cause, level.leaving(pivot))
         free = named & (idle | moving_freely(first.curvature))
@@ -103,6 +104,12 @@ class Valleys(Profile):
             if costs[-1] - min(costs) > SIGNIFICANT * self._noise:
                 return walk._replace(has_risen=True)
         return walk
+
+    def _reaches_zero(self, pivot: int, level: _Walk) -> bool:
+        """Whether the pivot is only small. At 0 a divisor, unlike a rate, leaves no value."""
+        point = level.points[-1].point * (np.arange(len(self.size)) != pivot)
+        rise = self.nlp.objective(point, Order.COST).cost[0] - self._first.cost[0]
+        return level.leaving(pivot) == (pivot,) and bool(rise <= SIGNIFICANT * self._noise)
 
     def _is_limit(self, pivot: int, rising: _Walk, level: _Walk) -> bool:
         """A formula that is redundant stays so. At the end of a limit it has only become so."""

@@ -36,7 +36,7 @@ def group_starts(fit: Fit, options: Options, method: Method | None = None) -> Fl
     if searches_first(start, options, method):
         return explore(fit, start, options.seed, method).starts[:, 0]
     if fit.nlp.inexact and method is None and options.search is None:
-        near = arrived_at(fit.nlp, starts)
+        near = arrived_at(fit, starts)
         return explore(fit, start, options.seed).starts[:, 0] if near is None else near
     return starts
 

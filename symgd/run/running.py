@@ -19,6 +19,7 @@ from ..search.best import Outcome, solve
 from ..search.exploring import explore
 from ..search.fits import is_searched_whole, with_outlying_rows
 from ..search.minima import minima_of
+from ..search.rationing import is_poor
 from ..solve.local import LocalRun
 from ..solve.loop import Method, Stop
 from ..solve.methods.fixed_rate import FixedRate
@@ -57,8 +58,11 @@ def run(
     if plan.method is None:
         fallback = None if options.search == "local" else find
 
+        def is_doubted(point: Floats) -> bool:
+            return isinstance(compiled, Fit) and is_poor(compiled, point)
+
         def solved() -> Outcome:
-            outcome = solve(compiled.nlp, first, fallback, plan.limits, given=not search)
+            outcome = solve(compiled.nlp, first, fallback, plan.limits, not search, is_doubted)
             if isinstance(compiled, Fit) and outcome.descents:
                 return _checked_on_all_rows(compiled, outcome, plan, options)
             return outcome

@@ -33,14 +33,20 @@ class Outcome:
 
 
 def solve(
-    nlp: NLP, start: Floats, explore: Callable[[], Pool] | None, limits: Limits, given: bool = True
+    nlp: NLP,
+    start: Floats,
+    explore: Callable[[], Pool] | None,
+    limits: Limits,
+    given: bool = True,
+    is_poor: Callable[[Floats], bool] = lambda _: False,
 ) -> Outcome:
     """From a start that was `given`, the search is a last resort. So it is for a convex problem."""
     from_start, first = partial(solve_local, start=start, limits=limits), None
     if given or (nlp.convex and not nlp.fit):
         is_only_way = explore is None or limits.is_users
         first = from_start(nlp) if is_only_way else within_ration(nlp, from_start)
-    if first and (explore is None or _is_final(nlp, first, limits)):
+    is_doubted = first and explore and first.verdict.success and is_poor(first.point)
+    if first and not is_doubted and (explore is None or _is_final(nlp, first, limits)):
         if given or not first.verdict.success:
             return Outcome(first)
         return Outcome(first, minima=[(first.point, first.cost)])

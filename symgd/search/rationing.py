@@ -6,15 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats, Indices
+from ..compile.fit import Fit
 from ..predictors.effort import EFFORT
 from ..solve.local import run_batch
 from ..solve.loop import Limits, Stop
 from ..solve.nlp import NLP
 from ..solve.objective import Evaluation, Order
+from ..symbolic.problem import OUTPUT
 
 _RATION = 200_000  # right sides for each group: several times what a fair start takes
 _OVERHEAD = 500  # that the rest of an evaluation is worth
-_STEPS = 40
+_STEPS, _ROWS = 40, 2000
+_POOR = 0.25  # of the variance
 
 
 class _Exhausted(Exception):
@@ -39,11 +42,27 @@ def within_ration[T](nlp: NLP, work: Callable[[NLP], T], groups: int = 1) -> T |
         return None
 
 
-def arrived_at(nlp: NLP, starts: Floats) -> Floats | None:
-    """The ends of descents from a start for each group, unless one is slow or has no value."""
-    groups = np.arange(len(starts))
-    method = replace(nlp.method, near=1e-4)
+def arrived_at(fit: Fit, starts: Floats) -> Floats | None:
+    """The ends of descents from a start for each group, unless one is slow or ends badly."""
+    groups, method = np.arange(len(starts)), replace(fit.nlp.method, near=1e-4)
     run = within_ration(
-        nlp, lambda nlp: run_batch(nlp, starts, method, Limits(_STEPS), groups), len(starts)
+        fit.nlp, lambda nlp: run_batch(nlp, starts, method, Limits(_STEPS), groups), len(starts)
     )
-    return None if run is None or (run.stop != Stop.SETTLED).any() else run.end.point
+    if run is None or (run.stop != Stop.SETTLED).any():
+        return None
+    members = [fit] if fit.groups == 1 else map(fit.group, groups)
+    return None if any(map(is_poor, members, run.end.point, strict=True)) else run.end.point
+
+
+def is_poor(fit: Fit, point: Floats) -> bool:
+    """Whether a numerical solution misses much of some output, as it does in a false minimum."""
+    if not fit.nlp.inexact:
+        return False
+    columns, model = fit.sample(_ROWS), fit.model
+    observed, predicted = (fit.value(e, point, columns) for e in (model.left, model.prediction))
+    outputs = columns.get(OUTPUT.name, 0 * observed)
+    each = (outputs == k for k in np.unique(outputs))
+    return any(
+        np.mean((observed - predicted)[rows] ** 2) > _POOR * observed[rows].var() > 0
+        for rows in each
+    )

@@ -43,6 +43,7 @@ class Candidates:
         count = plain + _MATCHED * bool(self.slopes.matched)
         base = np.tile(self.fit.default_start(self.start), (count, 1))
         redraw = np.isnan(self.start) | (rng.random((count, 1)) < 0.5)
+        redraw |= not np.isnan(self.start).any()  # a whole start is a candidate of its own
         points, sizes = self.balance.draw(rng, base, redraw)
         flips = (rng.random(points.shape) < 0.3) & (rng.random((count, 1)) < 0.4 * any_sign)
         points = within_bounds(rng, np.where(flips & redraw, -points, points), self.box)

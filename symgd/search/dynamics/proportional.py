@@ -15,6 +15,7 @@ from ...solve.methods.trust_region import TrustRegion
 from ...solve.objective import Box, Evaluation, Objective, Order
 
 _LONGEST = 3.0  # a step changes a parameter by up to e to this power
+_FURTHEST = 20.0  # and a whole descent by this, beyond which a verdict could not find the way back
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,17 @@ def descend_in_proportion(
 ) -> tuple[Floats, Floats]:
     """Ends and costs. Below its `small` size a parameter moves evenly, and may change its sign."""
 
-    def stretched(at: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
-        here = objective(box.clip(small[groups] * np.sinh(at)), order)
-        rates = small[groups] * np.cosh(at)
+    def stretched(points: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
+        here = objective(box.clip(small[groups] * np.sinh(points)), order)
+        rates = small[groups] * np.cosh(points)
         curvature = Factor(here.curvature.data * rates[:, None])
         # The bound on a rough solution's error is far too wide to stop by.
         noise = np.minimum(here.noise / 1e3, 1e-5 * abs(here.cost))
-        return Evaluation(at, here.cost, here.gradient * rates, noise, curvature)
+        return Evaluation(points, here.cost, here.gradient * rates, noise, curvature)
 
-    within = Box(np.arcsinh(box.low / small), np.arcsinh(box.high / small), box.bounded)
-    method, members = _Levenberg(Order.GAUSS_NEWTON, 1e-6, near=near), np.arange(len(points))
-    end = descend(stretched, np.arcsinh(points / small), method, within, Limits(steps), members).end
+    starts, members = np.arcsinh(points / small), np.arange(len(points))
+    reach = abs(starts) + _FURTHEST
+    low, high = (np.arcsinh(end / small).clip(-reach, reach) for end in (box.low, box.high))
+    method = _Levenberg(Order.GAUSS_NEWTON, 1e-6, near=near)
+    end = descend(stretched, starts, method, Box(low, high), Limits(steps), members).end
     return box.clip(small * np.sinh(end.point)), np.nan_to_num(end.cost, nan=np.inf, posinf=np.inf)

@@ -1,48 +1,26 @@
-"""The search for a fit of differential equations, in which every evaluation counts.
+"""The search for a fit of differential equations, in which every evaluation counts."""
 
-The best candidates are descended from one at a time, with rough solutions, until the answer is
-sure. On data that swing, a descent sees the first period and then ever more.
-"""
-
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from itertools import count
 
 import numpy as np
-from sympy import Expr
 
-from ...arrays import Floats, Indices, Mask
-from ...compile.blocks import Grouped, InMemory
+from ...arrays import Floats
+from ...compile.blocks import Grouped
 from ...compile.fit import Fit
-from ...predictors.effort import EFFORT
-from ...predictors.integration import ROUGH
-from ...predictors.states import State, system_in
+from ...predictors.states import system_in
 from ...solve.loop import Method
-from ...solve.objective import Objective, Order
 from ...symbolic.algebra import number
-from ...symbolic.losses import SIGNAL
-from ...symbolic.predictor import Predicted
 from ...symbolic.problem import by_output
-from ...symbolic.tree import rewrite, substitute
+from ...symbolic.tree import substitute
 from ..fits import FitSearch
 from ..multistart import Pool
-from ..projection import Projected
-from .candidates import Candidates, Starts
+from .candidates import Candidates
+from .descents import Descents
 from .equations import Equations
 from .experiment import Experiment
-from .proportional import descend_in_proportion
 from .slopes import Slopes, usable_outputs
 
-_DESCENTS = 4  # of a round of candidates
-_EVALUATIONS, _EFFORT = 2000, 1_200_000  # the most for a group; its effort is in right sides
-_CHEAP = 40_000  # effort that is always worth spending
-_SAME = 2e-3  # of a cost: rough descents that end this close have found the same
-_EXACT = 1e-7  # of the data's variance: what the error of a rough solution leaves
-_KEPT, _RIVAL = 3, 1.1  # ends that are finished, if their costs are within this factor
-_TURNS = 10  # peaks and troughs, that the usual budget of a rough solution allows for
-_TELLING = 13  # rows, from which their residuals can show a pattern
-_HOPELESS = 10  # times the best cost up to the same time
 _SEARCHED = 6  # groups that are always searched in full
 _LENDERS = 4  # earlier groups, whose answers are candidates
 
@@ -57,7 +35,7 @@ class TrajectorySearch(FitSearch):
         return state is not None and state.system.time.name in fit.model.columns
 
     @cached_property
-    def _groups(self) -> list[_Descents]:
+    def _groups(self) -> list[Descents]:
         predictions = [self._scalar(prediction) for _, prediction in self.sides]
         numbers = {v: number(value) for v, value in self.held_in(*predictions).items()}
         equations = Equations.of([substitute(p, numbers) for p in predictions], self.places)
@@ -69,7 +47,7 @@ class TrajectorySearch(FitSearch):
             observed = np.nan_to_num(fit.value(left, self.first, columns))
             experiment = Experiment(equations, columns, observed)
             candidates = Candidates(fit, experiment, slopes(usable_outputs(experiment)), self.start)
-            found.append(_Descents(candidates, self.residual, self.linear))
+            found.append(Descents(candidates, self.residual, self.linear))
         return found
 
     def by_least_squares(self, rng: np.random.Generator) -> Pool:
@@ -90,156 +68,3 @@ class TrajectorySearch(FitSearch):
         found = [group.under_loss() for group in self._groups]
         points, costs = (np.array(part)[:, None] for part in zip(*found, strict=True))
         return replace(pool, points=points, starts=points.copy(), costs=costs, met=[])
-
-
-def _rough(expr: Expr, budget: int) -> Expr:
-    def loosened(node: Expr) -> Expr:
-        if isinstance(node, Predicted) and isinstance(node.predictor, State):
-            return Predicted(
-                replace(node.predictor, accuracy=ROUGH._replace(budget=budget)), *node.args
-            )
-        return node
-
-    return rewrite(expr, loosened)
-
-
-class _Descents:
-    """Those of one group."""
-
-    def __init__(self, candidates: Candidates, residual: Expr, linear: Indices) -> None:
-        self.fit, self.experiment = fit, experiment = candidates.fit, candidates.experiment
-        self.candidates, self.linear = candidates, linear
-        self.residual = residual
-        # Solutions that take far more work than the data's turns call for are given up.
-        self.patience = 2 ** (len(experiment.turning_times) // _TURNS).bit_length()
-        early = [experiment.times <= end for end in experiment.horizons]
-        early = [rows for rows in early if rows.sum() > 1.5 * fit.layout.size]
-        self.stages = [*(fit.on(InMemory.of(experiment.columns).taking(r)) for r in early), fit]
-        self.lowest = np.full(len(self.stages), np.inf)
-        self.begun: list[tuple[Floats, Floats]] = []
-        self.ends: list[Floats] = []
-        self.costs: list[float] = []
-
-    def search(self, rng: np.random.Generator, given: Floats) -> None:
-        meter = self.fit.meter
-        evaluations, begun = meter.evaluations + _EVALUATIONS, EFFORT.spent
-        equations = self.experiment.equations
-        has_hidden = any(x not in equations.outputs for x in equations.slopes)
-        for point, small in self._starts(rng, given):
-            self._descend(point, small)
-            effort = EFFORT.spent - begun
-            # A hidden state may take another's role, and fit almost as well.
-            fewest = 8 if has_hidden and effort < _CHEAP else 3
-            if meter.evaluations > evaluations or effort > _EFFORT:
-                break
-            if len(self.ends) >= fewest and self._is_sure():
-                break
-
-    def follows(self, answers: Floats, others: list[_Descents]) -> bool:
-        """Whether the answer of another group leads to a fit that is as good as theirs are."""
-        costs = self._squares(self.stages[0])(answers, Order.COST).cost
-        points, small, _ = self.candidates.given(
-            answers[[np.nan_to_num(costs, nan=np.inf).argmin()]]
-        )
-        self._descend(points[0], small[0])
-        is_usual = self.unexplained <= 3 * np.median([other.unexplained for other in others])
-        return bool(is_usual and not self._has_pattern(0))
-
-    @property
-    def unexplained(self) -> float:
-        """The share of the data's variance that the best end leaves."""
-        return min(self.costs) / self._variance if self._variance else 0.0
-
-    def under_loss(self) -> tuple[Floats, float]:
-        """From the best end and the first starts, as outliers may have led least squares astray."""
-        fit, loss = self.fit, self.fit.model.loss
-        best, signal = self.best()[0][:1], self._rough(fit.signal)
-        points, small = map(np.array, zip(*self.begun[:_DESCENTS], strict=True))
-        points, small = (
-            np.vstack([best, points]),
-            np.vstack([self.candidates.given(best)[1], small]),
-        )
-        rows = fit.metered(fit.rows(signal, fit.loss, loss.weight(fit.loss)))
-        ends, costs = descend_in_proportion(rows, fit.bounds, points, small, steps=25, near=1e-6)
-        return ends[costs.argmin()], costs.min()
-
-    def _rough(self, expr: Expr) -> Expr:
-        return _rough(expr, ROUGH.budget * self.patience)
-
-    def _squares(self, fit: Fit, moving: Indices | None = None) -> Objective:
-        return fit.metered(fit.rows(self._rough(self.residual), moving=moving))
-
-    def _starts(self, rng: np.random.Generator, given: Floats) -> Iterator[tuple[Floats, Floats]]:
-        linear, first = self.linear, self.stages[0]
-        for round_ in count():
-            self.patience *= 4 if round_ in (1, 3) else 1  # the answer may be stiff
-            whole, part = self._squares(first), self._squares(first, linear)
-            projected = Projected(whole, part, linear, first.bounds)
-            starts = self.candidates.drawn(rng, round_)
-            if not round_:
-                pairs = zip(starts, self.candidates.given(given), strict=True)
-                starts = Starts(*map(np.concatenate, pairs))
-            # One at a time, since a batch in which one has no solution is worked out again.
-            each = [projected.solved(point[None], None) for point in starts.points]
-            points, costs = map(np.concatenate, zip(*each, strict=True))
-            starts.small[:, linear] = np.fmax(abs(points[:, linear]), starts.small[:, linear])
-            order = np.argsort(np.nan_to_num(costs, nan=np.inf))
-            # Matched points are much alike, so they must not crowd out the others.
-            matched = starts.is_matched[order]
-            turns = np.where(matched, 2 * np.cumsum(matched) - 1.5, np.cumsum(~matched))
-            yield from ((points[k], starts.small[k]) for k in order[np.argsort(turns)][:_DESCENTS])
-
-    def _descend(self, point: Floats, small: Floats) -> None:
-        self.begun.append((point, small))
-        points = point[None]
-        for k, stage in enumerate(self.stages):
-            is_last = stage is self.fit
-            steps, near = (40, 1e-4) if is_last else (6 if k else 15, 1e-2)
-            points, costs = descend_in_proportion(
-                self._squares(stage), stage.bounds, points, small[None], steps, near
-            )
-            self.lowest[k] = min(self.lowest[k], cost := costs[0])
-            if k and not is_last and cost > _HOPELESS * self.lowest[k]:
-                cost = np.inf
-                break
-        self.ends.append(points[0])
-        self.costs.append(cost)
-
-    def _ties(self, costs: Floats) -> Mask:
-        return costs <= costs.min() * (1 + _SAME) + _EXACT * self._variance
-
-    def _is_sure(self) -> bool:
-        """The best end must have been found again, and more often if it leaves a pattern."""
-        costs = np.array(self.costs)
-        if not np.isfinite(costs.min()):
-            return False
-        hits, tries = self._ties(costs).sum(), len(costs)
-        is_telling = len(self.experiment.times) >= _TELLING
-        if self.unexplained < _EXACT or (is_telling and not self._has_pattern(int(costs.argmin()))):
-            return hits >= 3 or tries >= (5 if hits == 2 else 8)
-        return hits >= 3 and tries >= (12 if self.unexplained < 0.05 else 32)
-
-    def _has_pattern(self, end: int) -> bool:
-        rows, experiment = self.fit.rows(self._rough(self.residual), SIGNAL), self.experiment
-        return experiment.has_pattern(rows.each(self.ends[end], experiment.columns))
-
-    @cached_property
-    def _variance(self) -> float:
-        """The cost of the mean of each output."""
-        experiment, fit = self.experiment, self.fit
-        units = fit.value(fit.model.spread, self.ends[0], experiment.columns)
-        return float(np.mean((experiment.deviations / units) ** 2))
-
-    def best(self) -> tuple[Floats, Floats]:
-        """Distinct ends and their costs. Of equal ones, near any given start, and then positive."""
-        ends, left, start = np.array(self.ends), np.array(self.costs), self.candidates.start
-        points, costs = np.tile(ends[left.argmin()], (_KEPT, 1)), np.full(_KEPT, np.inf)
-        distance = np.nan_to_num(abs(ends - start) / (abs(ends) + abs(start))).sum(axis=1)
-        oddness = (10 * distance + (ends < 0).sum(axis=1)).round(1)
-        for rank in range(_KEPT):
-            if not left.min() < _RIVAL * costs[0]:
-                break
-            tied = self._ties(left)
-            points[rank], costs[rank] = ends[np.lexsort((left, oddness, ~tied))[0]], left.min()
-            left[tied] = np.inf
-        return points, costs
