@@ -15,6 +15,7 @@ from ..compile.fit import Fit
 from ..compile.kernel import constants
 from ..compile.stand_ins import name_of
 from ..errors import InputError
+from ..language.differential import states_of, with_states_read
 from ..language.parsing import Formula, Vocabulary, parse
 from ..language.reading import refuse_unknown
 from ..language.specifying import specify
@@ -137,6 +138,7 @@ def read_quantities(formulas: Iterable[Formula], problem: Problem) -> list[Quant
     found: list[Quantity] = []
     written = problem.written
     functions = frozenset(d.name for d in written.definitions if d.left.args)
+    functions |= {state.name for state in states_of(written.equations) if state.is_Symbol}
     for formula in formulas:
         known = [*problem.parameters, *problem.fixed, *written.by_name, *(q.name for q in found)]
         for line in parse(formula, (), Vocabulary(frozenset(known), functions=functions)).lines:
@@ -155,7 +157,7 @@ def _read(expr: Expr, problem: Problem, earlier: dict[Expr, Expr]) -> Quantity:
             f"Write the derived quantity {name} as new_name = formula in the parameters."
         )
     refuse_shorthands(expr)
-    written = specify(expr, definitions, (), (), Sizes())
+    written = specify(with_states_read(expr, problem), definitions, (), (), Sizes())
     role, expr = f"The derived quantity {brief(expr)}", written.expanded(written.goal)
     refuse_unknown(names(expr), known, role)
     refuse_complex(expr, "A derived quantity", written.goal)

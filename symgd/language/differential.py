@@ -11,13 +11,14 @@ from sympy import Expr
 from ..errors import InputError, did_you_mean
 from ..predictors.integration import FINE, Accuracy
 from ..predictors.record import Record
-from ..predictors.states import RUN, State
+from ..predictors.states import RUN, State, system_in
 from ..predictors.system import Component, System
 from ..symbolic import limits
 from ..symbolic.algebra import divide, negative, subtract
 from ..symbolic.calculus import differentiate
 from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief
+from ..symbolic.problem import Problem
 from ..symbolic.specification import Definition, Specification
 from ..symbolic.structure import tidied, written_out
 from ..symbolic.tree import (
@@ -291,6 +292,12 @@ class Dynamics:
     def system(self) -> System:
         """Without the states that nothing measured depends on, if they have parameters."""
         system = self._whole_system
+        count = sum(len(reached & {*system.arguments}) for reached in system.influences)
+        if count > limits.SENSITIVITIES:
+            raise InputError(
+                f"The states have {count:,} derivatives for the parameters, and the limit is "
+                f"{limits.SENSITIVITIES:,}. Write numbers for the parameters that are known."
+            )
         if self._needed >= {*system.arguments, *system.inputs}:
             return system
         kept = [k for k, state in enumerate(system.states) if state in self._needed]
@@ -344,6 +351,26 @@ class Dynamics:
 
     def _given_at_start(self, expr: Expr) -> Expr:
         return self._at_start(substitute(expr, self._given))
+
+
+def with_states_read(expr: Expr, problem: Problem) -> Expr:
+    """A formula apart from the model, in which A(10) is a state at that time."""
+    if (found := system_in(problem.formula)) is None:
+        return expr
+    system, typed = found.system, states_of(problem.written.equations)
+
+    def change(node: Expr) -> Expr:
+        if not (isinstance(node, Applied) and (state := sp.Symbol(node.name)) in typed):
+            return node
+        if node.args[1:] or not node.args:
+            raise InputError(f"{brief(node)} is a state, which takes one time. Write {state}(1).")
+        if state not in system.states:
+            raise InputError(f"{brief(node)} is left out, as nothing measured depends on it.")
+        if found.record and found.record.runs[1:]:
+            raise InputError(f"{brief(node)} follows the rows of each group. Use predict for it.")
+        return found.filled(state, (node.args[0], ZERO, *system.arguments))
+
+    return rewrite(expr, change)
 
 
 def _is_timed(node: Expr) -> bool:

@@ -24,6 +24,10 @@ from .system import Component, System, sensitivities_of
 
 RUN = sp.Symbol("`run")  # a hidden column: the number of each row's group
 _REMEMBERED = 4096  # times, up to which a solution is kept for the next call
+_MOST_SECOND = 500  # equations, up to which second derivatives are integrated
+_DIFFERENCE = 1e-5  # the root of the error of a first derivative
+
+type _Solve = Callable[[Floats, tuple[float, ...]], Floats]  # from times and the other arguments
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,13 @@ class State(Predictor):
 
     def compiled(self, members: Sequence[Self], compile_: Compiler) -> Evaluate:
         wanted = [member.component for member in members]
+        return partial(_on_arrays, self._solver(wanted, compile_), len(wanted))
+
+    def _solver(self, wanted: list[Component], compile_: Compiler) -> _Solve:
         needed = tuple(sensitivities_of(self.system).needed_for(wanted))
+        if len(needed) > _MOST_SECOND and needed[-1].wrt[1:]:
+            lower = [Component(c.state, c.wrt[:-1] if c.wrt[1:] else c.wrt) for c in wanted]
+            return partial(_by_differences, self._solver(lower, compile_), wanted)
         field = field_of(self.system, needed, compile_)
         places = [field.places[component] for component in wanted]
 
@@ -98,7 +108,7 @@ class State(Predictor):
             solver = _remembered if len(times) <= _REMEMBERED else _solution
             return solver(field, self.record, self.accuracy, settings, times.tobytes())[places]
 
-        return partial(_on_arrays, solve, len(places))
+        return solve
 
 
 @dataclass(frozen=True)
@@ -166,9 +176,20 @@ _remembered = lru_cache(maxsize=4)(_solution)
 forget = _remembered.cache_clear
 
 
-def _on_arrays(
-    solve: Callable[[Floats, tuple[float, ...]], Floats], count: int, time: Any, *settings: Any
+def _by_differences(
+    lower: _Solve, wanted: list[Component], times: Floats, settings: tuple[float, ...]
 ) -> Floats:
+    """Second derivatives from the first, where they have too many equations to write out."""
+    found = lower(times, settings)
+    for k in sorted({c.wrt[-1] for c in wanted if c.wrt[1:]}):
+        step = _DIFFERENCE * (abs(settings[k + 1]) or 1.0)
+        moved = (*settings[: k + 1], settings[k + 1] + step, *settings[k + 2 :])
+        rows = [row for row, c in enumerate(wanted) if c.wrt[1:] and c.wrt[-1] == k]
+        found[rows] = (lower(times, moved)[rows] - found[rows]) / step
+    return found
+
+
+def _on_arrays(solve: _Solve, count: int, time: Any, *settings: Any) -> Floats:
     """One solution for each distinct choice of all but the time."""
     time = np.asarray(time, float)
     if not any(isinstance(setting, np.ndarray) for setting in settings):

@@ -13,6 +13,7 @@ SWELL = 1_500_000  # pieces put together while one set of derivatives is taken
 PRINTED = 5_000_000  # nodes of a derivative that is written as one formula
 PRINTED_HESSIAN = 100  # variables whose second derivatives are written out
 STATES = 200  # of differential equations
+SENSITIVITIES = 4_000  # those states times their parameters
 INPUT_ROWS = 100_000  # of a column that drives them, at each of which the integrator stops
 DENSE_FIT = 10_000  # parameters of one fit
 DENSE = 3_000  # parameters, for a method that couples every pair of them

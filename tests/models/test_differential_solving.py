@@ -112,6 +112,13 @@ def test_a_state_and_its_derivatives_match_the_closed_form(formula, closed, poin
             assert abs(error).max() <= tolerance * abs(wanted).max()
 
 
+def test_second_derivatives_of_a_large_system_come_from_differences(monkeypatch):
+    monkeypatch.setattr("symgd.predictors.states._MOST_SECOND", 0)
+    point = {"k": 1, "q": 0.3, "a": 1e-6}
+    ours, exact = (values(expr, point, 2) for expr in (model(CHAIN), expression(BATEMAN)))
+    assert abs(ours - exact).max() <= 1e-4 * abs(exact).max()
+
+
 def test_a_tank_stays_empty():
     found = values(model("dh/dt = -k*h^n; h(0) = 4; y = h"), {"k": 0.7, "n": 0.5}, 0)[0]
     assert found == pytest.approx(np.maximum(2 - 0.35 * T, 0) ** 2, abs=1e-8)
@@ -222,6 +229,15 @@ def test_a_column_in_an_initial_value_gives_a_solution_for_each_of_its_values():
     doses, times = np.tile([1.0, 2, 4], 7), T
     table = {"t": times, "D": doses, "A": 1 / (1 / doses + 0.3 * times)}
     assert symgd.fit("dA/dt = -k*A^2; A(0) = D", table, {"k": 1}).point == pytest.approx([0.3])
+
+
+def test_a_derived_quantity_takes_a_state_that_is_not_measured():
+    table = {"t": T, "A": 2 * np.exp(-T / 2) + np.random.default_rng(0).normal(0, 0.01, len(T))}
+    formula = "dA/dt = -k*A; dB/dt = k*A; A(0) = a; B(0) = 0"
+    result = symgd.fit(formula, table, {"k": 1, "a": 1}, derived=["B(3)", "a*(1 - exp(-3*k))"])
+    solved, closed = result.derived.values()
+    assert (solved.value, solved.stderr) == pytest.approx((closed.value, closed.stderr))
+    assert "B(3)" in result.to_text()
 
 
 def test_blocks_and_samples_of_many_rows_share_the_earliest_time():
