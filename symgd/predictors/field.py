@@ -17,6 +17,7 @@ from .switches import on_switch, with_modes
 from .system import Component, Sensitivities, System, Wrt
 
 type Numbers = list[float]
+_DENSE = 60  # components
 FAULTS = (ArithmeticError, ValueError)  # of floats, where NumPy gives inf or NaN
 
 
@@ -95,7 +96,7 @@ class Field:
         self.watched = [k for k, s in enumerate(self.switches) if not self._is_timed(s.level)]
         driving = [substitute(slope, dict.fromkeys(self._lines.values(), ZERO)) for slope in smooth]
         self.is_forced = any(system.time in leaves(slope) for slope in driving)
-        self.shifts = cache(self._shifts)
+        self.shifts, self._jacobians = cache(self._shifts), cache(self._jacobian)
         self.sliding_on = cache(partial(Field, system, wanted, compile_))
 
     def _code(self, exprs: Sequence[Expr], values: int, *more: tuple) -> Code:
@@ -124,18 +125,28 @@ class Field:
         values = [substitute(self._derived.initial(c), self._lines) for c in self.components]
         return self._code(values, len(self.states))
 
-    @cached_property
-    def _jacobian(self) -> tuple[Code, Indices]:
+    @property
+    def band(self) -> int | None:
+        """Where a whole Jacobian is slow to factor, its blocks on the diagonal steer as well."""
+        return len(self.states) - 1 if len(self.components) > _DENSE else None
+
+    def _jacobian(self, band: int | None) -> tuple[Code, Indices]:
         """Its entries that are not 0, and their places in the flat matrix."""
         places = {symbol: k for k, symbol in enumerate(self._symbols)}
         slopes = [*map(self._derived.slope, self.components)]
         pairs = [(i, places[s]) for i, f in enumerate(slopes) for s in leaves(f) & places.keys()]
+        if band is not None:
+            pairs = [(i, j) for i, j in pairs if self.components[i].wrt == self.components[j].wrt]
         entries = [self._derived.derive(slopes[i], self._symbols[j]) for i, j in pairs]
-        return self._code(entries, 0), np.array([i * len(slopes) + j for i, j in pairs], int)
+        flat = [(i if band is None else band + i - j) * len(slopes) + j for i, j in pairs]
+        return self._code(entries, 0), np.array(flat, int)
 
-    def jacobian_at(self, time: float, values: Numbers, constants: Numbers) -> Floats:
-        code, places = self._jacobian
-        matrix = np.zeros((len(values), len(values)))
+    def jacobian_at(
+        self, time: float, values: Numbers, constants: Numbers, band: int | None = None
+    ) -> Floats:
+        """Given a band, it is packed as LSODA takes it."""
+        code, places = self._jacobians(band)
+        matrix = np.zeros((len(values) if band is None else 2 * band + 1, len(values)))
         matrix.put(places, code(time, values, constants))
         return matrix
 

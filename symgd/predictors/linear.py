@@ -31,13 +31,13 @@ def propagated(
     restarts = 1 + sum(len(line.times) for line in run.inputs) / 4
     if not 0 < len(gaps) * max(side, _LEAST_SIDE) ** 3 <= _WORTH * restarts:
         return None
+    if len(gaps) * side**2 > _NUMBERS:
+        return None
     levels = np.array([np.ones(len(grid)), *(line.at(grid) for line in run.inputs)])
     matrix = _matrix(field, arguments, abs(levels[1:]).max(axis=1).tolist())
     states = len(field.states)
     rate = abs(np.linalg.eigvals(np.nan_to_num(matrix[:states, :states]))).max()
-    if not rate * abs(gaps).max() < _STIFFEST or len(gaps) * side**2 > _NUMBERS:
-        return None
-    if not np.isfinite(matrix).all():
+    if not rate * abs(gaps).max() < _STIFFEST or not np.isfinite(matrix).all():
         return None
     EFFORT.spent += len(grid) + 5 * len(gaps)
     steps = expm(gaps[:, None, None] * matrix)[:, :count]

@@ -113,6 +113,8 @@ class Integrator:
                 values,
                 grid,
                 Dfun=self._jacobian,
+                ml=self.field.band,
+                mu=self.field.band,
                 full_output=True,
                 rtol=self.rtol,
                 atol=self.atol,
@@ -147,6 +149,8 @@ class Integrator:
             rtol=self.rtol,
             atol=self.atol,
             jac=self._jacobian,
+            lband=field.band,
+            uband=field.band,
         )
         after, event = field.levels(*self._here), None
         while solver.status == "running" and not event:
@@ -220,7 +224,9 @@ class Integrator:
         return [slope if isfinite(slope) else 0.0 for slope in slopes]
 
     def _jacobian(self, clock: float, values: Floats) -> Floats:
-        matrix = self.field.jacobian_at(self.time + clock, values.tolist(), self.constants)
+        matrix = self.field.jacobian_at(
+            self.time + clock, values.tolist(), self.constants, self.field.band
+        )
         return matrix if isfinite(matrix.sum()) else np.nan_to_num(matrix, posinf=0, neginf=0)
 
 

@@ -119,6 +119,16 @@ def test_second_derivatives_of_a_large_system_come_from_differences(monkeypatch)
     assert abs(ours - exact).max() <= 1e-4 * abs(exact).max()
 
 
+@pytest.mark.parametrize("switch", ["", "*step(B + 1)"])
+def test_a_large_stiff_system_steers_by_the_blocks_of_its_jacobian(monkeypatch, switch):
+    monkeypatch.setattr("symgd.predictors.field._DENSE", 0)
+    point, before = {"k": 2e7, "q": 0.3, "a": 1}, EFFORT.spent
+    exact = values(expression(BATEMAN), point, 1)
+    ours = values(model(CHAIN.replace("q*B", "q*B" + switch)), point, 1)
+    assert abs(ours - exact).max() <= 1e-7
+    assert EFFORT.spent - before < 5000
+
+
 def test_a_tank_stays_empty():
     found = values(model("dh/dt = -k*h^n; h(0) = 4; y = h"), {"k": 0.7, "n": 0.5}, 0)[0]
     assert found == pytest.approx(np.maximum(2 - 0.35 * T, 0) ** 2, abs=1e-8)
