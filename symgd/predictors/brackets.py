@@ -31,8 +31,10 @@ class Gap:
     def of(cls, expr: Expr, count: int, compile_: Compiler) -> Gap:
         """With no cases yet."""
         exprs = [expr := stabilised(expr), differentiate(expr, UNKNOWN), rounding(expr)]
-        forms = (compile_(guarded(exprs[:k]), [UNKNOWN, *slots(count)], [UNKNOWN]) for k in (2, 3))
-        return cls(*forms, np.empty((count, 0)))
+        with_slope, with_error = (
+            compile_(guarded(exprs[:k]), [UNKNOWN, *slots(count)], [UNKNOWN]) for k in (2, 3)
+        )
+        return cls(with_slope, with_error, np.empty((count, 0)))
 
     def on(self, given: Floats) -> Gap:
         return replace(self, given=given)

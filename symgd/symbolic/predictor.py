@@ -18,7 +18,7 @@ from .tree import Call, Node, rewrite, walk
 type Evaluate = Callable[..., Sequence[Any]]  # arrays that broadcast, to a value for each formula
 
 
-class Compiler(Protocol):
+class Compiler(Hashable, Protocol):
     def __call__(
         self,
         exprs: Sequence[Expr],
