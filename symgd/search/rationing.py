@@ -18,6 +18,7 @@ _RATION = 200_000  # right sides for each group: several times what a fair start
 _OVERHEAD = 500  # that the rest of an evaluation is worth
 _STEPS, _ROWS = 40, 2000
 _POOR = 0.25  # of the variance
+_SLIGHT = 0.01  # of the weighted variance of all outputs
 
 
 class _Exhausted(Exception):
@@ -61,8 +62,12 @@ def is_poor(fit: Fit, point: Floats) -> bool:
     columns, model = fit.sample(_ROWS), fit.model
     observed, predicted = (fit.value(e, point, columns) for e in (model.left, model.prediction))
     outputs = columns.get(OUTPUT.name, 0 * observed)
-    each = (outputs == k for k in np.unique(outputs))
-    return any(
-        np.mean((observed - predicted)[rows] ** 2) > _POOR * observed[rows].var() > 0
-        for rows in each
-    )
+    each = [outputs == k for k in np.unique(outputs)]
+    missed = np.array([np.mean((observed - predicted)[rows] ** 2) for rows in each])
+    variances = np.array([observed[rows].var() for rows in each])
+    poor = (missed > _POOR * variances) & (variances > 0)
+    if poor.any() and model.is_weighted:  # an output that the cost barely weighs may be neglected
+        spreads = fit.value(model.spread, point, columns)
+        weights = np.array([np.mean(spreads[rows] ** -2.0) for rows in each])
+        poor &= weights * missed > _SLIGHT * (weights @ variances)
+    return bool(poor.any())
