@@ -100,8 +100,12 @@ class _OverRange(Predictor):
     count: int  # of slots
 
     tolerance = TOLERANCE
-    expense = 512
     rule = "Leibniz's rule"
+
+    @cached_property
+    def expense(self) -> float:  # type: ignore[override]
+        """An infinite range is never settled by one rule."""
+        return 1024 if any(self.infinite) else 512
 
     def limits(self, args: tuple[Expr, ...]) -> list[Expr]:
         return [end or arg for end, arg in zip(self.infinite, args[-2:], strict=True)]
