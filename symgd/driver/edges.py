@@ -21,7 +21,7 @@ from .smoothing import uneven_step
 
 _WITHIN = (1e-7, 1e-5, 1e-3)  # of the size: how near an edge a run may have stopped
 _ASIDE = np.array([1e-2, 1, 1e2])  # steps off an edge, in units of what the cost can resolve
-_BARRIERS = 0.1 ** np.arange(1.0, 8)
+_BARRIERS = np.geomspace(0.1, 1e-11, 9)
 _LAST_PLACES = np.array([1, 2, 4, 16, 256])
 
 

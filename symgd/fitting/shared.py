@@ -92,6 +92,8 @@ def tied(fit: Fit, ties: Ties) -> NLP:
 
     kinks = Kinks(variables, smoothed if variables else None)
     nlp = NLP(objective, box, kinks=kinks, precision=fit.nlp.precision)
+    if barrier := fit.nlp.barrier:
+        nlp = replace(nlp, barrier=lambda weight: NLP(Tied(barrier(weight).objective, ties), box))
     return replace(nlp, collapsed=collapsed) if fit.nlp.collapsed else nlp
 
 

@@ -21,7 +21,7 @@ from ...solve.objective import Order
 from ...symbolic.algebra import divide, number
 from ...symbolic.predictor import predicted_in
 from ...symbolic.problem import OUTPUT, Model, by_output
-from ...symbolic.tree import ONE, ZERO, difference, is_call, variables
+from ...symbolic.tree import ONE, ZERO, Plus, difference, is_call, variables
 from ..canonical import canonicalize
 from ..functions import descend_batch
 from ..multistart import HIGHEST_FEASIBLE, Multistart, Pool, search, within_bounds
@@ -116,9 +116,7 @@ class DistributionSearch:
         typed = sum(len(matching.own) for draws in self.draws for matching in draws.typed)
         drawn = sum(len(m.nonlinear) for draws in self.draws for m in draws.regressions)
         hard = 3 * (self.components - 1) + typed + drawn / 2
-        predicted = predicted_in(
-            arg for d in self.distributions for c in d.components for arg in c.args
-        )
+        predicted = predicted_in(self._arguments)
         thrift = max([1.0, *(node.predictor.expense for node in predicted)]) ** -0.25
         multistart = Multistart(
             fit.bounds,
@@ -144,10 +142,12 @@ class DistributionSearch:
             pool.costs[:, 1:] = np.inf
         owners = np.repeat(groups, pool.costs.shape[1])
 
+        written = fit.row(Plus(*self._arguments))
+
         def canonical(points: Floats) -> Floats:
             own, signs = owners[: len(points)], np.where(np.isnan(start), 1.0, np.nan)
             projected = Projected(nlp.objective, nlp.objective, np.zeros(0, int), fit.bounds)
-            points = canonicalize(nlp, fit.signal, self._places, points, own, signs, projected)
+            points = canonicalize(nlp, written, self._places, points, own, signs, projected)
             for draws in self.draws:
                 points = in_rising_order(draws, nlp, points, own, ~np.isnan(start))
             return points
@@ -155,6 +155,11 @@ class DistributionSearch:
         ends = canonical(pool.points.reshape(-1, size))
         pool.points, pool.canonical = ends.reshape(pool.points.shape), canonical
         return pool if method else replace(pool, starts=pool.points)
+
+    @cached_property
+    def _arguments(self) -> list[Expr]:
+        """Those of all components, with each typed density."""
+        return [arg for d in self.distributions for c in d.components for arg in c.args]
 
     @cached_property
     def _places(self) -> dict[Expr, int]:
