@@ -65,6 +65,14 @@ def read_loss(text: str, model: Expr, parameters: set[Expr]) -> tuple[Likelihood
     return kind(text, _formula(formula), reading, convex, tuning), signal, prediction
 
 
+def takes_density(text: str) -> bool:
+    """Whether the loss compares the model's value with nothing, as -log(f) does."""
+    if text in LOSSES:
+        return False
+    loss = _typed_loss(text)
+    return not loss.of_residual and OBSERVED not in leaves(loss.formula)
+
+
 def cross_entropy(probability: Expr, observed: Expr) -> Expr:
     return substitute(_formula(LOSSES["logistic"][0]), {SIGNAL: probability, OBSERVED: observed})
 

@@ -31,6 +31,7 @@ from ..symbolic.tree import (
 from .differential import Dynamics, is_equation, states_of, with_observed_states
 from .imaginary import doubtful_units, with_complex_columns
 from .implicit import notes_on, without_circles
+from .losses import takes_density
 from .lowering import Lowering
 from .origins import Origins, counted_from
 from .outputs import Modeller, Output, outputs_of
@@ -99,7 +100,7 @@ def read_model(
     doubts = doubtful_units(written, declared | columns | parsed.quoted)
     columns |= {part for name in written.complex_columns for part in column_parts(name)}
     dynamics = Dynamics(written, columns, fixed, data.record) if equations else None
-    modelled = _modelled(written, fixed)
+    modelled = written if takes_density(weighing.loss) else _modelled(written, fixed)
     outputs = _outputs(modelled, written, dynamics)
     sides = [side for output in outputs for side in (output.left, output.right)]
     # In their typed order, and with any that drops out, as a phase does from abs(...).

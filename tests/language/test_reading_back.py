@@ -7,7 +7,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import symgd
-from symgd.symbolic.functions import FUNCTIONS, PARTS, SPELLINGS
+from symgd.symbolic.functions import FUNCTIONS, SPELLINGS
 
 # Each is awkward in some notation. TeX sets x1 like x_1 and τ like tau, so one of each is here.
 NAMES = ["x", "y", "t", "f", "T", "E", "x1", "k_on", "tau", "gamma", "sigma", "rate", "Km"]

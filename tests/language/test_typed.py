@@ -144,7 +144,7 @@ def test_what_has_one_honest_reading_is_read(typed, meant):
         =Sheet1!A1          :  other sheets
         A = xy; y = 10 - x  :  put it last
         n!!                 :  double factorial
-        \int x dx           :  \int is not read
+        \int x dx           :  \int needs both limits
         \frac{x}{           :  lacks a }
         \sum_i x_i          :  both limits
     """),
