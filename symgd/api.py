@@ -274,11 +274,15 @@ def _results(
     compiled: Compiled, plan: Plan, options: Options, known: Floats | None
 ) -> Iterator[Result]:
     """A result for each rate. They ran as one batch, and share its evaluations."""
-    before = compiled.meter.evaluations
-    outcomes = run(compiled, plan, options, None if plan.method or known is None else known[0])
+    meter = compiled.meter
+    if plan.method or known is None:
+        before, outcomes = meter.evaluations, run(compiled, plan, options)
+    else:  # the work that found the point counts too
+        before, (found,) = 0, run(compiled, plan, options, known[0])
+        outcomes = [replace(found, descents=found.descents + meter.descents)]
     refuse_undefined(compiled, outcomes[0])
     turns = [outcome.solution.steps + 1 for outcome in outcomes]
-    each = (compiled.meter.evaluations - before) / sum(turns)
+    each = (meter.evaluations - before) / sum(turns)
     for single, outcome, count in zip(plan.singly(), outcomes, turns, strict=True):
         yield _kind(compiled)(compiled, options, single, outcome, round(each * count))
 

@@ -23,11 +23,12 @@ def profile_intervals(uncertainty: Uncertainty, level: float) -> Floats:
             "Profile intervals need the squares, poisson or logistic loss or a distribution, and "
             "no shared parameters. Use the intervals from the standard errors."
         )
-    goal, nlp = uncertainty.quantile(level), fit.nlp
+    nlp = fit.nlp
     lowest = nlp.objective(centre[None], Order.COST).cost[0]
-    per_cost = fit.source.rows * (1 if loss.is_squares else 2) / uncertainty.variance
 
     place, side = np.repeat(np.arange(size), 2), np.tile([-1.0, 1.0], size)
+    goal = uncertainty.quantile(level, np.eye(size))[place]
+    per_cost = fit.source.rows * (1 if loss.is_squares else 2) / uncertainty.variances[place]
     room = abs(np.where(side < 0, fit.bounds.low[place], fit.bounds.high[place]) - centre[place])
     unit = np.where(
         np.isnan(uncertainty.errors), 1e-3 * fit.bounds.size(centre), uncertainty.errors
@@ -46,18 +47,17 @@ def profile_intervals(uncertainty: Uncertainty, level: float) -> Floats:
         ends, costs = descend_batch(
             replace(nlp, box=Box(low, high)), points[going], None, 200, warm=True
         )
-        score = np.nan_to_num(np.sqrt(np.maximum(costs - lowest, 0.0) * per_cost), nan=np.inf)
-        within, beyond = going[score < goal], going[score >= goal]
-        inside[within], inner[within], points[within] = (
-            distance[within],
-            score[score < goal],
-            ends[score < goal],
+        score = np.nan_to_num(
+            np.sqrt(np.maximum(costs - lowest, 0.0) * per_cost[going]), nan=np.inf
         )
-        outside[beyond], outer[beyond] = distance[beyond], score[score >= goal]
+        short = score < goal[going]
+        within, beyond = going[short], going[~short]
+        inside[within], inner[within], points[within] = distance[within], score[short], ends[short]
+        outside[beyond], outer[beyond] = distance[beyond], score[~short]
         open_ended = (inside >= room) | (inside > _ENDLESS * unit)
         distance[open_ended] = room[open_ended]
         going = going[
-            (abs(score - goal) > 1e-6)
+            (abs(score - goal[going]) > 1e-6)
             & ~open_ended[going]
             & (outside - inside > 1e-9 * inside)[going]
         ]

@@ -81,7 +81,7 @@ def predict(
         unknown = np.full_like(value, np.nan)
         return Prediction(value, unknown, (unknown, unknown), (unknown, unknown), level)
     gradients = fit.slopes(model.prediction, point, columns)
-    stderr, quantile = uncertainty.spread(gradients), uncertainty.quantile(level)
+    stderr, quantile = uncertainty.spread(gradients), uncertainty.quantile(level, gradients)
     if model.distribution:
         band = _within(value, quantile * stderr, *range_of(fit, point, columns))
         return Prediction(value, stderr, band, new_values(uncertainty, fit, columns, level), level)

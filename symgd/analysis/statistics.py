@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..symbolic.algebra import divide, number, power, subtract
+from ..arrays import Floats
+from ..compile.fit import Fit
+from ..symbolic.algebra import divide, multiply, number, power, subtract
+from ..symbolic.problem import by_output
 from ..symbolic.tree import ZERO, Call
 from .uncertainty import Uncertainty
 
@@ -24,6 +27,18 @@ class Statistics:
     bic: float | None = None
 
 
+def _variation(fit: Fit, point: Floats) -> float:
+    """The weighted sum of squares of each output about its own mean."""
+    model, centres = fit.model, []
+    for output in model.each:
+        own = by_output([power(o.spread, -2) if o is output else ZERO for o in model.each])
+        centres.append(fit.mean(multiply(own, model.left), point) / fit.mean(own, point))
+    if not np.isfinite(centres).all():
+        return 0.0
+    centred = subtract(model.left, by_output([*map(number, centres)]))
+    return fit.source.rows * fit.mean(power(divide(centred, model.spread), 2), point)
+
+
 def statistics_of(uncertainty: Uncertainty, cost: float) -> Statistics:
     fit, point, rss = uncertainty.fit, uncertainty.point, uncertainty.rss
     model, rows, freedom = (
@@ -33,16 +48,7 @@ def statistics_of(uncertainty: Uncertainty, cost: float) -> Statistics:
     )
     found: dict[str, float] = {}
     if model.loss.of_residual:
-        weight = power(model.spread, -2)
-        centre = fit.mean(divide(model.left, power(model.spread, 2)), point) / fit.mean(
-            weight, point
-        )
-        total = (
-            rows
-            * fit.mean(power(divide(subtract(model.left, number(centre)), model.spread), 2), point)
-            if np.isfinite(centre)
-            else 0.0
-        )
+        total = _variation(fit, point)
         found |= {"r_squared": 1 - rss / total} if total > 0 else {}
     if model.loss.is_squares:
         reduced = rss / freedom if freedom > 0 else np.nan
@@ -54,7 +60,7 @@ def statistics_of(uncertainty: Uncertainty, cost: float) -> Statistics:
                 "reduced_chi_squared": reduced,
                 "p_value": chdtrc(freedom, rss) if freedom > 0 else np.nan,
             }
-        else:
+        elif not model.levels:
             found["residual_std"] = np.sqrt(reduced)
         misfit = rows * (1 + np.log(rss / rows)) if uncertainty.scaled else rss
         found["log_likelihood"] = -(misfit + rows * np.log(2 * np.pi)) / 2 - rows * fit.mean(

@@ -14,6 +14,7 @@ from ..solve.linalg import norm
 from ..symbolic.calculus import differentiate
 from ..symbolic.losses import SCALE, SIGNAL
 from .information import information, scores, shared_information
+from .levels import Levels
 
 _RESIDUALS = 200_000  # rows whose residuals set the variance of a robust fit
 
@@ -146,9 +147,19 @@ class Uncertainty:
         return loss.is_quasi and not (self.scaled and loss.states_variance)
 
     @cached_property
+    def _levels(self) -> Levels | None:
+        """Groups that share their levels have values enough to take those as known."""
+        model = self.fit.model
+        if self.pooled or not (model.levels and model.loss.is_squares and self.scaled):
+            return None
+        return Levels.of(self.fit, self.point, self._directions[0])
+
+    @cached_property
     def root(self) -> Floats:
         """The covariance is this times its transpose."""
         columns = self._directions[0]
+        if self._levels:
+            return columns @ self._levels.inflation
         if not self.is_sandwich:
             return columns * np.sqrt(self.variance)
         known = self.known_scores
@@ -177,14 +188,23 @@ class Uncertainty:
     def covariance(self) -> Floats:
         return self.root @ self.root.T + 0 * np.outer(self.errors, self.errors)
 
-    def quantile(self, level: float) -> float:
-        """How many standard errors an interval of this confidence reaches on each side."""
+    def quantile(self, level: float, gradients: Floats) -> Floats:
+        """How many standard errors the interval of each quantity reaches on either side."""
         from scipy.special import ndtri, stdtrit
 
+        share = np.full(len(gradients), (1 + level) / 2)
+        if self._levels:
+            return stdtrit(self._levels.freedom(gradients @ self._directions[0]), share)
         estimated = self.scaled or self.fit.model.loss.is_robust
-        return float(
-            stdtrit(self.freedom, (1 + level) / 2) if estimated else ndtri((1 + level) / 2)
-        )
+        return stdtrit(self.freedom, share) if estimated else ndtri(share)
+
+    @property
+    def variances(self) -> Floats:
+        """For each parameter, what its entry in the inverse of the information is multiplied by."""
+        if not self._levels:
+            return np.full(len(self.point), self.variance)
+        ratios = (norm(self.root) / norm(self._directions[0])) ** 2
+        return np.where(np.isfinite(ratios), ratios, self.variance)
 
     @property
     def method(self) -> str:
@@ -206,6 +226,8 @@ class Uncertainty:
             )
         if self.scaled and self.freedom <= 0:
             return "No rows are left over to estimate standard errors from."
+        if self._levels:
+            return "Standard errors allow for each noise level being estimated."
         if self.scaled:
             freedom = f"{self.freedom:,} degree{'s' * (self.freedom > 1)} of freedom"
             return f"Standard errors are scaled by the residual variance ({freedom})."

@@ -11,6 +11,7 @@ from ..solve.objective import Evaluation, Objective, Order, clamp_nonfinite
 @dataclass
 class Meter:
     evaluations: int = 0
+    descents: int = 0  # of the searches that prepared a run
     lowest: float = np.inf  # the best cost of the problem itself, when there is only one
     best: Floats | None = None
     # Failing that, the last points tried on a sample, a stand-in or a batch of groups.

@@ -19,8 +19,7 @@ from ..search.functions import descend_batch
 from ..solve.objective import Order
 from ..solve.tolerances import HALF_DIGITS
 from ..symbolic.losses import SIGNAL
-from ..symbolic.problem import by_output
-from ..symbolic.tree import ONE, TWO, ZERO, Power, difference, names
+from ..symbolic.tree import ONE, TWO, Power, difference, names
 from .shared import Ties, agreed_start, tied
 
 _NORMAL_MAD = 0.6744897501960817  # the median of |z| for a standard normal z
@@ -58,10 +57,8 @@ def _agreed(
             joint = descend_batch(tied(scaled, ties), ties.joined(points)[None], None, 100)[0]
             points = joint[0, ties.places]
         elif searched_at is None and search is not None and scatter.is_by_squares:
-            points, searched_at = (
-                descend_batch(scaled.nlp, search(scaled), groups, 100)[0],
-                deviations,
-            )
+            points = descend_batch(scaled.nlp, search(scaled), groups, 100)[0]
+            searched_at = deviations
         else:
             points, costs = descend_batch(scaled.nlp, points, groups, 100)
             if search is not None and scatter.weighs_otherwise(deviations, searched_at):
@@ -149,7 +146,7 @@ class _Scatter:
     def _sums(self, expr: Expr, points: Floats) -> Floats:
         fit, groups, sums = self.fit, np.arange(self.fit.groups), []
         for level in fit.model.levels:
-            own = by_output([expr if o.level == level else ZERO for o in fit.model.outputs])
+            own = fit.model.at_level(level, expr)
             means = fit.rows(fit.row(own), SIGNAL)(points, Order.COST, groups).cost
             sums.append(means * rows_of(fit.source, groups))
         each = np.column_stack(sums)

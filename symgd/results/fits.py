@@ -165,7 +165,10 @@ class FitResult(Result):
             self.compiled.refuse_without_rows("A profile")
             low, high = profile_intervals(self.uncertainty, level).T
         else:
-            half = self.errors * (self.uncertainty.quantile(level) if self.success else np.nan)
+            each = np.eye(len(self.point))
+            half = self.errors * (
+                self.uncertainty.quantile(level, each) if self.success else np.nan
+            )
             low, high = self.point - half, self.point + half
         low, high = map(self.compiled.layout.named, (low, high))
         return {name: (low[name], high[name]) for name in low}

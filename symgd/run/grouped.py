@@ -33,12 +33,14 @@ from .running import run, searches_first
 def group_starts(fit: Fit, options: Options, method: Method | None = None) -> Floats:
     start = start_of(fit, options)
     starts = np.tile(fit.default_start(start), (fit.groups, 1))
-    if searches_first(start, options, method):
-        return explore(fit, start, options.seed, method).starts[:, 0]
-    if fit.nlp.inexact and method is None and options.search is None:
-        near = arrived_at(fit, starts)
-        return explore(fit, start, options.seed).starts[:, 0] if near is None else near
-    return starts
+    if not searches_first(start, options, method):
+        if not (fit.nlp.inexact and method is None and options.search is None):
+            return starts
+        if (near := arrived_at(fit, starts)) is not None:
+            return near
+    pool = explore(fit, start, options.seed, method)
+    fit.meter.descents += pool.descents
+    return pool.starts[:, 0]
 
 
 def _best_points(fit: Fit, options: Options) -> Floats:
@@ -46,12 +48,10 @@ def _best_points(fit: Fit, options: Options) -> Floats:
     starts = group_starts(fit, options)
     if searches_first(start_of(fit, options), options, None):
         return starts
-    ends = descend_batch(fit.nlp, starts, np.arange(fit.groups), 100)[0]
-    here = fit.nlp.objective(ends, Order.GAUSS_NEWTON, np.arange(fit.groups))
-    if (
-        fit.nlp.constraints
-        or (sure := check_fits(fit.nlp, here, np.arange(fit.groups), 1e-6).confirmed).all()
-    ):
+    groups = np.arange(fit.groups)
+    ends = descend_batch(fit.nlp, starts, groups, 100)[0]
+    here = fit.nlp.objective(ends, Order.GAUSS_NEWTON, groups)
+    if fit.nlp.constraints or (sure := check_fits(fit.nlp, here, groups, 1e-6).confirmed).all():
         return ends
     return np.where(sure[:, None], ends, group_starts(fit, replace(options, search="global")))
 

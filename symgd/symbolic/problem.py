@@ -137,6 +137,10 @@ class Model:
         """The noise levels that are estimated with the fit."""
         return tuple(dict.fromkeys(o.level for o in self.each if o.level is not None))
 
+    def at_level(self, level: sp.Symbol, expr: Expr) -> Expr:
+        """The formula on the cells that have this noise level, and 0 on the others."""
+        return by_output([expr if output.level == level else ZERO for output in self.outputs])
+
     @property
     def is_weighted(self) -> bool:
         return self.sigma is not None or bool(self.x_sigma)

@@ -157,6 +157,24 @@ def test_with_no_data_every_end_of_a_model_is_an_output():
     assert symgd.derive("x = p*t; y = q*t^2", sigma=1).variables == ["p", "q"]
 
 
+def test_outputs_with_no_parameter_in_common_get_the_intervals_of_separate_fits():
+    data = {name: values[:9] for name, values in chain(gaps=False).items()}
+    both = symgd.fit("A = a*exp(-k*t); B = g*t", data)
+    for formula in ("A = a*exp(-k*t)", "B = g*t"):
+        alone = symgd.fit(formula, data)
+        for profile in (False, True):
+            joint = both.confidence_intervals(profile=profile)
+            for name, ends in alone.confidence_intervals(profile=profile).items():
+                assert joint[name] == pytest.approx(ends, rel=1e-5)
+
+
+def test_r_squared_measures_each_output_about_its_own_mean():
+    data = chain()
+    result = symgd.fit(CHAIN, data, sigma={"A": 0.05, "B": 40})
+    total = 28 * np.nanvar(data["A"] / 0.05) + 27 * np.nanvar(data["B"] / 40)
+    assert result.r_squared == pytest.approx(1 - result.rss / total)
+
+
 def test_dask_gives_the_same_fit():
     import dask.array
 
