@@ -100,6 +100,11 @@ def with_observed_states(
     measured = [state for state in states if name_of(state) in {*columns} - on_left]
     if not measured and on_left.isdisjoint(columns):
         first = names(*lefts[-1:], states[0])[0]
+        for name in (f"d{state}" for state in states if f"d{state}" in headers):
+            raise InputError(
+                f"{name}/d{time} is the derivative of {name[1:]}, which is no column. "
+                f"For that of {name}, write d{name}/d{time}."
+            )
         raise InputError(
             f"Nothing is measured: no state is a column, and no line has one on its left."
             f"{did_you_mean(first, headers)} Add a line such as y = {states[0]}."
@@ -298,7 +303,8 @@ class Dynamics:
                 f"The states have {count:,} derivatives for the parameters, and the limit is "
                 f"{limits.SENSITIVITIES:,}. Write numbers for the parameters that are known."
             )
-        if self._needed >= {*system.arguments, *system.inputs}:
+        unknown = {name for name in system.arguments if name.name not in dict(self.whole)}
+        if self._needed >= {*unknown, *system.inputs}:
             return system
         kept = [k for k, state in enumerate(system.states) if state in self._needed]
         parts = ("states", "slopes", "initial", "labels")
@@ -309,12 +315,19 @@ class Dynamics:
         )
 
     @property
+    def idle(self) -> tuple[str, ...]:
+        """The parameters that only the states left out have."""
+        lost = {*self._whole_system.arguments} - self._needed - {*self.system.arguments}
+        known = {*self.columns, *dict(self.whole)}
+        return tuple(sorted({*names(*lost)} - known))
+
+    @property
     def notes(self) -> list[str]:
-        system = self.system
-        idle = [brief(label) for label in self._labels if label not in system.labels]
-        notes = [f"Nothing measured depends on {', '.join(idle)}, so that is left out."] * bool(
-            idle
-        )
+        system, notes = self.system, []
+        if states := [brief(label) for label in self._labels if label not in system.labels]:
+            notes.append(f"Nothing measured depends on {', '.join(states)}, so that is left out.")
+        if self.idle:
+            notes[-1] += f" The data say nothing about {', '.join(self.idle)}."
         if system.inputs:
             inputs = ", ".join(map(brief, system.inputs))
             notes.append(f"Between the rows, the equations take {inputs} to change linearly.")
@@ -365,9 +378,17 @@ def with_states_read(expr: Expr, problem: Problem) -> Expr:
         if node.args[1:] or not node.args:
             raise InputError(f"{brief(node)} is a state, which takes one time. Write {state}(1).")
         if state not in system.states:
-            raise InputError(f"{brief(node)} is left out, as nothing measured depends on it.")
+            raise InputError(
+                f"{brief(node)} is left out, as nothing measured depends on it. To keep it, give "
+                f"a value to {', '.join(problem.idle) or 'its parameters'}."
+            )
         if found.record and found.record.runs[1:]:
             raise InputError(f"{brief(node)} follows the rows of each group. Use predict for it.")
+        for name in sorted({*names(*system.arguments)} - {*problem.parameters, *problem.fixed}):
+            raise InputError(
+                f"{brief(node)} depends on the column {name}. Write a number for {name} in the "
+                "model, or use predict."
+            )
         return found.filled(state, (node.args[0], ZERO, *system.arguments))
 
     return rewrite(expr, change)

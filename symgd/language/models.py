@@ -130,9 +130,10 @@ def read_model(
             "For the derivative of the right side, leave the left side out."
         )
     formula = reduce(partial(Call, "and"), (Call("=", o.left, o.right) for o in outputs))
-    return problem_of(
+    problem = problem_of(
         verb, written, formula, parameters, fixed, constraints, notes, model, data.rows
     )
+    return replace(problem, idle=dynamics.idle) if dynamics else problem
 
 
 def _observed(

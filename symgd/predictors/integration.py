@@ -2,6 +2,8 @@
 
 import threading
 import warnings
+from collections.abc import Callable
+from functools import partial
 from math import copysign, inf, isfinite
 from typing import NamedTuple
 
@@ -20,9 +22,10 @@ class Accuracy(NamedTuple):
     tolerance: float  # what those errors add up to
     budget: int  # evaluations of the right sides
     depth: float = 1e-3  # of its size: below this, a state is held to an absolute error
+    passes: int = 1  # that may fail, in search of the times before a blow-up
 
 
-FINE, ROUGH = Accuracy(1e-10, 2e-9, 200_000), Accuracy(1e-5, 2e-4, 3000)
+FINE, ROUGH = Accuracy(1e-10, 2e-9, 200_000, passes=3), Accuracy(1e-5, 2e-4, 3000)
 _CURVATURE = 1e-7  # the error of a step where second derivatives are wanted, which only steer
 _LEEWAY = 1e-3  # the factor by which the guess of a size may be off
 _LOOSER = 3e4  # the absolute error of a sensitivity, over that of what it is the derivative of
@@ -47,15 +50,28 @@ def integrate(
         first, middle, last = times.searchsorted([-np.finfo(float).max, start, inf])
         for rows, step in ((slice(middle, last), 1), (slice(first, middle), -1)):
             if len(ahead := times[rows][::step]):
-                found[rows][::step] = _in_scale(field, arguments, run, start, ahead, accuracy)
+                solve = partial(_in_scale, field, arguments, run, start, accuracy=accuracy)
+                _fill(found[rows][::step], solve, ahead, step, accuracy.passes)
     return found
+
+
+def _fill(
+    found: Floats, solve: Callable[[Floats], Floats], times: Floats, step: int, passes: int
+) -> None:
+    """A pass that fails yields nothing, so the next ends before that time."""
+    for _ in range(passes):
+        try:
+            found[: len(times)] = solve(times)
+            return
+        except Failure as failure:
+            if not len(times := times[:-1][times[:-1] * step < failure.time * step]):
+                return
 
 
 def _in_scale(
     field: Field, arguments: Numbers, run: Run, start: float, times: Floats, accuracy: Accuracy
-) -> Floats | float:
+) -> Floats:
     """Absolute errors need the size of each state, so a bad guess of it means going again."""
-    found: Floats | float = np.nan
     sizes, count = None, len(field.states)
     for _ in range(4):
         try:
@@ -63,9 +79,11 @@ def _in_scale(
             if field.is_linear:
                 exact = propagated(field, arguments, run, start, march.values, times)
                 if exact is not None:
-                    return exact if np.isfinite(exact).all() else np.nan
+                    return np.where(np.isfinite(exact), exact, np.nan)
             initial, found = march.values[:count], march.finish()
         except Failure:
+            if sizes is None:
+                raise
             break
         seen = np.maximum(abs(found[:, :count]).max(axis=0), np.abs(initial))
         sizes = np.where(seen > 0, seen, march.sizes)
@@ -150,7 +168,7 @@ class _March(Integrator):
             event = self._advance(end) or event
             flips = flips + 1 if abs(self.time - before) <= 1e-9 * self._span else 0
             if flips > 50 + 4 * len(field.switches):  # it chatters between two switches
-                raise Failure
+                raise Failure(self.time)
             if event:
                 self._flip(*event)
             else:

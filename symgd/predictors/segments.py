@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from math import copysign, inf, isfinite
+from math import copysign, inf, isfinite, nan
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,9 @@ _CLOSE = 1e-15  # of their size: two times that the integrator cannot part
 
 class Failure(Exception):
     """The solution blows up, leaves its domain, or takes too much work."""
+
+    def __init__(self, time: float = nan) -> None:
+        self.time = time  # about when, if that is known
 
 
 class Integrator:
@@ -130,7 +133,8 @@ class Integrator:
             values, steps = found[short + 1], 2 * steps
             grid = np.concatenate([[outcome["tcur"][short]], grid[short + 1 :]])
         if outcome["message"] != "Integration successful." or not np.isfinite(found[-1]).all():
-            raise Failure
+            reached = (abs(outcome["tcur"]) >= abs(grid[1:])) & np.isfinite(found[1:]).all(axis=1)
+            raise Failure(self.time + grid[1 + reached.argmin()])
         self._note(found[1:-1])
         self.time, self.values = end, found[-1].tolist()
 
@@ -157,7 +161,7 @@ class Integrator:
             solver.step()
             now, values = solver.t, solver.y.tolist()
             if solver.status == "failed" or not isfinite(sum(values)):
-                raise Failure
+                raise Failure(origin + now)
             before, after = after, field.levels(origin + now, values, self.constants)
             if exits := [e for k in field.watched if (e := self._exit(k, solver, before, after))]:
                 now, event = min(exits, key=lambda pair: abs(pair[0]))
@@ -201,7 +205,7 @@ class Integrator:
             count += 1
             if count > check:
                 if count > self._budget or _is_hopeless(count, reached, abs(clock), length):
-                    raise Failure
+                    raise Failure(origin + clock)
                 check, reached = min(2 * check, self._budget), abs(clock)
             try:
                 return quick(origin + clock, values.tolist(), constants)
@@ -220,7 +224,7 @@ class Integrator:
             self._emptied.add(k)
         slopes = self.field.slopes.careful(time, values, self.constants)
         if not isfinite(sum(slopes[: len(self.sizes)])):
-            raise Failure
+            raise Failure(time)
         return [slope if isfinite(slope) else 0.0 for slope in slopes]
 
     def _jacobian(self, clock: float, values: Floats) -> Floats:

@@ -201,6 +201,15 @@ class Options:
             bounds = dict.fromkeys(parameters, bounds.pop(UNNAMED)) | bounds
         return replace(self, start=start, bounds=bounds)
 
+    def without(self, names: Sequence[str]) -> Options:
+        """Less all that they say of these parameters."""
+        start, bounds = (
+            {name: value for name, value in given.items() if name not in names}
+            for given in (self.start, self.bounds)
+        )
+        shared = tuple(name for name in self.shared if name not in names)
+        return replace(self, start=start, bounds=bounds, shared=shared) if names else self
+
 
 _SETTINGS = {name for method in METHODS.values() for name in method.options()} - {"rate"}
 _READING = {field.name for field in fields(Reading)}

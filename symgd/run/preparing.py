@@ -121,7 +121,7 @@ def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> tu
     if state and (record := record_of(state.system, dataset)):
         problem = read_problem(verb, formula, replace(columns, record=record), options)
         dataset = with_runs(dataset)
-    options = options.naming(problem.parameters)
+    options = options.naming(problem.parameters).without(problem.idle)
     problem, variables, box, meter = _common(problem, options)
     _refuse_part_of_matrix(problem, variables, dataset)
     refuse_unknown(options.shared, problem.parameters, "shared")

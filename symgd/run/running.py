@@ -58,8 +58,8 @@ def run(
     if plan.method is None:
         fallback = None if options.search == "local" else find
 
-        def is_doubted(point: Floats) -> bool:
-            return isinstance(compiled, Fit) and is_poor(compiled, point)
+        def is_doubted(point: Floats, cost: float) -> bool:
+            return isinstance(compiled, Fit) and is_poor(compiled, point, cost)
 
         def solved() -> Outcome:
             outcome = solve(compiled.nlp, first, fallback, plan.limits, not search, is_doubted)

@@ -38,14 +38,14 @@ def solve(
     explore: Callable[[], Pool] | None,
     limits: Limits,
     given: bool = True,
-    is_poor: Callable[[Floats], bool] = lambda _: False,
+    is_poor: Callable[[Floats, float], bool] = lambda *_: False,
 ) -> Outcome:
     """From a start that was `given`, the search is a last resort. So it is for a convex problem."""
     from_start, first = partial(solve_local, start=start, limits=limits), None
     if given or (nlp.convex and not nlp.fit):
         is_only_way = explore is None or limits.is_users
         first = from_start(nlp) if is_only_way else within_ration(nlp, from_start)
-    is_doubted = first and explore and first.verdict.success and is_poor(first.point)
+    is_doubted = first and explore and first.verdict.success and is_poor(first.point, first.cost)
     if first and not is_doubted and (explore is None or _is_final(nlp, first, limits)):
         if given or not first.verdict.success:
             return Outcome(first)

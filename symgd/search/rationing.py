@@ -13,6 +13,7 @@ from ..solve.loop import Limits, Stop
 from ..solve.nlp import NLP
 from ..solve.objective import Evaluation, Order
 from ..symbolic.problem import OUTPUT
+from ..symbolic.tree import ONE
 
 _RATION = 200_000  # right sides for each group: several times what a fair start takes
 _OVERHEAD = 500  # that the rest of an evaluation is worth
@@ -52,22 +53,32 @@ def arrived_at(fit: Fit, starts: Floats) -> Floats | None:
     if run is None or (run.stop != Stop.SETTLED).any():
         return None
     members = [fit] if fit.groups == 1 else map(fit.group, groups)
-    return None if any(map(is_poor, members, run.end.point, strict=True)) else run.end.point
+    ends = run.end.point
+    return None if any(map(is_poor, members, ends, run.end.cost, strict=True)) else ends
 
 
-def is_poor(fit: Fit, point: Floats) -> bool:
+def is_poor(fit: Fit, point: Floats, cost: float) -> bool:
     """Whether a numerical solution misses much of some output, as it does in a false minimum."""
     if not fit.nlp.inexact:
         return False
     columns, model = fit.sample(_ROWS), fit.model
-    observed, predicted = (fit.value(e, point, columns) for e in (model.left, model.prediction))
+    observed = fit.value(model.left, point, columns)
     outputs = columns.get(OUTPUT.name, 0 * observed)
     each = [outputs == k for k in np.unique(outputs)]
-    missed = np.array([np.mean((observed - predicted)[rows] ** 2) for rows in each])
     variances = np.array([observed[rows].var() for rows in each])
-    poor = (missed > _POOR * variances) & (variances > 0)
-    if poor.any() and model.is_weighted:  # an output that the cost barely weighs may be neglected
-        spreads = fit.value(model.spread, point, columns)
-        weights = np.array([np.mean(spreads[rows] ** -2.0) for rows in each])
-        poor &= weights * missed > _SLIGHT * (weights @ variances)
-    return bool(poor.any())
+    is_plain = model.spread is ONE
+    spreads = np.ones(len(observed)) if is_plain else fit.value(model.spread, point, columns)
+
+    def is_much(missed: Floats) -> bool:
+        poor = (missed > _POOR * variances) & (variances > 0)
+        if poor.any() and model.is_weighted:  # an output that barely weighs may be neglected
+            weights = np.array([np.mean(spreads[rows] ** -2.0) for rows in each])
+            poor &= weights * missed > _SLIGHT * (weights @ variances)
+        return bool(poor.any())
+
+    # No output misses more than the whole cost, which mostly spares another solution.
+    most = np.array([cost * (spreads[rows] ** 2).max() / rows.mean() for rows in each])
+    if model.loss.is_squares and not is_much(most):
+        return False
+    misses = (observed - fit.value(model.prediction, point, columns)) ** 2
+    return is_much(np.array([misses[rows].mean() for rows in each]))

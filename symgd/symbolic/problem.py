@@ -211,6 +211,7 @@ class Problem:
     notes: tuple[str, ...] = ()  # sentences on how the input was read
     data: tuple[str, ...] = ()  # the arrays of a function that are given, and are no parameters
     cells: int | None = None  # that are fitted, if a model has several outputs and its data
+    idle: tuple[str, ...] = ()  # parameters of states on which nothing measured depends
 
     @property
     def roots(self) -> list[Expr]:
