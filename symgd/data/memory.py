@@ -22,7 +22,8 @@ def columns_of(
         keys = list(source)
     elif hasattr(source, "iloc") and hasattr(source, "columns"):  # pandas or Dask
         reading.refuse(origin, "names")
-        levels = [name for name in source.index.names if name and name not in source.columns]
+        named = getattr(source.index, "names", ())  # a Dask index has none
+        levels = [name for name in named if name and name not in source.columns]
         width = len(source.columns)
         return (
             tuple(map(str, [*source.columns, *levels])),

@@ -43,6 +43,8 @@ from ..symbolic.tree import (
 from .rates import derivative, name_of
 from .specifying import uses
 
+_DOSES = " For a later dose, add a short infusion to the equation: where(12 < t < 12.01, 100/0.01, 0)."
+
 
 def is_equation(line: Expr) -> bool:
     """Whether it is a differential equation or an initial value."""
@@ -220,6 +222,7 @@ class Dynamics:
                 raise InputError(
                     f"The initial values {brief(At(*found[0][:2]))} and {shown} are at two "
                     "different times. Give all at one time; a state with none gets a parameter."
+                    + _DOSES * (label in values)
                 )
             if label in values:
                 raise InputError(f"{shown} is given twice. Drop one.")

@@ -27,7 +27,8 @@ def propagated(
     onward = np.unique(direction * np.concatenate([[start], times, *(u.times for u in run.inputs)]))
     onward = onward[(onward >= direction * start) & (onward <= direction * times[-1])]
     grid, side = direction * onward, count + 1 + 2 * inputs
-    gaps, kinds = np.unique(np.diff(grid), return_inverse=True)
+    lengths = grid[1:] - grid[:-1]
+    gaps = np.unique(lengths)
     restarts = 1 + sum(len(line.times) for line in run.inputs) / 4
     if not 0 < len(gaps) * max(side, _LEAST_SIDE) ** 3 <= _WORTH * restarts:
         return None
@@ -35,18 +36,23 @@ def propagated(
         return None
     levels = np.array([np.ones(len(grid)), *(line.at(grid) for line in run.inputs)])
     matrix = _matrix(field, arguments, abs(levels[1:]).max(axis=1).tolist())
-    states = len(field.states)
-    rate = abs(np.linalg.eigvals(np.nan_to_num(matrix[:states, :states]))).max()
-    if not rate * abs(gaps).max() < _STIFFEST or not np.isfinite(matrix).all():
+    states, fastest = len(field.states), _STIFFEST / abs(gaps).max()
+    if not np.isfinite(matrix).all() or _is_faster(matrix[:states, :states], fastest):
         return None
     EFFORT.spent += len(grid) + 5 * len(gaps)
     steps = expm(gaps[:, None, None] * matrix)[:, :count]
     found = np.empty((len(grid), side))
     found[0, :count], found[:, count : count + 1 + inputs] = initial, levels.T
-    found[:-1, count + 1 + inputs :] = (np.diff(levels[1:]) / np.diff(grid)).T
-    for kind, before, after in zip(kinds.tolist(), found, found[1:, :count], strict=False):
+    found[:-1, count + 1 + inputs :] = ((levels[1:, 1:] - levels[1:, :-1]) / lengths).T
+    kinds = gaps.searchsorted(lengths).tolist()
+    for kind, before, after in zip(kinds, found, found[1:, :count], strict=False):
         np.dot(steps[kind], before, out=after)
     return found[onward.searchsorted(direction * times), :count]
+
+
+def _is_faster(matrix: Floats, rate: float) -> bool:
+    """No eigenvalue exceeds a norm, which is quicker to work out."""
+    return bool(abs(matrix).sum() > rate and abs(np.linalg.eigvals(matrix)).max() > rate)
 
 
 def _matrix(field: Field, arguments: Numbers, sizes: Numbers) -> Floats:

@@ -37,7 +37,7 @@ from .given import Given, read_data
 from .observations import with_observations_read
 from .options import Options
 from .random_start import with_start_drawn
-from .recording import record_of, with_runs
+from .recording import record_of, with_doses_filled, with_runs
 
 _COPIED = 100_000  # rows, up to which a result keeps its own copy of the data
 
@@ -118,6 +118,7 @@ def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> tu
     problem = read_problem(verb, formula, columns, options)
     _refuse_unmeasured(problem, dataset, options)
     state = system_in(problem.formula)
+    dataset = with_doses_filled(state.system, dataset) if state else dataset
     if state and (record := record_of(state.system, dataset)):
         problem = read_problem(verb, formula, replace(columns, record=record), options)
         dataset = with_runs(dataset)

@@ -15,6 +15,7 @@ from ..predictors.record import Polyline, Record, Run
 from ..predictors.states import RUN, system_in
 from ..predictors.system import System
 from ..symbolic import limits
+from ..symbolic.tree import names
 
 
 def record_of(system: System, dataset: Dataset) -> Record | None:
@@ -36,6 +37,23 @@ def record_of(system: System, dataset: Dataset) -> Record | None:
         lines = tuple(_polyline(time, name, part, label) for name in inputs)
         runs.append(Run(_earliest(time, part), lines))
     return Record(tuple(runs))
+
+
+def with_doses_filled(system: System, dataset: Dataset) -> Dataset:
+    """A column in an initial value is often filled in once, on the first row of each group."""
+    if dataset.arrays is None:
+        return dataset
+    arrays, notes = dict(dataset.arrays), [*dataset.notes]
+    sizes = np.array(dataset.groups.sizes if dataset.groups else [dataset.rows])
+    for name in names(*system.arguments):
+        if name in arrays and (empty := np.isnan(arrays[name])).any():
+            firsts = np.cumsum(sizes) - sizes
+            low, high = (end.reduceat(arrays[name], firsts) for end in (np.fmin, np.fmax))
+            if (low == high).all():
+                arrays[name] = np.repeat(low, sizes)
+                each = " of their group" * bool(dataset.groups)
+                notes.append(f"The {empty.sum():,} empty cells of {name} take the one value{each}.")
+    return replace(dataset, arrays=arrays, notes=tuple(notes))
 
 
 def driven_by(fit: Fit, columns: Part) -> Fit:

@@ -18,6 +18,7 @@ from .tolerances import CLEAR, DUST, NEGLIGIBLE
 _MOST_STEPS = 8
 _ILL_CONDITIONED = 1e5  # variance inflation, from which residuals need extended precision
 _SHORT = 1e-2  # of a variable's size: a step that needs no check, where every evaluation counts
+_SLIGHT = 3e-4  # the same for a numerical solution, whose first Newton step then leaves 7 digits
 _UNDER_WAY = 1e-3  # of a variable's size: x^8 is flat to rounding well before it is at 0
 
 
@@ -97,7 +98,9 @@ def polish(
         going = going & ~tiny & (reduction < last / 4)
         # Even many rows may leave a shape such as df so vague that a step changes the Hessian.
         short = (abs(step) <= _SHORT * abs(here.point)).all(axis=1) | (not nlp.fit.by_scores)
-        if not (going & ~(short & nlp.expensive)).any():
+        slight = (abs(step) <= _SLIGHT * abs(here.point)).all(axis=1) & (last == np.inf)
+        unchecked = (short & nlp.expensive) | (slight & nlp.inexact)
+        if not (going & ~unchecked).any():
             break
         here = objective(nlp.box.clip(here.point + step), order, groups)
         last = reduction
@@ -105,8 +108,7 @@ def polish(
     end = nlp.box.clip(here.point + step)
     # The rounding of the gradient alone would predict a reduction of about noise²/cost.
     level = tiny | (reduction * abs(here.cost) <= 100 * here.noise**2)
-    if nlp.expensive:
-        level |= short & (end == here.point + step).all(axis=1)
+    level |= unchecked & (end == here.point + step).all(axis=1)
     # A bound that held the point must still be pressed against.
     held = (found.whiten == 0).all(axis=2)
     confirmed = near & level & (nlp.box.blocks(here.point, -here.gradient) | ~held).all(axis=1)
