@@ -43,7 +43,9 @@ from ..symbolic.tree import (
 from .rates import derivative, name_of
 from .specifying import uses
 
-_DOSES = " For a later dose, add a short infusion to the equation: where(12 < t < 12.01, 100/0.01, 0)."
+_DOSES = (
+    " For a later dose, add a short infusion to the equation: where(12 < t < 12.01, 100/0.01, 0)."
+)
 
 
 def is_equation(line: Expr) -> bool:
@@ -92,8 +94,10 @@ def with_observed_states(
         raise _no_equation(next(filter(is_equation, lines)).args[0].args[0])
     time = next(iter(_highest(lines).values())).args[1].name
     if time not in columns:
+        spelt = sorted(name if name.isidentifier() else f"`{name}`" for name in headers)
+        hint = did_you_mean(time, spelt) or f" There are {', '.join(spelt[:12])}." * bool(spelt)
         raise InputError(
-            f"The derivatives are for {time}, which is no column.{did_you_mean(time, headers)} "
+            f"The derivatives are for {time}, which is no column.{hint} "
             "Name the column of times in them. A quotient needs both its columns."
         )
     lefts = [line.args[0] for line in others if is_comparison(line)]
@@ -222,7 +226,8 @@ class Dynamics:
                 raise InputError(
                     f"The initial values {brief(At(*found[0][:2]))} and {shown} are at two "
                     "different times. Give all at one time; a state with none gets a parameter."
-                    + _DOSES * (label in values)
+                    + _DOSES
+                    * (label in values)
                 )
             if label in values:
                 raise InputError(f"{shown} is given twice. Drop one.")

@@ -319,12 +319,13 @@ class Subject:
         indexed = {c: Indexed(c, row) for c in (*columns, *(q for q in varying if q.is_Symbol))}
         # A function that is given no column shows the row behind its brackets.
         calls = [q for q in varying if q.args and substitute(q, indexed) is q]
-        # So does a root, which shows as a bare name.
+        # So does a root, which shows as a bare name where a state shows its time.
         roots = predicted_in([self.problem.formula, *self.quantities.values()])
         calls += [
             r
             for r in roots
-            if r.predictor.written(r.args).is_Symbol and leaves(r) & {*indexed, *calls}
+            if r.predictor.written(substitute(r, indexed).args).is_Symbol
+            and leaves(r) & {*indexed, *calls}
         ]
         return indexed | {call: Indexed(call, row) for call in calls}
 

@@ -30,6 +30,8 @@ _CHEAP = 40_000  # effort that is always worth spending
 _SAME = 2e-3  # of a cost: rough descents that end this close have found the same
 _EXACT = 1e-7  # of the data's variance: what the error of a rough solution leaves
 _KEPT, _RIVAL = 3, 1.1  # ends that are finished, if their costs are within this factor
+_FASTER = 1.2  # times another rate
+_NUDGE = 1e-3  # of a parameter, to see which power of it a rate is
 _TURNS = 10  # peaks and troughs, that the usual budget of a rough solution allows for
 _TELLING = 13  # rows, from which their residuals can show a pattern
 _HOPELESS = 10  # times the best cost up to the same time
@@ -66,6 +68,19 @@ class Descents:
                 break
             if len(self.ends) >= fewest and self._is_sure():
                 break
+        if has_hidden and EFFORT.spent - begun <= _EFFORT:
+            self._exchange_rates(self.best()[0][0])
+
+    def _exchange_rates(self, end: Floats) -> None:
+        """A slow hidden state before a fast seen one looks much like the reverse (flip-flop)."""
+        nudged = end * np.exp(_NUDGE * np.eye(len(end) + 1, len(end)))  # the last is the end
+        decay = self.experiment.equations.decay
+        logs = np.log([decay(nudged, is_seen) for is_seen in (False, True)])
+        if np.isfinite(logs).all() and (gap := logs[1, -1] - logs[0, -1]) > np.log(_FASTER):
+            powers = (logs[:, :-1] - logs[:, -1:]) / _NUDGE
+            change = np.linalg.lstsq(powers, [gap, -gap], rcond=_NUDGE)[0]
+            point = self.fit.bounds.clip(end * np.exp(change))
+            self._descend(point, self.candidates.given(point).small)
 
     def follows(self, answers: Floats, others: list[Descents]) -> bool:
         """Whether the answer of another group leads to a fit that is as good as theirs are."""
@@ -173,15 +188,24 @@ class Descents:
         return float(np.mean((experiment.deviations / units) ** 2))
 
     def best(self) -> tuple[Floats, Floats]:
-        """Distinct ends and their costs. Of equal ones, near any given start, and then positive."""
+        """Distinct ends and their costs. Of equal ones, near any given start, and then positive.
+
+        Where a hidden rate and a seen one can be swapped, as those of absorption and elimination
+        can, both are kept, and custom puts the end with the faster hidden state first.
+        """
         ends, left, start = np.array(self.ends), np.array(self.costs), self.candidates.start
         points, costs = np.tile(ends[left.argmin()], (_KEPT, 1)), np.full(_KEPT, np.inf)
         distance = np.nan_to_num(abs(ends - start) / (abs(ends) + abs(start))).sum(axis=1)
         oddness = (10 * distance + (ends < 0).sum(axis=1)).round(1)
+        decay = self.experiment.equations.decay(ends, is_seen=False)
         for rank in range(_KEPT):
             if not left.min() < _RIVAL * costs[0]:
                 break
             tied = self._ties(left)
-            points[rank], costs[rank] = ends[np.lexsort((left, oddness, ~tied))[0]], left.min()
+            chosen = np.lexsort((left, oddness, ~tied))[0]
+            swapped = tied & (oddness <= oddness[chosen]) & (decay > _FASTER * abs(decay[chosen]))
+            if not rank and swapped.any():
+                tied, chosen = swapped, np.where(swapped, left, np.inf).argmin()
+            points[rank], costs[rank] = ends[chosen], left.min()
             left[tied] = np.inf
         return points, costs

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import sympy as sp
 from sympy import Expr
 
@@ -11,6 +12,8 @@ from ...arrays import Floats
 from ...compile.kernel import value_of
 from ...predictors.record import Record
 from ...predictors.states import Input, State
+from ...symbolic.algebra import add, negative
+from ...symbolic.calculus import differentiate
 from ...symbolic.predictor import predicted_in
 from ...symbolic.tree import leaves, substitute, variables
 
@@ -58,6 +61,17 @@ class Equations:
 
     def states_in(self, expr: Expr) -> list[Expr]:
         return [state for state in self.slopes if state in leaves(expr)]
+
+    def decay(self, points: Floats, is_seen: bool) -> Floats:
+        """How fast the states that outputs hold, or else the others, begin to decay.
+
+        It is 0 if that depends on the data.
+        """
+        seen = {x for output in self.outputs for x in self.states_in(output)}
+        rates = (differentiate(f, x) for x, f in self.slopes.items() if (x in seen) == is_seen)
+        rate = substitute(negative(add(*rates)), self.initial)
+        is_known = {*variables(rate)} <= self.places.keys()
+        return np.zeros(len(points)) + (self.value(rate, points, {}) if is_known else 0.0)
 
     def value(self, expr: Expr, points: Floats, columns: dict[Expr, Any]) -> Any:
         """For each point. The columns have one value, or one for each."""
