@@ -87,3 +87,20 @@ def test_weights_that_do_not_add_to_one_give_only_their_ratio():
     fit = symgd.fit("y ~ a*normal(0, 1) + b*normal(20, 1)", {"y": y})
     assert fit.verdict == "not-unique"
     assert fit.params["a"] / fit.params["b"] == pytest.approx(3)
+
+
+@pytest.mark.parametrize("form", ["{}", "where(y > c, {}, 0)"])
+def test_a_typed_density_ends_where_the_base_of_a_power_does(form):
+    y = quantiles(stats.gamma(4, 100, 3), 80)
+    shape, least, scale = stats.gamma.fit(y, 4, loc=100, scale=3)
+    density = form.format("(y - c)^(k - 1)*exp(-(y - c)/s)")
+    fit = symgd.fit(f"y ~ {density}", {"y": y}, {"c": 100, "k": 4, "s": 3})
+    assert fit.verdict == "optimum"
+    assert fit.params == pytest.approx({"c": least, "k": shape, "s": scale}, rel=1e-3)
+
+
+def test_the_radius_of_a_typed_semicircle_solves_its_score_equation():
+    y = quantiles(stats.semicircular(0, 3), 60)
+    fit = symgd.fit("y ~ sqrt(R^2 - y^2)", {"y": y}, {"R": 3.2})
+    assert fit.verdict == "optimum"
+    assert np.mean(1 / (1 - (y / fit.params["R"]) ** 2)) == pytest.approx(2)

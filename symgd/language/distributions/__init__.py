@@ -89,6 +89,9 @@ class _Mixture:
                 )
             span = "all numbers" if self.support == EVERYWHERE else f"{low:g} to {high:g}"
             self.notes.append(f"{brief(part.density)} is a density, normalised over {span}.")
+            for base in part.bases:
+                if base is not self.x or low < 0:
+                    self.notes.append(f"It is 0 where {brief(base)} is negative.")
         return mass
 
     def _with_shares(self, components: list[Component]) -> tuple[Component, ...]:
@@ -164,7 +167,7 @@ class _Mixture:
             found.append(Condition(x, whole, f"a whole number of at least 0 for {names}"))
         found += [condition for part in named for condition in part.conditions()]
         ranges = [part.takes(x) for part in self.parts]
-        if None not in ranges:
+        if None not in ranges and not any(isinstance(part, Typed) for part in self.parts):
             inside = add(*(where(holds, ONE, ZERO) for holds in ranges))
             if censored is not None:  # it may be known only that a value is above the least
                 ends = [part.ends[1] for part in named]

@@ -16,7 +16,9 @@ from ...symbolic.tree import (
     Applied,
     Call,
     Numeral,
+    Plus,
     Power,
+    Times,
     exact,
     is_call,
     leaves,
@@ -28,6 +30,7 @@ from ..parsing import Vocabulary, parse
 # Stands for log(0), whose products with 0 would be undefined.
 NEVER = negative(Numeral("1e300"))
 LOG_HALF = Call("log", HALF)
+_UNDERFLOW = sp.Integer(-746)  # a logarithm
 # From here on, the series of Stirling's remainder (DLMF 5.11.1) has every digit.
 _STIRLING_FROM = sp.Integer(50)
 _REMAINDER = "(1/12 - (1/360 - (1/1260 - 1/(1680*r^2))/r^2)/r^2)/r"
@@ -68,18 +71,32 @@ def _is_steep(factor: Expr) -> bool:
     return is_raised or exponent_of(factor) is not None
 
 
-def log_of_typed(density: Expr) -> Expr:
-    """Branch by branch, and with its steep factors taken out, so that none overflows."""
-    if is_call(density, "where"):
-        return Call("where", density.args[0], *map(log_of_typed, density.args[1:]))
+def _split(density: Expr) -> tuple[Expr, list[Expr]]:
+    """Its steep factors are taken out, as logarithms, so that none overflows."""
     factors = factors_of(density)
     steep = [factor for factor in factors if _is_steep(factor)]
-    if not steep:
-        return log(density)
-    logarithms = (
+    logarithms = [
         multiply(f.args[1], log(f.args[0])) if exponent_of(f) is None else log(f) for f in steep
-    )
-    return add(log(multiply(*(f for f in factors if f not in steep))), *logarithms)
+    ]
+    return multiply(*(f for f in factors if f not in steep)) if steep else density, logarithms
+
+
+def log_of_typed(density: Expr) -> Expr:
+    if is_call(density, "where"):
+        return Call("where", density.args[0], *map(log_of_typed, density.args[1:]))
+    rest, logarithms = _split(density)
+    return add(log(rest), *logarithms) if logarithms else log(rest)
+
+
+def as_integrand(density: Expr) -> Expr:
+    """With one exponential. Where that underflows, the derivatives are 0 and not 0 times inf."""
+    if is_call(density, "where"):
+        return Call("where", density.args[0], *map(as_integrand, density.args[1:]))
+    rest, logarithms = _split(density)
+    if not logarithms:
+        return density
+    total = add(*logarithms)
+    return either(_UNDERFLOW, total, ZERO, multiply(rest, Call("exp", total)))
 
 
 def sign_of_typed(density: Expr) -> Expr:
@@ -124,6 +141,10 @@ def all_of(conditions: Sequence[Expr]) -> Expr | None:
 def is_never_negative(value: Expr) -> bool:
     if (constant := exact(value)) is not None:
         return constant >= 0
+    if isinstance(value, Plus | Times):
+        return all(map(is_never_negative, value.args))
+    if isinstance(value, Power) and isinstance(order := exact(value.args[1]), int):
+        return order % 2 == 0 or is_never_negative(value.args[0])
     return (
         exponent_of(value) is not None
         or as_sigmoid(value) is not None

@@ -25,6 +25,7 @@ from ...symbolic.tree import (
     substitute,
     walk,
 )
+from .edges import without_guard
 
 _EXPANDED = 200  # nodes of the weights that are multiplied out, to see whether they add to 1
 
@@ -44,7 +45,7 @@ def add_to_one(weights: list[Expr]) -> bool:
 def components_of(right: Expr, observed: Expr) -> list[Component]:
     """Typed terms that have no share of their own are "unscaled": they count by their integral."""
     if not holds_distribution(right):
-        return [Component("typed", (right,), ONE)]
+        return [Component("typed", (without_guard(right, observed),), ONE)]
     sums = [node for node in walk([right]) if isinstance(node, Sum) and holds_distribution(node)]
     right = substitute(right, {total: written_out(total) for total in sums})
     terms = list(_terms(right, (), observed))
@@ -59,7 +60,7 @@ def components_of(right: Expr, observed: Expr) -> list[Component]:
         for factors in typed:
             weight = [f for f in factors if observed not in leaves(f) and belongs(f)]
             density = multiply(*(f for f in factors if f not in weight))
-            split.append(Component("typed", (density,), multiply(*weight)))
+            split.append(Component("typed", (without_guard(density, observed),), multiply(*weight)))
         if add_to_one([component.weight for component in found + split]):
             return found + split
     return [*found, Component("unscaled", (add(*(multiply(*f) for f in typed)),), ONE)]

@@ -17,10 +17,12 @@ from ...symbolic.distributions import FAMILIES, Condition, Family
 from ...symbolic.distributions.table import Closed, Incomplete
 from ...symbolic.printing import brief
 from ...symbolic.tree import ONE, ZERO, Call, difference, exact, is_call, substitute, walk
+from .edges import bases_of, positive_range
 from .forms import (
     LOG_HALF,
     NEVER,
     all_of,
+    as_integrand,
     either,
     exp,
     filled,
@@ -34,6 +36,15 @@ from .forms import (
 
 type End = Expr | None
 _DUMMY = sp.Symbol("`value")
+
+
+def _narrowed(ends: tuple[End, End], others: tuple[End, End]) -> tuple[End, End]:
+    """What two ranges share."""
+    low, high = (
+        b if a is None else a if b is None else where(Call(relation, a, b), a, b)
+        for relation, a, b in zip((">=", "<="), ends, others, strict=True)
+    )
+    return low, high
 
 
 class Part(ABC):
@@ -61,12 +72,14 @@ class Part(ABC):
 
     def moments(self, low: End, high: End) -> tuple[Expr, Expr]:
         """Its mean and variance, once it is truncated."""
-        density = exp(self.log_density(_DUMMY))
         mass = exp(self.log_mass(low, high))
-        ends = self.within(low, high)
-        mean = divide(integral(multiply(_DUMMY, density), _DUMMY, *ends), mass)
-        spread = multiply(power(subtract(_DUMMY, mean), 2), density)
-        return mean, divide(integral(spread, _DUMMY, *ends), mass)
+        mean = divide(self.expected(_DUMMY, low, high), mass)
+        return mean, divide(self.expected(power(subtract(_DUMMY, mean), 2), low, high), mass)
+
+    def expected(self, factor: Expr, low: End, high: End) -> Expr:
+        """The integral of its density times a formula in the same value."""
+        weighted = multiply(factor, exp(self.log_density(_DUMMY)))
+        return integral(weighted, _DUMMY, *self.within(low, high))
 
     def within(self, low: End, high: End) -> tuple[End, End]:
         return low, high
@@ -111,10 +124,36 @@ class Typed(Part):
     def log_mass(self, low: End, high: End) -> Expr:
         """Undefined if the density is negative at an end, or at any node of the quadrature."""
         inside = self.at(_DUMMY)
-        mass = integral(unless_negative(sign_of_typed(inside), inside), _DUMMY, low, high)
-        for end in (low, high):
-            mass = mass if end is None else unless_negative(sign_of_typed(self.at(end)), mass)
+        checked = unless_negative(sign_of_typed(inside), as_integrand(inside))
+        mass = integral(self._confined(_DUMMY, checked), _DUMMY, *self.within(low, high))
+        for end in (end for end in (low, high) if end is not None):
+            if (sign := sign_of_typed(self.at(end))) is not ONE:
+                mass = unless_negative(self._confined(end, sign), mass)
         return Call("log", mass)
+
+    @cached_property
+    def bases(self) -> list[Expr]:
+        """It is 0 unless all of them are positive."""
+        return bases_of(self.density, self.observed)
+
+    def takes(self, x: Expr) -> Expr | None:
+        bases = (substitute(base, {self.observed: x}) for base in self.bases)
+        return all_of([Call("past seam", base, ZERO) for base in bases])
+
+    def _confined(self, x: Expr, value: Expr) -> Expr:
+        for base in self.bases:
+            value = either(substitute(base, {self.observed: x}), ZERO, value, ZERO)
+        return value
+
+    def within(self, low: End, high: End) -> tuple[End, End]:
+        """As a limit, the edge of (x - a)^k can move though the density is steep there."""
+        for base in self.bases:
+            low, high = _narrowed((low, high), positive_range(base, self.observed))
+        return low, high
+
+    def expected(self, factor: Expr, low: End, high: End) -> Expr:
+        weighted = multiply(factor, as_integrand(self.at(_DUMMY)))
+        return integral(self._confined(_DUMMY, weighted), _DUMMY, *self.within(low, high))
 
 
 @dataclass(frozen=True)
@@ -248,9 +287,7 @@ class Named(Part):
         return first if high is None else difference(first, above(high))
 
     def within(self, low: End, high: End) -> tuple[End, End]:
-        ends = zip(("max", "min"), (low, high), self.ends, strict=True)
-        first, last = (b if a is None else a if b is None else Call(f, a, b) for f, a, b in ends)
-        return first, last
+        return _narrowed((low, high), self.ends)
 
     def moments(self, low: End, high: End) -> tuple[Expr, Expr]:
         mean, variance = self._filled(self.family.mean), self._filled(self.family.variance)

@@ -107,6 +107,8 @@ class Textbook:
                 part.ends[0] if low is None else low,
                 part.ends[1] if high is None else high,
             )
+        else:
+            low, high = part.within(low, high)
         variable = self._unused("u", part)
         return integral(self._density(part, variable), variable, low, high)
 
