@@ -3,21 +3,20 @@
 import re
 
 _DIGITS = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+−]?\d+)?|nan|inf"
-_COMPLEX = re.compile(
-    rf"""(?P<bracket>\(\s*)?
+_COMPLEX = (  # compiled on first use
+    rf"""(?xa)(?P<bracket>\(\s*)?
          (?:(?P<re>[-+−]?(?:{_DIGITS}))\s*(?=[-+−]))?
          (?:\+(?=[-−]))?(?P<sign>[-+−]?)\s*
          (?: (?P<im>{_DIGITS})(?:\s?(?:im|[ij])|[*\s]I|\*[ij])
            | (?(re)[ij]\*?(?P<after>{_DIGITS})?|(?!)) )
-         (?(bracket)\s*\))""",
-    re.VERBOSE | re.ASCII,
+         (?(bracket)\s*\))"""
 )
 UNITS = re.compile("[ijI]")  # text with none of these holds no complex number
 
 
 def split(text: str) -> tuple[str, str] | None:
     """The texts of the real and the imaginary part, if this is written as a complex number."""
-    if not (match := _COMPLEX.fullmatch(text)):
+    if not (match := re.fullmatch(_COMPLEX, text)):
         return None
     return match["re"] or "0", match["sign"] + (match["im"] or match["after"] or "1")
 

@@ -18,7 +18,6 @@ from ..solve.tolerances import CLEAR, DUST, FAR, HALF_DIGITS, HUGE, RESOLVED, RO
 from .identifiability import flat_directions, spare_parameters
 from .probes import probe
 from .profile import Profile
-from .valleys import Valleys
 from .verdict import OPTIMUM, Cause, Diagnosis, Verdict, indices
 
 _BY_STOP = {
@@ -65,8 +64,11 @@ def _tested(nlp: NLP, run: LocalRun) -> Optimality:
 
 
 def _profile(nlp: NLP, found: Optimality, typical_scale: Floats) -> Profile:
-    kind = Valleys if nlp.inexact and nlp.method.order is Order.GAUSS_NEWTON else Profile
-    return kind.of(nlp, found, typical_scale)
+    if nlp.inexact and nlp.method.order is Order.GAUSS_NEWTON:
+        from .valleys import Valleys
+
+        return Valleys.of(nlp, found, typical_scale)
+    return Profile.of(nlp, found, typical_scale)
 
 
 def _by_range(nlp: NLP, found: Optimality) -> Diagnosis | None:

@@ -13,7 +13,6 @@ from .letters import GREEK
 from .ranges import indices_in, with_ranges
 from .spellings import function_named
 from .subscripts import Ranks, is_index, parted
-from .tex_integrals import parted_at_differential
 from .tex_text import unescaped
 from .tokens import THIN_SPACE, Misread, lines_of
 
@@ -337,6 +336,8 @@ class _Translator:
         return limits
 
     def _integral(self) -> str:
+        from .tex_integrals import parted_at_differential
+
         limits = self._limits()
         parts = parted_at_differential("".join(self._rest[::-1]))
         if not (parts and {"_", "^"} <= limits.keys()):

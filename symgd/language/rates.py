@@ -23,8 +23,8 @@ _POWER = r"(?:\^ |superscript )(?:[({] \d [)}] |\d )"
 _D = rf"(?:d|`d`)(?P<up>\d? ?(?:{_POWER})?)"
 _STATE = rf"(?P<state>{_WORD} |\( {_WORD} \) |\[ {_WORD} \] )"
 _BELOW = rf"/ (?P<b>\( )?(?:d ?|`d` )(?P<time>{_WORD} |\( {_WORD} \) )(?P<down>{_POWER})?(?(b)\) )"
-_SPELLINGS = [
-    re.compile(rf"(?<![^ ]){pattern}")
+_SPELLINGS = [  # compiled on first use
+    rf"(?<![^ ]){pattern}"
     for pattern in (
         rf"(?P<a>\( )?{_D}{_STATE}(?:\( {_WORD} \) )?(?(a)\) ){_BELOW}",
         rf"(?P<o>[({{] )?(?P<a>\( )?{_D}(?(a)\) ){_BELOW}(?(o)[)}}] ){_STATE}",
@@ -61,8 +61,7 @@ def name_of(node: Expr) -> str:
 
 
 def with_rates(lines: list[Line], declared: Collection[str]) -> tuple[list[Line], Rates]:
-    marked = [any(token.kind in ("/", "prime") for token in line) for line in lines]
-    found = [[*_rates_in(line)] if mark else [] for line, mark in zip(lines, marked, strict=True)]
+    found = [[*_rates_in(line)] if _may_hold_rate(line) else [] for line in lines]
     lefts = [
         (line, rate)
         for line, rates in zip(lines, found, strict=True)
@@ -102,9 +101,14 @@ def _equals(line: Line) -> int:
     return next((k for k, token in outermost(line) if token[:2] == ("relation", "=")), 0)
 
 
+def _may_hold_rate(line: Line) -> bool:
+    kinds = {token.kind for token in line}
+    return "prime" in kinds or ("/" in kinds and any(token.text[:1] == "d" for token in line))
+
+
 def _rates_in(line: Line) -> Iterator[_Rate]:
     text, reached = "".join(_spelt(token) + " " for token in line), 0
-    matches = [match for pattern in _SPELLINGS for match in pattern.finditer(text)]
+    matches = [match for pattern in _SPELLINGS for match in re.finditer(pattern, text)]
     begin = 0
     for match in sorted(matches, key=re.Match.start):
         if match.start() < reached:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +55,8 @@ class Record:
 
     @cached_property
     def _digest(self) -> bytes:
+        from hashlib import blake2b  # slow to load
+
         digest = blake2b()
         for earliest, inputs in self.runs:
             digest.update(np.array([earliest, *(len(line.times) for line in inputs)]).tobytes())
