@@ -12,7 +12,6 @@ from ..errors import InputError, did_you_mean
 from ..predictors.record import Record
 from ..predictors.states import RUN
 from ..symbolic.complex import column_parts
-from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief
 from ..symbolic.problem import Problem, Verb
 from ..symbolic.products import matrix_product
@@ -22,27 +21,24 @@ from ..symbolic.tree import (
     Applied,
     Call,
     Indexed,
-    Power,
     is_call,
-    leaves,
     names,
     walk,
 )
 from .differential import Dynamics, is_equation, states_of, with_observed_states
+from .euler import with_e_settled
 from .imaginary import doubtful_units, with_complex_columns
 from .implicit import notes_on, without_circles
 from .losses import takes_density
 from .lowering import Lowering
 from .origins import Origins, counted_from
 from .outputs import Modeller, Output, outputs_of
-from .parsing import Formula, Parsed, Vocabulary, parse
+from .parsing import Formula, Vocabulary
 from .rates import name_of
 from .reading import constraints_of, problem_of, refuse_defined, refuse_stray_values, refuse_unknown
 from .specifying import Fixed, defines, specify, uses
 from .vectors import Sizes
 from .weighing import Weighing
-
-_E = sp.Symbol("e")
 
 
 @dataclass(frozen=True)
@@ -86,7 +82,7 @@ def read_model(
         headers=data.headers,
         is_complex=bool(data.complex),
     )
-    parsed = _with_e_settled(formula, subject_to, vocabulary, columns, weighing)
+    parsed = with_e_settled(formula, subject_to, vocabulary, columns, weighing)
     equations = [*filter(is_equation, parsed.lines)]
     lines = with_observed_states(parsed.lines, columns, data.headers)
     observed = _observed(lines, columns | data.headers, declared)
@@ -158,14 +154,15 @@ def _observed(
 
 
 def _modelled(written: Specification, fixed: Fixed) -> Specification:
-    """With each measured name defined as the model's value of it, unless that is a state."""
+    """With each measured name defined as the model's value of it, unless it has a meaning."""
     states = {*map(name_of, states_of(written.equations))}
     lines = (line.args for line in written.observed if line.args[0].is_Symbol)
     measured = [Definition(*sides) for sides in lines if not is_call(sides[1], DRAWN)]
     measured = [
         d
         for d in measured
-        if not (d.name in states and d.name in {*uses(d.expr), name_of(d.right)})
+        if d.name not in written.by_name
+        and not (d.name in states and d.name in {*uses(d.expr), name_of(d.right)})
     ]
     definitions = without_circles([*written.definitions, *measured], [d.name for d in measured])
     if all(d.typed is None for d in definitions):
@@ -179,7 +176,8 @@ def _outputs(
     found = []
     for line in written.observed:
         left, right = line.args
-        right = modelled.expanded(left if modelled.is_quantity(left) else right)
+        is_measured = modelled.is_quantity(left) and not written.is_quantity(left)
+        right = modelled.expanded(left if is_measured else right)
         right = dynamics.predicted(right) if dynamics else right
         found += outputs_of(line, written.expanded(left), right, written.complex_columns)
     return found
@@ -210,45 +208,6 @@ def _refuse_idle_outputs(written: Specification, parameters: list[str], data: Co
                 f"{name} is no column, and no other line uses it.{hint} "
                 "Spell it as its header does, or drop the line."
             )
-
-
-def exponents_of_e(lines: Sequence[Expr]) -> tuple[list[Expr], bool]:
-    """The powers of the name e that vary, and whether it also stands in any other way."""
-    nodes = walk(lines)
-    powers = {n for n in nodes if isinstance(n, Power) and n.args[0] == _E and leaves(n.args[1])}
-    plain = any(_E in node.args[node in powers :] for node in nodes)
-    return [node.args[1] for node in nodes if node in powers], plain
-
-
-def _with_e_settled(
-    formula: Formula,
-    constraints: tuple[Formula, ...],
-    vocabulary: Vocabulary,
-    columns: frozenset[str],
-    weighing: Weighing,
-) -> Parsed:
-    """Beside a column e, a*e^(k*x) still grows exponentially, but K*e^n is a power of the data."""
-    if "e" not in columns | vocabulary.headers or "e" in vocabulary.declared - columns:
-        return parse(formula, constraints, vocabulary)
-    as_column = parse(
-        formula, constraints, replace(vocabulary, declared=vocabulary.declared | {"e"})
-    )
-    exponents, plain = exponents_of_e(as_column.lines)
-    if not exponents or "e" in as_column.quoted:
-        return as_column
-    others = columns - {"e"}
-    defined = {line.args[0].name for line in as_column.lines[:-1] if defines(line)}
-    rights = names(*(line.args[1] for line in as_column.lines if is_comparison(line)))
-    is_euler = "e" in weighing.columns or not (others | defined).isdisjoint(names(*exponents))
-    if not is_euler and others.isdisjoint(rights) and "e" in columns:
-        return as_column
-    if plain or not is_euler:
-        raise InputError(
-            "e could be Euler's number or the column e. "
-            "Write exp(...) for the one, or `e` in backticks for the other."
-        )
-    parsed = parse(formula, constraints, replace(vocabulary, declared=vocabulary.declared - {"e"}))
-    return replace(parsed, notes=(*parsed.notes, "e is read as Euler's number, not as the column."))
 
 
 def _refuse_misused_columns(sides: list[Expr], columns: Collection[str]) -> None:

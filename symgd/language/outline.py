@@ -21,7 +21,8 @@ from ..symbolic.tree import (
     walk,
 )
 from .differential import is_equation, states_of
-from .models import exponents_of_e, observed_side
+from .euler import exponents_of_e
+from .models import observed_side
 from .origins import Origins, origins_in
 from .parsing import Formula, Parsed, Vocabulary, parse
 from .rates import name_of
