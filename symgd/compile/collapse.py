@@ -70,7 +70,7 @@ class Collapse:
 
     @classmethod
     def of(cls, fit: Fit) -> Collapse | None:
-        stated = (model.distribution for model in fit.model.each if model.distribution)
+        stated = fit.model.distributions
         return cls(fit) if any(d.components[1:] and not d.counts for d in stated) else None
 
     @cached_property

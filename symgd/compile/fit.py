@@ -13,17 +13,14 @@ from ..data import Dataset
 from ..data.stacking import table_rows
 from ..errors import InputError
 from ..predictors.record import Record
-from ..predictors.states import RUN, with_record
+from ..predictors.states import with_record
 from ..solve.nlp import NLP, Residuals
 from ..solve.objective import Box, Objective, Order
 from ..solve.tolerances import EPS
-from ..symbolic.algebra import add, multiply, negative, number
-from ..symbolic.distributions import Distribution
+from ..symbolic.algebra import add, multiply, number
 from ..symbolic.edges import edges_of
 from ..symbolic.losses import OBSERVED, SCALE, SIGNAL, SQUARE
-from ..symbolic.predictor import observations_in
-from ..symbolic.printing import brief
-from ..symbolic.problem import OUTPUT, Model, by_output
+from ..symbolic.problem import OUTPUT, Model
 from ..symbolic.products import matrix_products
 from ..symbolic.rewrites import smoothed
 from ..symbolic.structure import linear_parameters, written_out
@@ -33,10 +30,9 @@ from .collapse import Collapse
 from .compiled import Compiled
 from .domain import undefined_part
 from .layout import Layout, Span, symbols_of
-from .neighbours import NEIGHBOURS, of_nearest_row
-from .ranges import implied_box
+from .new_rows import completed
+from .ranges import barrier_of, fault_at, implied_box
 from .row_formula import row_formula, slot_of
-from .row_values import places_in
 from .rows import Rows
 from .stand_ins import StandIn, at_anchors, kink_variables, moving_in, name_of
 
@@ -255,14 +251,7 @@ class Fit(Compiled):
 
     @cached_property
     def barrier(self) -> Expr:
-        """Of a row, against the ends of its distribution that the parameters move."""
-
-        def of(model: Model) -> Expr:
-            gaps = map(self.row, model.distribution.gaps if model.distribution else ())
-            return add(*(negative(Call("log", gap)) for gap in gaps if places_in(self, gap)))
-
-        each = [*map(of, self.model.each)]
-        return ZERO if {*each} == {ZERO} else by_output(each)
+        return barrier_of(self)
 
     def _with_barrier(self, weight: float) -> NLP:
         signal = add(self.signal, multiply(SCALE, self.barrier))
@@ -326,10 +315,13 @@ class Fit(Compiled):
         """The mean of a row's expression over all rows."""
         return float(self.rows(self.row(expr), SIGNAL)(point[None], Order.COST).cost[0])
 
-    def total(self, expr: Expr) -> float:
-        """The sum of a formula in the columns over all rows of all groups."""
-        whole = self if self.groups == 1 else self.on(InMemory.of(self.sample(self.source.rows)))
-        return whole.mean(expr, np.ones(self.layout.size)) * self.source.rows
+    def pooled(self) -> Fit:
+        """With the rows of all groups as one."""
+        return self if self.groups == 1 else self.on(InMemory.of(self.sample(self.source.rows)))
+
+    def count(self, marks: Expr) -> int:
+        """The sum over all rows of a formula in the columns that has whole values."""
+        return round(self.pooled().mean(marks, np.ones(self.layout.size)) * self.source.rows)
 
     @property
     def travels_whole(self) -> bool:
@@ -358,47 +350,16 @@ class Fit(Compiled):
 
     def value(self, expr: Expr, point: Floats, columns: Columns) -> Floats:
         """A row's expression on each of these rows."""
-        return self.rows(self.row(expr), SIGNAL).each(point, self._completed(expr, columns))
+        return self.rows(self.row(expr), SIGNAL).each(point, completed(self, expr, columns))
 
     def slopes(self, expr: Expr, point: Floats, columns: Columns) -> Floats:
         """Its derivatives, as (rows, parameters)."""
-        return self.rows(self.row(expr)).jacobian(point, self._completed(expr, columns))
-
-    def _completed(self, expr: Expr, columns: Columns) -> Columns:
-        """A new row takes the root of an implicit line that lies nearest the data beside it."""
-        columns = self._in_run(columns)
-        for name in (
-            column.name for column in observations_in([expr]) if column.name not in columns
-        ):
-            known = self.sample(NEIGHBOURS)
-            inputs = [name for name in self.model.inputs if name in columns]
-            columns = columns | {name: of_nearest_row(name, known, columns, inputs)}
-        return columns
-
-    def _in_run(self, columns: Columns) -> Columns:
-        """New rows of a group continue its solution of any differential equations."""
-        if RUN.name in columns or RUN not in leaves(self.problem.formula):
-            return columns
-        run = self.sample(self.source.rows)[RUN.name][0]
-        return columns | {RUN.name: np.full(InMemory.of(columns).rows, run)}
-
-    def _fault(self, stated: Distribution, point: Floats, columns: Columns) -> str | None:
-        """In the terms of the distribution, and not of the formulas that it was turned into."""
-        for condition in stated.conditions if not self.model.outputs else ():
-            if not self.value(Call("where", condition.holds, ONE, ZERO), point, columns).all():
-                return f"{brief(condition.subject)} is not {condition.wanted}"
-        for typed in (part.args[0] for part in stated.components if part.name == "typed"):
-            low, high = stated.support
-            span = f"the support, {low:g} to {high:g}"
-            return f"{brief(typed)} is no positive density with a finite integral over {span}"
-        return None
+        return self.rows(self.row(expr)).jacobian(point, completed(self, expr, columns))
 
     def undefined_at(self, point: Floats) -> str:
         columns = self.sample(100_000)
         whole = substitute(self.loss, {SIGNAL: self.signal, SCALE: sp.S.One})
         if np.isfinite(self.value(whole, point, columns)).all():
             return "the cost is undefined"
-        for output in self.model.each:
-            if output.distribution and (fault := self._fault(output.distribution, point, columns)):
-                return fault
-        return undefined_part(whole, lambda part: self.value(part, point, columns))
+        fault = fault_at(self, point, columns)
+        return fault or undefined_part(whole, lambda part: self.value(part, point, columns))

@@ -1,4 +1,4 @@
-"""The bounds that the distributions of a fit imply. Steps can slide along those."""
+"""What the distributions of a fit ask of its parameters."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -6,12 +6,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sympy import Expr
 
+from ..arrays import Floats
 from ..solve.objective import Box
-from ..symbolic.algebra import subtract
+from ..symbolic.algebra import add, negative, subtract
 from ..symbolic.calculus import differentiate
 from ..symbolic.distributions import Distribution
+from ..symbolic.printing import brief
+from ..symbolic.problem import Model, by_output
 from ..symbolic.structure import factors_of, is_linear, tidied
-from ..symbolic.tree import ONE, ZERO, exact, leaves, substitute
+from ..symbolic.tree import ONE, ZERO, Call, exact, leaves, substitute
+from .blocks import Columns
 from .row_values import places_in
 
 if TYPE_CHECKING:
@@ -30,8 +34,7 @@ def _never_negative(distribution: Distribution) -> Iterator[Expr]:
 
 def implied_box(fit: Fit) -> Box:
     """The user's bounds, with those that keep a weight or a probability between 0 and 1."""
-    stated = [model.distribution for model in fit.model.each if model.distribution]
-    if not stated:
+    if not (stated := fit.model.distributions):
         return fit.box
     low, high = np.full((2, fit.layout.size), [[-np.inf], [np.inf]])
     for expr in (fit.row(expr) for each in stated for expr in _never_negative(each)):
@@ -45,3 +48,26 @@ def implied_box(fit: Fit) -> Box:
             ends, tighter = (low, max) if slope > 0 else (high, min)
             ends[place] = tighter(ends[place], float(-offset / slope))
     return Box.of(fit.box.clip(low), fit.box.clip(high))
+
+
+def barrier_of(fit: Fit) -> Expr:
+    """Of a row, against the ends of its distribution that the parameters move."""
+
+    def of(model: Model) -> Expr:
+        gaps = map(fit.row, model.distribution.gaps if model.distribution else ())
+        return add(*(negative(Call("log", gap)) for gap in gaps if places_in(fit, gap)))
+
+    return by_output([*map(of, fit.model.each)])
+
+
+def fault_at(fit: Fit, point: Floats, columns: Columns) -> str | None:
+    """Why a distribution is undefined, in its own terms and not those of its log-likelihood."""
+    for stated in fit.model.distributions:
+        for condition in stated.conditions if not fit.model.outputs else ():
+            if not fit.value(Call("where", condition.holds, ONE, ZERO), point, columns).all():
+                return f"{brief(condition.subject)} is not {condition.wanted}"
+        for typed in stated.typed_densities:
+            low, high = stated.support
+            span = f"the support, {low:g} to {high:g}"
+            return f"{brief(typed)} is no positive density with a finite integral over {span}"
+    return None

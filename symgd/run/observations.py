@@ -1,11 +1,10 @@
-"""What the left side of a model holds, which only the data can tell."""
+"""What the left side of a model and its sigma hold, which only the data can tell."""
 
 from dataclasses import replace
 
 import numpy as np
 from sympy import Expr, pi
 
-from ..compile.blocks import InMemory
 from ..compile.fit import Fit
 from ..errors import InputError
 from ..symbolic.algebra import multiply, number, subtract
@@ -22,7 +21,7 @@ def with_observations_read(fit: Fit) -> Fit:
     is_data |= model.loss.by_scores  # which takes nothing else on the left
     if not is_data or not (left.args or model.loss.states_variance):
         return fit
-    whole = fit if fit.groups == 1 else fit.on(InMemory.of(fit.sample(fit.source.rows)))
+    whole = fit.pooled()
     if left.args and not np.isfinite(whole.mean(left, np.ones(fit.layout.size))):
         raise InputError(
             f"{brief(left)} has no value on some rows. "
@@ -54,6 +53,19 @@ def with_observations_read(fit: Fit) -> Fit:
     return replace(fit, problem=replace(fit.problem, model=model, notes=(*fit.problem.notes, note)))
 
 
+def refuse_unusable_sigma(fit: Fit) -> None:
+    """A column of them was checked as it was read."""
+    for k, sigma in enumerate(output.sigma for output in fit.model.each):
+        if sigma is None or sigma.is_Symbol or not names(sigma):
+            continue
+        wrong = Call("where", Call("<", ZERO, sigma), ZERO, ONE)
+        if count := fit.count(fit.model.on_output(k, wrong)):
+            raise InputError(
+                f"sigma must be positive, and {brief(sigma)} is not on {count:,} of the rows. "
+                "Use abs(...) where it is negative, and add a floor where it is 0."
+            )
+
+
 def _trials(fit: Fit) -> Expr | None:
     """The n of k/n, if both come from the data and are whole numbers. A per cent has none."""
     factors = [factor for factor in fit.model.left.args if factor != ONE]
@@ -71,5 +83,4 @@ def _trials(fit: Fit) -> Expr | None:
 
 
 def _rows_where(fit: Fit, condition: Expr) -> int:
-    share = fit.mean(Call("where", condition, ONE, ZERO), np.ones(fit.layout.size))
-    return round(share * fit.source.rows)
+    return fit.count(Call("where", condition, ONE, ZERO))

@@ -28,13 +28,13 @@ from ..predictors.states import system_in
 from ..solve.objective import Box
 from ..symbolic import limits
 from ..symbolic.printing import brief
-from ..symbolic.problem import Model, Problem, Verb, by_output
+from ..symbolic.problem import Model, Problem, Verb
 from ..symbolic.products import matrix_products
 from ..symbolic.structure import whole
-from ..symbolic.tree import ONE, ZERO, Call, names
+from ..symbolic.tree import names
 from .checks import UNNAMED
 from .given import Given, read_data
-from .observations import with_observations_read
+from .observations import refuse_unusable_sigma, with_observations_read
 from .options import Options
 from .random_start import with_start_drawn
 from .recording import record_of, with_runs
@@ -144,7 +144,7 @@ def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> tu
     fit = Fit(problem, variables, box, meter, dataset, source_of(dataset), scales, levels)
     _refuse_scaled_distribution(model, options)
     fit = with_observations_read(fit)
-    _refuse_unusable_sigma(fit)
+    refuse_unusable_sigma(fit)
     return fit, with_start_drawn(fit, options)
 
 
@@ -245,7 +245,7 @@ def _load(formula: Formula, data: Any, options: Options) -> Dataset:
 
 def _refuse_scaled_distribution(model: Model, options: Options) -> None:
     """Only where the mean sets the variance is there a dispersion left to estimate."""
-    for stated in (o.distribution for o in model.each if o.distribution and options.scale_errors):
+    for stated in model.distributions if options.scale_errors else ():
         is_whole = stated.censored is None and not np.isfinite(stated.support).any()
         if not (is_whole and [c.name for c in stated.components] in (["poisson"], ["binomial"])):
             raise InputError(
@@ -264,20 +264,6 @@ def _refuse_part_of_matrix(problem: Problem, variables: Variables, dataset: Data
                 f"{product.matrix} has {width:,} columns, and {brief(total)} has "
                 f"{last - first + 1:,} terms for the {size:,} entries of {product.vector}. "
                 f"Write dot({product.vector}, {product.matrix}) to take them all."
-            )
-
-
-def _refuse_unusable_sigma(fit: Fit) -> None:
-    """A column of them was checked as it was read."""
-    sigmas = [output.sigma for output in fit.model.each]
-    for k, sigma in enumerate(sigmas):
-        if sigma is None or sigma.is_Symbol or not names(sigma):
-            continue
-        wrong = Call("where", Call("<", ZERO, sigma), ZERO, ONE)
-        if count := fit.total(by_output([wrong if j == k else ZERO for j in range(len(sigmas))])):
-            raise InputError(
-                f"sigma must be positive, and {brief(sigma)} is not on {count:,.0f} of the rows. "
-                "Use abs(...) where it is negative, and add a floor where it is 0."
             )
 
 

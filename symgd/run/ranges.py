@@ -1,7 +1,6 @@
 """Check the data against the values that their distributions can take."""
 
 import numpy as np
-from sympy import Expr
 
 from ..compile.fit import Fit
 from ..compile.outliers import largest_rows
@@ -9,7 +8,7 @@ from ..errors import InputError
 from ..symbolic.algebra import add, multiply, subtract
 from ..symbolic.distributions import Condition
 from ..symbolic.printing import brief
-from ..symbolic.problem import Model, by_output
+from ..symbolic.problem import Model
 from ..symbolic.tree import ONE, ZERO, Call, names
 
 _MARKS = "1 or true where a row is censored, and 0 or false elsewhere"
@@ -18,13 +17,7 @@ _MARKS = "1 or true where a row is censored, and 0 or false elsewhere"
 def range_notes(fit: Fit) -> list[str]:
     """Sentences on the censored rows, once every value is seen to be possible."""
     outputs, point = fit.model.each, np.ones(fit.layout.size)
-
-    def on_output(k: int, expr: Expr) -> Expr:
-        return by_output([expr if other == k else ZERO for other in range(len(outputs))])
-
-    def count(marks: Expr) -> int:
-        return round(fit.mean(marks, point) * fit.source.rows)
-
+    count, on_output = fit.count, fit.model.on_output
     breaches = {
         condition: on_output(k, Call("where", condition.holds, ZERO, ONE))
         for k, output in enumerate(outputs)

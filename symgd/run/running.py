@@ -129,8 +129,7 @@ def refuse_undefined(compiled: Compiled, outcome: Outcome) -> None:
     pairs = zip(compiled.layout.labels[:8], local.point, strict=False)
     at = ", ".join(f"{label} = {value:g}" for label, value in pairs)
     model = compiled.problem.model
-    stated = [output.distribution for output in model.each if output.distribution] if model else []
-    is_typed = any(part.name == "typed" for each in stated for part in each.components)
+    is_typed = model is not None and any(each.typed_densities for each in model.distributions)
     elsewhere = ", and a search found no point where the formula has a value"
     raise InputError(
         f"At {at}, {compiled.undefined_at(local.point)}{elsewhere if outcome.descents else ''}. "

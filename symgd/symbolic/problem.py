@@ -127,6 +127,14 @@ class Model:
         """The model of each output, also if there is one."""
         return self.outputs or (self,)
 
+    @property
+    def distributions(self) -> list[Distribution]:
+        return [output.distribution for output in self.each if output.distribution]
+
+    def on_output(self, k: int, expr: Expr) -> Expr:
+        """This in the cells of one output, and 0 in the others."""
+        return by_output([expr if other == k else ZERO for other in range(len(self.each))])
+
     def inputs_of(self, line: Expr) -> tuple[str, ...]:
         """Those of an observed line, which has two outputs if it is complex."""
         own = (name for output in self.each if output.line is line for name in output.inputs)
@@ -161,7 +169,7 @@ class Model:
     @property
     def notes(self) -> list[str]:
         """Sentences on how it was read."""
-        stated = (note for o in self.each if o.distribution for note in o.distribution.notes)
+        stated = (note for distribution in self.distributions for note in distribution.notes)
         return [*filter(None, [self.loss.reading]), *stated]
 
     @property

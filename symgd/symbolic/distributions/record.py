@@ -74,3 +74,7 @@ class Distribution:
     def family(self) -> Family | None:
         """If it is a single named distribution, truncated or not."""
         return None if self.components[1:] else self.components[0].family
+
+    @property
+    def typed_densities(self) -> list[Expr]:
+        return [component.args[0] for component in self.components if component.name == "typed"]
