@@ -65,7 +65,18 @@ def between(a: Floats, b: Floats, halvings: int) -> Floats:
     return _flipped(whole + ((first & rest) * (count - k) + (last & rest) * k) // count).view(float)
 
 
-def by_newton(gap: Gap, x: Floats) -> Floats:
+def only_root(gap: Gap, start: Floats, least_slope: Floats) -> Floats:
+    """Of a gap that rises at least so steeply, which bounds how far the root is from any point."""
+    found = _by_newton(gap, start)
+    if (rest := np.isnan(found)).any():
+        gap, near = gap.taking(rest), start[rest]
+        far = near - 2 * gap(near)[0] / least_slope[rest]
+        far = np.where(np.isfinite(far), far, near)
+        found[rest] = close_in(gap, np.fmin(near, far), np.fmax(near, far), near)
+    return found
+
+
+def _by_newton(gap: Gap, x: Floats) -> Floats:
     """A root, if plain Newton steps soon settle on one. Otherwise NaN."""
     found, cases = np.full(len(x), np.nan), np.arange(len(x))
     for left in reversed(range(_PLAIN_STEPS)):

@@ -34,7 +34,7 @@ from ..symbolic.tree import (
 from .brackets import Gap, close_in
 from .closures import UNKNOWN, closed, in_chunks, opened, slots, stacked
 from .integrands import CompiledIntegrands
-from .landmarks import Jump, jumps_of, landmarks, singular_parts, zero_of_line
+from .landmarks import Jump, jumps_of, landmarks, singular_parts, varies, zero_of_line
 from .quadrature import TOLERANCE, Pieces, integrate, pieces_between
 
 _AT_ONCE = 2048  # integrals
@@ -120,9 +120,13 @@ class _OverRange(Predictor):
         return ZERO if body is ZERO else Predicted(replace(self, body=body), *args)
 
     def likeness(self, args: tuple[Expr, ...]) -> Expr:
-        """The integrand at a finite limit that varies, or else at a place within the range."""
+        """The integrand within the range. Only a shift, as in t - u, scales an endless one."""
         finite = [limit for limit in self.limits(args) if not is_infinite(limit)]
         moving = [limit for limit in finite if leaves(limit)]
+        if any(self.infinite) and not moving:
+            sums = (node for node in walk([self.origin]) if isinstance(node, Plus) and varies(node))
+            shifts = [zero for zero in map(zero_of_line, sums) if zero is not None and leaves(zero)]
+            moving = [opened(zero, ZERO, args[:-2]) for zero in shifts[-1:]]
         place = multiply(HALF, add(*(moving or finite), *[ONE] * (not moving and not finite[1:])))
         return opened(self.origin, place, args[:-2])
 

@@ -17,7 +17,7 @@ from ..symbolic.predictor import Compiler, Evaluate, Predicted, Predictor, predi
 from ..symbolic.rewrites import exponent_of
 from ..symbolic.structure import addends, factors_of
 from ..symbolic.tree import ONE, ZERO, Call, is_call, substitute
-from .brackets import Gap, by_newton
+from .brackets import Gap, only_root
 from .closures import UNKNOWN, closed, in_chunks, opened, slots, stacked
 from .isolation import least_positive, nearest
 from .landmarks import jumps_of, poles_and_edges, singular_parts, varies
@@ -107,9 +107,10 @@ def _compiled(root: Root, compile_: Compiler) -> Evaluate:
         edges = stacked(marks(*given), found.shape).T
         is_known = ~np.isnan(given).any(axis=0)
         is_seen = is_known & np.isfinite(table[-1]) & root.is_observed
-        if len(cases := np.flatnonzero(is_known & (least_slope(*given)[0] > 0))):
+        slope = stacked(least_slope(*given), found.shape)[0]
+        if len(cases := np.flatnonzero(is_known & (slope > 0))):
             start = np.where(is_seen, table[-1], first_step(*given)[0])[cases]
-            found[cases] = by_newton(gap.on(given[:, cases]), start)
+            found[cases] = only_root(gap.on(given[:, cases]), start, slope[cases])
             is_known &= np.isnan(found)
             is_seen &= is_known
         if len(cases := np.flatnonzero(is_seen)):

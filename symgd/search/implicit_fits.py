@@ -11,6 +11,7 @@ import numpy as np
 from sympy import Expr
 
 from ..arrays import Floats, Indices
+from ..compile.blocks import Grouped, InMemory
 from ..compile.fit import Fit
 from ..solve.objective import Order
 from ..symbolic.predictor import Predicted, observations_in
@@ -20,6 +21,7 @@ from .multistart import Multistart
 from .racing import RacedSearch
 
 _GUIDED_ROUNDS = 4
+_PROBES = 24  # draws, of which one is to show where the line can have a value
 _DESCENTS = 12  # of the real search, which only has to catch what the guide misses
 
 
@@ -38,6 +40,22 @@ class _EquationError(FitSearch):
         if not model.x_sigma:
             self.residual = fit.row(_at_observations(model.misfit))
             self.linear = fit.linear_places(self.residual)
+
+    @cached_property
+    def thinned(self) -> Fit:
+        """Without rows whose observation lies outside the domain, as noise puts one under a log."""
+        fit, rng = super().thinned, np.random.default_rng(0)
+        source, base = fit.source, np.tile(self.first, (_PROBES, 1))
+        assert isinstance(source, InMemory | Grouped)
+        points = self.draw(rng, base, np.ones(base.shape, bool), np.zeros(_PROBES, int))
+        values = [fit.value(self.residual, point, source.columns) for point in points]
+        keep = max(~np.isnan(values), key=np.count_nonzero)
+        sizes = source.sizes if isinstance(source, Grouped) else np.array([source.rows])
+        counts = np.add.reduceat(keep, np.cumsum(sizes) - sizes, dtype=int)
+        if keep.all() or not counts.all():
+            return fit
+        kept = InMemory.of(source.columns).taking(keep)
+        return fit.on(Grouped(kept.columns, counts, kept.rows) if fit.groups > 1 else kept)
 
     @cached_property
     def multistart(self) -> Multistart:

@@ -119,11 +119,11 @@ class Scales:
 
         match site.role:
             case "position" | "offset":
-                inside = here + (high - low) * decades(-3, -1) * _signs(rng, count, 0.5)
+                # Beside a constant, as in sqrt(1 - e), draws must not all land on the edge.
+                span = np.where(high == low, abs(here), high - low)
+                inside = here + span * decades(-3, -1) * _signs(rng, count, 0.5)
                 beyond = np.where(
-                    chance(0.5),
-                    low - (high - low) * decades(-3, 1),
-                    high + (high - low) * decades(-3, 1),
+                    chance(0.5), low - span * decades(-3, 1), high + span * decades(-3, 1)
                 )
                 alike = sign * abs(solved(here)) * decades(-2.3, 1.5)
                 shares = (0.8, 0.5) if site.role == "position" else (0.1, 0.3)
