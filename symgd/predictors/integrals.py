@@ -130,6 +130,9 @@ class _OverRange(Predictor):
         place = multiply(HALF, add(*(moving or finite), *[ONE] * (not moving and not finite[1:])))
         return opened(self.origin, place, args[:-2])
 
+    def vanishes(self, args: tuple[Expr, ...]) -> bool:
+        return not any(self.infinite) and subtract(*args[-2:]) is ZERO
+
     @property
     def family(self) -> Hashable:
         return replace(self, body=self.origin)

@@ -16,7 +16,7 @@ from ..symbolic.calculus import differentiate
 from ..symbolic.predictor import Compiler, Evaluate, Predicted, Predictor, predicted_in
 from ..symbolic.rewrites import exponent_of
 from ..symbolic.structure import addends, factors_of
-from ..symbolic.tree import ONE, ZERO, Call, is_call, substitute
+from ..symbolic.tree import ONE, ZERO, Applied, Call, is_call, substitute
 from .brackets import Gap, only_root
 from .closures import UNKNOWN, closed, in_chunks, opened, slots, stacked
 from .isolation import least_positive, nearest
@@ -62,6 +62,10 @@ class Root(Predictor):
 
     def written(self, args: tuple[Expr, ...]) -> Expr:
         return sp.Symbol(self.label)
+
+    def for_sympy(self, args: tuple[Expr, ...]) -> Expr:
+        """A function, since SymPy would take a bare name for a constant."""
+        return Applied(self.label, *args[: self.count])
 
     def observation(self, args: tuple[Expr, ...]) -> Expr | None:
         return args[-1] if self.is_observed else None

@@ -73,7 +73,7 @@ def to_sympy(expr: Expr, exact: bool = False, short: bool = False) -> Expr:
                 kind = {Plus: sp.Add, Times: sp.Mul, Power: sp.Pow}[type(node)]
                 return kind(*args, evaluate=tidy)
             case Predicted():
-                return to_sympy(node.predictor.written(node.args), exact, short)
+                return to_sympy(node.predictor.for_sympy(node.args), exact, short)
             case Call(name=name) if name.startswith(DRAWN):
                 return args[0] if name == DRAWN else sp.Function(name.removeprefix(DRAWN))(*args)
             case Integral():

@@ -47,9 +47,17 @@ class Predictor(ABC):
     def likeness(self, args: tuple[Expr, ...]) -> Expr:
         """A closed form with its arguments in like roles, from which a search reads scales."""
 
+    def for_sympy(self, args: tuple[Expr, ...]) -> Expr:
+        """What stands in its place in the expressions that users get."""
+        return self.written(args)
+
     def kinks(self, args: tuple[Expr, ...]) -> list[Expr]:
         """Closed forms that are 0 where its derivatives jump."""
         return []
+
+    def vanishes(self, args: tuple[Expr, ...]) -> bool:
+        """Whether it is plainly 0 at these arguments."""
+        return False
 
     def observation(self, args: tuple[Expr, ...]) -> Expr | None:
         """The measured column among its arguments that chooses one of several values."""

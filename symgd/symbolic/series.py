@@ -15,7 +15,7 @@ from sympy import Expr
 from .algebra import add, divide, multiply, negative, power
 from .calculus import differentiate, partial, rounding
 from .functions import FUNCTIONS, is_comparison, orders_of
-from .predictor import Predicted
+from .predictor import Predicted, predicted_in
 from .structure import has_sum
 from .tree import (
     MINUS_ONE,
@@ -85,7 +85,7 @@ def _divisor(node: Expr) -> set[Expr]:
 def _mended(node: Expr, divisors: dict[Expr, frozenset[Expr]]) -> Expr | None:
     """A sum or product with each group of parts whose poles cancel replaced, if it has one."""
     parts = list(_factors(node)) if isinstance(node, Times) else list(node.args)
-    poles = {p: divisors[p] if p in divisors else frozenset(_divisor(p)) for p in parts}
+    poles = {part: _poles(part, divisors) for part in parts}
     if isinstance(node, Times):
         groups = _connected([part for part in parts if leaves(part)])
     else:
@@ -100,6 +100,13 @@ def _mended(node: Expr, divisors: dict[Expr, frozenset[Expr]]) -> Expr | None:
         if all(part in parts for part in group) and (limit := _limit(whole, below)):
             parts, found = [limit, *(part for part in parts if part not in group)], True
     return node.func(*parts) if found else None
+
+
+def _poles(part: Expr, divisors: dict[Expr, frozenset[Expr]]) -> frozenset[Expr]:
+    """Also of a power that `_factors` has made, such as the (1/b)^3 of (x/b)^3."""
+    if part in divisors:
+        return divisors[part]
+    return frozenset(_divisor(part)).union(*(_poles(arg, divisors) for arg in part.args[:1]))
 
 
 def _factors(node: Expr) -> Iterator[Expr]:
@@ -285,11 +292,17 @@ class _Series:
         varying = [(n, arg) for n, arg in enumerate(node.args) if _T in leaves(arg)]
         function = FUNCTIONS[node.name] if isinstance(node, Call) else None
         kinked = function and (function.infix or (function.smooth and node.name != "sqrt"))
-        is_opaque = kinked or isinstance(node, Predicted)
-        if (varying and is_opaque) or any(self._has_pole(arg) for _, arg in varying):
+        if (varying and kinked) or any(self._has_pole(arg) for _, arg in varying):
             raise _NoSeries
+        args = [self.term(arg, 0) for arg in node.args]
+        if varying and isinstance(node, Predicted):
+            # An integral over a range that shrinks away has the series of its integrand.
+            slopes = (partial(node, n) for n, _ in varying)
+            if not node.predictor.vanishes(tuple(args)) or predicted_in(slopes):
+                raise _NoSeries
+            if k <= 0:
+                return ZERO
         if k <= 0:
-            args = [self.term(arg, 0) for arg in node.args]
             branches = isinstance(node, Power) or is_call(node, *_BRANCHING)
             if varying and branches and args[0] is ZERO:
                 raise _NoSeries
