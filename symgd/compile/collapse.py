@@ -34,9 +34,7 @@ class _Mixture:
     counted: Expr | None  # not 0 in the rows that are left out
     weights: list[Expr]
     log_densities: list[Expr]
-    own: dict[
-        int, list[int]
-    ]  # for each component that can shrink, the parameters that it alone has
+    own: dict[int, list[int]]  # for each component that can shrink, the parameters it alone has
     has_ties: bool  # whether rows of one observed value are alike to it
 
 

@@ -26,7 +26,7 @@ Recovery = Callable[[NLP, Solution, Limits], Solution | None]
 
 _MOST_RECOVERIES = 10
 _MOST_ON_MANY_ROWS = 3  # where each takes many passes over them
-_MOST_EFFORT = 600_000  # right sides of differential equations, after which none is begun
+_MOST_EFFORT = 600_000  # right sides of differential equations, after which no recovery begins
 
 
 def go_on(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:
@@ -79,7 +79,7 @@ RECOVERIES: dict[Cause, tuple[Recovery, ...]] = {
 
 def solve_local(nlp: NLP, start: Floats, limits: Limits, warm: bool = False) -> Solution:
     """`warm` says that the start is near a constrained optimum."""
-    effort = EFFORT.spent + _MOST_EFFORT
+    effort_limit = EFFORT.spent + _MOST_EFFORT
     sampled = by_way_of_sample(nlp, start, limits)
     if isinstance(sampled, Solution):
         return sampled
@@ -93,7 +93,7 @@ def solve_local(nlp: NLP, start: Floats, limits: Limits, warm: bool = False) -> 
     most = _MOST_ON_MANY_ROWS if nlp.sample else _MOST_RECOVERIES
     # A success is always put to its checks, however many recoveries it took.
     while len(used) < most + last.verdict.success and last.steps < limits.max_steps:
-        if EFFORT.spent > effort and not last.verdict.success:
+        if EFFORT.spent > effort_limit and not last.verdict.success:
             break
         for recover in RECOVERIES.get(last.cause, ()):
             if recover in tried and not _has_moved_on(last, tried[recover]):

@@ -153,9 +153,7 @@ class FitSearch:
         """More descents for more nonlinear parameters, and more candidates for a frequency."""
         size, box = self.fit.layout.size, self.fit.bounds
         nonlinear, roomy = size - len(self.linear), min(1.0, (16 / size) ** 2)
-        thrift = (
-            self.expense**-0.25
-        )  # the candidates of a round fall with the root of what each one takes
+        share = roomy * self.expense**-0.25  # of the usual work: less for a model that is slow
         periodic = any(site.role == "frequency" for site in self.scales.sites)
         stand_in, steps = NLP(self.projected, box, fit=Residuals()), 40 + 5 * min(nonlinear, 8)
 
@@ -171,8 +169,8 @@ class FitSearch:
             descend=descend,
             families=self._families(),
             tie_break=self._tie_break,
-            descents=max(3, int(min(12 + 12 * nonlinear, 72) * roomy * thrift)),
-            candidates=max(8, int((160 if periodic else 24 * min(nonlinear, 4)) * roomy * thrift)),
+            descents=max(3, int(min(12 + 12 * nonlinear, 72) * share)),
+            candidates=max(8, int((160 if periodic else 24 * min(nonlinear, 4)) * share)),
             fewest_descents=(2 + min(nonlinear, 6)) * (3 if periodic else 1) if roomy > 0.2 else 3,
             least_patience=int(nonlinear > 2 or periodic or bool(self.fit.nlp.nonsmooth)),
         )

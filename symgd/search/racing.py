@@ -18,8 +18,10 @@ from .fits import FitSearch
 from .functions import descend_batch
 from .multistart import Multistart
 
-_HEAT, _LEADERS = 8, 4  # steps that all take, and how many of each group then go on
-_BEHIND, _FINALISTS = 30, 2  # times the least cost: after the heat, and at the end
+_FIRST_STEPS = 8  # that every descent takes
+_LEADERS = 4  # descents of each group that then go on, at most
+_BEHIND = 30  # times the least cost, above which a descent stops after the first steps
+_CLOSE = 2  # times the least cost, above which an end is dropped
 _ROUNDS = 6
 
 
@@ -57,13 +59,13 @@ class RacedSearch(FitSearch):
         plain, nlp = super().multistart, NLP(self.projected, self.fit.bounds, fit=Residuals())
 
         def descend(points: Floats, groups: Indices) -> tuple[Floats, Floats]:
-            ends, costs = descend_batch(nlp, points, groups, _HEAT)
+            ends, costs = descend_batch(nlp, points, groups, _FIRST_STEPS)
             table = np.nan_to_num(costs, nan=np.inf).reshape(len(np.unique(groups)), -1)
             leads = (table <= _BEHIND * table.min(axis=1, keepdims=True)).ravel()
             leads &= (table.argsort(axis=1).argsort(axis=1) < _LEADERS).ravel()
             ends[leads], costs[leads] = plain.descend(ends[leads], groups[leads])
             table = np.where(leads & ~np.isnan(costs), costs, np.inf).reshape(table.shape)
-            is_close = table <= _FINALISTS * table.min(axis=1, keepdims=True)
+            is_close = table <= _CLOSE * table.min(axis=1, keepdims=True)
             return ends, np.where(is_close, table, np.inf).ravel()
 
         return replace(plain, descend=descend, most_rounds=_ROUNDS)

@@ -165,9 +165,8 @@ class Factor(Curvature):
         scale = np.sqrt(self.diagonal())
         scale = np.where((scale > 0) & (scale < np.inf), scale, 1.0)
         _, roots, vectors = np.linalg.svd(_finite(self.data / scale[:, None, :]))
-        lost = (roots < min(100 * precision, 1e-5)) & np.isfinite(self.data).all(axis=(1, 2))[
-            :, None
-        ]
+        is_finite = np.isfinite(self.data).all(axis=(1, 2))
+        lost = (roots < min(100 * precision, 1e-5)) & is_finite[:, None]
         if not lost.any():
             return gradient, self
         kept = vectors * ~lost[:, :, None]
