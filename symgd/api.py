@@ -20,6 +20,7 @@ from .results import Comparison, CriticalPoints, Derivation, FitResult, GroupFit
 from .results.single import quietly
 from .run.critical import prepare_critical
 from .run.grouped import run_groups, run_shared, with_deviations
+from .run.loading import is_function_of, with_data
 from .run.options import (
     CriticalKeywords,
     DeriveKeywords,
@@ -35,13 +36,11 @@ from .run.options import (
 from .run.plans import Plan, plan_for
 from .run.preparing import (
     function_problem,
-    is_function_of,
     noted,
     prepare_fit,
     prepare_function,
     read_problem,
     recompiled,
-    with_data,
 )
 from .run.progress import progress_bar
 from .run.running import interrupted, refuse_undefined, run

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,16 +13,14 @@ from ..compile.compiled import Compiled, CompiledFunction, Variables
 from ..compile.fit import Fit
 from ..compile.meter import Meter
 from ..compile.variables import numbering_of
-from ..data import Dataset, Wanted, headers_of, load, paths_in
-from ..data.names import fold
+from ..data import Dataset
 from ..data.stacking import stacked
 from ..errors import InputError, did_you_mean
 from ..language.models import Columns, read_model
-from ..language.outline import Outline, may_be_function, outline_of, usage_of
+from ..language.outline import outline_of, usage_of
 from ..language.parsing import Formula
 from ..language.reading import read_function, refuse_unknown
 from ..language.vectors import Sizes
-from ..language.weighing import Weighing
 from ..predictors.states import system_in
 from ..solve.objective import Box
 from ..symbolic import limits
@@ -34,12 +31,11 @@ from ..symbolic.structure import whole
 from ..symbolic.tree import names
 from .checks import UNNAMED
 from .given import Given, read_data
+from .loading import load_for, with_paths
 from .observations import refuse_unusable_sigma, with_observations_read
 from .options import Options
 from .random_start import with_start_drawn
 from .recording import record_of, with_runs
-
-_COPIED = 100_000  # rows, up to which a result keeps its own copy of the data
 
 
 def prepare_function(
@@ -60,7 +56,7 @@ def function_problem(
     if data is None:
         options.reading.refuse("a formula with no data", *options.reading.given)
     else:
-        given, options = read_data(formula, data, _with_inputs(data, options))
+        given, options = read_data(formula, data, with_paths(data, options))
     options = _with_lists_named(formula, options)
     read = partial(
         read_function,
@@ -105,7 +101,7 @@ def _sized(
 
 
 def prepare_fit(verb: Verb, formula: Formula, data: Any, options: Options) -> tuple[Fit, Options]:
-    dataset = _load(formula, data, options)
+    dataset = load_for(formula, data, options)
     origins = tuple(pair for pair in outline_of(formula).origins if pair[0] in dataset.columns)
     columns = Columns(
         tuple(dataset.columns),
@@ -167,80 +163,6 @@ def read_problem(verb: Verb, formula: Formula, columns: Columns, options: Option
         options.weighing,
     )
     return _sized(read, verb, options, dict(columns.widths))
-
-
-def with_data(data: Any, options: Options) -> tuple[Any, Options]:
-    """Note the files to be read, and make uncertainties given row by row a column."""
-    options = _with_inputs(data, options)
-    sigmas = dict(options.sigma)
-    for output, sigma in options.sigma:
-        if not np.ndim(sigma):
-            continue
-        if not isinstance(data, Mapping) or not data:
-            raise InputError(
-                "sigma as numbers needs the data as a dict. Otherwise give the name of its column."
-            )
-        spellings = ("σ" + "_" * k for k in range(len(data) + 1))
-        sigmas[output] = next(name for name in spellings if name not in data)
-        data = {**data, sigmas[output]: sigma}
-    return data, replace(options, sigma=tuple(sigmas.items()))
-
-
-def _with_inputs(data: Any, options: Options) -> Options:
-    files = tuple(Path(path).expanduser().absolute() for path in paths_in(data))
-    return replace(options, inputs=files) if files else options
-
-
-def is_function_of(formula: Formula, data: Any, options: Options) -> bool:
-    """Beside data, `y = ...` is a model, unless the data lack y and the formula indexes them."""
-    if (answer := may_be_function(formula)) is not None:
-        return answer
-    outline = outline_of(formula)
-    if options.weighing != Weighing():
-        return False
-    headers = headers_of(data, Wanted((*outline.measured, *outline.names)), options.reading)
-    if headers is None:  # they can be read only once
-        return outline.is_called_cost
-    if not {*map(fold, outline.measured)}.isdisjoint(map(fold, headers)):
-        return False
-    usage = usage_of(formula, options.subject_to, options.declared)
-    return outline.is_called_cost or not {*usage.ranks, *usage.whole}.isdisjoint(headers)
-
-
-def _outline(formula: Formula, data: Any, options: Options) -> Outline:
-    """Only the headers can tell whether dP/dT is a derivative."""
-    outline = outline_of(formula)
-    if not (words := outline.differentials):
-        return outline
-    either = (*sorted(words), *outline.names)
-    if (headers := headers_of(data, Wanted(either), options.reading)) is None:
-        return replace(outline, names=either, exact=outline.exact | words)
-    known = {*map(fold, headers), *map(fold, options.declared)}
-    return outline_of(formula, frozenset(word for word in words if fold(word) in known))
-
-
-def _load(formula: Formula, data: Any, options: Options) -> Dataset:
-    outline, weighing = _outline(formula, data, options), options.weighing
-    errors = weighing.columns
-    required = () if outline.left[1:] else outline.left
-    wanted = Wanted(
-        tuple(dict.fromkeys([*outline.names, *errors, *weighing.texts, *weighing.used])),
-        required=(*required, *errors, *filter(None, [options.by])),
-        parameters=options.declared
-        | {*options.shared}
-        | ({*outline.exact, *weighing.used} - {*errors, *outline.left}),
-        matrices=outline.dotted,
-        positive=tuple(weighing.texts),
-        non_negative=tuple(name for _, name in options.x_sigma),
-        label=options.by,
-        fallback=outline.hidden,
-        origins=outline.origins,
-        responses=outline.responses,
-    )
-    dataset = load(data, wanted, options.reading)
-    if dataset.arrays is not None and dataset.rows <= _COPIED and not dataset.widths:
-        dataset.arrays = {name: values.copy() for name, values in dataset.arrays.items()}
-    return dataset
 
 
 def _refuse_scaled_distribution(model: Model, options: Options) -> None:
