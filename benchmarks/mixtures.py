@@ -121,7 +121,7 @@ def case(name, model, target=None):
 CASES = {
     "distributions": [
         partial(case, "two normals", two_normals, 5),
-        partial(case, "a peak on a background, truncated", peak_on_background),
+        partial(case, "a peak on a background, truncated", peak_on_background, 5),
         partial(case, "censored Weibull regression", censored_weibull),
         partial(case, "Student's t", student),
         partial(case, "negative binomial regression", negative_binomial),

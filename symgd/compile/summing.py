@@ -43,7 +43,14 @@ def summed(value: Expr, parts: Sequence[Expr], arrays: frozenset[Expr]) -> list[
 
 
 def _cheaper(node: Expr, args: list[Expr], arrays: frozenset[Expr]) -> Expr:
-    """One exponential serves u^k, u^(k - 1) and u^(k - 2), and is quicker than any of them."""
+    """The same value in fewer passes over the arrays."""
+    if isinstance(node, Plus):
+        long = [arg for arg in args if leaves(arg) & arrays]
+        short = [arg for arg in args if arg not in long]
+        # Beside a column, the order may be what keeps the digits, as in x - 1e9 - m.
+        if long and short[1:] and arrays.isdisjoint(long):
+            return Plus(Plus(*short), *long)
+    # One exponential serves u^k, u^(k - 1) and u^(k - 2), and is quicker than any of them.
     if not (isinstance(node, Power) and leaves(args[1]) and leaves(args[0]) & arrays):
         return node.func(*args) if args else node
     base, exponent = args

@@ -17,6 +17,7 @@ from ..solve.tolerances import ROUGH_COST
 
 _WIDE = 40  # parameters, from which the curvature of all rows costs more than many gradients
 _SAMPLE_STEPS = 400
+_SLIGHT = 50  # times less than the sample gained
 
 
 def was_misled(nlp: NLP, sampled: LocalRun, last: Solution) -> bool:
@@ -24,6 +25,11 @@ def was_misled(nlp: NLP, sampled: LocalRun, last: Solution) -> bool:
     start, on_sample = sampled.path.points[:1], sampled.path.costs[0]
     if last.cost < on_sample - abs(on_sample) / 10:  # which spares a pass over the rows
         return False
+    # A log-likelihood has no natural zero. Its measure is what the other rows had left to gain.
+    if nlp.fit and nlp.fit.by_scores and last.verdict.success and last.end.curvature is not None:
+        left = last.end.curvature.along((last.point - sampled.point)[None])[0] / 2
+        if 0 < _SLIGHT * left < on_sample - sampled.cost:
+            return False
     return bool(nlp.objective(start, Order.COST).cost[0] < last.cost - ROUGH_COST * abs(last.cost))
 
 

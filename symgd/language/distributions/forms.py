@@ -19,6 +19,7 @@ from ...symbolic.tree import (
     Plus,
     Power,
     Times,
+    difference,
     exact,
     is_call,
     leaves,
@@ -162,7 +163,7 @@ def log_sum(terms: Sequence[tuple[Expr, Expr, Expr | None]]) -> Expr:
     """log(sum(weight*exp(logarithm))), where each term is 0 unless its condition holds."""
     largest = Call("common shift", *(where(holds, value, NEVER) for _, value, holds in terms))
     shifted = (
-        multiply(weight, where(holds, Call("exp", subtract(value, largest)), ZERO))
+        multiply(weight, where(holds, Call("exp", difference(value, largest)), ZERO))
         for weight, value, holds in terms
     )
     return add(largest, Call("log", add(*shifted)))
