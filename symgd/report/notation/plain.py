@@ -106,6 +106,7 @@ class Unicode(Ascii):
         for above, below in runs:
             part = self._run(above or [ONE], is_last=not below)
             if below:
+                part = self.bracket(part) if "∫" in part else part
                 divisor = self._run(below, is_last=False)
                 part += "/" + (self.bracket(divisor) if below[1:] or divisor[0] == "∫" else divisor)
             text = _beside(text, self.bracket(part) if below and runs[1:] else part)
