@@ -99,10 +99,15 @@ def _on_sample(nlp: NLP, run: LocalRun, found: Optimality) -> Diagnosis | None:
     flat = flat_directions(nlp.objective(run.point[None], Order.GAUSS_NEWTON).curvature)[0]
     # Newton's steps reach the end of a tail, where those of Gauss-Newton run out.
     has_come_far = run.stop is Stop.STEP_LIMIT or bool(nlp.fit and nlp.fit.by_scores)
-    if not (flat or (has_come_far and run.grown(10).any())):
+    # Data far from 0 blur a plain minimum, and that of the sample as much.
+    is_blurred = bool(nlp.fit and nlp.fit.by_scores and found.stationary[0] and not flat)
+    is_blurred &= bool((found.model.values[0] > RESOLVED).all())
+    if not (flat or is_blurred or (has_come_far and run.grown(10).any())):
         return None
     onward = run_local(nlp.sample, run.point, nlp.method, Limits(run.steps + _SAMPLE_STEPS), run)
     diagnosis = look_ahead(nlp.sample, onward, diagnose(nlp.sample, onward))
+    if is_blurred and diagnosis.cause is Cause.DEGENERATE:
+        return diagnosis
     return replace(diagnosis, better=None) if diagnosis.verdict is Verdict.UNBOUNDED else None
 
 
@@ -189,6 +194,8 @@ def look_ahead(nlp: NLP, run: LocalRun, diagnosis: Diagnosis) -> Diagnosis:
     if diagnosis.cause is not Cause.NOT_STATIONARY:
         return diagnosis
     size, points = nlp.box.size(run.point), run.path.points
+    if nlp.fit and nlp.fit.by_scores and _is_against_edge(nlp, run):
+        return diagnosis
     found = check_optimality(nlp, run.point[None], size, run.multipliers)
     heading, flattest = run.point - points[len(points) * 3 // 4 - 1], found.model.values[0].argmin()
     is_flat = abs(found.model.values[0, flattest]) < HALF_DIGITS
@@ -203,6 +210,13 @@ def look_ahead(nlp: NLP, run: LocalRun, diagnosis: Diagnosis) -> Diagnosis:
     if ahead.verdict is Verdict.UNBOUNDED or ahead.cause is Cause.OFF_CENTRE:
         return ahead
     return replace(diagnosis, better=ahead.better)
+
+
+def _is_against_edge(nlp: NLP, run: LocalRun) -> bool:
+    """Whether the formula has no value just downhill, as where a weight 1 - f - g has reached 0."""
+    slopes = nlp.box.projected_gradient(run.end)
+    beyond = nlp.box.clip(run.point - HALF_DIGITS * abs(run.point) * np.sign(slopes))
+    return bool(np.isnan(nlp.objective(beyond, Order.COST).cost[0]))
 
 
 def conclude(nlp: NLP, run: LocalRun, diagnosis: Diagnosis, out_of_steps: bool) -> Diagnosis:

@@ -63,7 +63,9 @@ def switched_off(nlp: NLP, here: Evaluation, involved: Mask) -> Floats:
     """The variables that no longer matter at any size, since a factor of theirs is held at zero."""
     zero = (here.point[0] == 0) & nlp.box.touches(here.point[0])
     off, places = np.zeros_like(zero), np.flatnonzero(involved & ~zero)[:24]
-    if zero.any() and len(places):
+    # The weight 1 - f - g of a mixture is held there by a constraint.
+    is_held = bool(nlp.fit and nlp.fit.by_scores and nlp.constraints)
+    if (zero.any() or is_held) and len(places):
         points = _through_all_sizes(nlp, here.point[0], places)
         costs = nlp.objective(points.reshape(-1, len(off)), Order.COST).cost
         changed = abs(costs - here.cost[0]) > SIGNIFICANT * here.noise[0]

@@ -10,18 +10,20 @@ import numpy as np
 
 from ..arrays import Floats
 from ..diagnose.solution import Solution, is_lower
-from ..diagnose.verdict import Cause, Diagnosis
+from ..diagnose.verdict import Cause, Diagnosis, indices
 from ..solve.local import LocalRun, run_local
 from ..solve.loop import Limits, Stop
 from ..solve.nlp import NLP
 from ..solve.objective import Evaluation, Order
-from ..solve.tolerances import CLEAR, DUST, EPS, HALF_DIGITS, SIGNIFICANT
+from ..solve.optimality import check_optimality
+from ..solve.tolerances import CLEAR, DUST, EPS, HALF_DIGITS, RESOLVED, SIGNIFICANT
 from .attempt import attempt, iteration_budget
 from .smoothing import uneven_step
 
 _WITHIN = (1e-7, 1e-5, 1e-3)  # of the size: how near an edge a run may have stopped
 _ASIDE = np.array([1e-2, 1, 1e2])  # steps off an edge, in units of what the cost can resolve
 _BARRIERS = np.geomspace(0.1, 1e-11, 9)
+_TELLING = slice(2, 4)  # of those: faint, yet with digits left in their curvature
 _LAST_PLACES = np.array([1, 2, 4, 16, 256])
 
 
@@ -41,6 +43,7 @@ def by_way_of_barrier(nlp: NLP, start: Floats, limits: Limits) -> Solution | Non
     if nlp.barrier is None:
         return None
     run: LocalRun | None = None
+    ends = []
     for weight in _BARRIERS:
         inside = nlp.barrier(weight)
         method, budget = (
@@ -50,13 +53,35 @@ def by_way_of_barrier(nlp: NLP, start: Floats, limits: Limits) -> Solution | Non
         run = run_local(inside, run.point if run else start, method, budget, run, warm=True)
         if run.stop not in (Stop.SETTLED, Stop.STUCK):
             return None
+        ends.append(run.point)
     assert run is not None
     run = replace(run, path=run.path.revalued(nlp.objective)).moved_to(nlp, run.point)
     near = Solution.of_run(run, Diagnosis(Cause.NOT_STATIONARY))
+    if nlp.on_edges is None and (shown := _by_barriers(nlp, ends)):
+        return replace(near, diagnosis=shown)
     found = follow_edges(nlp, near, limits)
     if found and found.verdict.success:
         return found
     return attempt(nlp, run.point, limits, run, warm=True)
+
+
+def _by_barriers(nlp: NLP, ends: list[Floats]) -> Diagnosis | None:
+    """Where no edge can be held, the minima of the barriers give the verdict, if they converge.
+
+    A variable that only the barrier places has more room as that fades, and the others have not.
+    """
+    assert nlp.barrier is not None
+    rooms, size = [], nlp.box.size(ends[-1])
+    for weight, point in [*zip(_BARRIERS, ends, strict=True)][_TELLING]:
+        found = check_optimality(nlp.barrier(weight), point[None], size)
+        values, directions = found.model.values[0], found.model.directions[0]
+        if not ((values > 0).all() and found.model.reduction[0] < weight**2):
+            return None
+        rooms.append((1 / values) @ directions**2)
+    if not (abs(ends[-1] - ends[-2]) <= RESOLVED * size).all():
+        return None
+    loose = indices(rooms[1] > 4 * rooms[0])
+    return Diagnosis(Cause.FLAT, loose) if loose else Diagnosis(Cause.EDGE)
 
 
 def confirm_attained(nlp: NLP, last: Solution, limits: Limits) -> Solution | None:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Floats
-from ..compile.blocks import Grouped
+from ..compile.blocks import Grouped, InMemory
 from ..compile.fit import Fit
 from ..diagnose.solution import Solution
 from ..diagnose.verdict import Verdict
@@ -111,7 +111,12 @@ def _joint(fit: Fit, ties: Ties, plan: Plan, options: Options, known: Floats | N
         final = first.verdict in (Verdict.OPTIMUM, Verdict.STEP_LIMIT)
         if final or options.search == "local":
             return first
-    apart = group_starts(fit, replace(options, search="global")) if known is None else known
+    searching = replace(options, search="global")
+    if fit.nlp.barrier:  # one group's ends may leave out another's rows, but not those of all rows
+        assert isinstance(fit.source, Grouped)
+        pooled = fit.on(InMemory.of(fit.source.columns))
+        return solve_local(nlp, ties.joined(group_starts(pooled, searching)), plan.limits)
+    apart = group_starts(fit, searching) if known is None else known
     # Newton's method crawls along a redundant direction, which Gauss-Newton leaves alone.
     near = descend_batch(nlp, agreed_start(fit, ties, apart)[None], None, 50, LEVENBERG_MARQUARDT)
     searched = solve_local(nlp, near[0][0], plan.limits)

@@ -104,3 +104,23 @@ def test_the_radius_of_a_typed_semicircle_solves_its_score_equation():
     fit = symgd.fit("y ~ sqrt(R^2 - y^2)", {"y": y}, {"R": 3.2})
     assert fit.verdict == "optimum"
     assert np.mean(1 / (1 - (y / fit.params["R"]) ** 2)) == pytest.approx(2)
+
+
+def test_uniform_groups_that_share_a_width_leave_the_narrower_one_room():
+    y = np.append(np.linspace(2, 9, 20), np.linspace(2, 3, 60))
+    data = {"y": y, "g": np.repeat(["wide", "narrow"], [20, 60])}
+    fits = symgd.fit("y ~ uniform(m - w, m + w)", data, by="g", shared="w")
+    assert fits["wide"].params == pytest.approx({"m": 5.5, "w": 3.5})
+    assert (fits["wide"].verdict, fits["narrow"].verdict) == ("optimum", "not-unique")
+
+
+def test_a_component_whose_weight_is_what_the_others_leave_may_be_idle():
+    formula = "y ~ f*normal(0, 1) + g*normal(9, 1) + (1 - f - g)*normal(m, 1)"
+    y, start = clusters((0, 0.8, 30), (9, 0.8, 10)), {"f": 0.4, "g": 0.4, "m": 20}
+    fit = symgd.fit(formula, {"y": y}, start, bounds={"m": (15, 30)}, search="local")
+    assert fit.verdict == "not-unique"
+    assert [fit.params["f"], fit.params["g"]] == pytest.approx([0.75, 0.25])
+
+
+def test_an_integral_is_bracketed_before_it_is_divided():
+    assert "du)/Z" in str(symgd.derive("y ~ y^k*exp(-y)", support=(0, None)))

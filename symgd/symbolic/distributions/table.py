@@ -124,6 +124,13 @@ def _gumbel_estimates(s: Summary) -> tuple:
     return s.mean - np.euler_gamma * scale, scale
 
 
+def _uniform_estimates(s: Summary) -> tuple:
+    """Every other is so wide that one end places both, as in uniform(m - w, m + w)."""
+    margin = np.where(np.arange(len(s.most)) % 2, s.most - s.least, s.half_range)
+    margin = np.where(margin > 0, margin, 1 + abs(s.most))  # for equal values
+    return s.least - margin, s.most + margin
+
+
 _SEPARATED = "The successes and the failures may be separable."
 _EULER = "0.5772156649015329"
 _INFINITE = "-log(0)"
@@ -252,7 +259,7 @@ FAMILIES: dict[str, Family] = {
         mean="(low + high)/2",
         variance="(high - low)^2/12",
         quantile=lambda p, low, high: low + p * (high - low),
-        estimates=lambda s: (s.least - s.half_range, s.most + s.half_range),
+        estimates=_uniform_estimates,
         centre=0,
         ends=("low", "high"),
     ),
