@@ -34,9 +34,7 @@ class _Mixture:
     counted: Expr | None  # not 0 in the rows that are left out
     weights: list[Expr]
     log_densities: list[Expr]
-    own: dict[
-        int, list[int]
-    ]  # for each component that can shrink, the parameters that it alone has
+    own: dict[int, list[int]]  # for each component that can shrink, the parameters it alone has
     has_ties: bool  # whether rows of one observed value are alike to it
 
 
@@ -70,7 +68,7 @@ class Collapse:
 
     @classmethod
     def of(cls, fit: Fit) -> Collapse | None:
-        stated = (model.distribution for model in fit.model.each if model.distribution)
+        stated = fit.model.distributions
         return cls(fit) if any(d.components[1:] and not d.counts for d in stated) else None
 
     @cached_property
