@@ -15,7 +15,18 @@ from ..symbolic.overflow import at_risk, checked, extended
 from ..symbolic.predictor import Compiler, Evaluate, predicted_in
 from ..symbolic.rewrites import guarded, stabilised
 from ..symbolic.series import with_limits
-from ..symbolic.tree import HALF, ZERO, Call, Numeral, Plus, Times, difference, substitute, walk
+from ..symbolic.tree import (
+    HALF,
+    ZERO,
+    Call,
+    Numeral,
+    Plus,
+    Times,
+    difference,
+    is_call,
+    substitute,
+    walk,
+)
 from .closures import UNKNOWN, slots, stacked
 from .landmarks import varies, zero_of_line
 
@@ -86,11 +97,13 @@ def _anchored_sums(exprs: Sequence[Expr]) -> dict[Expr, Expr]:
     for node in walk(exprs):
         if not (isinstance(node, Plus) and varies(node)) or predicted_in([node]):
             continue
+        if any(is_call(part, "log", "log1p") and varies(part) for part in walk([node])):
+            continue  # it is an exponent, far more often than a divisor, and dear to anchor
         slope, direct = differentiate(node, UNKNOWN), substitute(node, done)
         parts = [Call("abs", part) for part in (*node.args, Times(UNKNOWN, slope))]
         noise = Times(_ROUNDING, substitute(Plus(*parts), {UNKNOWN: _END}))
         at_end = substitute(node, {UNKNOWN: _END})
-        vanishes = Call("<=", Call("abs", at_end), noise)
+        vanishes = Call("<=", difference(Call("abs", at_end), noise), ZERO)  # not if both are inf
         if zero_of_line(node) is not None:
             done[node] = Plus(Call("where", vanishes, ZERO, at_end), Times(slope, _OFFSET))
             continue

@@ -23,6 +23,7 @@ _PROBES = (1e-5, 1e-7, 1e-9, 1e-12)  # shares of a whole piece, nearer to its en
 _ROUNDS = 50
 _MOST_PANELS = 512  # of one piece, in one round
 _NODES_AT_ONCE = 16_384
+_VAST = 1e6
 _SAME = 1e-14
 _NEGLIGIBLE = 1e-16
 _REMOTE = 36.0  # a logarithm of distance, past which a formula may overflow in its own parts
@@ -121,7 +122,10 @@ def integrate(integrands: Integrands, pieces: Pieces, shape: tuple[int, int]) ->
         finite = pieces.taking(is_finite)
         sums, is_undefined = _whole(integrands, finite)
         size = _by_owner(np.nan_to_num(sums[1] - sums[2]), finite.owners, shape[1])
-        is_smooth = (sums[2] < TOLERANCE * size[:, finite.owners]) | (sums[1] == 0)
+        # One that spans many decades may hold its all by one end, however little the rule has seen.
+        near, far = np.sort(np.abs([finite.start, finite.stop]), axis=0)
+        size = np.where((near > 0) & (far > _VAST * near), sums[1], size[:, finite.owners])
+        is_smooth = (sums[2] < TOLERANCE * size) | (sums[1] == 0)
         is_settled[is_finite] = is_smooth = is_smooth.all(axis=0) & (sums[1, 0] > 0)
         totals += _by_owner(sums[..., is_smooth], finite.owners[is_smooth], shape[1])
         totals[..., finite.owners[is_undefined]] = np.nan
