@@ -40,6 +40,7 @@ from .quadrature import TOLERANCE, Pieces, integrate, pieces_between
 _AT_ONCE = 2048  # integrals
 _SCAN = np.arcsinh(np.log(1 / np.linspace(0, 1, 514)[1:-1] - 1) / np.pi)  # even on a finite range
 _SCAN = np.sort(np.append(_SCAN, np.linspace(-5, 5, 128)))
+_GLANCE = np.arcsinh(np.linspace(-32, 32, 129) / np.pi)  # even in the logarithm of the distance
 
 
 def integral(integrand: Expr, variable: Expr, low: Expr | None, high: Expr | None) -> Expr:
@@ -216,6 +217,41 @@ class Quadrature(_OverRange):
             return (found + 0 * found[0])[wanted]
 
         return in_chunks(solve, _AT_ONCE)
+
+
+@dataclass(frozen=True)
+class Summit(_OverRange):
+    """About the largest value of the body. It only scales an integral, so it counts as constant."""
+
+    def partial(self, args: tuple[Expr, ...], k: int) -> Expr:
+        return ZERO
+
+    def written(self, args: tuple[Expr, ...]) -> Expr:
+        return Applied("max", opened(self.body, self.variable(args), args[:-2]))
+
+    def compiled(self, members: Sequence[Self], compile_: Compiler) -> Evaluate:
+        body = compile_([self.body], [UNKNOWN, *slots(self.count)])
+        marks = compile_(landmarks(self.body), slots(self.count))
+
+        def solve(table: Floats) -> Floats:
+            pieces, sign = self._pieces(table, marks)
+            end, offset, length = pieces.at(_GLANCE[None])
+            heights = stacked(body(end + offset, *table[:-2, pieces.owners, None]), end.shape)[0]
+            # By the length, a pole at an end counts only for what it holds.
+            heights = np.nan_to_num(heights + np.log(length), nan=-np.inf, posinf=-np.inf)
+            found = np.full(len(sign), -np.inf)
+            np.maximum.at(found, pieces.owners, heights.max(axis=1))
+            return np.where(abs(found) < 1e300, found, 0.0)[None]
+
+        return in_chunks(solve, _AT_ONCE // 8)
+
+
+def summit(logarithm: Expr, variable: Expr, low: Expr | None, high: Expr | None) -> Expr:
+    """What to take off the logarithm of an integrand, so that its integral is of modest size."""
+    (body,), args = closed([logarithm], variable)
+    infinite = (-sp.oo if low is None else None, sp.oo if high is None else None)
+    limits = (ZERO if limit is None else limit for limit in (low, high))
+    return Predicted(Summit(body, body, "u", infinite, len(args)), *args, *limits)
 
 
 @dataclass(frozen=True)

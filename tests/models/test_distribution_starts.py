@@ -124,3 +124,24 @@ def test_a_component_whose_weight_is_what_the_others_leave_may_be_idle():
 
 def test_an_integral_is_bracketed_before_it_is_divided():
     assert "du)/Z" in str(symgd.derive("y ~ y^k*exp(-y)", support=(0, None)))
+
+
+@pytest.mark.parametrize(
+    ("density", "start", "exact", "support"),
+    [
+        ("exp(-y/s)", {"s": 3}, lambda s: stats.expon(5000, s), (5000, None)),
+        ("y^(k - 1)*(1 - y)^(5/2)", {"k": 0.6}, lambda k: stats.beta(k, 3.5), None),
+        ("(y/14)^(b - 1)/(1 + (y/14)^b)^2", {"b": 3}, lambda b: stats.fisk(b, scale=14), None),
+    ],
+)
+def test_a_typed_density_is_normalised_however_small_or_steep(density, start, exact, support):
+    y = quantiles(exact(**start), 30)
+    fit = symgd.fit(f"y ~ {density}", {"y": y}, start, support=support)
+    assert fit.verdict == "optimum"
+    assert fit.cost == pytest.approx(-exact(**fit.params).logpdf(y).mean())
+
+
+def test_a_cut_far_out_in_a_tail_hides_none_of_an_integral():
+    formula = "y = c*integral(exp(2*log(u/a) - 90)/(1 + (u/a)^3)^2, u = 0..inf)"
+    a = np.array([14.0, 15.0])
+    assert symgd.fit(formula, {"y": a / 3 * np.exp(-90), "a": a}).params["c"] == pytest.approx(1)

@@ -4,14 +4,26 @@ from sympy import Expr
 
 from ...symbolic.algebra import add, divide, multiply, negative, subtract
 from ...symbolic.calculus import differentiate
-from ...symbolic.structure import factors_of, tidied
-from ...symbolic.tree import TWO, ZERO, Call, Power, exact, is_call, leaves, substitute
-from .forms import is_never_negative
+from ...symbolic.structure import tidied
+from ...symbolic.tree import (
+    ONE,
+    TWO,
+    ZERO,
+    Call,
+    Plus,
+    Power,
+    exact,
+    is_call,
+    leaves,
+    substitute,
+    walk,
+)
+from .forms import is_never_negative, raised_factors
 
 
 def bases_of(density: Expr, x: Expr) -> list[Expr]:
     """Of its factors that are roots or real powers, and so end where these turn negative."""
-    powers = (f for f in factors_of(density) if isinstance(f, Power) or is_call(f, "sqrt"))
+    powers = (f for f in raised_factors(density) if isinstance(f, Power) or is_call(f, "sqrt"))
     real = (f for f in powers if not (f.args[1:] and isinstance(exact(f.args[1]), int)))
     bases = dict.fromkeys(f.args[0] for f in real)
     return [base for base in bases if x in leaves(base) and not is_never_negative(base)]
@@ -27,6 +39,15 @@ def without_guard(density: Expr, x: Expr) -> Expr:
         larger, smaller, inside, outside = smaller, larger, outside, inside
     bases = map(tidied, bases_of(inside, x))
     return inside if outside is ZERO and tidied(subtract(larger, smaller)) in bases else density
+
+
+def centred(density: Expr, x: Expr) -> Expr:
+    """Without a location that only shifts it, as that leaves its integral over all numbers."""
+    sums = [n for n in walk([density]) if isinstance(n, Plus) and differentiate(n, x) is ONE]
+    for shifted in reversed(sums):
+        if x not in leaves(substitute(density, {shifted: ONE})):
+            return substitute(density, {shifted: x})
+    return density
 
 
 def positive_range(base: Expr, x: Expr) -> tuple[Expr | None, Expr | None]:

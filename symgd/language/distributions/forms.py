@@ -11,6 +11,7 @@ from ...symbolic.rewrites import as_sigmoid, exponent_of, stabilised
 from ...symbolic.structure import factors_of
 from ...symbolic.tree import (
     HALF,
+    MINUS_ONE,
     ONE,
     ZERO,
     Applied,
@@ -25,6 +26,7 @@ from ...symbolic.tree import (
     leaves,
     rewrite,
     substitute,
+    walk,
 )
 from ..parsing import Vocabulary, parse
 
@@ -72,9 +74,38 @@ def _is_steep(factor: Expr) -> bool:
     return is_raised or exponent_of(factor) is not None
 
 
+def _is_reciprocal(node: Expr) -> bool:
+    return isinstance(node, Power) and node.args[1] is MINUS_ONE
+
+
+def raised_factors(density: Expr) -> list[Expr]:
+    """Its factors, with 1/u^k as u^(-k) and 1/exp(u) as exp(-u)."""
+
+    def raised(factor: Expr) -> Expr:
+        if not _is_reciprocal(factor):
+            return factor
+        if (exponent := exponent_of(inner := factor.args[0])) is not None:
+            return Call("exp", negative(exponent))
+        return Power(inner.args[0], negative(inner.args[1])) if _is_steep(inner) else factor
+
+    return [*map(raised, factors_of(density))]
+
+
+def _compounded(node: Expr) -> Expr:
+    """(1 + k*z)^(1/k) in a form that keeps its digits as k nears 0, as the shape of a GEV does."""
+    if not (isinstance(node, Power) and isinstance(base := node.args[0], Plus)):
+        return node
+    divisors = (n.args[0] for n in walk(node.args[1:]) if _is_reciprocal(n))
+    if ONE not in base.args or not any(leaves(divisor) & leaves(base) for divisor in divisors):
+        return node
+    small = add(*base.args[: (k := base.args.index(ONE))], *base.args[k + 1 :])
+    logarithm = either(base, HALF, Call("log1p", small), Call("log", base))
+    return Call("exp", multiply(node.args[1], logarithm))
+
+
 def _split(density: Expr) -> tuple[Expr, list[Expr]]:
     """Its steep factors are taken out, as logarithms, so that none overflows."""
-    factors = factors_of(density)
+    factors = raised_factors(density)
     steep = [factor for factor in factors if _is_steep(factor)]
     logarithms = [
         multiply(f.args[1], log(f.args[0])) if exponent_of(f) is None else log(f) for f in steep
@@ -89,14 +120,18 @@ def log_of_typed(density: Expr) -> Expr:
     return add(log(rest), *logarithms) if logarithms else log(rest)
 
 
-def as_integrand(density: Expr) -> Expr:
+def is_steep(density: Expr) -> bool:
+    return bool(_split(density)[1])
+
+
+def as_integrand(density: Expr, shift: Expr = ZERO) -> Expr:
     """With one exponential. Where that underflows, the derivatives are 0 and not 0 times inf."""
     if is_call(density, "where"):
         return Call("where", density.args[0], *map(as_integrand, density.args[1:]))
-    rest, logarithms = _split(density)
+    rest, logarithms = _split(rewrite(density, _compounded))
     if not logarithms:
         return density
-    total = add(*logarithms)
+    total = subtract(add(*logarithms), shift)
     return either(_UNDERFLOW, total, ZERO, multiply(rest, Call("exp", total)))
 
 
@@ -105,7 +140,7 @@ def sign_of_typed(density: Expr) -> Expr:
     if is_call(density, "where"):
         yes, no = map(sign_of_typed, density.args[1:])
         return ONE if yes is no is ONE else Call("where", density.args[0], yes, no)
-    kept = (f for f in factors_of(density) if not (_is_steep(f) or is_never_negative(f)))
+    kept = (f for f in raised_factors(density) if not (_is_steep(f) or is_never_negative(f)))
     return multiply(*kept)
 
 

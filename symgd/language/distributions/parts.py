@@ -11,13 +11,13 @@ import sympy as sp
 from sympy import Expr
 
 from ...predictors.incomplete import log_tails
-from ...predictors.integrals import integral
+from ...predictors.integrals import integral, summit
 from ...symbolic.algebra import add, divide, multiply, negative, power, subtract
 from ...symbolic.distributions import FAMILIES, Condition, Family
 from ...symbolic.distributions.table import Closed, Incomplete
 from ...symbolic.printing import brief
 from ...symbolic.tree import ONE, ZERO, Call, difference, exact, is_call, substitute, walk
-from .edges import bases_of, positive_range
+from .edges import bases_of, centred, positive_range
 from .forms import (
     LOG_HALF,
     NEVER,
@@ -26,6 +26,7 @@ from .forms import (
     either,
     exp,
     filled,
+    is_steep,
     log_complement,
     log_of_typed,
     sign_of_typed,
@@ -72,14 +73,14 @@ class Part(ABC):
 
     def moments(self, low: End, high: End) -> tuple[Expr, Expr]:
         """Its mean and variance, once it is truncated."""
-        mass = exp(self.log_mass(low, high))
-        mean = divide(self.expected(_DUMMY, low, high), mass)
-        return mean, divide(self.expected(power(subtract(_DUMMY, mean), 2), low, high), mass)
+        mean = self.expected(_DUMMY, low, high)
+        return mean, self.expected(power(subtract(_DUMMY, mean), 2), low, high)
 
     def expected(self, factor: Expr, low: End, high: End) -> Expr:
-        """The integral of its density times a formula in the same value."""
+        """The mean of a formula in its value."""
         weighted = multiply(factor, exp(self.log_density(_DUMMY)))
-        return integral(weighted, _DUMMY, *self.within(low, high))
+        total = integral(weighted, _DUMMY, *self.within(low, high))
+        return divide(total, exp(self.log_mass(low, high)))
 
     def within(self, low: End, high: End) -> tuple[End, End]:
         return low, high
@@ -123,13 +124,20 @@ class Typed(Part):
 
     def log_mass(self, low: End, high: End) -> Expr:
         """Undefined if the density is negative at an end, or at any node of the quadrature."""
-        inside = self.at(_DUMMY)
-        checked = unless_negative(sign_of_typed(inside), as_integrand(inside))
-        mass = integral(self._confined(_DUMMY, checked), _DUMMY, *self.within(low, high))
+        if low is high is None and (moved := centred(self.density, self.observed)) != self.density:
+            return Typed(moved, self.observed).log_mass(low, high)
+        mass, shift = self._scaled_integral(ONE, low, high)
         for end in (end for end in (low, high) if end is not None):
             if (sign := sign_of_typed(self.at(end))) is not ONE:
                 mass = unless_negative(self._confined(end, sign), mass)
-        return Call("log", mass)
+        return add(Call("log", mass), shift)
+
+    def _scaled_integral(self, factor: Expr, low: End, high: End) -> tuple[Expr, Expr]:
+        """Of its product with a factor, and the logarithm of what that has been divided by."""
+        inside, ends = self.at(_DUMMY), self.within(low, high)
+        shift = summit(log_of_typed(inside), _DUMMY, *ends) if is_steep(inside) else ZERO
+        checked = unless_negative(sign_of_typed(inside), as_integrand(inside, shift))
+        return integral(self._confined(_DUMMY, multiply(factor, checked)), _DUMMY, *ends), shift
 
     @cached_property
     def bases(self) -> list[Expr]:
@@ -152,8 +160,7 @@ class Typed(Part):
         return low, high
 
     def expected(self, factor: Expr, low: End, high: End) -> Expr:
-        weighted = multiply(factor, as_integrand(self.at(_DUMMY)))
-        return integral(self._confined(_DUMMY, weighted), _DUMMY, *self.within(low, high))
+        return divide(*(self._scaled_integral(each, low, high)[0] for each in (factor, ONE)))
 
 
 @dataclass(frozen=True)

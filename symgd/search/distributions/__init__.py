@@ -138,7 +138,7 @@ class DistributionSearch:
         pool.costs -= _OFFSET
         behind = (pool.costs - pool.costs[:, :1]) * self.thinned.source.rows / fit.groups
         pool.costs[(behind > _RIVALS) & (behind < np.inf)] = np.inf
-        if not hard:  # rivals are then only further or less far along one valley
+        if self.components == 1 and not drawn:  # rivals are then only along one valley
             pool.costs[:, 1:] = np.inf
         owners = np.repeat(groups, pool.costs.shape[1])
 

@@ -14,7 +14,7 @@ from ...symbolic.overflow import at_risk
 from ...symbolic.predictor import predicted_in
 from ...symbolic.tree import Plus, substitute
 from .drawing import Draws
-from .rough import Rule, roughly
+from .rough import roughly
 
 
 @dataclass
@@ -38,11 +38,12 @@ class _Hasty(KernelChoice):
 def trial_objective(fit: Fit, each: Sequence[Draws]) -> Objective:
     signal = fit.signal
     for draws in each:
-        for component in (c for c in draws.distribution.components if c.name == "typed"):
-            own = predicted_in([fit.row(component.args[0])])
-            totals = [n for n in predicted_in([fit.row(component.log_density)]) if n not in own]
-            rule = Rule.following(draws.values, draws.distribution.support)
-            signal = substitute(signal, {total: roughly(total, rule) for total in totals})
+        stated = draws.distribution
+        if any(component.name == "typed" for component in stated.components):
+            own = predicted_in([fit.row(arg) for c in stated.components for arg in c.args])
+            totals = [n for n in predicted_in([fit.row(stated.log_likelihood)]) if n not in own]
+            values, support = draws.values, stated.support
+            signal = substitute(signal, {n: roughly(n, values, support) for n in totals})
     rows = fit.rows(signal, fit.loss, fit.model.loss.weight(fit.loss))
     # Where factors may overflow, a quick value that is undefined may only be in doubt.
     components = (c for draws in each for c in draws.distribution.components)
