@@ -13,7 +13,8 @@ from ..driver.driver import solve_local
 from ..proof.certificate import Certificate
 from ..solve.loop import Limits
 from ..solve.nlp import NLP
-from ..solve.tolerances import CLEAR, RESOLVED, ROUGH_COST
+from ..solve.objective import Order
+from ..solve.tolerances import CLEAR, RESOLVED, ROUGH_COST, SIGNIFICANT
 from .functions import descend_batch
 from .minima import with_first_as_answer
 from .multistart import Pool
@@ -72,6 +73,8 @@ def _is_final(nlp: NLP, run: Solution, limits: Limits) -> bool:
         # Where it is cheap, see whether two terms have only merged by mistake.
         case Verdict.NOT_UNIQUE if nlp.expensive or nlp.constraints:
             return True
+        case Verdict.NOT_UNIQUE if nlp.inexact and nlp.by_gauss_newton:
+            return _is_redundant(nlp, run)
         case Verdict.STEP_LIMIT if limits.is_users or run.cause is Cause.INTERRUPTED:
             return True
         case Verdict.STALLED if not nlp.fit:
@@ -80,6 +83,18 @@ def _is_final(nlp: NLP, run: Solution, limits: Limits) -> bool:
         case Verdict.UNBOUNDED if not nlp.fit and nlp.constraints is None and run.cost >= 0:
             return False
     return nlp.convex and run.cause is not Cause.UNDEFINED
+
+
+def _is_redundant(nlp: NLP, run: Solution) -> bool:
+    """Whether as many directions are flat at some other point, so that the formula is the cause."""
+    size = nlp.box.size(run.typical_scale)
+    other = run.point + size * np.linspace(0.1, 0.3, len(size))
+    both = nlp.objective(nlp.box.clip(np.array([run.point, other])), Order.GAUSS_NEWTON)
+    if not np.isfinite(both.cost).all():
+        return False
+    curvatures = both.curvature.spectrum(np.tile(1 / size, (2, 1)))[0]
+    ranks = (curvatures > both.noise[0]).sum(axis=1)
+    return bool(ranks[1] <= ranks[0] < len(size))
 
 
 def _best_of(nlp: NLP, pool: Pool, limits: Limits) -> Solution:
@@ -94,6 +109,8 @@ def _best_of(nlp: NLP, pool: Pool, limits: Limits) -> Solution:
         points, costs = descend_batch(nlp, points, None, 150, warm=True)
         costs = np.nan_to_num(costs, nan=np.inf)
         tied = costs.min() + ROUGH_COST * abs(costs.min())
+        if nlp.inexact:
+            tied += SIGNIFICANT * nlp.objective(points[[costs.argmin()]], nlp.method.order).noise[0]
         order = np.argsort(np.maximum(costs, tied), kind="stable")
         points = starts = pool.canonical(points[order])
         costs = costs[order]

@@ -26,7 +26,9 @@ def minima_of(nlp: NLP, pool: Pool, best: Solution) -> list[tuple[Floats, float]
         ends, costs = map(np.concatenate, zip(*met, strict=True))
         ends, costs = ends[costs < HIGHEST_FEASIBLE], costs[costs < HIGHEST_FEASIBLE]
         ends = ends[_order(ends, costs, ROUGH_COST * abs(costs))]
-        ends = ends[nlp.inexact and best.verdict.success :]  # the first has led to the answer
+        if nlp.inexact and best.verdict.success and len(ends):  # one has led to the answer
+            apart = np.nan_to_num(abs(ends - best.point) / (abs(ends) + abs(best.point)))
+            ends = np.delete(ends, apart.sum(axis=1).argmin(), axis=0)
         others = _confirmed(nlp, _distinct(ends, 10 * RESOLVED, 2 * _MOST)) if len(ends) else ends
         found = _distinct(np.concatenate([found, others]), RESOLVED, _MOST)
     if len(found) == best.verdict.success:

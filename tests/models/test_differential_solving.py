@@ -140,12 +140,16 @@ def test_a_smooth_pulse_is_not_stepped_over():
 
 
 @pytest.mark.parametrize(
-    "formula",
-    ["dA/dt = k*A^2; A(0) = 1", "dA/dt = 900*k*A; A(0) = 1", "dA/dt = log(A - k); A(0) = 1.5"],
+    ("formula", "end"),
+    [
+        ("dA/dt = k*A^2; A(0) = 1", 1),
+        ("dA/dt = 900*k*A; A(0) = 1", 710 / 900),  # where floats overflow
+        ("dA/dt = log(A - k); A(0) = 1.5", 0.3787),  # -li(1/2)
+    ],
 )
-def test_a_solution_that_fails_is_nan_soon_and_silently(formula, capfd):
+def test_a_solution_that_fails_is_nan_soon_and_silently(formula, end, capfd):
     before = EFFORT.spent
-    assert np.isnan(values(model(formula + "; y = A"), {"k": 1}, 1)).all()
+    assert (np.isnan(values(model(formula + "; y = A"), {"k": 1}, 1)) == (end < T)).all()
     assert EFFORT.spent - before < 30_000
     assert capfd.readouterr() == ("", "")
 

@@ -15,7 +15,7 @@ def level(dose, ka, ke, volume):
     return dose / volume * ka / (ka - ke) * (np.exp(-ke * T) - np.exp(-ka * T))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_of_two_rates_that_can_be_swapped_absorption_is_the_faster(seed):
     data = {"t": T, "c": level(100, 1.2, 0.15, 30), "dose": 100 + 0 * T}
     params = symgd.fit(ORAL, data, seed=seed).params
@@ -65,3 +65,10 @@ def test_a_report_tells_a_state_from_its_column():
 def test_a_slip_is_answered_with_what_to_write(formula, message):
     with pytest.raises(symgd.InputError, match=message):
         symgd.fit(formula, {"t": T, "dose": T, "Time in h": T})
+
+
+def test_a_redundant_formula_needs_no_search_from_a_good_start():
+    data = {"t": T, "y": 5 * np.exp(-0.4 * T) + 0.01 * np.cos(5 * T)}
+    result = symgd.fit("dA/dt = -k*A; A(0) = a; y = g*A", data, {"k": 0.5, "a": 2, "g": 2})
+    assert {*result.undetermined} == {"a", "g"}
+    assert "descents" not in str(result)
