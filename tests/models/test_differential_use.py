@@ -1,9 +1,12 @@
 """Differential equations with data and options as people bring them."""
 
+from itertools import repeat
+
 import numpy as np
 import pytest
 
 import symgd
+from symgd.search.dynamics.descents import Descents
 
 T = np.array([0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 24])
 ORAL = "dG/dt = -ka*G; dA/dt = ka*G - ke*A; G(0) = dose; A(0) = 0; c = A/V"
@@ -72,3 +75,13 @@ def test_a_redundant_formula_needs_no_search_from_a_good_start():
     result = symgd.fit("dA/dt = -k*A; A(0) = a; y = g*A", data, {"k": 0.5, "a": 2, "g": 2})
     assert {*result.undetermined} == {"a", "g"}
     assert "descents" not in str(result)
+
+
+def test_a_pulse_begins_before_it_ends(monkeypatch):
+    times = np.linspace(0.5, 12, 24)
+    rise, fall = (4 * (1 - np.exp(-0.5 * np.maximum(times - edge, 0))) for edge in (3.2, 6.3))
+    backwards = np.array([-2, 6.3, 3.2, 0.5])
+    monkeypatch.setattr(Descents, "_starts", lambda *_: repeat((backwards, np.full(4, 0.01))))
+    formula = "dy/dt = h*(step(t - t1) - step(t - t2)) - k*y; y(0) = 0"
+    params = symgd.fit(formula, {"t": times, "y": rise - fall}).params
+    assert params == pytest.approx({"h": 2, "t1": 3.2, "t2": 6.3, "k": 0.5}, rel=1e-5)

@@ -6,7 +6,7 @@ On data that swing, a descent sees the first period and then ever more.
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import count
+from itertools import combinations, count, islice, product
 
 import numpy as np
 from sympy import Expr
@@ -32,6 +32,7 @@ _EXACT = 1e-7  # of the data's variance: what the error of a rough solution leav
 _KEPT, _RIVAL = 3, 1.1  # ends that are finished, if their costs are within this factor
 _FASTER = 1.2  # times another rate
 _NUDGE = 1e-3  # of a parameter, to see which power of it a rate is
+_EXCHANGES = 60  # of two times, that are tried
 _TURNS = 10  # peaks and troughs, that the usual budget of a rough solution allows for
 _TELLING = 13  # rows, from which their residuals can show a pattern
 _HOPELESS = 10  # times the best cost up to the same time
@@ -70,6 +71,18 @@ class Descents:
                 break
         if has_hidden and EFFORT.spent - begun <= _EFFORT:
             self._exchange_rates(self.best()[0][0])
+        self._exchange_times(self.best()[0][0])
+
+    def _exchange_times(self, end: Floats) -> None:
+        """A pulse with a negative height that ends before it begins is an ordinary one."""
+        pairs = combinations(self.experiment.equations.switching, 2)
+        for (first, second), height in islice(product(pairs, np.flatnonzero(end < 0)), _EXCHANGES):
+            point = end.copy()
+            point[[first, second, height]] = end[second], end[first], -end[height]
+            point = self.fit.bounds.clip(point)
+            cost = self._squares(self.fit)(point[None], Order.COST).cost[0]
+            if self._ties(np.array([cost, min(self.costs)]))[0]:
+                self._descend(end := point, self.candidates.given(point).small)
 
     def _exchange_rates(self, end: Floats) -> None:
         """A slow hidden state before a fast seen one looks much like the reverse (flip-flop)."""

@@ -12,6 +12,7 @@ from ...arrays import Floats
 from ...compile.kernel import value_of
 from ...predictors.record import Record
 from ...predictors.states import Input, State
+from ...predictors.switches import with_modes
 from ...symbolic.algebra import add, negative
 from ...symbolic.calculus import differentiate
 from ...symbolic.predictor import predicted_in
@@ -61,6 +62,12 @@ class Equations:
 
     def states_in(self, expr: Expr) -> list[Expr]:
         return [state for state in self.slopes if state in leaves(expr)]
+
+    @property
+    def switching(self) -> list[int]:
+        """The places of the parameters that set the time of a switch."""
+        switches = with_modes([*self.slopes.values()], {self.time})[1]
+        return [self.places[v] for v in variables(*(s.level for s in switches)) if v in self.places]
 
     def decay(self, points: Floats, is_seen: bool) -> Floats:
         """How fast the states that outputs hold, or else the others, begin to decay.
