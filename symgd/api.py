@@ -204,7 +204,7 @@ def derive(formula: Formula, data: Any = None, **options: Unpack[DeriveKeywords]
     if {*chosen.fixed} - checked.fixed.keys():
         compiled = None
     elif compiled is not None or problem.model is None:
-        compiled = recompiled(chosen, checked, compiled)
+        compiled = recompiled(chosen, checked.without(problem.idle), compiled)
     chosen = noted(chosen, given, compiled.variables if compiled else None)
     if checked.hessian:
         chosen.hessian  # noqa: B018  (refused now if it is too large)

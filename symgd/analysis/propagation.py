@@ -82,6 +82,7 @@ def predict(
         return Prediction(value, unknown, (unknown, unknown), (unknown, unknown), level)
     gradients = fit.slopes(model.prediction, point, columns)
     stderr, quantile = uncertainty.spread(gradients), uncertainty.quantile(level, gradients)
+    stderr = np.where(np.isnan(value), np.nan, stderr)
     if model.distribution:
         band = _within(value, quantile * stderr, *range_of(fit, point, columns))
         return Prediction(value, stderr, band, new_values(uncertainty, fit, columns, level), level)

@@ -325,9 +325,9 @@ class Dynamics:
     @property
     def idle(self) -> tuple[str, ...]:
         """The parameters that only the states left out have."""
-        lost = {*self._whole_system.arguments} - self._needed - {*self.system.arguments}
-        known = {*self.columns, *dict(self.whole)}
-        return tuple(sorted({*names(*lost)} - known))
+        used = names(*self.system.arguments, *map(self.written.expanded, self.written.observed))
+        others = {*used, *self.columns, *dict(self.whole)}
+        return tuple(name for name in names(*self._whole_system.arguments) if name not in others)
 
     @property
     def notes(self) -> list[str]:

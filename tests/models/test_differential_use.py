@@ -42,6 +42,21 @@ def test_a_parameter_that_nothing_measured_depends_on_takes_a_start_and_is_named
     assert "The data say nothing about k2." in " ".join(result.notes)
 
 
+def test_a_vector_with_an_entry_that_matters_keeps_its_bounds():
+    formula = "dA/dt = -k[1]*A; dB/dt = k[2]*A; A(0) = 5; B(0) = 0"
+    result = symgd.fit(formula, DECAY, {"k": 0.1}, bounds={"k": (0, 0.3)})
+    assert result.params["k"] == pytest.approx([0.3])
+
+
+def test_a_dask_frame_is_asked_for_its_headers():
+    import dask.dataframe as dd
+    import pandas as pd
+
+    frame = dd.from_pandas(pd.DataFrame(DECAY).set_index("t"), npartitions=2)
+    result = symgd.fit("dA/dt = -k*A", frame, {"k": 1, "A_0": 4})
+    assert result.params["k"] == pytest.approx(0.4)
+
+
 def test_a_state_downstream_is_kept_once_its_parameters_are_fixed():
     result = symgd.fit(CHAIN, DECAY, {"k": 1}, fixed={"k2": 1}, derived={"b": "B(2)"})
     assert result.derived["b"].value == pytest.approx(2 / 0.6 * (np.exp(-0.8) - np.exp(-2)))
