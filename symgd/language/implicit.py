@@ -92,7 +92,10 @@ def notes_on(written: Specification) -> list[str]:
         elif is_observed:
             note += " Of several roots, it is the one nearest the observation."
         else:
-            note += " Of several roots, it is the smallest positive one or, with none, the largest."
+            note += (
+                " Of several roots, it is the smallest positive one, or else the negative one "
+                f"nearest 0, which comes first if the right side is below {name} at 0 and at ∞."
+            )
         notes.append(note)
     return notes
 

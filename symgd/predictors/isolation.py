@@ -24,17 +24,23 @@ _ROUNDS = 18  # enough to come down to neighbouring floats
 _FOLLOWED = 4  # cells of one equation in a round
 
 
-def least_positive(gap: Gap, edges: Floats) -> Floats:
-    """The smallest root above 0 or, failing that, the largest. Edges are as (cases, edges)."""
-    zero = np.zeros(len(edges))
+def from_zero(gap: Gap, edges: Floats) -> Floats:
+    """The first root on one side of 0 or, failing that, on the other. Edges are as (cases, edges).
+
+    The positive side comes first, unless its roots come in pairs that iteration from 0 runs away
+    from. Those of m = tanh(a*m + h) at a negative h are unstable and metastable, and they vanish.
+    """
+    zero, found = np.zeros(len(edges)), np.full(len(edges), np.nan)
     value, slope, _ = gap(zero)
     sizes = _or_else(abs(value / slope), 1.0)[:, None] * _SIZES
     beside = _beside(edges)
-    above = _sorted(_TINY, sizes, np.fmax(beside, _TINY))
-    found = _nearest(gap, above, zero)
-    if (rest := np.isnan(found)).any():
-        below = _sorted(0.0, -sizes[rest], np.fmin(beside[rest], 0.0), _TINY)
-        found[rest] = _nearest(gap.taking(rest), below, zero[rest])
+    first = np.where((value > 0) & (gap(sizes[:, -1])[0] > 0), -1.0, 1.0)
+    above = _sorted(_TINY, _TINY, sizes, np.fmax(beside, _TINY))
+    below = _sorted(0.0, -sizes, np.fmin(beside, 0.0), _TINY)
+    for side in (first, -first):
+        if (rest := np.isnan(found)).any():
+            grid = np.where(side[:, None] > 0, above, below)[rest]
+            found[rest] = _nearest(gap.taking(rest), grid, zero[rest])
     return found
 
 

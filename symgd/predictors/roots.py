@@ -19,14 +19,14 @@ from ..symbolic.structure import addends, factors_of
 from ..symbolic.tree import ONE, ZERO, Applied, Call, is_call, substitute
 from .brackets import Gap, only_root
 from .closures import UNKNOWN, closed, in_chunks, opened, slots, stacked
-from .isolation import least_positive, nearest
+from .isolation import from_zero, nearest
 from .landmarks import jumps_of, poles_and_edges, singular_parts, varies
 
 _AT_ONCE = 4096  # equations
 
 
 def root(right: Expr, unknown: Expr, label: str, observed: Expr | None) -> Expr:
-    """The unknown that equals this right side: nearest the observation, or else least positive."""
+    """The unknown that equals this right side: nearest the observation, or else 0."""
     (body,), args = closed([right], unknown)
     is_observed = observed is not None
     return Predicted(Root(body, label, len(args), is_observed), *args, *[observed] * is_observed)
@@ -120,7 +120,7 @@ def _compiled(root: Root, compile_: Compiler) -> Evaluate:
         if len(cases := np.flatnonzero(is_seen)):
             found[cases] = nearest(gap.on(given[:, cases]), edges[cases], table[-1, cases])
         if len(cases := np.flatnonzero(is_known & ~is_seen)):
-            found[cases] = least_positive(gap.on(given[:, cases]), edges[cases])
+            found[cases] = from_zero(gap.on(given[:, cases]), edges[cases])
         return found[None]
 
     return in_chunks(solve, _AT_ONCE)

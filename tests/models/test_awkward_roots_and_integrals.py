@@ -43,3 +43,10 @@ def test_an_observation_outside_the_domain_does_not_blind_the_search():
     result = symgd.fit("S = S0 - V*t + K*log(S0/S)", {"t": t, "S": observed})
     assert result.verdict == "optimum"
     assert result.rss <= np.sum((observed - exact) ** 2)
+
+
+def test_a_magnetisation_follows_the_sign_of_its_field():
+    m = np.array([-0.95, -0.8, -0.76, 0.76, 0.8, 0.95])
+    h = np.arctanh(m) - 1.3 * m  # the inner four have three roots
+    result = symgd.fit("m = tanh(1.3*m + h); M = M0*m", {"h": h, "M": 2 * m})
+    assert result.predict(h=h).value == pytest.approx(2 * m)
