@@ -13,6 +13,7 @@ from sympy import Expr
 from ..arrays import Floats, Indices
 from ..symbolic.algebra import add, divide, multiply, negative, subtract
 from ..symbolic.calculus import differentiate
+from ..symbolic.convert import from_sympy, to_sympy
 from ..symbolic.predictor import Compiler, Evaluate, Predicted, Predictor
 from ..symbolic.structure import factors_of
 from ..symbolic.tree import (
@@ -24,10 +25,12 @@ from ..symbolic.tree import (
     Call,
     Integral,
     Plus,
+    Power,
     Times,
     difference,
     is_call,
     leaves,
+    rewrite,
     substitute,
     walk,
 )
@@ -38,6 +41,7 @@ from .landmarks import Jump, jumps_of, landmarks, singular_parts, varies, zero_o
 from .quadrature import TOLERANCE, Pieces, integrate, pieces_between
 
 _AT_ONCE = 2048  # integrals
+_FACTORED = 60  # nodes under a root
 _SCAN = np.arcsinh(np.log(1 / np.linspace(0, 1, 514)[1:-1] - 1) / np.pi)  # even on a finite range
 _SCAN = np.sort(np.append(_SCAN, np.linspace(-5, 5, 128)))
 
@@ -86,7 +90,41 @@ def _between_fixed_limits(
         return (shifted, low, ZERO) if is_infinite(low) else (shifted, ZERO, high)
     length = difference(high, low)
     moved = substitute(integrand, {variable: add(low, Times(length, variable))})
-    return Times(length, moved), ZERO, ONE
+    return Times(length, _with_scales_apart(moved, variable)), ZERO, ONE
+
+
+def _with_scales_apart(integrand: Expr, variable: Expr) -> Expr:
+    """sqrt(a^2 - (a*u)^2) as sqrt(a^2)*sqrt(1 - u^2), whose derivatives do not cancel at u = 1."""
+    split: list[Expr] = []
+
+    def change(node: Expr) -> Expr:
+        if isinstance(node, Power) and node.args[0] in split and node.args[1].is_Integer:
+            return Times(*(Power(factor, node.args[1]) for factor in node.args[0].args))
+        is_root = isinstance(node, Power) and not (node.args[1].is_Integer or leaves(node.args[1]))
+        if not (is_root or is_call(node, "sqrt")) or variable not in leaves(node):
+            return node
+        base, *exponent = node.args
+        is_algebraic = all(
+            isinstance(part, Plus | Times | Power) or is_call(part, "sqrt") or not part.args
+            for part in walk([base], lambda part: part == variable)
+            if part != variable
+        )
+        if not is_algebraic or base.size > _FACTORED:
+            return node
+        factored = sp.factor_terms(to_sympy(substitute(base, {variable: UNKNOWN}), exact=True))
+        scale, shape = factored.as_independent(UNKNOWN, as_Add=False)
+        if not scale.free_symbols or shape.free_symbols != {UNKNOWN}:
+            return node
+        scale, shape = from_sympy(scale), substitute(from_sympy(shape), {UNKNOWN: variable})
+        if not leaves(scale) <= leaves(base):  # the variable of an outer integral came back changed
+            return node
+        is_square = isinstance(scale, Power) and scale.args[1].is_even
+        signed = Call("abs", scale), Times(Call("sign", scale), shape)
+        parts = (scale, shape) if is_square else signed
+        split.append(Times(*(node.func(part, *exponent) for part in parts)))
+        return split[-1]
+
+    return rewrite(integrand, change)
 
 
 @dataclass(frozen=True)

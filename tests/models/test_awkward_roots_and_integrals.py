@@ -50,3 +50,16 @@ def test_a_magnetisation_follows_the_sign_of_its_field():
     h = np.arctanh(m) - 1.3 * m  # the inner four have three roots
     result = symgd.fit("m = tanh(1.3*m + h); M = M0*m", {"h": h, "M": 2 * m})
     assert result.predict(h=h).value == pytest.approx(2 * m)
+
+
+@pytest.mark.parametrize(
+    ("formula", "curvature"),
+    [
+        ("integral(sqrt(a^2 - u^2), u = -a..a)", np.pi),  # of pi*a^2/2
+        ("integral(u^2/sqrt(a^2 - u^2), u = 0..a)", np.pi / 2),  # of pi*a^2/4
+        ("integral(sqrt(u + a), u = -a..0)", 1 / 8**0.5),  # of 2*a^1.5/3
+    ],
+)
+def test_an_integral_up_to_a_turning_point_has_a_second_derivative(formula, curvature):
+    found = symgd.derive(formula, at={"a": 2}, hessian=True).at.hessian["a", "a"]
+    assert float(found) == pytest.approx(curvature)
