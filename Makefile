@@ -2,7 +2,7 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := -m pytest -n 2
+PYTEST := -m pytest -n 2 --dist worksteal
 
 .PHONY: demo test lint bench fuzz clean
 .PRECIOUS: .venv/with-%

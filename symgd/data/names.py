@@ -70,6 +70,8 @@ def _match(headers: Sequence[str], names: list[str], wanted: Wanted) -> Found:
     if wanted.by_place:  # nothing says which names have to be data
         return found
     take(fold, (name for name in wanted.expected if name not in wanted.parameters))
+    if not wanted.responses[1:] or found.keys().isdisjoint(wanted.measured):
+        take(fold, (name for name in wanted.measured if name not in wanted.parameters))
     if _lacks_data(found, wanted):
         take(fold, (name for name in names if name not in wanted.parameters))
     return found
@@ -146,7 +148,7 @@ def _in_other_case(origin: str, columns: dict[str, str], wanted: Wanted) -> list
         for name, header in columns.items()
         if tidy(header) != tidy(name) and fold(header) == fold(name)
     }
-    guessed = [name for name in cased if name not in wanted.expected]
+    guessed = [name for name in cased if name not in (*wanted.expected, *wanted.measured)]
     if len(guessed) > 1 and not all(CUSTOMARY.fullmatch(name.lower()) for name in guessed):
         raise InputError(
             f"{listed(guessed)} could each be a parameter or, in another letter case, a column of "

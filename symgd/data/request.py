@@ -32,11 +32,12 @@ class Wanted:
     whole: str | None = None  # the matrix that all of a file is
     # The names on the left of each line. If several lines have columns there, a gap costs no row.
     responses: tuple[tuple[str, ...], ...] = ()
+    measured: tuple[str, ...] = ()  # at least one of them has to be a column
 
     @property
     def expected(self) -> tuple[str, ...]:
         """Those that match a header in any letter case, unless they are `parameters`."""
-        return (*self.needed, *self.positive, *(name for line in self.responses for name in line))
+        return (*self.needed, *self.positive)
 
     @property
     def needed(self) -> tuple[str, ...]:

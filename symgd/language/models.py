@@ -202,9 +202,10 @@ def _refuse_idle_outputs(written: Specification, parameters: list[str], data: Co
     for name, definition in written.by_name.items():
         if name in needed or definition.left.args or data.rows is None:
             continue
-        own = {*names(written.expanded(definition.right))} - {*parameters, *data.found}
+        held = {*names(written.expanded(definition.right))}
+        own = held - {*parameters, *data.found}
         hint = did_you_mean(name, data.headers - {*data.found})
-        if (own or hint) and not own & {*names(*written.equations)}:
+        if (own or (hint and held & {*data.found})) and not own & {*names(*written.equations)}:
             raise InputError(
                 f"{name} is no column, and no other line uses it.{hint} "
                 "Spell it as its header does, or drop the line."

@@ -46,6 +46,7 @@ class Outline:
     measured: tuple[str, ...]  # those on the left of any line that could be the measured one
     responses: tuple[tuple[str, ...], ...]  # those on the left of each line
     is_called_cost: bool
+    states: tuple[str, ...] = ()
     differentials: frozenset[str] = frozenset()  # if they are columns, dP/dT is their quotient
 
 
@@ -74,6 +75,7 @@ def _differential_outline(draft: Parsed) -> Outline:
         measured=tuple(names(*ends) or (state for state in states if "/" not in state)),
         responses=tuple((name,) for name in used if name != draft.rates.time),
         is_called_cost=False,
+        states=states,
         differentials=draft.rates.words,
     )
 

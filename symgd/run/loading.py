@@ -85,6 +85,7 @@ def load_for(formula: Formula, data: Any, options: Options) -> Dataset:
         fallback=outline.hidden,
         origins=outline.origins,
         responses=outline.responses,
+        measured=(*outline.measured, *outline.states),
     )
     dataset = load(data, wanted, options.reading)
     if dataset.arrays is not None and dataset.rows <= _COPIED and not dataset.widths:

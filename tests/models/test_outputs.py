@@ -153,6 +153,13 @@ def test_outputs_match_their_headers_in_another_letter_case():
     assert result.params == pytest.approx({"p": 2, "q": 3})
 
 
+@pytest.mark.parametrize("line", ["A = a*exp(-k*t)", "dA/dt = -k*A; A(0) = a"])
+def test_no_parameter_or_definition_takes_a_column_in_another_letter_case(line):
+    data = {"t": T, "A": 5 * np.exp(-0.4 * T), "K": T**2, "Half": T}
+    result = symgd.fit(f"{line}; half = ln(2)/k", data, derived="half")
+    assert result.params == pytest.approx({"a": 5, "k": 0.4}) and result.cells == 30
+
+
 def test_with_no_data_every_end_of_a_model_is_an_output():
     assert symgd.derive("x = p*t; y = q*t^2", sigma=1).variables == ["p", "q"]
 

@@ -10,9 +10,8 @@ import sympy as sp
 
 import symgd
 from symgd.report.document import FOR, IF, Equations
-from symgd.report.marks import Slope
 from symgd.report.sections import compose
-from symgd.symbolic.tree import Applied, Call, Indexed, Numeral, Plus, Power, Sum, Times
+from symgd.symbolic.tree import Applied, Call, Indexed, Numeral, Plus, Power, Slope, Sum, Times
 
 CALLS = {
     **{name: getattr(math, name) for name in ("sin", "cos", "exp", "log", "sqrt")},

@@ -3,11 +3,10 @@ import pytest
 import sympy as sp
 
 import symgd
-from symgd.report.marks import Slope
 from symgd.report.notation.plain import Unicode
 from symgd.report.steps import steps
 from symgd.symbolic.convert import to_sympy
-from symgd.symbolic.tree import substitute, walk
+from symgd.symbolic.tree import Slope, substitute, walk
 
 X, Y, Z = sp.symbols("x y z")
 POINT = (0.7, 1.3, 0.4)
