@@ -10,7 +10,7 @@ from ..search.functions import descend_batch
 from ..solve.objective import Box, Order
 from .uncertainty import Uncertainty
 
-_ROUNDS = 60
+_ROUNDS = 90
 _ENDLESS = 1e8  # standard errors, beyond which an interval counts as open
 
 
@@ -54,6 +54,7 @@ def profile_intervals(uncertainty: Uncertainty, level: float) -> Floats:
         within, beyond = going[short], going[~short]
         inside[within], inner[within], points[within] = distance[within], score[short], ends[short]
         outside[beyond], outer[beyond] = distance[beyond], score[~short]
+        outside[inside >= outside] = np.inf
         open_ended = (inside >= room) | (inside > _ENDLESS * unit)
         distance[open_ended] = room[open_ended]
         going = going[
@@ -68,5 +69,8 @@ def profile_intervals(uncertainty: Uncertainty, level: float) -> Floats:
         distance[going] = np.where(
             np.isfinite(outside), inside + share * (outside - inside), onward
         )[going]
+        # A start may have had no value only since the others were behind, so try it from nearer.
+        again = np.intersect1d(going, within[np.isinf(outer[within]) & (outside[within] < np.inf)])
+        distance[again] = outside[again]
     ends = centre[place] + side * distance
     return (ends if np.isfinite(uncertainty.variance) else ends * np.nan).reshape(size, 2)
