@@ -50,6 +50,11 @@ class Root(Predictor):
         inner = (node.predictor for node in predicted_in([self.body]))
         return 1 + max((each.depth for each in inner if isinstance(each, Root)), default=0)
 
+    @cached_property
+    def expense(self) -> float:  # type: ignore[override]
+        """Isolating one of several roots takes far longer than Newton's steps to the only one."""
+        return 128 if _least_slope(self.body) is ZERO else Predictor.expense
+
     def right(self, args: tuple[Expr, ...], at: Expr) -> Expr:
         return opened(self.body, at, args[: self.count])
 
