@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from symgd.data import cells
+from symgd.data import cells, complex_cells
 
 CELLS_TRIED = 100
 COMMENT_SIGN = re.compile("#| //")
@@ -103,9 +103,9 @@ def without_notes(row: list[str], width: int) -> list[str]:
     row = uncommented(row, width)
     extra = row[width:]
     is_unit = len(extra) == 1 and cells.SIGN.fullmatch(extra[0])
-    return (
-        row[:width] if extra and (not extra[0] or cells.is_word(extra[0])) and not is_unit else row
-    )
+    is_value = is_unit or complex_cells.split(" ".join(row[width - 1 : width + 2]))  # 4.1 - 0.5i
+    is_note = extra and (not extra[0] or cells.is_word(extra[0]))
+    return row[:width] if is_note and not is_value else row
 
 
 def is_full(row: list[str], used: list[int]) -> bool:

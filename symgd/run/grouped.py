@@ -19,7 +19,7 @@ from ..fitting.shared_verdicts import by_group
 from ..search.best import Outcome
 from ..search.exploring import explore
 from ..search.functions import descend_batch
-from ..search.rationing import arrived_at
+from ..search.given_starts import arrived_at
 from ..solve.loop import Method
 from ..solve.methods import LEVENBERG_MARQUARDT
 from ..solve.objective import Order

@@ -18,8 +18,8 @@ from ..errors import InputError
 from ..search.best import Outcome, solve
 from ..search.exploring import explore
 from ..search.fits import is_searched_whole, with_outlying_rows
+from ..search.given_starts import is_poor
 from ..search.minima import minima_of
-from ..search.rationing import is_poor
 from ..solve.local import LocalRun
 from ..solve.loop import Method, Stop
 from ..solve.methods.fixed_rate import FixedRate

@@ -16,9 +16,9 @@ from ..solve.nlp import NLP
 from ..solve.objective import Order
 from ..solve.tolerances import CLEAR, RESOLVED, ROUGH_COST, SIGNIFICANT
 from .functions import descend_batch
+from .given_starts import within_budget
 from .minima import with_first_as_answer
 from .multistart import Pool
-from .rationing import within_ration
 
 _FINALISTS = 4
 
@@ -45,7 +45,7 @@ def solve(
     from_start, first = partial(solve_local, start=start, limits=limits), None
     if given or (nlp.convex and not nlp.fit):
         is_only_way = explore is None or limits.is_users
-        first = from_start(nlp) if is_only_way else within_ration(nlp, from_start)
+        first = from_start(nlp) if is_only_way else within_budget(nlp, from_start)
     is_doubted = first and explore and first.verdict.success and is_poor(first.point, first.cost)
     if first and not is_doubted and (explore is None or _is_final(nlp, first, limits)):
         if given or not first.verdict.success:

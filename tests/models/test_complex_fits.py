@@ -147,3 +147,11 @@ def test_a_column_is_complex_though_its_first_blocks_are_real(tmp_path, monkeypa
     path = tmp_path / "late.csv"
     path.write_text("x,Z\n" + "1,2\n" * 3000 + "1,2+3j\n")
     assert _column(path) == [2] * 3000 + [2 + 3j]
+
+
+@pytest.mark.parametrize("cell", ["4.1 - 0.5i", "4.1 + 0.5i", "4.1 -0.5i"])
+def test_an_imaginary_part_after_a_space_is_no_note_beside_the_table(cell, tmp_path):
+    path = tmp_path / "spaced.txt"
+    path.write_text("w Z\n" + "".join(f"{w} {cell}\n" for w in (1.5, 20, 300)))
+    with pytest.raises(symgd.InputError, match="cells for 2 columns"):
+        symgd.fit("abs(Z) = a/w + b", path)

@@ -15,7 +15,7 @@ from ..solve.objective import Evaluation, Order
 from ..symbolic.problem import OUTPUT
 from ..symbolic.tree import ONE
 
-_RATION = 200_000  # right sides for each group: several times what a fair start takes
+_BUDGET = 200_000  # right sides for each group: several times what a fair start takes
 _OVERHEAD = 500  # that the rest of an evaluation is worth
 _STEPS, _ROWS = 40, 2000
 _POOR = 0.25  # of the variance
@@ -26,11 +26,11 @@ class _Exhausted(Exception):
     pass
 
 
-def within_ration[T](nlp: NLP, work: Callable[[NLP], T], groups: int = 1) -> T | None:
+def within_budget[T](nlp: NLP, work: Callable[[NLP], T], groups: int = 1) -> T | None:
     """None if the work takes too much of a numerical solution."""
     if not nlp.inexact:
         return work(nlp)
-    limit = EFFORT.spent + _RATION * groups
+    limit = EFFORT.spent + _BUDGET * groups
 
     def objective(points: Floats, order: Order, groups: Indices | None = None) -> Evaluation:
         if EFFORT.spent > limit:
@@ -47,7 +47,7 @@ def within_ration[T](nlp: NLP, work: Callable[[NLP], T], groups: int = 1) -> T |
 def arrived_at(fit: Fit, starts: Floats) -> Floats | None:
     """The ends of descents from a start for each group, unless one is slow or ends badly."""
     groups, method = np.arange(len(starts)), replace(fit.nlp.method, near=1e-4)
-    run = within_ration(
+    run = within_budget(
         fit.nlp, lambda nlp: run_batch(nlp, starts, method, Limits(_STEPS), groups), len(starts)
     )
     if run is None or (run.stop != Stop.SETTLED).any():
