@@ -20,7 +20,7 @@ from ..symbolic.functions import is_comparison
 from ..symbolic.printing import brief
 from ..symbolic.problem import Problem
 from ..symbolic.specification import Definition, Specification
-from ..symbolic.structure import tidied, written_out
+from ..symbolic.structure import tidied
 from ..symbolic.tree import (
     DRAWN,
     ONE,
@@ -30,7 +30,6 @@ from ..symbolic.tree import (
     Call,
     Integral,
     Slope,
-    Sum,
     Times,
     exact,
     is_call,
@@ -40,6 +39,7 @@ from ..symbolic.tree import (
     substitute,
     walk,
 )
+from .lowering import sums_written_out
 from .rates import derivative, name_of
 from .specifying import uses
 
@@ -145,15 +145,8 @@ class Dynamics:
         for name in sorted(states & {*written.by_name, *(d.name for d in observed)}):
             raise InputError(f"{name} has both a differential equation and a formula. Drop one.")
         modelled = replace(written, definitions=(*written.definitions, *observed))
-        values = {sp.Symbol(name): sp.Integer(n) for name, n in self.whole if n is not None}
-
-        def counted(node: Expr) -> Expr:
-            if not isinstance(node, Sum):
-                return node
-            return Sum(*node.args[:2], *(substitute(end, values) for end in node.args[2:]))
-
         lines = filter(is_equation, written.equations)
-        return [written_out(rewrite(modelled.expanded(line), counted)) for line in lines]
+        return [sums_written_out(modelled.expanded(line), self.whole) for line in lines]
 
     def _refuse_integrals(self) -> None:
         """Within one, a state would be taken for a constant."""

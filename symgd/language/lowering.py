@@ -1,5 +1,6 @@
 """Integrals and implicit lines, from how they are written to functions with no closed form."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import sympy as sp
@@ -38,7 +39,7 @@ class Lowering:
         body, variable, *limits = node.args
         _refuse_misuse(node)
         parts = (part for part in walk([body], _is_sum) if _is_sum(part))
-        sums = {p: written_out(rewrite(p, self._counted)) for p in parts if variable in leaves(p)}
+        sums = {p: sums_written_out(p, self.whole) for p in parts if variable in leaves(p)}
         real, imaginary = parts_of(body := substitute(body, sums))
         if isinstance(node, Implicit):
             refuse_complex(body, "A line that is solved for its name", body)
@@ -50,11 +51,22 @@ class Lowering:
         real, imaginary = (integral(part, variable, *limits) for part in (real, imaginary))
         return add(real, Times(UNIT, imaginary)) if is_complex(body) else real
 
-    def _counted(self, node: Expr) -> Expr:
+
+def whole_values(fixed: Iterable[tuple[str, int | None]]) -> dict[Expr, Expr]:
+    """Of the fixed names that may end a sum or a product."""
+    return {sp.Symbol(name): sp.Integer(n) for name, n in fixed if n is not None}
+
+
+def sums_written_out(expr: Expr, fixed: Iterable[tuple[str, int | None]]) -> Expr:
+    """Term by term, also where a fixed name ends one."""
+    values = whole_values(fixed)
+
+    def counted(node: Expr) -> Expr:
         if not isinstance(node, Sum):
             return node
-        values = {sp.Symbol(name): sp.Integer(n) for name, n in self.whole if n is not None}
         return Sum(*node.args[:2], *(substitute(end, values) for end in node.args[2:]))
+
+    return written_out(rewrite(expr, counted))
 
 
 def _is_sum(node: Expr) -> bool:

@@ -32,7 +32,7 @@ from .constraints import links_of
 from .implicit import without_circles
 from .indices import refuse_shared_indices
 from .integrating import scoped
-from .lowering import Lowering
+from .lowering import Lowering, whole_values
 from .vectors import Sizes, with_indices
 
 type Fixed = tuple[tuple[str, int | None], ...]  # each fixed name, with its value if that is whole
@@ -79,7 +79,7 @@ def specify(
     draft = Specification(goal, definitions, (), label, equations=tuple(equations))
     draft = replace(draft, constraints=tuple(links_of(constraints, draft.expanded)))
     draft = with_indices(draft, sizes, dict(fixed))
-    values = {sp.Symbol(name): sp.Integer(value) for name, value in fixed if value is not None}
+    values = whole_values(fixed)
     written = draft.rewritten(lambda expr: with_real_roots(_multiplied_out(expr, draft, values)))
     nodes = walk([goal, *(d.right for d in definitions), *equations, *constraints])
     if not any(isinstance(node, Integral | Implicit) for node in nodes):
