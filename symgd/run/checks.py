@@ -102,7 +102,7 @@ def _numbers_or_name(label: str, value: Any, infinite: bool = False) -> Any:
     return _name(label, value) if isinstance(value, str) else _numbers(label, value, infinite)
 
 
-def _one_sigma(name: str, value: Any) -> Any:
+def _sigma(name: str, value: Any) -> Any:
     sigma = _numbers_or_name(name, value)
     if np.ndim(sigma) > 1:
         raise InputError(
@@ -113,10 +113,15 @@ def _one_sigma(name: str, value: Any) -> Any:
     return sigma
 
 
-def _sigma(name: str, value: Any) -> tuple[tuple[str | None, Any], ...]:
-    if isinstance(value, Mapping):
-        return tuple(_by_name(_one_sigma)(name, value).items())
-    return ((None, _one_sigma(name, value)),)
+def _by_output(each: Callable[[str, Any], Any]) -> Callable[[str, Any], Any]:
+    """A dict by name, or one value for all, as pairs. That one has None for its name."""
+
+    def check(option: str, value: Any) -> tuple[tuple[str | None, Any], ...]:
+        if isinstance(value, Mapping):
+            return tuple(_by_name(each)(option, value).items())
+        return ((None, each(option, value)),)
+
+    return check
 
 
 def _by_name(each: Callable[[str, Any], Any]) -> Callable[[str, Any], dict[str, Any]]:
@@ -175,20 +180,6 @@ def _ends(label: str, value: Any) -> tuple[float, float]:
     return low, high
 
 
-def _support(name: str, value: Any) -> tuple[tuple[str | None, tuple[float, float]], ...]:
-    if isinstance(value, Mapping):
-        return tuple(_by_name(_ends)(name, value).items())
-    return ((None, _ends(name, value)),)
-
-
-def _columns(name: str, value: Any) -> tuple[tuple[str | None, str], ...]:
-    return (
-        tuple(_by_name(_name)(name, value).items())
-        if isinstance(value, Mapping)
-        else ((None, _name(name, value)),)
-    )
-
-
 _formula = _kind(str | sp.Basic, "a formula")
 
 
@@ -217,10 +208,10 @@ CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "level": _number(0, 1),
     "memory": _whole(1, 1000),
     "callback": _kind(Callable, "a function that takes a step"),
-    "sigma": _sigma,
+    "sigma": _by_output(_sigma),
     "by": _name,
-    **dict.fromkeys(["x_sigma", "censored"], _columns),
-    "support": _support,
+    **dict.fromkeys(["x_sigma", "censored"], _by_output(_name)),
+    "support": _by_output(_ends),
     "derived": _derived,
     "names": lambda name, value: tuple(
         _name(name, item) for item in _kind(list | tuple, "a list of names")(name, value)
