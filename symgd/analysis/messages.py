@@ -202,7 +202,7 @@ def _limiting_family(compiled: Compiled, affected: Sequence[int]) -> str:
     """What it means for a distribution, if these parameters run away."""
     if not isinstance(compiled, Fit):
         return ""
-    stated = (model.distribution for model in compiled.model.each if model.distribution)
+    stated = compiled.model.distributions
     for component in (component for each in stated for component in each.components):
         if affected and component.family and component.family.runaway:
             k, sentence = component.family.runaway

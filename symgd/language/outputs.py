@@ -165,9 +165,8 @@ class Modeller:
             multiply(differentiate(right, sp.Symbol(x)), sp.Symbol(dx)) for x, dx in uncertain
         ]
         residual, spread = difference(left, right), spreads[0] if spreads else ONE
-        if (
-            uncertain
-        ):  # the effective variance: an error in x counts as much as the slope makes of it
+        if uncertain:
+            # The effective variance: an error in x counts as much as the slope makes of it.
             spread = Call("sqrt", add(*(Power(part, TWO) for part in spreads)))
         if spread is not ONE:
             residual = Times(residual, Power(spread, MINUS_ONE))

@@ -44,7 +44,8 @@ def explore(
 
 def _search_for(fit: Fit, start: Floats) -> FitSearch:
     """A kind of model that knows more of its starts has a subclass, imported on first use."""
-    if predicted_in([fit.signal]):
+    predicted = predicted_in([fit.signal])
+    if predicted:
         from .dynamics.trajectories import TrajectorySearch
         from .implicit_fits import ImplicitSearch
 
@@ -56,7 +57,7 @@ def _search_for(fit: Fit, start: Floats) -> FitSearch:
         from .complex_fits import ComplexSearch
 
         return ComplexSearch(fit, start)
-    if predicted_in([fit.signal]):
+    if predicted:
         from .racing import RacedSearch
 
         return RacedSearch(fit, start)

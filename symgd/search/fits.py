@@ -67,7 +67,7 @@ class FitSearch:
         self.sizes = (
             fit.source.sizes if isinstance(fit.source, Grouped) else np.array([self.survey.rows])
         )
-        self.sides = stand_in or [(m.left, m.prediction) for m in model.outputs or [model]]
+        self.sides = stand_in or [(m.left, m.prediction) for m in model.each]
         left, prediction = map(by_output, zip(*self.sides, strict=True))
         self.observed = np.nan_to_num(
             fit.value(left, fit.default_start(start), self.survey.columns)

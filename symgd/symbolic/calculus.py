@@ -186,9 +186,8 @@ def _carried(node: Expr, error: dict[Expr, Expr]) -> list[Expr]:
     inexact = [(k, arg) for k, arg in enumerate(node.args) if error[arg] is not ZERO]
     if isinstance(node, Plus):
         return [error[arg] for _, arg in inexact]
-    if isinstance(
-        node, Times | Predicted
-    ):  # a bare variable's rounding is covered by the node's own
+    # A bare variable's rounding is covered by the node's own.
+    if isinstance(node, Times | Predicted):
         inexact = [(k, arg) for k, arg in inexact if arg.args]
     slopes = [(multiply(partial(node, k)), arg) for k, arg in inexact]
     return [Times(Call("abs", slope), error[arg]) for slope, arg in slopes if slope is not ZERO]

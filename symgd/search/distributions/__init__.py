@@ -47,7 +47,7 @@ class DistributionSearch:
     def __init__(self, fit: Fit, start: Floats, explore: Explore) -> None:
         """`explore` searches a fit by least squares, of whatever kind its formula is."""
         self.fit, self.start, self.explore = fit, start, explore
-        self.distributions = [m.distribution for m in fit.model.each if m.distribution]
+        self.distributions = fit.model.distributions
         survey = InMemory.of(fit.sample(fit.source.rows if fit.groups > 1 else _SURVEYED))
         sizes = fit.source.sizes if isinstance(fit.source, Grouped) else np.array([survey.rows])
         owners = np.repeat(np.arange(len(sizes)), sizes)

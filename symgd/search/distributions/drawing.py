@@ -142,7 +142,7 @@ class Draws:
             if component.family
         }
         self.typed = []
-        for density in (fit.row(c.args[0]) for c in components if c.name == "typed"):
+        for density in map(fit.row, distribution.typed_densities):
             if own := places_in(fit, density) - taken:
                 # Only its shape matters, which its logarithm makes plain to the reading of scales.
                 self.typed.append(Matching(fit, Call("log", density), own, solves=False))
@@ -178,7 +178,7 @@ class Draws:
     @cached_property
     def _logarithms(self) -> list[tuple[Expr, Expr]]:
         """Of each typed density, with its rounding error."""
-        typed = (c.args[0] for c in self.distribution.components if c.name == "typed")
+        typed = self.distribution.typed_densities
         return [(each, rounding(each)) for each in (log_of_typed(self.fit.row(d)) for d in typed)]
 
     def _slices(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:

@@ -39,7 +39,7 @@ def trial_objective(fit: Fit, each: Sequence[Draws]) -> Objective:
     signal = fit.signal
     for draws in each:
         stated = draws.distribution
-        if any(component.name == "typed" for component in stated.components):
+        if stated.typed_densities:
             own = predicted_in([fit.row(arg) for c in stated.components for arg in c.args])
             totals = [n for n in predicted_in([fit.row(stated.log_likelihood)]) if n not in own]
             values, support = draws.values, stated.support
